@@ -1,0 +1,1 @@
+"""Check Keras layers under mixed precision."""

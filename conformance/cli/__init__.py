@@ -1,0 +1,33 @@
+"""The `conformance` command. Each subcommand is a module with `configure` and `execute`.
+
+Those modules import what they need inside `execute`, so that `--help` stays instant.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import Sequence
+
+from conformance.cli import doctor, run
+from conformance.errors import ConformanceError
+
+_COMMANDS = {"run": run, "doctor": doctor}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="conformance",
+        description="Check Keras layers under mixed precision.",
+        epilog="Exit status: 0 as expected, 1 an unexpected failure or error, "
+        "2 wrong usage or set-up.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        module.configure(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    options = parser.parse_args(arguments)
+    try:
+        return int(_COMMANDS[options.command].execute(options))
+    except ConformanceError as error:
+        print(f"conformance: {error}", file=sys.stderr)
+        return 2

@@ -1,0 +1,57 @@
+"""Run built-in suites or your own target files, and write the matrix."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from conformance.vocabulary import CHECKS, DEVICES, KERNELS, MODES, POLICIES, PROFILES
+
+_REPEATED = {"policy": POLICIES, "check": CHECKS, "mode": MODES}
+_FORWARDED = ("baseline", "device", "kernels", "profile", "seed", "shard", "name", "memory_limit")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "suites",
+        nargs="*",
+        metavar="SUITE_OR_PATH",
+        help="default: each built-in suite whose library is installed",
+    )
+    add("--out", type=Path, default=Path("conformance-report"), metavar="DIR")
+    for name, choices in _REPEATED.items():
+        add(f"--{name}", action="append", default=[], choices=choices, help="repeatable")
+    add("-k", dest="keyword", metavar="EXPRESSION", help="select cases by id, as in pytest")
+    add("--pretrained", action="store_true", help="include targets that download weights")
+    add("--baseline", metavar="FILE", help="known failures, which do not fail the run")
+    add("--update-baseline", action="store_true", help="write this run's failures to it")
+    add("--device", choices=DEVICES)
+    add("--kernels", choices=KERNELS, help="arithmetic on a CPU (default: accelerator)")
+    add("--profile", choices=PROFILES, help="nightly searches deeper, from a fresh seed")
+    add("--seed", type=int)
+    add("--shard", metavar="I/N", help="run the I-th of N shares of the targets")
+    add("--name", help="the environment's name in reports")
+    add("-n", "--workers", type=int, metavar="N", help="worker processes; 0 gives up isolation")
+    add("--tx", action="append", default=[], metavar="SPEC", help="a pytest-xdist worker")
+    add("--timeout", type=float, default=600, metavar="SECONDS", help="for one case")
+    add("--memory-limit", type=float, metavar="GIB", help="for one worker")
+
+
+def execute(options: argparse.Namespace) -> int:
+    from conformance.cli.launch import launch
+
+    arguments = [f"--conformance-report={options.out}", f"--timeout={options.timeout}"]
+    for name in _REPEATED:
+        arguments += [f"--conformance-{name}={value}" for value in getattr(options, name)]
+    for name in _FORWARDED:
+        if getattr(options, name) is not None:
+            arguments.append(f"--conformance-{name.replace('_', '-')}={getattr(options, name)}")
+    if options.update_baseline:
+        arguments.append("--conformance-update-baseline")
+    if options.keyword:
+        arguments += ["-k", options.keyword]
+    # Naming the marker is what lets pretrained targets in.
+    either = " and (pretrained or not pretrained)" if options.pretrained else ""
+    arguments += ["-m", f"mixed_precision{either}"]
+    return launch(options.suites, arguments, options.workers, options.tx)

@@ -1,0 +1,36 @@
+"""Errors that a user can fix, each with a stable code, the cause and the fix."""
+
+from __future__ import annotations
+
+import difflib
+from typing import Iterable
+
+
+class ConformanceError(Exception):
+    """Wrong usage or set-up. Front ends print it without a traceback and exit 2."""
+
+    def __init__(self, code: str, message: str, hint: str) -> None:
+        super().__init__(code, message, hint)
+        self.code = code
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.hint} [{self.code}]"
+
+
+def declaration_error(message: str, hint: str) -> ConformanceError:
+    return ConformanceError("bad-declaration", message, hint)
+
+
+def require_choice(kind: str, value: str, valid: Iterable[str]) -> str:
+    choices = list(valid)
+    if value in choices:
+        return value
+    close = difflib.get_close_matches(str(value), choices, n=1)
+    suggestion = f"Did you mean {close[0]!r}? " if close else ""
+    raise ConformanceError(
+        f"unknown-{kind.replace(' ', '-')}",
+        f"Unknown {kind} {value!r}.",
+        f"{suggestion}Choose from: {', '.join(choices)}.",
+    )

@@ -1,0 +1,1 @@
+"""Cells, the results file, baselines, merging and comparing. Imports no framework."""

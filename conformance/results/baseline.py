@@ -1,0 +1,134 @@
+"""The baseline: a TOML file of known failures, each with a reason, that people edit."""
+
+from __future__ import annotations
+
+import codecs
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Iterable, Mapping
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from conformance.errors import ConformanceError
+from conformance.files import write_atomically
+from conformance.results import causes
+from conformance.results.cells import COMPATIBLE, FAIL, Cell
+from conformance.vocabulary import CHECKS, MIXED_POLICIES, case_id, split_case_id
+
+SCHEMA = 1
+_HEADER = f"""\
+# Known failures. Each one xfails in pytest and still shows as `fail` in the matrix.
+# Edit the reasons freely: updating this file keeps them, and your comments.
+schema = {SCHEMA}
+"""
+_EXAMPLE = 'An entry is a line [known."GDN-mixed_float16-parity"], then a line reason = "why".'
+
+
+@dataclass(frozen=True)
+class KnownFailure:
+    reason: str
+    cause: str | None = None
+
+    def explains(self, cell: Cell) -> bool:
+        """An undecided cause never turns a known failure into a new one."""
+        undecided = (None, causes.UNKNOWN)
+        return cell.status == FAIL and (
+            self.cause in undecided or cell.cause in undecided or self.cause == cell.cause
+        )
+
+
+def read_baseline(path: Path) -> dict[str, KnownFailure]:
+    """The known failures by case id."""
+    return _entries(_parse(path).unwrap(), path)
+
+
+def update_baseline(path: Path, cells: Iterable[Cell]) -> tuple[int, int]:
+    """Add the failures and drop the entries that now hold; return how many of each.
+
+    Entries whose cells did not run, or gave no verdict, stay as they are.
+    """
+    document = _parse(path) if path.exists() else tomlkit.parse(_HEADER)
+    _entries(document.unwrap(), path)
+    known: Any = document.setdefault("known", tomlkit.table(is_super_table=True))
+    spelled = {_canonical(key, path): key for key in known}
+    added = removed = 0
+    for cell in cells:
+        key = spelled.get(cell.id)
+        if cell.status == FAIL and key is None:
+            where = f" ({cell.location})" if cell.location else ""
+            known[cell.id] = {"cause": cell.cause, "reason": cell.message + where}
+            added += 1
+        elif cell.status == FAIL and cell.cause != causes.UNKNOWN:
+            if known[key].get("cause") != cell.cause:
+                known[key]["cause"] = cell.cause
+        elif cell.status in COMPATIBLE and key is not None:
+            del known[key]
+            removed += 1
+    write_atomically(path, tomlkit.dumps(document))
+    return added, removed
+
+
+def _malformed(path: Path, problem: str, hint: str = _EXAMPLE) -> ConformanceError:
+    return ConformanceError("baseline-malformed", f"Baseline {path.name}: {problem}.", hint)
+
+
+def _parse(path: Path) -> tomlkit.TOMLDocument:
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise ConformanceError(
+            "baseline-unreadable",
+            f"Cannot read the baseline {path.name}: {error.strerror}.",
+            "Check the path, or create the file with --conformance-update-baseline "
+            "(--update-baseline for `conformance run`).",
+        ) from None
+    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if utf16 else "utf-8-sig")
+        return tomlkit.parse(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise _malformed(path, f"line {line} is not UTF-8", "Save the file as UTF-8.") from None
+    except TOMLKitError as error:
+        raise _malformed(path, f"not valid TOML ({error})") from None
+
+
+def _entries(data: Mapping[str, Any], path: Path) -> dict[str, KnownFailure]:
+    schema = data.get("schema", SCHEMA)
+    if schema != SCHEMA:
+        hint = f"Set schema = {SCHEMA}, or upgrade keras-conformance if a newer one wrote it."
+        raise _malformed(path, f"this release cannot read schema {schema!r}", hint)
+    for key in sorted(set(data) - {"schema", "known"}):
+        raise _malformed(path, f"unknown key {key!r}")
+    if not isinstance(data.get("known", {}), dict):
+        raise _malformed(path, "`known` is not a table of case ids")
+    return {
+        _canonical(key, path): _entry(key, entry, path)
+        for key, entry in data.get("known", {}).items()
+    }
+
+
+def _canonical(key: str, path: Path) -> str:
+    parts = split_case_id(key.strip())
+    if parts is None:
+        hint = (
+            f"Write it in quotes as TARGET-POLICY-CHECK, with a policy from "
+            f"{', '.join(MIXED_POLICIES)} and a check from {', '.join(CHECKS)}."
+        )
+        raise _malformed(path, f"{key!r} is not a case id", hint)
+    return case_id(*parts)
+
+
+def _entry(key: str, entry: object, path: Path) -> KnownFailure:
+    if not isinstance(entry, dict):
+        raise _malformed(path, f"{key!r} is not a table")
+    for name in sorted(set(entry) - {"reason", "cause"}):
+        raise _malformed(path, f"{key!r} has the unknown key {name!r}", "Use reason and cause.")
+    reason, cause = entry.get("reason"), entry.get("cause")
+    if not isinstance(reason, str) or not reason.strip():
+        raise _malformed(path, f"{key!r} has no reason", 'Add reason = "why this is accepted".')
+    if cause is not None and (not isinstance(cause, str) or cause not in causes.USUAL_FIX):
+        hint = f"Remove it, or choose from: {', '.join(causes.USUAL_FIX)}."
+        raise _malformed(path, f"{key!r} has the unknown cause {cause!r}", hint)
+    return KnownFailure(reason.strip(), cause)

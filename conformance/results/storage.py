@@ -1,0 +1,152 @@
+"""Read and write `results.json`."""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any, Mapping, TypeVar
+
+from conformance.errors import ConformanceError
+from conformance.files import write_atomically
+from conformance.results.cells import (
+    STATUSES,
+    Cell,
+    Location,
+    Reproducer,
+    Workaround,
+    display_order,
+)
+from conformance.results.document import Declared, Environment, Results
+
+SCHEMA = 1
+FILE_NAME = "results.json"
+_ALWAYS_WRITTEN = ("cause", "message", "location", "measurements")
+
+Record = TypeVar("Record", Cell, Declared, Environment, Location, Reproducer, Workaround)
+
+
+def to_plain(value: Any) -> Any:
+    """Strict JSON values: no tuples, no NumPy scalars, and null for inf and NaN."""
+    if isinstance(value, Mapping):
+        return {str(key): to_plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [to_plain(item) for item in value]
+    if hasattr(value, "item"):
+        value = value.item()
+    if isinstance(value, float):
+        return float(f"{value:.6g}") if math.isfinite(value) else None
+    return value
+
+
+def cell_to_json(cell: Cell) -> dict[str, Any]:
+    data = to_plain(asdict(cell))
+    for part in (data["location"], data["reproducer"]):
+        for key in [key for key, value in (part or {}).items() if value is None]:
+            del part[key]
+    return {
+        key: value
+        for key, value in data.items()
+        if key in _ALWAYS_WRITTEN or value not in (None, [])
+    }
+
+
+def cell_from_json(data: Mapping[str, Any]) -> Cell:
+    for key in ("library", "target", "policy", "check", "mode", "status"):
+        if not isinstance(data[key], str):
+            raise TypeError(f"a cell's {key!r} is not text")
+    if data["status"] not in STATUSES:
+        raise ValueError(f"a cell has the unknown status {data['status']!r}")
+    location, reproducer = data.get("location"), data.get("reproducer")
+    return _record(
+        Cell,
+        data,
+        message=str(data.get("message") or ""),
+        measurements=dict(data.get("measurements") or {}),
+        location=_record(Location, location, line=int(location["line"])) if location else None,
+        reproducer=_record(Reproducer, reproducer) if reproducer else None,
+        workarounds=tuple(_record(Workaround, item) for item in data.get("workarounds", ())),
+    )
+
+
+def environment_from_json(data: Mapping[str, Any]) -> Environment:
+    return _record(
+        Environment, data, packages=dict(data["packages"]), notes=tuple(data.get("notes", ()))
+    )
+
+
+def _record(kind: type[Record], data: Mapping[str, Any], **converted: Any) -> Record:
+    # Keys that a later release adds within the same schema are passed over.
+    known = {field.name: data[field.name] for field in fields(kind) if field.name in data}
+    return kind(**{**known, **converted})
+
+
+def results_to_json(results: Results) -> dict[str, Any]:
+    return {
+        "schema": SCHEMA,
+        "environment": to_plain(asdict(results.environment)),
+        "seed": results.seed,
+        "partial": results.partial,
+        "interrupted": results.interrupted,
+        "checks": list(results.checks),
+        "declared": [asdict(entry) for entry in sorted(results.declared, key=lambda d: d.target)],
+        "cells": [cell_to_json(cell) for cell in sorted(results.cells, key=display_order)],
+    }
+
+
+def write_results(results: Results, path: Path) -> None:
+    """One cell to a line, so that a version control diff shows the cells that changed."""
+    entries = []
+    for key, value in results_to_json(results).items():
+        if key in ("declared", "cells") and value:
+            rows = ",\n".join(f"  {json.dumps(row)}" for row in value)
+            entries.append(f' "{key}": [\n{rows}\n ]')
+        else:
+            entries.append(f' "{key}": {json.dumps(value)}')
+    write_atomically(path, "{\n" + ",\n".join(entries) + "\n}\n")
+
+
+def read_results(path: Path) -> Results:
+    """Read a results file, or the one in a report directory."""
+    if path.is_dir():
+        path = path / FILE_NAME
+    rerun = "Write it again with `conformance run` or `pytest --conformance-report`."
+    try:
+        data = json.loads(path.read_bytes())
+    except OSError as error:
+        raise ConformanceError(
+            "results-unreadable", f"Cannot read {path}: {error.strerror}.", "Check the path."
+        ) from None
+    except ValueError as error:
+        raise ConformanceError(
+            "results-malformed", f"{path} is truncated or is not JSON ({error}).", rerun
+        ) from None
+    schema = data.get("schema") if isinstance(data, dict) else None
+    if isinstance(schema, int) and schema > SCHEMA:
+        raise ConformanceError(
+            "results-too-new",
+            f"{path} has schema {schema}, and this release reads up to {SCHEMA}.",
+            "Upgrade keras-conformance.",
+        )
+    try:
+        if schema != SCHEMA:
+            raise KeyError("schema")
+        return _results_from_json(data)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        problem = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise ConformanceError(
+            "results-malformed", f"{path} is not a results file: {problem}.", rerun
+        ) from None
+
+
+def _results_from_json(data: Mapping[str, Any]) -> Results:
+    cells = tuple(cell_from_json(cell) for cell in data["cells"])
+    return Results(
+        environment=environment_from_json(data["environment"]),
+        cells=cells,
+        declared=tuple(_record(Declared, entry) for entry in data.get("declared", ())),
+        checks=tuple(data.get("checks") or dict.fromkeys(cell.check for cell in cells)),
+        seed=int(data.get("seed", 0)),
+        interrupted=bool(data.get("interrupted", "declared" not in data and data.get("partial"))),
+    )
