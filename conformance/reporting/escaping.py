@@ -1,0 +1,25 @@
+"""Keep names and messages from a library as text, wherever they are shown."""
+
+from __future__ import annotations
+
+import re
+
+# Control characters, and the lone surrogates that no output stream can encode.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+# An underscore inside a word is no emphasis, and most names have one.
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    line = _UNPRINTABLE.sub("?", " ".join(text.split()))
+    return line if limit is None or len(line) <= limit else line[: limit - 3] + "..."
+
+
+def markdown_text(text: str, limit: int | None = None) -> str:
+    """For the middle of a line, or a table cell."""
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line(text, limit))
+
+
+def log_text(text: str, limit: int | None = None) -> str:
+    """For the middle of a line in a CI log, where GitHub obeys `##[command]` at any column."""
+    return one_line(text, limit).replace("##[", "## [")

@@ -1,0 +1,81 @@
+"""How many of a library's targets are compatible with a policy."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Iterable, Mapping
+
+from conformance.results.cells import COMPATIBLE, FAIL, SKIP, STATUSES
+from conformance.results.document import Results
+from conformance.vocabulary import POLICIES
+
+NOT_RUN = "not run"
+VERDICTS = (*STATUSES, NOT_RUN)  # worst first
+
+
+@dataclass(frozen=True)
+class Score:
+    """The verdict of each target, over all checks and modes."""
+
+    verdicts: Mapping[str, str]
+    partial: bool = False
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counted = Counter(self.verdicts.values())
+        return {verdict: counted[verdict] for verdict in VERDICTS if counted[verdict]}
+
+    @property
+    def compatible(self) -> int:
+        return sum(verdict in COMPATIBLE for verdict in self.verdicts.values())
+
+    @property
+    def total(self) -> int:
+        return len(self.verdicts)
+
+    @property
+    def percent(self) -> int | None:
+        """Rounded down. None if no target got as far as being found right or wrong."""
+        if not self.compatible and FAIL not in self.verdicts.values():
+            return None
+        return 100 * self.compatible // self.total
+
+
+NO_DATA = Score({})
+
+
+def worse(first: str, second: str) -> str:
+    return min(first, second, key=VERDICTS.index)
+
+
+def score_libraries(results: Results) -> dict[str, dict[str, Score]]:
+    """The score of each library under each policy."""
+    verdicts: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for cell in results.cells:
+        targets = verdicts[cell.library, cell.policy]
+        targets[cell.target] = worse(targets.get(cell.target, SKIP), cell.status)
+    gaps = set()
+    for declared, policy, _, _ in results.missing():
+        gaps.add((declared.library, policy))
+        if declared.library is not None:
+            verdicts[declared.library, policy].setdefault(declared.target, NOT_RUN)
+
+    def score(library: str, policy: str) -> Score:
+        # A target that was never built could belong to any library.
+        has_gap = (library, policy) in gaps or (None, policy) in gaps
+        return Score(verdicts[library, policy], results.interrupted or has_gap)
+
+    libraries = sorted({library for library, _ in verdicts})
+    return {name: {policy: score(name, policy) for policy in POLICIES} for name in libraries}
+
+
+def combine_scores(scores: Iterable[Score]) -> Score:
+    """One library in several environments: each target gets its worst verdict."""
+    verdicts: dict[str, str] = {}
+    partial = False
+    for score in scores:
+        partial = partial or score.partial
+        for target, verdict in score.verdicts.items():
+            verdicts[target] = worse(verdicts.get(target, NOT_RUN), verdict)
+    return Score(verdicts, partial)
