@@ -55,13 +55,17 @@ def update_baseline(path: Path, cells: Iterable[Cell]) -> tuple[int, int]:
     added = removed = 0
     for cell in cells:
         key = spelled.get(cell.id)
+        cause = cell.cause or causes.UNKNOWN
         if cell.status == FAIL and key is None:
             where = f" ({cell.location})" if cell.location else ""
-            known[cell.id] = {"cause": cell.cause, "reason": cell.message + where}
+            known[cell.id] = {
+                "cause": cause,
+                "reason": (cell.message.strip() or "It fails.") + where,
+            }
             added += 1
-        elif cell.status == FAIL and cell.cause != causes.UNKNOWN:
-            if known[key].get("cause") != cell.cause:
-                known[key]["cause"] = cell.cause
+        elif cell.status == FAIL and cause != causes.UNKNOWN:
+            if known[key].get("cause") != cause:
+                known[key]["cause"] = cause
         elif cell.status in COMPATIBLE and key is not None:
             del known[key]
             removed += 1
@@ -110,7 +114,7 @@ def _entries(data: Mapping[str, Any], path: Path) -> dict[str, KnownFailure]:
 
 
 def _canonical(key: str, path: Path) -> str:
-    parts = split_case_id(key.strip())
+    parts = split_case_id(key)
     if parts is None:
         hint = (
             f"Write it in quotes as TARGET-POLICY-CHECK, with a policy from "

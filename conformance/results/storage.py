@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from dataclasses import asdict, fields
+from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from typing import Any, Mapping, TypeVar
 
@@ -19,29 +19,39 @@ from conformance.results.cells import (
     display_order,
 )
 from conformance.results.document import Declared, Environment, Results
+from conformance.vocabulary import MODES, POLICIES
 
 SCHEMA = 1
 FILE_NAME = "results.json"
 _ALWAYS_WRITTEN = ("cause", "message", "location", "measurements")
+_JSON_TYPES: Mapping[str, tuple[type, ...]] = {
+    "str": (str,),
+    "str | None": (str, type(None)),
+    "float | None": (int, float, type(None)),
+}
 
 Record = TypeVar("Record", Cell, Declared, Environment, Location, Reproducer, Workaround)
 
 
 def to_plain(value: Any) -> Any:
     """Strict JSON values: no tuples, no NumPy scalars, and null for inf and NaN."""
-    if isinstance(value, Mapping):
-        return {str(key): to_plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [to_plain(item) for item in value]
-    if hasattr(value, "item"):
-        value = value.item()
+    if value is None or isinstance(value, (str, int)):
+        return value
     if isinstance(value, float):
         return float(f"{value:.6g}") if math.isfinite(value) else None
-    return value
+    if isinstance(value, (list, tuple)):
+        return [to_plain(item) for item in value]
+    if is_dataclass(value):
+        value = vars(value)
+    if isinstance(value, Mapping):
+        return {str(key): to_plain(item) for key, item in value.items()}
+    # NumPy's scalars and arrays. Some bfloat16 scalars give themselves back.
+    plain = value.tolist() if hasattr(value, "tolist") else str(value)
+    return to_plain(float(plain) if type(plain) is type(value) else plain)
 
 
 def cell_to_json(cell: Cell) -> dict[str, Any]:
-    data = to_plain(asdict(cell))
+    data = to_plain(cell)
     for part in (data["location"], data["reproducer"]):
         for key in [key for key, value in (part or {}).items() if value is None]:
             del part[key]
@@ -53,11 +63,9 @@ def cell_to_json(cell: Cell) -> dict[str, Any]:
 
 
 def cell_from_json(data: Mapping[str, Any]) -> Cell:
-    for key in ("library", "target", "policy", "check", "mode", "status"):
-        if not isinstance(data[key], str):
-            raise TypeError(f"a cell's {key!r} is not text")
-    if data["status"] not in STATUSES:
-        raise ValueError(f"a cell has the unknown status {data['status']!r}")
+    for key, valid in (("policy", POLICIES), ("mode", MODES), ("status", STATUSES)):
+        if data[key] not in valid:
+            raise ValueError(f"a cell has the unknown {key} {data[key]!r}")
     location, reproducer = data.get("location"), data.get("reproducer")
     return _record(
         Cell,
@@ -71,26 +79,39 @@ def cell_from_json(data: Mapping[str, Any]) -> Cell:
 
 
 def environment_from_json(data: Mapping[str, Any]) -> Environment:
+    packages = dict(data["packages"])
+    _texts("packages", list(packages.values()))
     return _record(
-        Environment, data, packages=dict(data["packages"]), notes=tuple(data.get("notes", ()))
+        Environment, data, packages=packages, notes=_texts("notes", data.get("notes", []))
     )
+
+
+def _texts(key: str, values: object) -> tuple[str, ...]:
+    if not isinstance(values, (list, tuple)) or not all(isinstance(one, str) for one in values):
+        raise TypeError(f"{key!r} holds something other than text")
+    return tuple(values)
 
 
 def _record(kind: type[Record], data: Mapping[str, Any], **converted: Any) -> Record:
     # Keys that a later release adds within the same schema are passed over.
-    known = {field.name: data[field.name] for field in fields(kind) if field.name in data}
-    return kind(**{**known, **converted})
+    values = dict(converted)
+    for field in fields(kind):
+        if field.name not in values and (field.name in data or field.default is MISSING):
+            value = values[field.name] = data[field.name]
+            if not isinstance(value, _JSON_TYPES.get(str(field.type), object)):
+                raise TypeError(f"{field.name!r} cannot be {value!r:.40}")
+    return kind(**values)
 
 
 def results_to_json(results: Results) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
-        "environment": to_plain(asdict(results.environment)),
+        "environment": to_plain(results.environment),
         "seed": results.seed,
         "partial": results.partial,
         "interrupted": results.interrupted,
         "checks": list(results.checks),
-        "declared": [asdict(entry) for entry in sorted(results.declared, key=lambda d: d.target)],
+        "declared": to_plain(sorted(results.declared, key=lambda entry: entry.target)),
         "cells": [cell_to_json(cell) for cell in sorted(results.cells, key=display_order)],
     }
 
@@ -118,7 +139,7 @@ def read_results(path: Path) -> Results:
         raise ConformanceError(
             "results-unreadable", f"Cannot read {path}: {error.strerror}.", "Check the path."
         ) from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ConformanceError(
             "results-malformed", f"{path} is truncated or is not JSON ({error}).", rerun
         ) from None
@@ -133,7 +154,7 @@ def read_results(path: Path) -> Results:
         if schema != SCHEMA:
             raise KeyError("schema")
         return _results_from_json(data)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         problem = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise ConformanceError(
             "results-malformed", f"{path} is not a results file: {problem}.", rerun
@@ -141,12 +162,15 @@ def read_results(path: Path) -> Results:
 
 
 def _results_from_json(data: Mapping[str, Any]) -> Results:
+    if not isinstance(data["cells"], list):
+        raise TypeError("'cells' is not a list")
     cells = tuple(cell_from_json(cell) for cell in data["cells"])
+    checks = data.get("checks") or list(dict.fromkeys(cell.check for cell in cells))
     return Results(
         environment=environment_from_json(data["environment"]),
         cells=cells,
         declared=tuple(_record(Declared, entry) for entry in data.get("declared", ())),
-        checks=tuple(data.get("checks") or dict.fromkeys(cell.check for cell in cells)),
+        checks=_texts("checks", checks),
         seed=int(data.get("seed", 0)),
         interrupted=bool(data.get("interrupted", "declared" not in data and data.get("partial"))),
     )
