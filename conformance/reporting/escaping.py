@@ -7,7 +7,8 @@ import re
 # Control characters, and the lone surrogates that no output stream can encode.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 # An underscore inside a word is no emphasis, and most names have one.
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+]")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
 
 
 def one_line(text: str, limit: int | None = None) -> str:
@@ -16,8 +17,9 @@ def one_line(text: str, limit: int | None = None) -> str:
 
 
 def markdown_text(text: str, limit: int | None = None) -> str:
-    """For the middle of a line, or a table cell."""
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line(text, limit))
+    """For a paragraph, a list item or a table cell."""
+    escaped = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line(text, limit))
+    return _LIST_NUMBER.sub(r"\1\\\2", escaped)
 
 
 def log_text(text: str, limit: int | None = None) -> str:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Iterable, Mapping
 
-from conformance.results.cells import COMPATIBLE, FAIL, SKIP, STATUSES
+from conformance.results.cells import COMPATIBLE, FAIL, SKIP, STATUSES, Cell
 from conformance.results.document import Results
 from conformance.vocabulary import POLICIES
 
@@ -47,6 +47,15 @@ NO_DATA = Score({})
 
 def worse(first: str, second: str) -> str:
     return min(first, second, key=VERDICTS.index)
+
+
+def target_verdicts(cells: Iterable[Cell]) -> dict[tuple[str, str, str, str], str]:
+    """The worst cell of each library, target, policy and mode."""
+    verdicts: dict[tuple[str, str, str, str], str] = {}
+    for cell in cells:
+        key = (cell.library, cell.target, cell.policy, cell.mode)
+        verdicts[key] = worse(verdicts.get(key, SKIP), cell.status)
+    return verdicts
 
 
 def score_libraries(results: Results) -> dict[str, dict[str, Score]]:

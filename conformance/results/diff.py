@@ -1,0 +1,77 @@
+"""What changed between two runs, cell by cell."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple, Sequence
+
+from conformance.results.cells import COMPATIBLE, ERROR, FAIL, SKIP, Cell, display_order
+from conformance.results.comparison import VersionChange, outcome, version_changes, versions
+from conformance.results.document import Results
+from conformance.results.scores import target_verdicts
+
+_BROKEN = (FAIL, ERROR)
+
+
+class Change(NamedTuple):
+    before: Cell
+    after: Cell
+
+
+@dataclass(frozen=True)
+class Diff:
+    """`old` or `new` is None for an environment that only one side has."""
+
+    old: Results | None
+    new: Results | None
+    regressions: tuple[Change, ...] = ()
+    fixes: tuple[Change, ...] = ()
+    other_changes: tuple[Change, ...] = ()
+    new_cells: tuple[Cell, ...] = ()
+    lost_cells: tuple[Cell, ...] = ()
+    versions: tuple[VersionChange, ...] = ()
+
+
+def diff_environments(old: Sequence[Results], new: Sequence[Results]) -> list[Diff]:
+    """Pair environments by label. If each side has just one, those two are compared."""
+    if len(old) == len(new) == 1:
+        return [diff_results(old[0], new[0])]
+    before = {results.environment.label: results for results in old}
+    after = {results.environment.label: results for results in new}
+    return [diff_results(before.get(name), after.get(name)) for name in sorted({*before, *after})]
+
+
+def diff_results(old: Results | None, new: Results | None) -> Diff:
+    if old is None or new is None:
+        return Diff(old, new, new_cells=_cells(new), lost_cells=_cells(old))
+    before = {cell.key: cell for cell in _cells(old)}
+    after = {cell.key: cell for cell in _cells(new)}
+    verdicts = target_verdicts(old.cells)
+    regressions, fixes, others = [], [], []
+    for key, cell in after.items():
+        if key not in before or outcome(before[key]) == outcome(cell):
+            continue
+        change, was = Change(before[key], cell), before[key].status
+        # A check that used to be skipped can still take a compatible target down.
+        if was == SKIP and cell.status in _BROKEN:
+            was = verdicts[cell.library, cell.target, cell.policy, cell.mode]
+        if was in COMPATIBLE and cell.status in _BROKEN:
+            regressions.append(change)
+        elif was in _BROKEN and cell.status in COMPATIBLE:
+            fixes.append(change)
+        else:
+            others.append(change)
+    return Diff(
+        old,
+        new,
+        regressions=tuple(regressions),
+        fixes=tuple(fixes),
+        other_changes=tuple(others),
+        new_cells=tuple(cell for key, cell in after.items() if key not in before),
+        lost_cells=tuple(cell for key, cell in before.items() if key not in after),
+        versions=version_changes(versions(old.environment), versions(new.environment)),
+    )
+
+
+def _cells(results: Results | None) -> tuple[Cell, ...]:
+    return tuple(sorted(results.cells, key=display_order)) if results else ()

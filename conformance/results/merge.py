@@ -1,0 +1,117 @@
+"""Add up shards: any number of results files become one `Results` for each environment."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Iterable, Mapping, NamedTuple, Sequence
+
+from conformance.errors import ConformanceError
+from conformance.results.cells import Cell, CellKey, display_order
+from conformance.results.comparison import outcome, versions
+from conformance.results.document import Declared, Environment, Results
+from conformance.results.history import FILE_NAME as HISTORY_FILE
+from conformance.results.storage import FILE_NAME, read_results
+
+_SEPARATE = "Give each environment its own name, with --name or --conformance-name."
+_ONE_RUN = "They come from different runs: leave out the older file."
+_ONE_SEED = "Give all shards of a run the same --seed."
+
+
+class Shard(NamedTuple):
+    source: str
+    results: Results
+
+
+def read_environments(paths: Iterable[Path]) -> list[Results]:
+    """Read and merge results files, and directories that hold them at any depth."""
+    files = dict.fromkeys(file for path in paths for file in _results_files(path))
+    return merge(Shard(str(file), read_results(file)) for file in files)
+
+
+def _results_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    found = []
+    for folder, children, names in os.walk(path):
+        if FILE_NAME in names:
+            found.append(Path(folder, FILE_NAME))
+            children.clear()
+        # A site holds copies of earlier results, which count only if the site itself is named.
+        children[:] = sorted(
+            child for child in children if not Path(folder, child, HISTORY_FILE).exists()
+        )
+    if not found:
+        raise ConformanceError(
+            "results-unreadable",
+            f"There is no {FILE_NAME} in {path}.",
+            "Name the directory that `conformance run --out` or `--conformance-report` wrote.",
+        )
+    return found
+
+
+def merge(shards: Iterable[Shard]) -> list[Results]:
+    """Shards with the same environment label are parts of one run, and must agree."""
+    by_label: dict[str, list[Shard]] = {}
+    for shard in shards:
+        by_label.setdefault(shard.results.environment.label, []).append(shard)
+    return [_merge_run(by_label[label]) for label in sorted(by_label)]
+
+
+def _merge_run(shards: Sequence[Shard]) -> Results:
+    parts = [shard.results for shard in shards]
+    environment = _merge_environment(shards)
+    _require_agreement([(s.source, {"the seed": str(s.results.seed)}) for s in shards], _ONE_SEED)
+    libraries: dict[str, str | None] = {}
+    for entry in (entry for part in parts for entry in part.declared):
+        libraries[entry.target] = libraries.get(entry.target) or entry.library
+    return Results(
+        environment=environment,
+        cells=_merge_cells(shards),
+        declared=tuple(Declared(target, libraries[target]) for target in sorted(libraries)),
+        checks=tuple(dict.fromkeys(check for part in parts for check in part.checks)),
+        seed=parts[0].seed,
+        interrupted=any(part.interrupted for part in parts),
+    )
+
+
+def _merge_environment(shards: Sequence[Shard]) -> Environment:
+    _require_agreement([(s.source, versions(s.results.environment)) for s in shards], _SEPARATE)
+    environments = [shard.results.environment for shard in shards]
+    # A shard may list only the packages that its own targets use.
+    packages = {name: version for one in environments for name, version in one.packages.items()}
+    notes = dict.fromkeys(note for one in environments for note in one.notes)
+    return replace(environments[0], packages=dict(sorted(packages.items())), notes=tuple(notes))
+
+
+def _merge_cells(shards: Sequence[Shard]) -> tuple[Cell, ...]:
+    seen: dict[CellKey, tuple[str, Cell]] = {}
+    for source, results in shards:
+        for cell in results.cells:
+            first_source, first = seen.setdefault(cell.key, (source, cell))
+            if outcome(first) != outcome(cell):
+                raise _conflict(
+                    cell.id, (first_source, outcome(first)), (source, outcome(cell)), _ONE_RUN
+                )
+    return tuple(sorted((cell for _, cell in seen.values()), key=display_order))
+
+
+def _require_agreement(claims: Iterable[tuple[str, Mapping[str, str]]], hint: str) -> None:
+    seen: dict[str, tuple[str, str]] = {}
+    for source, facts in claims:
+        for subject, value in facts.items():
+            first = seen.setdefault(subject, (source, value))
+            if first[1] != value:
+                raise _conflict(subject, first, (source, value), hint)
+
+
+def _conflict(
+    subject: str, first: tuple[str, str], second: tuple[str, str], hint: str
+) -> ConformanceError:
+    return ConformanceError(
+        "results-conflict",
+        f"{first[0]} conflicts with {second[0]}: "
+        f"{subject!r} is {first[1]!r} in the first and {second[1]!r} in the second.",
+        hint,
+    )

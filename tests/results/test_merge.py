@@ -1,0 +1,83 @@
+from dataclasses import replace
+from itertools import permutations
+
+import pytest
+
+from conformance.errors import ConformanceError
+from conformance.results.document import Declared
+from conformance.results.merge import Shard, merge, read_environments
+from conformance.results.storage import results_to_json
+from tests.results.samples import OVERFLOW, run, saved, target
+
+TARGETS = {"A": target("A", **OVERFLOW), "B": target("B"), "C": target("C", library="other")}
+VERSIONS = {"lib": "1.0", "other": "2.0"}
+
+
+def shard(name):
+    """A shard knows every target's name, but only its own targets' libraries."""
+    library = TARGETS[name][0].library
+    declared = tuple(Declared(each, library if each == name else None) for each in TARGETS)
+    return Shard(name, run(TARGETS[name], declared=declared, packages={library: VERSIONS[library]}))
+
+
+@pytest.mark.parametrize("order", list(permutations(TARGETS)), ids="".join)
+def test_shards_in_any_order_add_up_to_the_whole_run(order):
+    (merged,) = merge(map(shard, order))
+    assert results_to_json(merged) == results_to_json(run(*TARGETS.values(), packages=VERSIONS))
+    assert not merged.partial
+
+
+def test_a_lost_or_interrupted_shard_leaves_the_run_partial():
+    assert merge(map(shard, "AB"))[0].partial
+    stopped = Shard("C", replace(shard("C").results, interrupted=True))
+    assert merge([shard("A"), shard("B"), stopped])[0].partial
+
+
+def test_overlapping_shards_may_differ_in_their_numbers():
+    first, second = (run(target("A", measurements={"error": error})) for error in (0.1, 0.2))
+    (merged,) = merge([Shard("1", first), Shard("2", second)])
+    assert merged.cells == first.cells
+
+
+def test_environments_stay_apart():
+    shards = [Shard(name, run(target("A", name), name=name)) for name in ("pass", "fail")]
+    assert [results.environment.label for results in merge(shards)] == ["fail", "pass"]
+
+
+ON_GPU = replace(run().environment, device="gpu")
+
+
+@pytest.mark.parametrize(
+    ("other", "subject", "hint"),
+    [
+        (run(target("A", **OVERFLOW)), "A-mixed_float16-forward", "leave out"),
+        (run(target("B"), packages={"lib": "1.1"}), "'1.1'", "--name"),
+        (replace(run(target("B")), environment=ON_GPU), "device", "--name"),
+        (run(target("B"), seed=5), "seed", "--seed"),
+    ],
+)
+def test_a_conflict_names_both_files(tmp_path, other, subject, hint):
+    paths = [saved(run(target("A")), tmp_path / "first"), saved(other, tmp_path / "second")]
+    with pytest.raises(ConformanceError) as raised:
+        read_environments(paths)
+    assert raised.value.code == "results-conflict"
+    assert all(text in raised.value.message for text in (*map(str, paths), subject))
+    assert hint in raised.value.hint
+
+
+def test_a_file_that_contradicts_itself_is_refused(tmp_path):
+    with pytest.raises(ConformanceError, match="A-mixed_float16-forward"):
+        read_environments([saved(run(target("A"), target("A", "fail")), tmp_path)])
+
+
+def test_directories_are_searched_at_any_depth(tmp_path):
+    saved(shard("A").results, tmp_path / "job-1")
+    saved(shard("B").results, tmp_path / "job-2" / "report")
+    saved(shard("C").results, tmp_path / "job-3")
+    (merged,) = read_environments([tmp_path, tmp_path / "job-1"])
+    assert len(merged.cells) == 81
+
+
+def test_a_directory_without_results_is_refused(tmp_path):
+    with pytest.raises(ConformanceError, match=f"no results.json in .*{tmp_path.name}"):
+        read_environments([tmp_path])
