@@ -1,0 +1,109 @@
+"""Badges, as SVG and as shields.io endpoint JSON. Their paths never change."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterable
+from urllib.parse import urlencode
+
+import anybadge
+
+from conformance.files import slug, write_atomically
+from conformance.results.history import History
+from conformance.results.overview import Library
+from conformance.results.scores import NO_DATA, Score
+from conformance.vocabulary import POLICIES
+
+# shields.io's colour names, in shades dark enough for white text.
+_SHADES = {
+    "brightgreen": "#2e7d32",
+    "yellow": "#946f00",
+    "orange": "#c2500a",
+    "red": "#c62828",
+    "lightgrey": "#757575",
+}
+
+
+@dataclass(frozen=True)
+class Badge:
+    """Without an `environment`, it speaks for the library's newest release."""
+
+    library: str
+    policy: str
+    environment: str | None = None
+    score: Score = NO_DATA
+
+    @property
+    def path(self) -> str:
+        """From the site's root, without a suffix."""
+        folders = [self.library] if self.environment is None else [self.library, self.environment]
+        return "/".join(["badges", *map(slug, folders), self.policy])
+
+    @property
+    def link(self) -> str:
+        query = {"library": self.library, "policy": self.policy, "env": self.environment}
+        return "index.html#" + urlencode({key: value for key, value in query.items() if value})
+
+    @property
+    def label(self) -> str:
+        return self.policy if self.environment is None else f"{self.policy} on {self.environment}"
+
+    @property
+    def message(self) -> str:
+        if self.score.percent is None:
+            return "no data"
+        return f"{self.score.percent}%" + (", partial run" if self.score.partial else " compatible")
+
+    @property
+    def color(self) -> str:
+        percent = self.score.percent
+        if percent is None or self.score.partial:
+            return "lightgrey"
+        steps = ((100, "brightgreen"), (75, "yellow"), (50, "orange"), (0, "red"))
+        return next(color for least, color in steps if percent >= least)
+
+    def markdown(self, site: str) -> str:
+        """`site` is the address of the site's root, with its last slash."""
+        return f"[![{self.policy}]({site}{self.path}.svg)]({site}{self.link})"
+
+
+def list_badges(libraries: Iterable[Library], history: History) -> list[Badge]:
+    """A badge that was ever published stays, as "no data", so no README shows a stale one."""
+    badges = [
+        Badge(library, policy, environment)
+        for label, known in history.environments.items()
+        for library in known.libraries
+        for environment in (None, label)
+        for policy in POLICIES
+    ]
+    for library in libraries:
+        for policy in POLICIES:
+            badges.append(Badge(library.name, policy, score=library.score(policy)))
+            badges += [
+                Badge(library.name, policy, one.environment, one.scores[policy])
+                for one in library.installations
+            ]
+    return list({badge.path: badge for badge in badges}.values())
+
+
+def write_badges(badges: Iterable[Badge], site: Path) -> None:
+    for badge in badges:
+        endpoint = {
+            "schemaVersion": 1,
+            "label": badge.label,
+            "message": badge.message,
+            "color": badge.color,
+        }
+        write_atomically(site / f"{badge.path}.json", json.dumps(endpoint) + "\n")
+        write_atomically(site / f"{badge.path}.svg", _svg(badge))
+
+
+def _svg(badge: Badge) -> str:
+    # Only some releases of anybadge escape their text, so give it none that needs it.
+    label = re.sub(r"[^\w .+-]", "_", badge.label)
+    drawing = anybadge.Badge(label, badge.message, default_color=_SHADES[badge.color])
+    # Its mask ids count up within a process, which would make equal badges differ.
+    return re.sub(r'(id="|url\(#)anybadge_\d+', r"\1outline", drawing.badge_svg_text) + "\n"

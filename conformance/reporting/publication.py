@@ -1,0 +1,72 @@
+"""Bring a site directory up to date: the page, badges, history, diff and merged results."""
+
+from __future__ import annotations
+
+import shutil
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Iterable, Sequence
+
+from conformance.errors import ConformanceError
+from conformance.files import write_atomically
+from conformance.reporting.badges import Badge, list_badges, write_badges
+from conformance.reporting.changes import diff_as_markdown
+from conformance.reporting.site import render_site, results_path
+from conformance.results import history as histories
+from conformance.results import storage
+from conformance.results.diff import Diff, diff_environments, diff_results
+from conformance.results.document import Results
+from conformance.results.overview import list_libraries
+
+
+@dataclass(frozen=True)
+class Publication:
+    badges: Sequence[Badge]
+    diffs: Sequence[Diff]
+    absent: Sequence[str]
+
+
+def publish_site(
+    environments: Sequence[Results], expected: Iterable[str], site: Path
+) -> Publication:
+    """What is in `site` already is the last run. Nothing is written until all of it is read."""
+    labels = {results.environment.label for results in environments}
+    absent = sorted(set(expected) - labels)
+    history = histories.read_history(site / histories.FILE_NAME)
+    last_run = _read_last_run(site, history)
+
+    diffs = diff_environments(
+        [results for label, results in last_run.items() if label not in absent], environments
+    )
+    diffs += [diff_results(last_run[label], None) for label in absent if label in last_run]
+    now = datetime.now(timezone.utc).strftime("%Y-%m-%d %H:%M UTC")
+    for diff in diffs:
+        if diff.new is not None:
+            earlier_label = diff.old.environment.label if diff.old else None
+            history = histories.record(history, diff.new, now, earlier_label)
+    libraries = list_libraries(environments, absent, history)
+    badges = list_badges(libraries, history)
+    page = render_site(environments, absent, libraries, history, now)
+
+    histories.write_history(history, site / histories.FILE_NAME)
+    write_atomically(site / "index.html", page)
+    write_badges(badges, site)
+    write_atomically(site / "diff.md", "\n".join(diff_as_markdown(diffs)) + "\n")
+    for results in environments:
+        storage.write_results(results, site / results_path(results.environment.label))
+    # An absent environment keeps its last results, for the next run to be compared with.
+    for label in set(last_run) - labels - set(absent):
+        shutil.rmtree((site / results_path(label)).parent, ignore_errors=True)
+    return Publication(badges, diffs, absent)
+
+
+def _read_last_run(site: Path, history: histories.History) -> dict[str, Results]:
+    paths = {label: site / results_path(label) for label in history.environments}
+    try:
+        return {label: storage.read_results(path) for label, path in paths.items() if path.exists()}
+    except ConformanceError as error:
+        if error.code != "results-malformed":
+            raise
+        hint = "It is the site's copy of the last run: restore it, or delete it."
+        raise ConformanceError(error.code, error.message, hint) from None

@@ -1,0 +1,115 @@
+"""The data in the page: a small index for the lists, and details that are parsed on demand."""
+
+from __future__ import annotations
+
+from typing import Any, Dict, Mapping, Sequence
+
+from conformance.files import slug
+from conformance.reporting.bug_report import bug_report
+from conformance.reporting.escaping import one_line
+from conformance.results.cells import STATUSES, WARN, Cell, CellKey, display_order
+from conformance.results.document import Results
+from conformance.results.findings import Finding, group_findings
+from conformance.results.history import History
+from conformance.results.overview import Library
+from conformance.results.storage import FILE_NAME, cell_to_json
+from conformance.vocabulary import CHECKS
+
+Json = Dict[str, Any]
+
+
+def results_path(label: str) -> str:
+    """Where a site keeps an environment's merged results."""
+    return f"results/{slug(label)}/{FILE_NAME}"
+
+
+def collect_data(
+    environments: Sequence[Results], libraries: Sequence[Library], history: History
+) -> tuple[Json, dict[str, Any]]:
+    """The index, and the details by the id of their element."""
+    releases: dict[tuple[str, str], Json] = {}
+    for library in libraries:
+        current = {one.environment for one in library.current}
+        for one in library.installations:
+            release = {"version": one.version, "current": one.environment in current}
+            releases[library.name, one.environment] = release
+
+    targets: list[Json] = []
+    findings: list[Json] = []
+    details: dict[str, Any] = {"history": [vars(entry) for entry in reversed(history.entries)]}
+    for results in environments:
+        label = results.environment.label
+        finding_of: dict[CellKey, int] = {}
+        for finding in group_findings(results.cells):
+            number = len(findings)
+            finding_of.update((cell.key, number) for cell in finding.cells)
+            release = releases[finding.lead.library, label]
+            findings.append({"env": label, **release, **_finding_row(finding)})
+            details[f"finding-{number}"] = _finding_details(finding, results)
+        gaps = {(declared.target, policy) for declared, policy, _, _ in results.missing()}
+        for (library_name, name), cells in _cells_by_target(results).items():
+            details[f"target-{len(targets)}"] = [
+                {**cell_to_json(cell), "finding": finding_of.get(cell.key)} for cell in cells
+            ]
+            place = {"env": label, "library": library_name, "name": name}
+            row = _target_row(cells, finding_of, gaps)
+            targets.append({**place, **releases[library_name, label], **row})
+    checks = dict.fromkeys([*CHECKS, *(c.check for one in environments for c in one.cells)])
+    return {"targets": targets, "findings": findings, "checks": list(checks)}, details
+
+
+def _cells_by_target(results: Results) -> dict[tuple[str, str], list[Cell]]:
+    grouped: dict[tuple[str, str], list[Cell]] = {}
+    for cell in sorted(results.cells, key=display_order):
+        grouped.setdefault((cell.library, cell.target), []).append(cell)
+    for declared, _, _, _ in results.missing():
+        if declared.library is not None:
+            grouped.setdefault((declared.library, declared.target), [])
+    return grouped
+
+
+def _target_row(
+    cells: Sequence[Cell], finding_of: Mapping[CellKey, int], gaps: set[tuple[str, str]]
+) -> Json:
+    worst: dict[tuple[str, str], Cell] = {}
+    for cell in sorted(cells, key=lambda cell: STATUSES.index(cell.status)):
+        worst.setdefault((cell.policy, cell.mode), cell)
+    return {
+        "worst": [
+            {
+                "policy": cell.policy,
+                "check": cell.check,
+                "mode": cell.mode,
+                "status": cell.status,
+                "cause": cell.cause,
+                "partial": (cell.target, cell.policy) in gaps,
+            }
+            for cell in worst.values()
+        ],
+        "findings": sorted({finding_of[cell.key] for cell in cells if cell.key in finding_of}),
+    }
+
+
+def _finding_row(finding: Finding) -> Json:
+    lead = finding.lead
+    failures = [cell for cell in finding.cells if cell.status != WARN]
+    return {
+        "library": lead.library,
+        "status": lead.status,
+        "cause": lead.cause,
+        "message": one_line(lead.message, 300),
+        "where": str(lead.location or ""),
+        "lead": lead.id,
+        "targets": finding.targets,
+        "policies": sorted({cell.policy for cell in finding.cells}),
+        "modes": sorted({cell.mode for cell in finding.cells}),
+        "known": bool(failures) and all(cell.known is not None for cell in failures),
+    }
+
+
+def _finding_details(finding: Finding, results: Results) -> Json:
+    return {
+        "fix": finding.fix,
+        "cells": [cell.id for cell in finding.cells],
+        "bugReport": bug_report(finding, results.environment),
+    }

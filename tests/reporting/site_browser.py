@@ -1,0 +1,43 @@
+"""Start Chromium for the site's tests. As a script (`make picture`), take the README's picture."""
+
+import shutil
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+# The site needs no network, and neither should the browser that shows it.
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+NOT_FOUND = "No Chromium or Chrome is on PATH. On Debian: apt-get install chromium."
+
+
+def find_chromium():
+    found = map(shutil.which, ("chromium", "google-chrome", "chromium-browser"))
+    return next(filter(None, found), None)
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=find_chromium(), args=OFFLINE)
+
+
+def take_picture(site, picture):
+    index = Path(site, "index.html").resolve()
+    if not index.is_file():
+        sys.exit(f"There is no site in {site}. Write one with `make site`.")
+    if find_chromium() is None:
+        sys.exit(NOT_FOUND)
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 1180, "height": 800}, device_scale_factor=1.5)
+        page.goto(index.as_uri())
+        # End below a whole row, a few targets down.
+        rows = page.locator("#targets tbody tr")
+        last = rows.nth(min(rows.count(), 4) - 1).bounding_box()
+        page.set_viewport_size({"width": 1180, "height": round(last["y"] + last["height"])})
+        page.screenshot(path=picture)
+
+
+if __name__ == "__main__":
+    take_picture(*sys.argv[1:])
