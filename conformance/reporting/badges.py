@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from dataclasses import dataclass
@@ -98,12 +99,16 @@ def write_badges(badges: Iterable[Badge], site: Path) -> None:
             "color": badge.color,
         }
         write_atomically(site / f"{badge.path}.json", json.dumps(endpoint) + "\n")
-        write_atomically(site / f"{badge.path}.svg", _svg(badge))
+        write_atomically(site / f"{badge.path}.svg", _svg(badge.label, badge.message, badge.color))
 
 
-def _svg(badge: Badge) -> str:
+@functools.lru_cache(maxsize=None)
+def _svg(label: str, message: str, color: str) -> str:
     # Only some releases of anybadge escape their text, so give it none that needs it.
-    label = re.sub(r"[^\w .+-]", "_", badge.label)
-    drawing = anybadge.Badge(label, badge.message, default_color=_SHADES[badge.color])
+    drawing = anybadge.Badge(
+        re.sub(r"[^\w .+-]", "_", label), message, default_color=_SHADES[color]
+    )
+    # It measures the same two texts dozens of times, which takes most of a small report's time.
+    drawing.get_text_width = functools.lru_cache(maxsize=None)(drawing.get_text_width)
     # Its mask ids count up within a process, which would make equal badges differ.
     return re.sub(r'(id="|url\(#)anybadge_\d+', r"\1outline", drawing.badge_svg_text) + "\n"

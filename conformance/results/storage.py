@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from collections import abc
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from typing import Any, Mapping, TypeVar
@@ -41,17 +42,17 @@ def to_plain(value: Any) -> Any:
         return float(f"{value:.6g}") if math.isfinite(value) else None
     if isinstance(value, (list, tuple)):
         return [to_plain(item) for item in value]
-    if is_dataclass(value):
-        value = vars(value)
-    if isinstance(value, Mapping):
+    if isinstance(value, (dict, abc.Mapping)):
         return {str(key): to_plain(item) for key, item in value.items()}
+    if is_dataclass(value):
+        return to_plain(vars(value))
     # NumPy's scalars and arrays. Some bfloat16 scalars give themselves back.
     plain = value.tolist() if hasattr(value, "tolist") else str(value)
     return to_plain(float(plain) if type(plain) is type(value) else plain)
 
 
 def cell_to_json(cell: Cell) -> dict[str, Any]:
-    data = to_plain(cell)
+    data = to_plain(vars(cell))
     for part in (data["location"], data["reproducer"]):
         for key in [key for key, value in (part or {}).items() if value is None]:
             del part[key]
