@@ -6,10 +6,31 @@ empty :=
 PYENV_BINS := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.*/bin)
 export PATH := $(PATH)$(subst $(empty) ,,$(addprefix :,$(PYENV_BINS)))
 
-.PHONY: matrix test lint
+# Settings of `make nightly` and `make site`. ARGS goes to `conformance run`.
+ENVIRONMENTS ?= tf214 tf25 newest $(EXTRA_ENVIRONMENTS)
+MODES ?= eager
+REPORTS ?= reports
+ARGS ?=
+export TOX MODES REPORTS ARGS
+
+.PHONY: matrix nightly site picture test lint
 
 matrix: $(TOX)
 	$(TOX) run -e tf214-matrix
+
+# An environment that breaks must not keep the others from being published.
+nightly: $(TOX)
+	-for name in $(ENVIRONMENTS); do .ci/nightly run $$name; done
+	.ci/nightly publish $(ENVIRONMENTS)
+
+nightly-%: $(TOX)
+	.ci/nightly run $*
+
+site: $(TOX)
+	.ci/nightly publish $(ENVIRONMENTS)
+
+picture: $(TOX)
+	$(TOX) run -e picture -- $(REPORTS)/site docs/site.png
 
 test: $(TOX)
 	$(TOX) run --skip-missing-interpreters false -e lint,tf214

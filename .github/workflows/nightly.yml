@@ -1,0 +1,128 @@
+# `make nightly`, with each environment in a job of its own.
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: nightly
+
+env:
+  # Not reports/: its committed results would stand in for those of a job that failed.
+  REPORTS: nightly
+
+jobs:
+  run:
+    name: ${{ matrix.environment }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { environment: tf214, python: "3.11" }
+          - { environment: tf25, python: "3.8" }
+          - { environment: newest, python: "3.12" }
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          # tox itself runs on the last one.
+          python-version: |
+            ${{ matrix.python }}
+            3.13
+      - run: make "nightly-$ENVIRONMENT"
+        env:
+          ENVIRONMENT: ${{ matrix.environment }}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: results-${{ matrix.environment }}
+          path: ${{ env.REPORTS }}
+
+  # Runs only if the repository variable GPU_RUNNER holds the label of a runner.
+  gpu:
+    if: vars.GPU_RUNNER != ''
+    runs-on: ${{ vars.GPU_RUNNER }}
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: make nightly-tf214-gpu
+      - uses: actions/upload-artifact@v4
+        with:
+          name: results-tf214-gpu
+          path: ${{ env.REPORTS }}
+
+  publish:
+    needs: [run, gpu]
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: write
+      id-token: write
+      pages: write
+    environment:
+      name: github-pages
+      url: ${{ steps.pages.outputs.page_url }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: results-*
+          merge-multiple: true
+          path: ${{ env.REPORTS }}
+
+      - name: Start from the last published site
+        run: |
+          mkdir -p "$REPORTS/site"
+          published=$(git ls-remote --heads origin refs/heads/site)
+          if [[ -n $published ]]; then
+            git fetch --depth 1 origin site
+            git archive FETCH_HEAD | tar -x -C "$REPORTS/site"
+          elif [[ -d reports/site ]]; then
+            cp -R reports/site/. "$REPORTS/site"
+          fi
+          rm -f "$REPORTS/site/index.html"
+
+      # A regression is published first, and fails the workflow in the last step.
+      - name: Merge and compare
+        id: site
+        continue-on-error: true
+        run: make site EXTRA_ENVIRONMENTS="$GPU"
+        env:
+          GPU: ${{ vars.GPU_RUNNER != '' && 'tf214-gpu' || '' }}
+
+      - name: Keep the site for tomorrow, as the only commit of its branch
+        run: |
+          test -f "$REPORTS/site/index.html"
+          export GIT_INDEX_FILE="$RUNNER_TEMP/site-index"
+          git --work-tree "$REPORTS/site" add --all
+          commit=$(git -c user.name=nightly -c user.email=nightly@users.noreply.github.com \
+            commit-tree "$(git write-tree)" -m "Publish the nightly matrix")
+          git push --force origin "$commit:refs/heads/site"
+      - uses: actions/upload-pages-artifact@v4
+        with:
+          path: ${{ env.REPORTS }}/site
+      - id: pages
+        uses: actions/deploy-pages@v4
+
+      - name: Fail on a regression, or on an environment without results
+        if: steps.site.outcome == 'failure'
+        run: |
+          echo "::error::A cell regressed, or an environment gave no results. See the summary."
+          exit 1
