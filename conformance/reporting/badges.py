@@ -14,7 +14,7 @@ import anybadge
 
 from conformance.files import slug, write_atomically
 from conformance.results.history import History
-from conformance.results.overview import Library
+from conformance.results.libraries import Library
 from conformance.results.scores import NO_DATA, Score
 from conformance.vocabulary import POLICIES
 

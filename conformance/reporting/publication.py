@@ -17,7 +17,7 @@ from conformance.results import history as histories
 from conformance.results import storage
 from conformance.results.diff import Diff, diff_environments, diff_results
 from conformance.results.document import Results
-from conformance.results.overview import list_libraries
+from conformance.results.libraries import list_libraries
 
 
 @dataclass(frozen=True)

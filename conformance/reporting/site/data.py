@@ -11,7 +11,7 @@ from conformance.results.cells import STATUSES, WARN, Cell, CellKey, display_ord
 from conformance.results.document import Results
 from conformance.results.findings import Finding, group_findings
 from conformance.results.history import History
-from conformance.results.overview import Library
+from conformance.results.libraries import Library
 from conformance.results.storage import FILE_NAME, cell_to_json
 from conformance.vocabulary import CHECKS
 

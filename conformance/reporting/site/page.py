@@ -15,7 +15,7 @@ from conformance.reporting.badges import Badge
 from conformance.reporting.site.data import collect_data, results_path
 from conformance.results.document import Environment, Results
 from conformance.results.history import History
-from conformance.results.overview import Library
+from conformance.results.libraries import Library
 from conformance.results.scores import VERDICTS
 from conformance.vocabulary import FLOAT32, MIXED_POLICIES, MODES
 
