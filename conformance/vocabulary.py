@@ -19,6 +19,14 @@ CHECKS = (
     "reload",
     "stress",
 )
+_RESTS_ON = {
+    "dtypes": "forward",
+    "gradient": "forward",
+    "parity": "gradient",
+    "training": "gradient",
+    "reload": "forward",
+    "stress": "parity",
+}
 
 EAGER = "eager"
 MODES = (EAGER, "graph", "xla")
@@ -43,3 +51,20 @@ def split_case_id(text: str) -> tuple[str, str, str, str] | None:
     if len(parts) == 3 and parts[1] in POLICIES and parts[2] in CHECKS:
         return parts[0], parts[1], parts[2], mode
     return None
+
+
+def foundations(check: str) -> tuple[str, ...]:
+    """The checks that must hold, under the same policy, before this one means anything."""
+    below = _RESTS_ON.get(check)
+    return () if below is None else (*foundations(below), below)
+
+
+def prerequisites(check: str, policy: str) -> list[tuple[str, str]]:
+    """The checks and policies that a case works out first, in order, ending with its own."""
+    chain = [*foundations(check), check]
+    steps = [("forward", FLOAT32), *((name, p) for p in (FLOAT32, policy) for name in chain)]
+    return list(dict.fromkeys(steps))
+
+
+def rests_on(foundation: str, policy: str) -> str:
+    return f"Rests on {foundation}, which fails under {policy}."

@@ -8,7 +8,17 @@ from pathlib import Path
 from conformance.vocabulary import CHECKS, DEVICES, KERNELS, MODES, POLICIES, PROFILES
 
 _REPEATED = {"policy": POLICIES, "check": CHECKS, "mode": MODES}
-_FORWARDED = ("baseline", "device", "kernels", "profile", "seed", "shard", "name", "memory_limit")
+_FORWARDED = (
+    "baseline",
+    "device",
+    "kernels",
+    "profile",
+    "seed",
+    "stress_seed",
+    "shard",
+    "name",
+    "memory_limit",
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--device", choices=DEVICES)
     add("--kernels", choices=KERNELS, help="arithmetic on a CPU (default: accelerator)")
     add("--profile", choices=PROFILES, help="nightly searches deeper, from a fresh seed")
-    add("--seed", type=int)
+    add("--seed", type=int, metavar="N", help="for inputs, weights and noise")
+    add("--stress-seed", type=int, metavar="N", help="repeat the search of a nightly run")
     add("--shard", metavar="I/N", help="run the I-th of N shares of the targets")
     add("--name", help="the environment's name in reports")
     add("-n", "--workers", type=int, metavar="N", help="worker processes; 0 gives up isolation")
@@ -52,6 +63,6 @@ def execute(options: argparse.Namespace) -> int:
     if options.keyword:
         arguments += ["-k", options.keyword]
     # Naming the marker is what lets pretrained targets in.
-    either = " and (pretrained or not pretrained)" if options.pretrained else ""
+    either = " and (pretrained or mixed_precision)" if options.pretrained else ""
     arguments += ["-m", f"mixed_precision{either}"]
     return launch(options.suites, arguments, options.workers, options.tx)

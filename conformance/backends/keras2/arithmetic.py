@@ -1,0 +1,95 @@
+"""Accelerator arithmetic on a CPU: accumulate in float32, and round once."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import tensorflow as tf
+
+from conformance.backends.keras2.hooks import EagerOp, op_definition
+from conformance.backends.keras2.kernels import Types, widened
+
+_MATRIX_PRODUCTS = ("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "SparseMatMul")
+_CONVOLUTIONS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative")
+_TRANSPOSED_CONVOLUTIONS = (
+    "Conv2DBackpropInput",
+    "Conv3DBackpropInputV2",
+    "DepthwiseConv2dNativeBackpropInput",
+)
+PRODUCTS = frozenset({*_MATRIX_PRODUCTS, *_CONVOLUTIONS, *_TRANSPOSED_CONVOLUTIONS, "Einsum"})
+
+# docs/method.md gives the evidence for each group, and for the ops that are left out.
+ACCUMULATING = PRODUCTS | {
+    "Conv2DBackpropFilter",
+    "Conv3DBackpropFilterV2",
+    "DepthwiseConv2dNativeBackpropFilter",
+    "Sum",
+    "Mean",
+    "BiasAddGrad",
+    "L2Loss",
+    "EuclideanNorm",
+    "Cumsum",
+    "AvgPool",
+    "AvgPoolGrad",
+    "AvgPool3D",
+    "AvgPool3DGrad",
+    "Softmax",
+    "LogSoftmax",
+    "SoftmaxCrossEntropyWithLogits",
+    "SparseSoftmaxCrossEntropyWithLogits",
+    "SegmentSum",
+    "SegmentMean",
+    "SparseSegmentSum",
+    "SparseSegmentMean",
+    "SparseSegmentSqrtN",
+}
+
+
+def run_widened(op: EagerOp, types: Types) -> list[Any]:
+    """Compute in float32 and round the results. Operands that disagree raise as they would."""
+    definition, narrow = op_definition(op.name), dict(types)
+    wide = dict(widened(types))
+    expected = _argument_types(definition.input_arg, op, narrow)
+    if any(x.dtype.as_datatype_enum != t for x, t in zip(op.inputs, expected)):
+        return op.run()
+    widen_to = _argument_types(definition.input_arg, op, wide)
+    inputs = [op.cast(x, tf.as_dtype(t)) for x, t in zip(op.inputs, widen_to)]
+    round_to = _argument_types(definition.output_arg, op, narrow)
+    return [op.cast(y, tf.as_dtype(t)) for y, t in zip(op.run(inputs, **wide), round_to)]
+
+
+def _argument_types(arguments: Any, op: EagerOp, types: dict[str, int]) -> list[int]:
+    result: list[int] = []
+    for argument in arguments:
+        if argument.type_list_attr:
+            result += [tf.as_dtype(t).as_datatype_enum for t in op.attrs[argument.type_list_attr]]
+        else:
+            count = op.attrs[argument.number_attr] if argument.number_attr else 1
+            result += [types.get(argument.type_attr, argument.type)] * count
+    return result
+
+
+def multiplications(op: EagerOp, result: Any) -> float:
+    """The work in one of the `PRODUCTS`."""
+    size = float(math.prod(result.shape))
+    if op.name in _MATRIX_PRODUCTS:
+        transposed = op.attrs.get("transpose_a") or op.attrs.get("adj_x")
+        return size * int(op.inputs[0].shape[-2 if transposed else -1])
+    if op.name == "Einsum":
+        return size * _contracted_size(op) if len(op.inputs) > 1 else 0.0
+    if op.name in _TRANSPOSED_CONVOLUTIONS:
+        size = float(math.prod(op.inputs[2].shape))
+    kernel = op.inputs[1].shape
+    return size * int(math.prod(kernel[:2] if "Depthwise" in op.name else kernel[:-1]))
+
+
+def _contracted_size(op: EagerOp) -> int:
+    equation = tf.compat.as_text(op.attrs["equation"])
+    operands, _, kept = equation.partition("->")
+    sizes: dict[str, int] = {}
+    for labels, tensor in zip(operands.split(","), op.inputs):
+        head, _, tail = labels.partition("...")
+        sizes.update(zip(head, tensor.shape))
+        sizes.update(zip(reversed(tail), reversed(tuple(tensor.shape))))
+    return math.prod(size for label, size in sizes.items() if label not in kept)

@@ -1,0 +1,111 @@
+"""Ask TensorFlow's kernel registry which devices run an op with given dtypes."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, NamedTuple, Tuple
+
+import tensorflow as tf
+
+from conformance.backends.keras2 import hooks
+from conformance.backends.keras2.hooks import EagerOp
+
+Types = Tuple[Tuple[str, int], ...]
+
+FLOAT32 = tf.float32.as_datatype_enum
+FLOAT16 = tf.float16.as_datatype_enum
+BFLOAT16 = tf.bfloat16.as_datatype_enum
+_GPU = ("GPU", "DEFAULT")
+# `tf.matmul` turns to this op for float32 times bfloat16. No build has a GPU kernel for it.
+_HOST_ONLY = frozenset({"SparseMatMul"})
+
+
+class Support(NamedTuple):
+    cpu: bool
+    accelerator: bool
+    host_only: bool  # accelerators lack the op in float32 too
+
+
+_support: dict[tuple[str, Types], Support] = {}
+
+
+def type_attributes(op: EagerOp) -> Types:
+    names = _type_attribute_names(op.name)
+    return tuple(
+        (name, tf.as_dtype(op.attrs[name]).as_datatype_enum) for name in names if name in op.attrs
+    )
+
+
+def widened(types: Types) -> Types:
+    return tuple((name, FLOAT32 if t in (FLOAT16, BFLOAT16) else t) for name, t in types)
+
+
+def lists_gpu_kernels() -> bool:
+    return _has_kernel("MatMul", (("T", FLOAT16),), ("GPU",))
+
+
+def support(op: EagerOp, types: Types) -> Support:
+    if (op.name, types) not in _support:
+        _support[op.name, types] = _look_up(op, types)
+    return _support[op.name, types]
+
+
+def _look_up(op: EagerOp, types: Types) -> Support:
+    cpu = _has_kernel(op.name, types, ("CPU", "DEFAULT"))
+    if _has_kernel(op.name, types, _GPU):
+        return Support(cpu, accelerator=True, host_only=False)
+    if lists_gpu_kernels():
+        host_only = not _has_kernel(op.name, widened(types), _GPU)
+        # TPUs run bfloat16 through XLA. float16 is for GPUs, which use the registry's kernels.
+        ask_xla = all(t != FLOAT16 for _, t in types)
+    else:
+        host_only = op.name in _HOST_ONLY or not _xla_lists(op.name, widened(types))
+        ask_xla = True
+    return Support(cpu, ask_xla and not (host_only and cpu) and _xla_runs(op, types), host_only)
+
+
+@functools.lru_cache(maxsize=None)
+def _type_attribute_names(op: str) -> tuple[str, ...]:
+    return tuple(attr.name for attr in hooks.op_definition(op).attr if attr.type == "type")
+
+
+def _has_kernel(op: str, types: Types, devices: tuple[str, ...]) -> bool:
+    given = dict(types)
+    return any(
+        kernel.device_type in devices
+        and not kernel.label
+        and all(
+            given[rule.name] in rule.allowed_values.list.type
+            for rule in kernel.constraint
+            if rule.name in given
+        )
+        for kernel in hooks.registered_kernels(op)
+    )
+
+
+@functools.lru_cache(maxsize=None)
+def _register_xla_kernels() -> None:
+    _compiled(lambda: tf.ones(1) + 1)
+
+
+def _xla_lists(op: str, types: Types) -> bool:
+    _register_xla_kernels()
+    return _has_kernel(op, types, ("XLA_CPU_JIT",))
+
+
+def _xla_runs(op: EagerOp, types: Types) -> bool:
+    if not _xla_lists(op.name, types):
+        return False
+    # XLA lists some ops, such as `Range`, for dtypes that it then refuses to compile.
+    try:
+        _compiled(lambda: hooks.graph_op(op))
+    except (tf.errors.UnimplementedError, tf.errors.InvalidArgumentError):
+        return False
+    except Exception:
+        pass  # the trial broke, not the kernel: trust the registry
+    return True
+
+
+def _compiled(function: Any) -> None:
+    with hooks.off_the_tape():
+        tf.function(function, jit_compile=True, autograph=False).get_concrete_function()()

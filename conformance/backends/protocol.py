@@ -1,0 +1,185 @@
+"""What the engine asks of a framework. Only NumPy arrays and plain values cross this line."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Callable, ContextManager, Iterator, Mapping, NamedTuple, Protocol, Sequence
+
+from conformance.backends.trace import Frame, Trace
+from conformance.batches import Batch
+from conformance.errors import ConformanceError
+from conformance.numerics import Array
+from conformance.numerics.noise import Noise
+from conformance.results.document import Environment
+from conformance.targets import Target, Task
+
+
+class Variable(NamedTuple):
+    name: str
+    values: Array
+    dtype: str
+    trainable: bool
+    made_at: tuple[Frame, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """An instance's variables, in an order that every build of the target shares."""
+
+    variables: tuple[Variable, ...] = ()
+
+    def map(self, change: Callable[[Array], Array], *, trainable: bool = True) -> State:
+        """Change the float variables that are trainable, or those that are not."""
+        return State(
+            tuple(
+                v._replace(values=change(v.values))
+                if v.trainable == trainable and v.values.dtype.kind == "f"
+                else v
+                for v in self.variables
+            )
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    batch: Batch
+    state: State | None = None  # None keeps the instance's own values
+    training: bool = False
+    noise: Noise = field(default_factory=Noise)
+    loss_scale: float | None = None  # None asks for no gradients
+
+
+class LayerCall(NamedTuple):
+    """A layer that ran. `own` says that the target made it, and was not handed it."""
+
+    path: str
+    kind: str
+    policy: str
+    own: bool
+    made_at: tuple[Frame, ...] = ()
+
+
+class MissingKernel(NamedTuple):
+    """An op that ran here, but that no accelerator runs with these dtypes."""
+
+    op: str
+    dtypes: tuple[str, ...]
+    host_only: bool  # no accelerator runs it in float32 either
+    frames: tuple[Frame, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """What one call gave. Floats come back as float32, and gradients unscaled.
+
+    `outputs` also holds the layer's losses, and the variables that it does not train.
+    A gradient that does not exist is absent.
+    """
+
+    outputs: Mapping[str, Array]
+    weight_gradients: Mapping[str, Array]
+    input_gradients: Mapping[str, Array]
+    layers: Sequence[LayerCall]
+    ops: frozenset[str]
+    missing_kernels: Sequence[MissingKernel]
+    matmul_work: Mapping[str, float]  # multiplications, by dtype
+    float32_product: tuple[Frame, ...]  # where the largest float32 one is
+
+    @property
+    def gradients(self) -> dict[str, Array]:
+        return {**self.weight_gradients, **self.input_gradients}
+
+
+class Step(NamedTuple):
+    run: Run
+    loss_scale: float
+    applied: bool
+
+
+class Fit(NamedTuple):
+    untrained: float
+    trained: float
+    curve: Sequence[float]
+    loss_was_scaled: bool
+    first_gradient_norm: float | None  # as handed to the optimizer on the first finite step
+    gradient_frames: tuple[Frame, ...]  # where the training step takes its gradients
+
+
+class TargetRaised(Exception):
+    """The target's own code raised, as opposed to the harness."""
+
+    def __init__(
+        self, error: BaseException, stage: str, frames: tuple[Frame, ...], sublayer: str = ""
+    ) -> None:
+        super().__init__(stage)
+        self.error = error
+        self.stage = stage  # such as "in training"
+        self.frames = frames  # outermost first
+        self.sublayer = sublayer
+        self.out_of_memory = False
+        self.missing_kernel = False
+        self.no_gradient = False
+
+
+class Unavailable(Exception):
+    """This machine cannot run the call, through no fault of the target."""
+
+
+class Instance(Protocol):
+    """A target, built under one global policy. Calls raise `TargetRaised` or `Unavailable`."""
+
+    @property
+    def module(self) -> str:
+        """The module that defines the object."""
+
+    @property
+    def policy(self) -> str | None:
+        """The policy that a layer reports; None for anything else."""
+
+    @property
+    def parameters(self) -> Sequence[str]:
+        """The names of the call's positional parameters."""
+
+    @property
+    def takes_training(self) -> bool: ...
+
+    @property
+    def defined_at(self) -> tuple[Frame, ...]:
+        """Where the object's constructor starts."""
+
+    def create_variables(self, batch: Batch, noise: Noise) -> None:
+        """Make the calls that create any variables, unless they have been made."""
+
+    def state(self) -> State: ...
+
+    def run(self, call: Call, trace: Trace | None = None) -> Run: ...
+
+    def steps(self, call: Call, sources: Sequence[str], learning_rate: float) -> Iterator[Step]:
+        """Optimizer steps on the named weights and inputs, loss-scaled under float16."""
+
+    def fit(self, task: Task, train: Any, held_out: Any, call: Call) -> Fit: ...
+
+    def saved(self, route: str, call: Call) -> ContextManager[Callable[[str], Instance]]:
+        """Save by one of the backend's `reload_routes`; yields a loader that takes a policy."""
+
+
+class Backend(Protocol):
+    modes: Sequence[str]
+    reload_routes: Sequence[str]
+    observes_ops: bool  # whether it shares noise, counts matrix products and traces
+    framework_modules: Sequence[str]
+
+    def environment(self) -> Environment: ...
+
+    def devices(self) -> Sequence[str]: ...
+
+    def installation_problems(self) -> Sequence[ConformanceError]: ...
+
+    def isolated(self) -> ContextManager[None]:
+        """Everything below runs in here, and the process is left as it was found."""
+
+    def build(self, target: Target, policy: str, seed: int, dtype: str | None = None) -> Instance:
+        """Build under the global `policy`, passing `dtype=` if one is given."""
+
+    def tensor_locals(self, values: Mapping[str, Any]) -> Iterator[tuple[str, int, str]]:
+        """The name, trace id and dtype of the tensors among a frame's local variables."""

@@ -1,0 +1,87 @@
+"""A record of every op in one call, which diagnosis reads without a framework."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import NamedTuple
+
+import numpy as np
+
+from conformance.numerics import Array
+
+_SAMPLE_SIZE = 16384
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    function: str
+
+
+def _frame(frame: FrameType, line: int) -> Frame:
+    code = frame.f_code
+    return Frame(code.co_filename, line, getattr(code, "co_qualname", code.co_name))
+
+
+def current_frames() -> tuple[Frame, ...]:
+    """The stack below the harness's entry to the target, outermost first."""
+    frames = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and not frame.f_globals.get("__name__", "").startswith(
+        "conformance.engine"
+    ):
+        frames.append(_frame(frame, frame.f_lineno))
+        frame = frame.f_back
+    return tuple(reversed(frames))
+
+
+def error_frames(error: BaseException) -> tuple[Frame, ...]:
+    return tuple(_frame(*entry) for entry in traceback.walk_tb(error.__traceback__))
+
+
+class Snapshot(NamedTuple):
+    """A tensor: evenly spaced entries of it, and what is true of all of them."""
+
+    id: int
+    dtype: str
+    shape: tuple[int, ...]
+    sample: Array
+    non_finite: int = 0
+    largest: float = 0.0  # the finite entry of largest magnitude
+
+    @staticmethod
+    def of(id: int, dtype: str, values: Array) -> Snapshot:
+        flat = values.reshape(-1)
+        # An odd stride does not keep landing in one column.
+        sample = flat[:: flat.size // _SAMPLE_SIZE | 1].copy()
+        if flat.dtype.kind != "f" or not flat.size:
+            return Snapshot(id, dtype, values.shape, sample)
+        finite = np.isfinite(flat)
+        kept = flat if finite.all() else flat[finite]
+        largest = float(kept[np.argmax(np.abs(kept))]) if kept.size else 0.0
+        return Snapshot(id, dtype, values.shape, sample, flat.size - kept.size, largest)
+
+
+@dataclass(eq=False)
+class Op:
+    """An op, or (as "Const") a Python or NumPy value that became a tensor."""
+
+    name: str
+    inputs: tuple[int, ...]
+    outputs: tuple[Snapshot, ...]
+    frames: tuple[Frame, ...]
+    sublayer: str
+    sublayer_policy: str | None
+    forward: Op | None = None  # in the backward pass, the op whose gradient this is
+    given: Array | None = None  # for a constant, its value before conversion
+
+
+@dataclass
+class Trace:
+    ops: list[Op] = field(default_factory=list)
+    arguments: dict[int, str] = field(default_factory=dict)  # by tensor id
+    gradient_of: Op | None = None  # the op whose gradient was started last
+    results: dict[str, int] = field(default_factory=dict)  # output or gradient name to tensor id

@@ -1,0 +1,95 @@
+"""The policy reaches the target, its weights stay float32, and its products are 16-bit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from conformance.backends.protocol import Run, State
+from conformance.batches import random_state
+from conformance.engine.bench import Bench, in_float32
+from conformance.engine.outcome import Crash, Outcome, Trial, failed, passed, warned
+from conformance.numerics.distance import rms
+from conformance.numerics.formats import SIXTEEN_BIT, format_of
+from conformance.results import causes
+from conformance.vocabulary import FLOAT32
+
+_SMALL_UPDATE = 0.1
+
+
+def policy_is_followed(bench: Bench, policy: str) -> Outcome:
+    trial, run = bench.plain_run(policy, True)
+    instance = bench.instance(trial.setup)
+    for variable in instance.state().variables:
+        if variable.trainable and variable.dtype in SIXTEEN_BIT:
+            return failed(
+                f"The trainable weight {variable.name} is {variable.dtype}, so small updates "
+                "are lost.",
+                cause=causes.WEIGHTS_16BIT,
+                frames=variable.made_at,
+                trial=trial,
+            )
+    if policy == FLOAT32:
+        return passed()
+    rounding = _rounds_variables(bench, trial)
+    if rounding is not None:
+        return rounding
+    share = matmul_share_16bit(run)
+    details = {"measurements": {"matmul_share_16bit": share}, "trial": trial}
+    if instance.policy not in (None, policy):
+        message = f"It has the policy {instance.policy}, so it gains no speed."
+        return warned(message, cause=causes.IGNORED_POLICY, frames=instance.defined_at, **details)
+    if share is not None and share < 0.5:
+        return warned(
+            f"{1 - share:.0%} of its matrix-product work stays float32, so it gains little speed.",
+            cause=causes.IGNORED_POLICY,
+            frames=run.float32_product,
+            **details,
+        )
+    return passed(**details)
+
+
+def matmul_share_16bit(run: Run) -> float | None:
+    total = sum(run.matmul_work.values())
+    return sum(run.matmul_work.get(d, 0.0) for d in SIXTEEN_BIT) / total if total else None
+
+
+def _rounds_variables(bench: Bench, trial: Trial) -> Outcome | None:
+    """Start from values that 16 bits cannot hold, and see whether a training call rounds them."""
+    if not bench.state.variables:
+        return None
+    rng = random_state(bench.settings.seed, "low bits")
+    shifted = bench.state.map(lambda v: v + rng.uniform(1e-3, 2e-3, v.shape).astype(v.dtype))
+    shifted = shifted.map(lambda v: v + rng.uniform(2, 3, v.shape).astype(v.dtype), trainable=False)
+    trial = Trial(trial.setup, replace(trial.call, state=shifted))
+    try:
+        wanted = _state_after(bench, in_float32(trial.call))
+        found = _state_after(bench, trial)
+    except Crash:
+        return None  # these values are not ones that the target can have
+    precision = format_of(trial.setup.policy)
+    for start, right, variable in zip(shifted.variables, wanted.variables, found.variables):
+        if variable.values.dtype.kind != "f":
+            continue
+        is_rounded = [
+            np.array_equal(precision.round(v.values), v.values) for v in (variable, right)
+        ]
+        update = rms(right.values - start.values)
+        # A running statistic takes small steps. A variable that is simply overwritten loses nothing.
+        accumulates = variable.trainable or 0 < update <= _SMALL_UPDATE * rms(start.values)
+        if accumulates and is_rounded == [True, False]:
+            return failed(
+                f"A training call rounds {variable.name} to {precision.name}, so small updates "
+                "are lost.",
+                cause=causes.WEIGHTS_16BIT,
+                trial=trial,
+                tensor=f"variable {variable.name}",
+                frames=variable.made_at,
+            )
+    return None
+
+
+def _state_after(bench: Bench, trial: Trial) -> State:
+    bench.run(trial)
+    return bench.instance(trial.setup).state()

@@ -1,0 +1,74 @@
+"""A real optimizer step applies, loss-scaled under float16, with sound gradients."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from conformance.backends.protocol import Run, Step
+from conformance.checks.soundness import describe_non_finite, has_kernels, the
+from conformance.engine.bench import Bench, in_float32
+from conformance.engine.outcome import Crash, Outcome, Setup, Trial, failed, passed, skipped
+from conformance.numerics.distance import newly_non_finite
+from conformance.results import causes
+from conformance.results.cells import WARN
+from conformance.vocabulary import MIXED_FLOAT16
+
+# Dynamic scaling halves from 2**15 and stops at 1.
+_MOST_ATTEMPTS = 17
+_STEP_SIZE = 0.01
+
+
+def a_step_applies(bench: Bench, policy: str) -> Outcome:
+    call = replace(bench.call(policy, training=True), loss_scale=1.0)
+    try:
+        reference = bench.remembered("gradients", lambda: bench.run(in_float32(call)))
+    except Crash as crash:
+        if crash.raised.no_gradient:
+            return skipped(f"It cannot be differentiated in float32 either. {crash}")
+        raise
+    usable = {n: g for n, g in reference.gradients.items() if g.size and np.isfinite(g).all()}
+    largest = max((float(np.abs(g).max()) for g in usable.values()), default=0.0)
+    if largest == 0:
+        return skipped("It has no finite, non-zero gradient in float32 either.")
+    trial = Trial(Setup(policy), call)
+    with bench.attempting(trial):
+        steps = bench.instance(trial.setup).steps(call, list(usable), _STEP_SIZE / largest)
+        for attempt, step in enumerate(steps, 1):
+            overflowed = _first_overflow(step.run, reference) is not None
+            if not overflowed or step.loss_scale <= 1 or attempt == _MOST_ATTEMPTS:
+                break
+    trial = Trial(trial.setup, replace(call, loss_scale=step.loss_scale))
+    outcome = _is_sound_step(trial, step, reference)
+    forward = bench.outcomes.get(("forward", policy))
+    if overflowed and forward is not None and forward.status == WARN:
+        outcome = forward  # the output is beyond the dtype's range, and the gradient follows it
+    return replace(
+        outcome, measurements={"loss_scale": step.loss_scale, "skipped_steps": attempt - 1}
+    )
+
+
+def _first_overflow(run: Run, reference: Run) -> str | None:
+    for name, wanted in reference.gradients.items():
+        if name in run.gradients and newly_non_finite(run.gradients[name], wanted).any():
+            return name
+    return None
+
+
+def _is_sound_step(trial: Trial, step: Step, reference: Run) -> Outcome:
+    gradients = step.run.gradients
+    for name, wanted in reference.gradients.items():
+        if name not in gradients and np.any(wanted):
+            message = f"{the(name)} is None, but exists in float32."
+            return failed(message, cause=causes.LOST_GRADIENT, trial=trial, tensor=name)
+    broken = _first_overflow(step.run, reference)
+    if broken is not None:
+        message = describe_non_finite(broken, gradients[broken], reference.gradients[broken])
+        if trial.setup.policy == MIXED_FLOAT16:
+            message += " No loss scale mends it, so every step is skipped."
+        return failed(message, trial=trial, tensor=broken)
+    if not step.applied:
+        largest = max(reference.gradients, key=lambda name: np.abs(reference.gradients[name]).max())
+        return failed("The optimizer step changes nothing.", trial=trial, tensor=largest)
+    return has_kernels(trial, step.run, reference)

@@ -1,0 +1,113 @@
+"""`dtype=` works against the global policy, in both directions."""
+
+from __future__ import annotations
+
+import inspect
+from collections import Counter
+from dataclasses import replace
+from typing import Sequence
+
+from conformance.backends.protocol import LayerCall
+from conformance.checks.inputs import excused_by_contract
+from conformance.checks.soundness import worst
+from conformance.engine.bench import REFERENCE, Bench
+from conformance.engine.outcome import (
+    Crash,
+    Outcome,
+    Setup,
+    Trial,
+    crashed,
+    passed,
+    skipped,
+    warned,
+)
+from conformance.results import causes
+from conformance.targets import unwrap
+from conformance.vocabulary import FLOAT32
+
+
+def dtype_argument_works(bench: Bench, policy: str) -> Outcome:
+    if policy == FLOAT32:
+        return skipped("There is no other policy to override.")
+    if bench.instance(REFERENCE).policy is None:
+        return excused_by_contract(bench, _takes_float32_tensors(bench, policy))
+    if not inspect.isclass(unwrap(bench.target.build)) and not _takes_dtype(bench):
+        return skipped("Its build function takes no `dtype` keyword.")
+    try:
+        bench.instance(Setup(FLOAT32, dtype=FLOAT32))
+    except Crash as crash:
+        return warned(
+            f"It rejects `dtype=`, so only the global policy can choose its precision. {crash}",
+            cause=causes.IGNORED_POLICY,
+            frames=bench.instance(REFERENCE).defined_at,
+            trial=crash.trial,
+        )
+    return worst(_obeys(bench, setup) for setup in (Setup(policy, FLOAT32), Setup(FLOAT32, policy)))
+
+
+def _takes_dtype(bench: Bench) -> bool:
+    try:
+        inspect.signature(bench.target.build).bind(dtype=FLOAT32)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _takes_float32_tensors(bench: Bench, policy: str) -> Outcome:
+    try:
+        for training in bench.phases:
+            bench.run(Trial(Setup(policy), bench.call(FLOAT32, training)))
+    except Crash as crash:
+        return replace(crashed(crash), message=f"It is called with float32 tensors. {crash}")
+    return passed()
+
+
+def _obeys(bench: Bench, setup: Setup) -> Outcome:
+    wanted = str(setup.dtype)
+    situation = f'With dtype="{wanted}" under the global policy {setup.policy}'
+    try:
+        instance = bench.instance(setup)
+        for training in bench.phases:
+            trial = Trial(setup, bench.call(wanted, training))
+            with bench.attempting(trial):
+                layers = instance.run(trial.call).layers
+    except Crash as crash:
+        return replace(crashed(crash), message=f"{situation}: {crash}")
+    missed = strays(layers, _usual_layers(bench, wanted))
+    if not missed:
+        return passed()
+    return warned(
+        f"{situation}, {describe_strays(missed)}.",
+        cause=causes.IGNORED_POLICY,
+        frames=missed[0].made_at,
+        sublayer=missed[0].path,
+        trial=trial,
+    )
+
+
+def _usual_layers(bench: Bench, policy: str) -> Sequence[LayerCall] | None:
+    try:
+        return bench.plain_run(policy, True)[1].layers
+    except Crash:
+        return None
+
+
+def strays(layers: Sequence[LayerCall], usual: Sequence[LayerCall] | None) -> list[LayerCall]:
+    """The target's own layers whose policy is not the one that a global policy gives them."""
+    if usual is None:
+        return []
+    spare = Counter((layer.kind, layer.policy) for layer in usual)
+    kinds = {layer.kind for layer in usual}
+    found = []
+    for layer in layers:
+        spare[layer.kind, layer.policy] -= 1
+        if spare[layer.kind, layer.policy] < 0 and layer.own and layer.kind in kinds:
+            found.append(layer)
+    return found
+
+
+def describe_strays(missed: Sequence[LayerCall]) -> str:
+    first, others = missed[0], len(missed) - 1
+    subject = f"its sublayer {first.path}" if first.path else "the layer"
+    more = f", as do {others} more" if others > 1 else ", as does one more" if others else ""
+    return f"{subject} computes in {first.policy}{more}"

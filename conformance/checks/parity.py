@@ -1,0 +1,142 @@
+"""With the same weights, inputs and noise, outputs and gradients are within the budget."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any, Sequence
+
+from conformance.checks.soundness import the
+from conformance.engine.bench import Bench
+from conformance.engine.comparison import Comparison, Deviation
+from conformance.engine.outcome import (
+    Outcome,
+    Setup,
+    Trial,
+    errored,
+    failed,
+    passed,
+    skipped,
+    warned,
+)
+from conformance.numerics.distance import output_parts
+from conformance.numerics.formats import format_of
+from conformance.results import causes
+from conformance.results.cells import PASS
+from conformance.vocabulary import FLOAT32, MIXED_FLOAT16
+
+_LISTED_TENSORS = 8
+_ILL_CONDITIONED = 0.5
+
+
+def results_match_float32(bench: Bench, policy: str) -> Outcome:
+    if policy == FLOAT32:
+        return _is_repeatable(bench)
+    phases = comparable_phases(bench)
+    if not phases:
+        return skipped("It draws noise, which cannot be shared without the op hooks.")
+    deviations: list[Deviation] = []
+    for training in phases:
+        gradients = training == phases[-1] and has_gradients(bench, policy)
+        deviations += Comparison(bench, Setup(policy), training, gradients=gradients).deviations()
+        if any(deviation.confirmed for deviation in deviations):
+            break
+    if not deviations:
+        if bench.outcomes["forward", policy].status != PASS:
+            return skipped("Every output is beyond the dtype's range; see forward.")
+        return errored("No output has a finite entry to compare.", causes.BROKEN_IN_FLOAT32)
+    outcome = judge_deviations(bench, deviations)
+    if outcome.status == PASS:
+        outcome = _is_well_conditioned(deviations)
+    return replace(outcome, measurements=_measurements(deviations))
+
+
+def has_gradients(bench: Bench, policy: str) -> bool:
+    return bench.outcomes["gradient", policy].status == PASS
+
+
+def comparable_phases(bench: Bench) -> Sequence[bool]:
+    if bench.backend.observes_ops:
+        return bench.phases
+    return [training for training in (False, True) if _repeats(bench, training, reseed=True)]
+
+
+def judge_deviations(bench: Bench, deviations: Sequence[Deviation]) -> Outcome:
+    beyond = [deviation for deviation in deviations if deviation.confirmed]
+    if not beyond:
+        return passed()
+    lead = max(beyond, key=lambda deviation: deviation.error)
+    details: dict[str, Any] = {"trial": lead.trial, "tensor": lead.tensor}
+    tolerance = bench.target.tolerance
+    if tolerance is not None and lead.error <= tolerance[0]:
+        message = f"{_describe(lead)} The declared tolerance is {_percent(tolerance[0])}: "
+        return warned(message + tolerance[1], cause=causes.DECLARED_TOLERANCE, **details)
+    return failed(_describe(lead), **details)
+
+
+def _is_well_conditioned(deviations: Sequence[Deviation]) -> Outcome:
+    """A budget this wide would pass anything, and the user should know."""
+    for deviation in deviations:
+        wrong = _ILL_CONDITIONED < deviation.error <= deviation.budget
+        if wrong and deviation.kind == "continuous" and deviation.tensor.startswith("output"):
+            return warned(
+                f"{the(deviation.name)} is off by {_percent(deviation.error)}, and rounding its "
+                "inputs and weights changes float32's as much: no 16-bit version can be accurate.",
+                cause=causes.LOST_PRECISION,
+            )
+    return passed()
+
+
+def _describe(deviation: Deviation) -> str:
+    subject, budget = the(deviation.name), _percent(deviation.budget)
+    phase = " in training" if deviation.trial.call.training and not deviation.is_gradient else ""
+    if math.isinf(deviation.error):
+        return f"{subject} is not finite{phase}, or not of the same shape, unlike float32's."
+    if deviation.kind == "continuous":
+        return f"{subject} is off by {_percent(deviation.error)}; the budget is {budget}."
+    error = _percent(deviation.error)
+    return f"{subject} differs from float32's in {error} of its entries; the budget is {budget}."
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:,.0f}%" if share >= 0.1 else f"{100 * share:.2g}%"
+
+
+def _measurements(deviations: Sequence[Deviation]) -> dict[str, Any]:
+    # An excess that did not recur was a flipped tie, and would only mislead as the headline.
+    ranked = sorted(deviations, key=lambda d: (d.confirmed, d.ratio <= 1, d.ratio), reverse=True)
+
+    def largest(is_gradient: bool) -> float | None:
+        return max((d.error for d in deviations if d.is_gradient == is_gradient), default=None)
+
+    return {
+        "tensor": ranked[0].name,
+        "error": ranked[0].error,
+        "budget": ranked[0].budget,
+        "output_error": largest(False),
+        "gradient_error": largest(True),
+        "tensors": [
+            {"name": d.name, "error": d.error, "budget": d.budget} for d in ranked[:_LISTED_TENSORS]
+        ],
+    }
+
+
+def _is_repeatable(bench: Bench) -> Outcome:
+    if all(_repeats(bench, training) for training in bench.phases):
+        return passed()
+    return errored(
+        "Two float32 builds with the same weights, inputs and seeds give different outputs. Keep "
+        "the target's state in variables, and seed any generator of its own.",
+        causes.BROKEN_IN_FLOAT32,
+    )
+
+
+def _repeats(bench: Bench, training: bool, reseed: bool = False) -> bool:
+    trial, first = bench.plain_run(FLOAT32, training)
+    call = trial.call
+    if reseed:
+        call = replace(call, noise=replace(call.noise, seed=bench.seed("other noise")))
+    second = bench.run(Trial(Setup(FLOAT32, fresh=True), call))
+    precision = format_of(MIXED_FLOAT16)  # noise that no 16-bit comparison notices is harmless
+    parts = output_parts(first.outputs, precision)
+    return all(part.distance(second.outputs) <= precision.unit_roundoff for part in parts)

@@ -1,0 +1,111 @@
+"""What several checks ask of a run: the same structure, finite values, and real kernels."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Iterable
+
+import numpy as np
+
+from conformance.backends.protocol import Run
+from conformance.engine.bench import Bench, perturbed
+from conformance.engine.outcome import Crash, Outcome, Trial, crashed, failed, passed, warned
+from conformance.numerics import Array
+from conformance.numerics.budget import MULTIPLE
+from conformance.numerics.distance import beyond_range, newly_non_finite
+from conformance.numerics.formats import format_of
+from conformance.results import causes
+from conformance.results.cells import STATUSES
+from conformance.vocabulary import FLOAT32
+
+_TOTAL_FAN_IN = 16
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    return min(outcomes, key=lambda outcome: STATUSES.index(outcome.status))
+
+
+def runs_soundly(bench: Bench, trial: Trial) -> Outcome:
+    """Run a trial on the declared values, and hold it to the float32 run of the same phase."""
+    reference = bench.plain_run(FLOAT32, trial.call.training)[1]
+    try:
+        return is_sound(bench, trial, bench.run(trial), reference)
+    except Crash as crash:
+        return crashed(crash)
+
+
+def is_sound(bench: Bench, trial: Trial, run: Run, reference: Run) -> Outcome:
+    if run.outputs.keys() != reference.outputs.keys():
+        names = sorted(run.outputs.keys() ^ reference.outputs.keys())
+        return failed(f"Only one of the two policies gives {', '.join(names)}.", trial=trial)
+    found = [has_kernels(trial, run, reference)]
+    for name, wanted in reference.outputs.items():
+        values = run.outputs[name]
+        if values.shape != wanted.shape and not _shape_follows_values(bench, trial, name, wanted):
+            message = f"{the(name)} has shape {values.shape}; in float32 it is {wanted.shape}."
+            found.append(failed(message, trial=trial))
+        found.append(_is_finite(trial, name, values, wanted))
+    return worst(found)
+
+
+def has_kernels(trial: Trial, run: Run, reference: Run) -> Outcome:
+    for missing in run.missing_kernels:
+        # An op that float32 also runs on the host is no cost of the policy.
+        if not (missing.host_only and missing.op in reference.ops):
+            return failed(
+                f"It runs {missing.op} on {' and '.join(missing.dtypes)}, which only a CPU has a "
+                "kernel for.",
+                cause=causes.MISSING_KERNEL,
+                frames=missing.frames,
+                trial=trial,
+            )
+    return passed()
+
+
+def _is_finite(trial: Trial, name: str, values: Array, wanted: Array) -> Outcome:
+    broken = newly_non_finite(values, wanted)
+    if not broken.any():
+        return passed()
+    phase = " in training" if trial.call.training else ""
+    outcome = failed(describe_non_finite(name, values, wanted, phase), trial=trial, tensor=name)
+    precision = format_of(trial.setup.dtype or trial.setup.policy)
+    at_limit = beyond_range(wanted[broken], precision) & (
+        values[broken] == np.sign(wanted[broken]) * np.inf
+    )
+    if at_limit.all() and not _is_total(name, wanted, trial):
+        message = f"{outcome.message} That is beyond what {precision.name} can hold."
+        return replace(warned(message), trial=trial, tensor=name)
+    return outcome
+
+
+def describe_non_finite(name: str, values: Array, wanted: Array, phase: str = "") -> str:
+    broken = newly_non_finite(values, wanted)
+    kind = "NaN" if np.isnan(values[broken]).any() else "inf"
+    if values.size == 1:
+        return f"{the(name)} is {kind}{phase}; in float32 it is {wanted.item():.4g}."
+    return (
+        f"{the(name)} is {kind}{phase} in {broken.sum():,} of {values.size:,} entries, where "
+        f"float32 gives up to {np.abs(wanted[broken]).max():.3g} in magnitude."
+    )
+
+
+def the(name: str) -> str:
+    return f"The {name}" if "[" not in name.split()[0] else f"The value of {name}"
+
+
+def _is_total(name: str, values: Array, trial: Trial) -> bool:
+    """A total could have been returned in float32 at no cost."""
+    if values.size == 1 or not name.startswith("output"):
+        return True
+    return any(
+        values.size * _TOTAL_FAN_IN <= x.values.size
+        and np.squeeze(values).ndim < np.squeeze(x.values).ndim
+        for x in trial.call.batch.inputs
+    )
+
+
+def _shape_follows_values(bench: Bench, trial: Trial, name: str, wanted: Array) -> bool:
+    """Whether rounding alone changes the shape, as after a threshold."""
+    policy = trial.setup.dtype or trial.setup.policy
+    runs = (bench.run(perturbed(trial.call, policy, seed, MULTIPLE)) for seed in range(4))
+    return any(run.outputs[name].shape != wanted.shape for run in runs)

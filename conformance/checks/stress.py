@@ -1,0 +1,104 @@
+"""Vary magnitudes, zeros, masks and sizes, and report the range that is safe."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from conformance.batches import Variation
+from conformance.checks.parity import comparable_phases, has_gradients, judge_deviations
+from conformance.checks.soundness import is_sound
+from conformance.engine.bench import REFERENCE, Bench
+from conformance.engine.comparison import Comparison
+from conformance.engine.outcome import Crash, Outcome, Setup, crashed, passed, skipped
+from conformance.numerics import Array
+from conformance.numerics.distance import beyond_range
+from conformance.numerics.formats import format_of
+from conformance.results import causes
+from conformance.results.cells import FAIL, WARN
+from conformance.stress.axes import Point, axes_of, describe, variation_at
+from conformance.stress.search import Search
+from conformance.vocabulary import FLOAT32, compute_dtype
+
+_EXAMPLES = {"default": 8, "nightly": 60}
+
+
+def declared_range_is_safe(bench: Bench, policy: str) -> Outcome:
+    if policy == FLOAT32:
+        return skipped("float32 is the reference.")
+    axes = axes_of(bench.target)
+    if not axes:
+        return skipped("Its inputs have no float spec, mask or free size to vary.")
+    if not comparable_phases(bench):
+        return skipped("It draws noise, which cannot be shared without the op hooks.")
+    outcomes: dict[Point, Outcome | None] = {}
+
+    def breaks(point: Point) -> bool | None:
+        outcome = outcomes[point] = _probe(bench, policy, variation_at(axes, point), point.draw)
+        return None if outcome is None else outcome.status == FAIL
+
+    settings = bench.settings
+    report = Search(axes, breaks, settings.stress_seed, _EXAMPLES[settings.profile]).run()
+    safe = f"{compute_dtype(policy)} is safe {report.summary}." if report.summary else ""
+    measurements: dict[str, Any] = {"ranges": report.ranges, "seed": settings.stress_seed}
+    if report.failing is None:
+        return passed(safe, measurements=measurements)
+    outcome = outcomes[report.failing]
+    assert outcome is not None
+    measurements["failing_input"] = where = describe(axes, report.failing)
+    place = "inside" if report.is_declared else "outside"
+    return replace(
+        outcome,
+        status=FAIL if report.is_declared else WARN,
+        message=f"It breaks with {where}, {place} the declared inputs. {outcome.message} {safe}".strip(),
+        measurements=measurements,
+    )
+
+
+def _probe(bench: Bench, policy: str, variation: Variation, draw: int) -> Outcome | None:
+    """None outside the domain: where float32 breaks, or where no 16-bit layer could be right."""
+    phases = comparable_phases(bench)
+    for training in phases:
+        gradients = training == phases[-1] and has_gradients(bench, policy)
+        try:
+            comparison = Comparison(
+                bench, Setup(policy), training, gradients=gradients, variation=variation, draw=draw
+            )
+            if not _in_domain(bench, comparison):
+                return None
+            outcome = _holds(bench, comparison)
+        except Crash as crash:
+            blameless = crash.trial.setup == REFERENCE or crash.raised.out_of_memory
+            return None if blameless else crashed(crash)
+        if outcome is None or outcome.status == FAIL:
+            return outcome
+    return passed()
+
+
+def _in_domain(bench: Bench, comparison: Comparison) -> bool:
+    trial, reference = comparison.trial, comparison.reference
+    precision = format_of(trial.setup.policy)
+    declared = bench.plain_run(FLOAT32, trial.call.training)[1].outputs
+    # An output that holds -inf as declared is masked on purpose.
+    outputs = [v for n, v in reference.outputs.items() if n not in declared or _finite(declared[n])]
+    inputs = [x.values for x in trial.call.batch.inputs if x.continuous]
+    return all(map(_finite, outputs)) and all(
+        _finite(values) and not beyond_range(values, precision).any()
+        for values in (*inputs, *reference.gradients.values())
+    )
+
+
+def _finite(values: Array) -> bool:
+    return values.dtype.kind != "f" or bool(np.isfinite(values).all())
+
+
+def _holds(bench: Bench, comparison: Comparison) -> Outcome | None:
+    trial, run, reference = comparison.trial, comparison.result, comparison.reference
+    sound = is_sound(bench, trial, run, reference)
+    if sound.status == FAIL:
+        return sound
+    if sound.status == WARN and bench.outcomes["forward", trial.setup.policy].status != WARN:
+        return None
+    return judge_deviations(bench, comparison.deviations())

@@ -1,0 +1,109 @@
+"""A short real `fit()` reaches float32's task metric, and the loss really is scaled."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from conformance.backends.protocol import Fit
+from conformance.batches import random_state
+from conformance.engine.bench import Bench, perturbed
+from conformance.engine.outcome import Outcome, Setup, Trial, errored, failed, passed, skipped
+from conformance.errors import declaration_error
+from conformance.results import causes
+from conformance.targets import Task
+from conformance.vocabulary import FLOAT32, MIXED_FLOAT16
+
+_HELD_OUT = 256
+_SHORTFALL = 0.1  # of what float32 gains by training
+_SPREAD_MULTIPLE = 3.0
+_NORM_FACTOR = 16.0
+
+
+def task_is_learned(bench: Bench, policy: str) -> Outcome:
+    task = bench.target.task
+    if task is None:
+        return skipped("The target declares no task.")
+    trial = Trial(Setup(policy, fresh=True), bench.call(policy))
+    reference = bench.remembered("fit", lambda: _fit(bench, task, _reference_trial(bench)))
+    fit = reference if policy == FLOAT32 else _fit(bench, task, trial)
+    measurements = {
+        "metric": getattr(task.metric, "__name__", "metric").strip("_").replace("_", " "),
+        "untrained": reference.untrained,
+        "reference": reference.trained,
+        "value": fit.trained,
+        "curve": fit.curve,
+        "reference_curve": reference.curve,
+    }
+    if policy == FLOAT32:
+        return replace(_learns_at_all(task, fit), measurements=measurements)
+    outcome = _scales_loss(fit, reference) if policy == MIXED_FLOAT16 else None
+    outcome = outcome or _keeps_up(bench, task, policy, fit, reference)
+    return replace(outcome, measurements=measurements, trial=trial)
+
+
+def _reference_trial(bench: Bench) -> Trial:
+    return Trial(Setup(FLOAT32, fresh=True), bench.call(FLOAT32))
+
+
+def _fit(bench: Bench, task: Task, trial: Trial) -> Fit:
+    train = _data(bench, task, "training data", task.steps * task.batch_size)
+    held_out = _data(bench, task, "held-out data", _HELD_OUT)
+    with bench.attempting(trial):
+        return bench.instance(trial.setup).fit(task, train, held_out, trial.call)
+
+
+def _data(bench: Bench, task: Task, purpose: str, count: int) -> tuple[Any, Any]:
+    hint = "Make data(rng, count) return (x, y), with y None if the model has its own loss."
+    try:
+        data = task.data(random_state(bench.settings.seed, purpose), count)
+    except Exception as error:
+        raise declaration_error(f"The task's data raises {error!r}.", hint) from None
+    if not isinstance(data, tuple) or len(data) != 2:
+        raise declaration_error(f"The task's data returns a {type(data).__name__}.", hint)
+    return data
+
+
+def _learns_at_all(task: Task, fit: Fit) -> Outcome:
+    needed = task.goal - fit.untrained
+    gain = fit.trained - fit.untrained
+    if needed and gain / needed >= 1:
+        return passed()
+    return errored(
+        f"In float32 the metric goes from {fit.untrained:.3g} to {fit.trained:.3g}, which does "
+        f"not cross the goal of {task.goal:.3g}. Make the task easier, or train for more steps.",
+        causes.BROKEN_IN_FLOAT32,
+    )
+
+
+def _scales_loss(fit: Fit, reference: Fit) -> Outcome | None:
+    found, wanted = fit.first_gradient_norm, reference.first_gradient_norm
+    if not fit.loss_was_scaled:
+        message = "The training step never scales the loss, so small gradients vanish in float16."
+    elif found and wanted and not 1 / _NORM_FACTOR < found / wanted < _NORM_FACTOR:
+        message = (
+            f"The optimizer gets gradients {found / wanted:.3g} times float32's: the loss scale "
+            "is not taken out exactly once."
+        )
+    else:
+        return None
+    return failed(message, cause=causes.MISSING_LOSS_SCALING, frames=fit.gradient_frames)
+
+
+def _keeps_up(bench: Bench, task: Task, policy: str, fit: Fit, reference: Fit) -> Outcome:
+    gain = reference.trained - reference.untrained
+    shortfall = (reference.trained - fit.trained) / gain
+    if shortfall <= _SHORTFALL:
+        return passed()
+    if math.isfinite(shortfall):
+        # Training amplifies rounding, so see how far float32 strays from itself.
+        calls = (perturbed(bench.call(policy), policy, seed).call for seed in range(2))
+        others = [_fit(bench, task, replace(_reference_trial(bench), call=call)) for call in calls]
+        spread = max(abs((other.trained - reference.trained) / gain) for other in others)
+        if shortfall <= min(_SPREAD_MULTIPLE * spread, 0.5):
+            return passed()
+    return failed(
+        f"After {task.steps} steps the metric is {fit.trained:.3g}; float32 goes from "
+        f"{reference.untrained:.3g} to {reference.trained:.3g}."
+    )

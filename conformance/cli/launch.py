@@ -1,0 +1,119 @@
+"""Start pytest for `conformance run`, and show its progress by target."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import Any, Generator, Sequence
+
+import pytest
+
+from conformance.backends import require_framework
+from conformance.builtin_suites import builtin_suites
+from conformance.errors import ConformanceError, require_choice
+from conformance.plugin.messages import MESSAGE
+from conformance.results.cells import verdict
+from conformance.vocabulary import POLICIES
+
+_MOST_WORKERS = 4
+
+
+def launch(
+    names: Sequence[str], arguments: list[str], workers: int | None, remote: Sequence[str]
+) -> int:
+    require_framework()
+    paths = _paths(names)
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    builtin = {str(suite.path) for suite in builtin_suites().values()}
+    if builtin.issuperset(paths):
+        # The project that we happen to be in has no say over the built-in suites.
+        root = Path(paths[0]).parent.parent
+        arguments += [
+            "-c",
+            os.devnull,
+            f"--rootdir={root}",
+            "--noconftest",
+            "--import-mode=importlib",
+        ]
+    if remote:
+        arguments += ["--dist=load", *(f"--tx={spec}" for spec in remote)]
+    else:
+        count = min(os.cpu_count() or 1, _MOST_WORKERS) if workers is None else workers
+        arguments += [f"--numprocesses={count}"]
+    quiet = ["-q", "-rN", "--no-header", "--disable-warnings", "-o", "console_output_style=classic"]
+    plugins = [f"-pno:{name}" for name in ("cacheprovider", "faulthandler", "randomly")]
+    progress = _Progress()
+    status = pytest.main([*paths, *arguments, *quiet, *plugins, "--tb=short"], plugins=[progress])
+    if status == pytest.ExitCode.NO_TESTS_COLLECTED:
+        raise ConformanceError(
+            "no-targets",
+            "No case was selected.",
+            "Declare targets with @conformance.parametrize, and check any -k expression.",
+        )
+    return 2 if progress.collection_failed else min(int(status), 2)
+
+
+def _paths(names: Sequence[str]) -> list[str]:
+    suites = builtin_suites()
+    if not names:
+        names = [name for name, suite in suites.items() if suite.is_installed]
+        absent = ", ".join(name for name in suites if name not in names)
+        if not names:
+            raise ConformanceError(
+                "no-libraries",
+                f"None of the libraries with a built-in suite is installed: {absent}.",
+                "Install one, or name a file of your own targets.",
+            )
+        if absent:
+            print(f"Left out, because not installed: {absent}", file=sys.stderr)
+    paths = []
+    for name in names:
+        suite = suites.get(name.replace("_", "-"))
+        if suite is None and not os.path.exists(name.partition("::")[0]):
+            require_choice("suite or path", name, suites)
+        if suite is not None and not suite.is_installed:
+            raise ConformanceError(
+                "missing-library", f"{name} is not installed.", f"Run `pip install {name}`."
+            )
+        paths.append(str(suite.path) if suite else name)
+    return paths
+
+
+class _Progress:
+    def __init__(self) -> None:
+        self.collection_failed = False
+        self._shown: set[str] = set()
+        self._config: pytest.Config
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        self._config = config
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self.collection_failed |= report.failed
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_report_teststatus(self) -> Generator[None, Any, None]:
+        outcome = yield
+        category, _, word = outcome.get_result()
+        outcome.force_result((category, "", word))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        recorder: Any = self._config.pluginmanager.getplugin("conformance-recorder")
+        target = getattr(report, MESSAGE, {}).get("cell", {}).get("target")
+        if target is None or len(recorder.cells[target]) != recorder.selected.get(target):
+            return
+        self._shown.add(target)
+        cells = recorder.cells[target].values()
+        verdicts = " ".join(f"{verdict(c for c in cells if c.policy == p):5}" for p in POLICIES)
+        total = len(recorder.selected)
+        count = f"{len(self._shown):{len(str(total))}}/{total}"
+        print(f"[{count}] {verdicts} {target}", file=sys.stderr, flush=True)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        # The matrix explains each failure once. pytest would repeat it for every case.
+        reporter: Any = self._config.pluginmanager.getplugin("terminalreporter")
+        if all(hasattr(r, MESSAGE) for r in reporter.stats.get("failed", ())):
+            reporter.summary_failures = lambda: None

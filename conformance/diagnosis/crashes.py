@@ -1,0 +1,133 @@
+"""Why a call raised: above all, which operand stayed float32, and where it came from."""
+
+from __future__ import annotations
+
+import re
+import traceback
+
+from conformance.backends.trace import Op
+from conformance.diagnosis.graph import Culprit, Graph
+from conformance.diagnosis.lines import Lines
+from conformance.diagnosis.non_finite import explain_origin, origin_of
+from conformance.engine.bench import Bench, in_float32
+from conformance.engine.outcome import Crash
+from conformance.numerics.formats import SIXTEEN_BIT
+from conformance.results import causes
+from conformance.vocabulary import FLOAT32
+
+_NAMES_16BIT = re.compile(r"float16|\bhalf\b|DT_HALF|DT_BFLOAT16|\bb?f16\b", re.IGNORECASE)
+_NAMES_WIDE = re.compile(r"float32|float64|\bfloat\b|\bdouble\b|DT_FLOAT|\bf32\b", re.IGNORECASE)
+_SAYS_UNSUPPORTED = re.compile(
+    r"allowed values|not supported|unsupported|only supports?|must be (?:a |one of|float)|"
+    r"invalid dtype|could not find device",
+    re.IGNORECASE,
+)
+_SAYS_NON_FINITE = re.compile(r"\b(?:nan|inf|infinity|finite)\b", re.IGNORECASE)
+_WIDE = (FLOAT32, "float64")
+
+
+def explain_crash(crash: Crash, bench: Bench, lines: Lines) -> Culprit:
+    raised = crash.raised
+    text = str(raised.error)
+    culprit = Culprit(None, raised.frames, raised.sublayer)
+    if raised.missing_kernel:
+        evidence = "Neither the CPU nor an accelerator has a kernel for this op and dtype."
+        culprit = culprit._replace(cause=causes.MISSING_KERNEL, evidence=evidence)
+    elif isinstance(raised.error, SystemExit):
+        culprit = culprit._replace(cause=causes.PROCESS_CRASH)
+    elif _NAMES_16BIT.search(text):
+        mismatch = _NAMES_WIDE.search(text) and not _SAYS_UNSUPPORTED.search(text)
+        cause = causes.DTYPE_MISMATCH if mismatch else causes.UNSUPPORTED_DTYPE
+        culprit = culprit._replace(cause=cause)
+    if not bench.backend.observes_ops or crash.trial.setup.fresh:
+        return culprit
+    graph = Graph(bench, crash.trial, lines)
+    if graph.crash is None:
+        return culprit
+    last = graph.trace.gradient_of
+    if last is not None and lines.frame(raised.frames) is None:
+        culprit = culprit._replace(frames=last.frames, sublayer=last.sublayer)
+    if culprit.cause == causes.DTYPE_MISMATCH:
+        return culprit._replace(evidence=_odd_operand(graph, graph.crash, bench, lines))
+    if culprit.cause is None and _SAYS_NON_FINITE.search(text):
+        return _behind_an_assertion(graph, culprit, bench, crash, lines)
+    return culprit
+
+
+def _behind_an_assertion(
+    graph: Graph, culprit: Culprit, bench: Bench, crash: Crash, lines: Lines
+) -> Culprit:
+    twins = graph.twins(Graph(bench, in_float32(crash.trial.call), lines))
+    latest = [t.id for op in graph.trace.ops for t in op.outputs if t.non_finite][-1:]
+    origin = origin_of(graph, twins, latest)
+    if origin is None:
+        return culprit
+    found = explain_origin(graph, twins, origin, lines)
+    evidence = f"At {lines.short(found.frames)}: {found.evidence}"
+    return culprit._replace(cause=found.cause, evidence=evidence)
+
+
+def _odd_operand(graph: Graph, crash: Crash, bench: Bench, lines: Lines) -> str | None:
+    """The operands are among the local variables of the frames between the line and the op."""
+    stack = list(traceback.walk_tb(crash.raised.error.__traceback__))
+    line = lines.frame(crash.raised.frames)
+    depth = len(stack) - 1 - crash.raised.frames[::-1].index(line) if line else 0
+    narrow_seen = None
+    for frame, _ in (*stack[depth + 1 :], stack[depth]):
+        tensors = list(bench.backend.tensor_locals(frame.f_locals))
+        narrow = [tensor for _, tensor, dtype in tensors if dtype in SIXTEEN_BIT]
+        wide = [(tensor, dtype) for _, tensor, dtype in tensors if dtype in _WIDE]
+        narrow_seen = narrow_seen or next(iter(narrow), None)
+        if wide:
+            tensor, dtype = wide[0]
+            leak = _leak_into_float32(graph, crash, narrow)
+            return leak or f"The {dtype} operand {_provenance(graph, tensor, crash, lines)}."
+    if narrow_seen is not None:
+        dtype = graph.tensors[narrow_seen].dtype if narrow_seen in graph.tensors else "16-bit"
+        return f"A {dtype} tensor reaches code that is fixed to float32."
+    return None
+
+
+def _leak_into_float32(graph: Graph, crash: Crash, narrow: list[int]) -> str | None:
+    """In a layer that was told to be float32, the 16-bit operand is the odd one."""
+    if crash.trial.setup.dtype != FLOAT32:
+        return None
+    for op in graph.upstream(narrow, lambda tensor: tensor.dtype in SIXTEEN_BIT):
+        if op.sublayer_policy not in (None, FLOAT32):
+            return (
+                f"The layer is float32, but its child layer {op.sublayer} took the global "
+                f"policy {op.sublayer_policy}."
+            )
+    return None
+
+
+def _provenance(graph: Graph, tensor: int, crash: Crash, lines: Lines) -> str:
+    arguments = graph.trace.arguments
+    fed = {x.name: x.dtype for x in crash.trial.call.batch.inputs}
+    ops = list(graph.upstream([tensor], lambda t: t.dtype in _WIDE))
+    # A scalar takes the dtype of the tensor that it meets, so it is never the source.
+    sources = [op for op in ops if not any(t.dtype in _WIDE for t in graph.operands(op))]
+    for source in (tensor, *(t for op in ops for t in op.inputs)):
+        if source in arguments and fed[arguments[source]] in _WIDE:
+            if arguments[source].startswith("inputs[0]"):
+                return f"comes from the argument {arguments[source]}, which nothing casts"
+            return (
+                f"comes from the argument {arguments[source]}, which Keras did not cast: it "
+                "casts only a layer's first argument"
+            )
+    for op in ops:
+        if op.sublayer_policy == FLOAT32 and op.sublayer not in ("", crash.raised.sublayer):
+            return f"comes from the child layer {op.sublayer}, whose policy is float32"
+    source_op = max(sources, key=_size, default=None)
+    if source_op is None:
+        return "was made before the call, as a constant or a variable that Keras does not cast"
+    where = lines.short(source_op.frames)
+    if source_op.name in ("ReadVariableOp", "ResourceGather"):
+        return f"is a variable that Keras does not cast, read at {where}"
+    if source_op.name == "Cast":
+        return f"comes from a cast to float32 at {where}"
+    return f"comes from a constant that is made in float32 at {where}"
+
+
+def _size(op: Op) -> int:
+    return op.outputs[0].sample.size

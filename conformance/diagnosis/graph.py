@@ -1,0 +1,98 @@
+"""A trace as a dataflow graph, matched op by op with its float32 twin."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from typing import Callable, Hashable, Iterable, Iterator, NamedTuple
+
+from conformance.backends.trace import Frame, Op, Snapshot, Trace
+from conformance.diagnosis.lines import Lines
+from conformance.engine.bench import Bench
+from conformance.engine.outcome import Crash, Trial
+
+
+class Culprit(NamedTuple):
+    cause: str | None
+    frames: tuple[Frame, ...]
+    sublayer: str = ""
+    evidence: str | None = None
+
+
+class Graph:
+    def __init__(self, bench: Bench, trial: Trial, lines: Lines) -> None:
+        self.trace, self._lines = Trace(), lines
+        self.crash: Crash | None = None
+        try:
+            bench.run(trial, self.trace)
+        except Crash as crash:
+            self.crash = crash
+        self.producers: dict[int, Op] = {}
+        self.tensors: dict[int, Snapshot] = {}
+        self.order = {op: index for index, op in enumerate(self.trace.ops)}
+        for op in self.trace.ops:
+            for tensor in op.outputs:
+                self.producers.setdefault(tensor.id, op)
+                self.tensors.setdefault(tensor.id, tensor)
+        self._places: dict[int, Frame | None] = {}
+
+    def site(self, op: Op) -> Op:
+        """A gradient op stands for its forward op, unless the library wrote the gradient."""
+        return op.forward if op.forward is not None and self._frame(op) is None else op
+
+    def line(self, op: Op) -> Frame | None:
+        return self._frame(self.site(op))
+
+    def _frame(self, op: Op) -> Frame | None:
+        if id(op.frames) not in self._places:
+            self._places[id(op.frames)] = self._lines.frame(op.frames)
+        return self._places[id(op.frames)]
+
+    def blame(self, op: Op, cause: str | None, evidence: str) -> Culprit:
+        site = self.site(op)
+        where = "In the backward pass, " if op.forward is not None else ""
+        text = where + evidence if where else evidence[0].upper() + evidence[1:]
+        return Culprit(cause, site.frames, (op.forward or op).sublayer, text)
+
+    def operands(self, op: Op) -> list[Snapshot]:
+        return [self.tensors[tensor] for tensor in op.inputs if tensor in self.tensors]
+
+    def upstream(
+        self, tensors: Iterable[int], through: Callable[[Snapshot], bool] = lambda _: True
+    ) -> Iterator[Op]:
+        """The ops behind some tensors, nearest first, along the tensors that `through` accepts."""
+        queue, seen = deque(tensors), set()
+        while queue:
+            tensor = queue.popleft()
+            op = self.producers.get(tensor)
+            if op is not None and op not in seen and through(self.tensors[tensor]):
+                seen.add(op)
+                yield op
+                queue.extend(op.inputs)
+
+    def keyed(self) -> dict[Hashable, Op]:
+        """The n-th op of a kind at a line is the same op in every policy. Casts are not."""
+        counts: Counter[Hashable] = Counter()
+        keyed: dict[Hashable, Op] = {}
+        for op in self.trace.ops:
+            if op.name != "Cast" and op.outputs:
+                shapes = tuple(tensor.shape for tensor in op.outputs)
+                kind = (op.name, self.line(op), op.forward is not None, shapes)
+                counts[kind] += 1
+                keyed[kind, counts[kind]] = op
+        return keyed
+
+    def twins(self, other: Graph) -> dict[int, Snapshot]:
+        """For each tensor here that has one, the same tensor in the other run."""
+        theirs = other.keyed()
+        twins = {
+            ours.id: twin
+            for key, op in self.keyed().items()
+            if key in theirs
+            for ours, twin in zip(op.outputs, theirs[key].outputs)
+        }
+        for op in self.trace.ops:
+            if op.name == "Cast" and op.outputs and op.inputs[0] in twins:
+                is_float = "float" in op.outputs[0].dtype
+                if is_float or twins[op.inputs[0]].sample.dtype.kind != "f":
+                    twins[op.outputs[0].id] = twins[op.inputs[0]]
+        return twins

@@ -1,0 +1,129 @@
+"""Find the op that first made an inf or NaN which float32 does not have, and say why it did."""
+
+from __future__ import annotations
+
+from typing import Iterable, Mapping
+
+import numpy as np
+
+from conformance.backends.trace import Op, Snapshot
+from conformance.diagnosis.graph import Culprit, Graph
+from conformance.diagnosis.lines import Lines
+from conformance.numerics.formats import SIXTEEN_BIT, format_of
+from conformance.results import causes
+
+Twins = Mapping[int, Snapshot]
+
+_NEAR_OPS = 12
+_EPSILON = 1e-3
+
+
+def is_unexpected(tensor: Snapshot, twins: Twins) -> bool:
+    """A -inf mask that float32 has too is deliberate."""
+    twin = twins.get(tensor.id)
+    return tensor.non_finite > (twin.non_finite if twin else 0)
+
+
+def origin_of(graph: Graph, twins: Twins, tensors: Iterable[int]) -> Op | None:
+    """Follow only the inf and NaN that reach these tensors: others may have been harmless."""
+    ops = graph.upstream(tensors, lambda tensor: is_unexpected(tensor, twins))
+    return min(ops, key=graph.order.__getitem__, default=None)
+
+
+def explain_origin(graph: Graph, twins: Twins, op: Op, lines: Lines) -> Culprit:
+    result = next(tensor for tensor in op.outputs if is_unexpected(tensor, twins))
+    twin = twins.get(result.id)
+    operands = graph.operands(op)
+    made = "NaN" if np.isnan(result.sample).any() else "inf"
+    if result.dtype in SIXTEEN_BIT:
+        largest = format_of(result.dtype).largest
+        limit = f"in {result.dtype} (largest value {largest:g})"
+        value = _given(op) if op.given is not None else twin.largest if twin else 0.0
+        value = operands[0].largest if op.name == "Cast" and operands else value
+        # The backward pass carries the loss scale, which the float32 twin does not.
+        if abs(value) > largest * 0.99:
+            became = f"{value:.3g} became {np.sign(value) * np.inf} {limit}."
+            if op.name == "Const" or (op.name == "Cast" and _is_scaled_by_constant(graph, op)):
+                return graph.blame(op, causes.CONSTANT_OVERFLOW, f"the constant {became}")
+            if _has_huge_constant(graph, op):
+                return graph.blame(op, causes.CONSTANT_OVERFLOW, f"with a huge constant, {became}")
+            return graph.blame(op, causes.VALUE_OVERFLOW, f"{op.name} overflows: {became}")
+    lost = lost_epsilon(graph, op)
+    if lost is not None:
+        evidence = f"{op.name} makes {made}, because {describe_epsilon(lost, lines)}."
+        return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
+    if any(_lost_to_zero(operand, twins) for operand in operands):
+        evidence = f"{op.name} makes {made} from a value that was rounded to 0, unlike float32's."
+        return graph.blame(op, causes.VALUE_UNDERFLOW, evidence)
+    if made == "inf" and result.dtype in SIXTEEN_BIT and not any(map(_has_zero, operands)):
+        return graph.blame(op, causes.VALUE_OVERFLOW, f"{op.name} overflows {limit}.")
+    if any(_changed_sign(operand, twins) for operand in operands):
+        evidence = f"{op.name} makes {made} from a value whose sign was lost to rounding."
+        return graph.blame(op, causes.LOST_PRECISION, evidence)
+    return graph.blame(op, None, f"{op.name} is the first op to make {made}.")
+
+
+def lost_epsilon(graph: Graph, op: Op) -> Op | None:
+    """A small constant, just upstream, that the dtype turned into nothing."""
+    start = [*op.inputs, *(op.forward.inputs if op.forward else ())]
+    for distance, source in enumerate(graph.upstream(start)):
+        if distance == _NEAR_OPS:
+            break
+        values = _before_conversion(graph, source)
+        if values is not None and source.outputs[0].dtype in SIXTEEN_BIT:
+            given, held = values, float(source.outputs[0].sample[0])
+            if held in (0.0, 1.0) and 0 < abs(given - held) <= _EPSILON:
+                source.given = np.array([given])
+                return source
+    return None
+
+
+def describe_epsilon(constant: Op, lines: Lines) -> str:
+    held = constant.outputs[0]
+    return (
+        f"the constant {_given(constant):.9g} at {lines.short(constant.frames)} is "
+        f"{held.sample[0]:g} in {held.dtype}"
+    )
+
+
+def _before_conversion(graph: Graph, op: Op) -> float | None:
+    if not op.outputs or op.outputs[0].sample.size != 1:
+        return None
+    if op.given is not None:
+        return _given(op)
+    operands = graph.operands(op)
+    return operands[0].largest if op.name == "Cast" and operands else None
+
+
+def _given(op: Op) -> float:
+    values = np.asarray(op.given)
+    values = values[np.isfinite(values)]
+    return float(values[np.argmax(np.abs(values))]) if values.size else 0.0
+
+
+def _is_scaled_by_constant(graph: Graph, cast: Op) -> bool:
+    """Whether a float32 value is huge because of a constant, as a mask built in float32 is."""
+    largest = format_of(cast.outputs[0].dtype).largest
+    huge = graph.upstream(cast.inputs, lambda tensor: abs(tensor.largest) > largest)
+    return any(op.name == "Const" and op.outputs[0].sample.size == 1 for op in huge)
+
+
+def _has_huge_constant(graph: Graph, op: Op) -> bool:
+    """As when two masks of the dtype's own minimum are added."""
+    largest = format_of(op.outputs[0].dtype).largest
+    huge = graph.upstream(op.inputs, lambda tensor: abs(tensor.largest) > largest / 2)
+    return any(op.name == "Const" and op.outputs[0].sample.size == 1 for op in huge)
+
+
+def _has_zero(tensor: Snapshot) -> bool:
+    return bool(np.any(tensor.sample == 0))
+
+
+def _lost_to_zero(tensor: Snapshot, twins: Twins) -> bool:
+    twin = twins.get(tensor.id)
+    return twin is not None and bool(np.any((tensor.sample == 0) & (twin.sample != 0)))
+
+
+def _changed_sign(tensor: Snapshot, twins: Twins) -> bool:
+    twin = twins.get(tensor.id)
+    return twin is not None and bool(np.any((tensor.sample < 0) & (twin.sample > 0)))

@@ -1,0 +1,189 @@
+"""Trace a wrong result back to the op at which its error leaves the budget."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from conformance.backends.trace import Op, Snapshot
+from conformance.diagnosis import non_finite
+from conformance.diagnosis.graph import Culprit, Graph
+from conformance.diagnosis.lines import Lines
+from conformance.engine.bench import Bench, in_float32, perturbed
+from conformance.engine.outcome import Trial
+from conformance.numerics.budget import MULTIPLE
+from conformance.numerics.distance import output_parts, rms
+from conformance.numerics.formats import SIXTEEN_BIT, format_of
+from conformance.results import causes
+
+_LOOP_LENGTH = 8
+_ABSORPTION = 8.0
+
+
+def explain_numbers(trial: Trial, name: str, bench: Bench, lines: Lines) -> Culprit | None:
+    graph = Graph(bench, trial, lines)
+    if name not in graph.trace.results:
+        return _explain_lost_gradient(graph, Graph(bench, in_float32(trial.call), lines))
+    # The twin takes the same loss scale, so that the backward passes can be compared.
+    scale = trial.call.loss_scale
+    reference = Graph(bench, _scaled(in_float32(trial.call), scale), lines)
+    twins = graph.twins(reference)
+    result = graph.trace.results[name]
+    origin = non_finite.origin_of(graph, twins, [result])
+    if origin is not None:
+        return non_finite.explain_origin(graph, twins, origin, lines)
+    policy = trial.setup.policy
+    shaken = _scaled(perturbed(trial.call, policy, bench.seed("diagnosis")), scale)
+    errors = _Errors(graph, twins, graph.twins(Graph(bench, shaken, lines)), policy)
+    op = errors.where_budget_is_left(result)
+    return op and _explain_error(graph, errors, op, lines)
+
+
+def _scaled(trial: Trial, scale: float | None) -> Trial:
+    return Trial(trial.setup, replace(trial.call, loss_scale=scale))
+
+
+class _Errors:
+    def __init__(
+        self, graph: Graph, twins: non_finite.Twins, shaken: non_finite.Twins, policy: str
+    ) -> None:
+        self.graph, self.twins, self._shaken = graph, twins, shaken
+        self.precision = format_of(policy)
+        self._measured: dict[int, tuple[float, float] | None] = {}
+
+    def measure(self, tensor: Snapshot) -> tuple[float, float] | None:
+        """The error and the budget of the tensor's finite entries, if it has a twin."""
+        if tensor.id not in self._measured:
+            self._measured[tensor.id] = self._measure(tensor)
+        return self._measured[tensor.id]
+
+    def _measure(self, tensor: Snapshot) -> tuple[float, float] | None:
+        twin = self.twins.get(tensor.id)
+        if twin is None or not tensor.sample.size:
+            return None
+        values, wanted = tensor.sample, twin.sample
+        shaken = self._shaken.get(tensor.id, twin).sample
+        if values.dtype.kind == "f":
+            finite = np.isfinite(values)
+            values, wanted, shaken = (
+                values[finite],
+                wanted[finite].astype("float32"),
+                shaken[finite],
+            )
+        found = [(0.0, 1.0)]
+        for part in output_parts({"": wanted}, format_of("float32")):
+            floor = self.precision.unit_roundoff if part.kind == "continuous" else 1e-9
+            budget = MULTIPLE * max(part.distance({"": shaken}), floor)
+            found.append((part.distance({"": values}), budget))
+        return max(found, key=lambda pair: pair[0] / pair[1])
+
+    def excess(self, tensor: Snapshot) -> float | None:
+        measured = self.measure(tensor)
+        return None if measured is None else measured[0] / measured[1]
+
+    def where_budget_is_left(self, result: int) -> Op | None:
+        """Walk back along tensors that are beyond their budget, to the earliest of them."""
+
+        def is_wrong(tensor: Snapshot) -> bool:
+            excess = self.excess(tensor)
+            return tensor.id == result or excess is None or excess > 1
+
+        trail = list(self.graph.upstream([result], is_wrong))
+        wrong = [op for op in trail if any((self.excess(t) or 0) > 1 for t in op.outputs)]
+        placed = [op for op in wrong or trail[:1] if self.graph.line(op) is not None]
+        return min(placed, key=self.graph.order.__getitem__, default=None)
+
+
+def _explain_error(graph: Graph, errors: _Errors, op: Op, lines: Lines) -> Culprit:
+    origin = non_finite.origin_of(graph, errors.twins, op.inputs)
+    if origin is not None:
+        culprit = non_finite.explain_origin(graph, errors.twins, origin, lines)
+        return culprit._replace(evidence=f"{culprit.evidence} {op.name} then hides it.")
+    result = max(op.outputs, key=lambda tensor: errors.excess(tensor) or 0)
+    error, budget = errors.measure(result) or (0.0, 0.0)
+    leaves = f"the error leaves its budget at {op.name} ({error:.2%} against {budget:.2%})"
+    twin = errors.twins.get(result.id)
+    if op.name == "Const" and not result.sample.any():
+        evidence = f"{non_finite.describe_epsilon(op, lines)}."
+        return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
+    if twin is not None and result.dtype == "float16" and _is_tiny(twin, errors):
+        evidence = f"{op.name} gives values near {rms(twin.sample):.1g}, too small for float16."
+        return graph.blame(op, causes.VALUE_UNDERFLOW, evidence)
+    ancestors = list(graph.upstream(op.inputs))
+    blamed = _inexact_integers(graph, [op, *ancestors]) or _running_total(graph, [op, *ancestors])
+    if blamed is not None:
+        evidence = f"{blamed[1]}; {leaves} at {lines.short(graph.site(op).frames)}."
+        return graph.blame(blamed[0], causes.LOST_PRECISION, evidence)
+    lost = non_finite.lost_epsilon(graph, op)
+    if lost is not None and error > 0.5:
+        evidence = f"{leaves}, and {non_finite.describe_epsilon(lost, lines)}."
+        return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
+    # Only rounding can be at work if the op is the same and its operands are within budget.
+    is_rounding = twin is not None and all(t.id in errors.twins for t in graph.operands(op))
+    return graph.blame(op, causes.LOST_PRECISION if is_rounding else None, f"{leaves}.")
+
+
+def _is_tiny(twin: Snapshot, errors: _Errors) -> bool:
+    return 0 < rms(twin.sample[np.isfinite(twin.sample)]) < errors.precision.smallest_normal
+
+
+def _inexact_integers(graph: Graph, ops: list[Op]) -> tuple[Op, str] | None:
+    """Positions and counts that a cast merged with their neighbours."""
+    for op in ops:
+        operands = graph.operands(op)
+        if op.name == "Cast" and operands and op.outputs[0].dtype in SIXTEEN_BIT:
+            given, held = operands[0].sample, op.outputs[0].sample
+            is_whole = np.array_equal(given, np.round(given))
+            if is_whole and graph.line(op) and np.any(given != held) and given.size > 1:
+                exact = 2 ** format_of(op.outputs[0].dtype).significand_bits
+                dtype = op.outputs[0].dtype
+                return op, f"{dtype} holds whole numbers only up to {exact}, not {given.max():g}"
+    return None
+
+
+def _running_total(graph: Graph, ops: list[Op]) -> tuple[Op, str] | None:
+    """In a loop, the line that adds the most to a 16-bit total that dwarfs each term."""
+    steps: dict[Any, list[tuple[float, float, Op]]] = defaultdict(list)
+    for op in ops:
+        operands = graph.operands(op)
+        if op.name in ("AddV2", "Add", "Sub") and op.outputs[0].dtype in SIXTEEN_BIT:
+            sizes = sorted(rms(tensor.sample) for tensor in operands)
+            if len(sizes) == 2 and 0 < sizes[0] * _ABSORPTION < sizes[1] < np.inf:
+                steps[graph.line(op)].append((sizes[0], sizes[1], op))
+    loops = [found for line, found in steps.items() if line and len(found) >= _LOOP_LENGTH]
+    if not loops:
+        return None
+    term, total, op = max(max(loops, key=lambda loop: sum(s[0] for s in loop)), key=lambda s: s[1])
+    dtype = op.outputs[0].dtype
+    return (
+        op,
+        f"a running total in {dtype} grows to {total:.3g}, and rounds off each term of {term:.2g}",
+    )
+
+
+def _explain_lost_gradient(graph: Graph, reference: Graph) -> Culprit | None:
+    """A gradient stops at an op, or at a value that left the framework, only in 16 bits."""
+    theirs = reference.keyed()
+    for key, op in graph.keyed().items():
+        cuts = op.name in ("StopGradient", "PreventGradient") or (
+            op.name == "Const" and op.outputs[0].sample.size > 1
+        )
+        if cuts and key not in theirs and graph.line(op):
+            return graph.blame(op, None, "only the 16-bit run cuts the gradient here.")
+    return None
+
+
+def explain_rounded_write(trial: Trial, bench: Bench, lines: Lines) -> Culprit | None:
+    graph = Graph(bench, trial, lines)
+    precision = format_of(trial.setup.policy)
+    for op in graph.trace.ops:
+        if op.name.startswith("Assign") and graph.line(op):
+            written = graph.operands(op)[-1:]
+            if any(np.array_equal(precision.round(t.sample), t.sample) for t in written):
+                return graph.blame(
+                    op, None, f"the value assigned here went through {precision.name}."
+                )
+    return None

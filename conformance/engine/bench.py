@@ -1,0 +1,157 @@
+"""One target's instances, inputs and float32 reference, shared by all of its checks."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Callable, Hashable, Iterator, TypeVar
+
+import numpy as np
+
+from conformance.backends.protocol import Backend, Call, Instance, Run, State, TargetRaised
+from conformance.backends.trace import Trace
+from conformance.batches import AS_DECLARED, Batch, Input, Variation, draw_batch, random_state
+from conformance.engine.outcome import Crash, Outcome, Setup, Trial
+from conformance.numerics.formats import format_of
+from conformance.numerics.noise import Noise
+from conformance.settings import Settings
+from conformance.targets import Target
+from conformance.vocabulary import FLOAT32, compute_dtype
+
+REFERENCE = Setup(FLOAT32)
+_STATE_PARAMETERS = ("state", "states", "initial_state")
+_KEPT_RESULTS = 6
+
+Value = TypeVar("Value")
+
+
+class Bench:
+    def __init__(self, target: Target, backend: Backend, settings: Settings) -> None:
+        self.target, self.backend, self.settings = target, backend, settings
+        self.outcomes: dict[tuple[str, str], Outcome] = {}
+        self.alternatives: dict[Hashable, Bench] = {}  # the target under each workaround
+        self._instances: dict[Setup, Instance] = {}
+        self._recent: OrderedDict[Hashable, Any] = OrderedDict()
+
+    def remembered(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Runs of a large model are large, so only the latest few are kept."""
+        if key not in self._recent:
+            self._recent[key] = compute()
+            if len(self._recent) > _KEPT_RESULTS:
+                self._recent.popitem(last=False)
+        self._recent.move_to_end(key)
+        value: Value = self._recent[key]
+        return value
+
+    def seed(self, purpose: str) -> int:
+        return int(random_state(self.settings.seed, purpose).randint(2**31 - 1))
+
+    @contextmanager
+    def attempting(self, trial: Trial) -> Iterator[None]:
+        try:
+            yield
+        except TargetRaised as raised:
+            raise Crash(trial, raised) from raised.error
+
+    def instance(self, setup: Setup) -> Instance:
+        if setup.reload is not None:
+            route, policy = setup.reload
+            with self.instance(Setup(setup.policy)).saved(route, self.call(setup.policy)) as load:
+                return load(policy)
+        if setup not in self._instances:
+            with self.attempting(Trial(setup, Call(draw_batch(self.target, self.settings.seed)))):
+                built = self.backend.build(
+                    self.target, setup.policy, self.seed("build"), setup.dtype
+                )
+            if setup.dtype is not None or setup.fresh:
+                return built
+            self._instances[setup] = built
+        return self._instances[setup]
+
+    @property
+    def module(self) -> str | None:
+        return self._instances[REFERENCE].module if REFERENCE in self._instances else None
+
+    @cached_property
+    def state(self) -> State:
+        """The float32 instance's variables, which every run starts from."""
+        instance = self.instance(REFERENCE)
+        call = Call(self.batch(FLOAT32), noise=Noise(self.seed("variables")))
+        with self.attempting(Trial(REFERENCE, call)):
+            instance.create_variables(call.batch, call.noise)
+        return instance.state()
+
+    def batch(self, policy: str, variation: Variation = AS_DECLARED, draw: int = 0) -> Batch:
+        """Inputs as the target expects them: in the compute dtype, or as its contract says."""
+        batch = draw_batch(self.target, self.settings.seed + 1_000_003 * draw, variation)
+        names = self.instance(REFERENCE).parameters
+        positions = tuple(f"inputs[{i}]" for i, n in enumerate(names) if n in _STATE_PARAMETERS)
+
+        def pin_recurrent_state(x: Input) -> Input:
+            is_state = x.name.startswith(positions) or x.name.split("[")[0] in _STATE_PARAMETERS
+            is_first = x.name.startswith("inputs[0]")
+            return replace(x, pinned="compute") if is_state and not is_first and not x.pinned else x
+
+        compute = compute_dtype(policy)
+        contract = self.target.input_contract
+        dtype = FLOAT32 if contract and contract[0] == FLOAT32 else compute
+        return batch.map(pin_recurrent_state).fed_as(dtype, compute)
+
+    def call(self, policy: str, training: bool = False) -> Call:
+        return Call(self.batch(policy), self.state, training, Noise(self.seed("noise")))
+
+    def rounded_call(self, policy: str, training: bool, variation: Variation, draw: int) -> Call:
+        """Inputs, weights and noise that the policy holds exactly, so that none of them differs."""
+        precision = format_of(policy)
+        return Call(
+            self.batch(policy, variation, draw).map_continuous(precision.round),
+            self.remembered(("rounded", policy), lambda: self.state.map(precision.round)),
+            training,
+            Noise(self.seed(f"noise {draw}"), precision),
+        )
+
+    def run(self, trial: Trial, trace: Trace | None = None) -> Run:
+        with self.attempting(trial):
+            return self.instance(trial.setup).run(trial.call, trace)
+
+    def plain_run(self, policy: str, training: bool) -> tuple[Trial, Run]:
+        def compute() -> tuple[Trial, Run]:
+            trial = Trial(Setup(policy), self.call(policy, training))
+            return trial, self.run(trial)
+
+        return self.remembered(("plain", policy, training), compute)
+
+    @cached_property
+    def phases(self) -> tuple[bool, ...]:
+        """Inference and training, or only training if float32 shows no difference."""
+        inference, training = (self.plain_run(FLOAT32, phase)[1] for phase in (False, True))
+        same = inference.outputs.keys() == training.outputs.keys() and all(
+            _identical(values, training.outputs[name]) for name, values in inference.outputs.items()
+        )
+        return (True,) if same else (False, True)
+
+
+def _identical(a: Any, b: Any) -> bool:
+    return a.shape == b.shape and bool(np.all((a == b) | ((a != a) & (b != b))))
+
+
+def in_float32(call: Call) -> Trial:
+    """The reference for a call: the same values, fed to the float32 instance."""
+    batch = call.batch.map(lambda x: replace(x, dtype=FLOAT32) if x.is_float else x)
+    return Trial(REFERENCE, replace(call, batch=batch, loss_scale=call.loss_scale and 1.0))
+
+
+def perturbed(call: Call, policy: str, seed: int, multiple: float = 1.0) -> Trial:
+    """The reference, with inputs, weights and noise off by up to some roundoffs of the policy."""
+    rng = np.random.RandomState(seed)
+
+    def change(values: Any) -> Any:
+        return format_of(policy).perturb(values, rng, multiple)
+
+    state = call.state and call.state.map(change)
+    noise = replace(call.noise, perturbation=seed)
+    return in_float32(
+        replace(call, batch=call.batch.map_continuous(change), state=state, noise=noise)
+    )

@@ -1,0 +1,88 @@
+"""What a check returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Mapping
+
+from conformance.backends.protocol import Call, TargetRaised
+from conformance.backends.trace import Frame
+from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How an instance comes to be: under a global policy, perhaps with `dtype=` or a reload."""
+
+    policy: str
+    dtype: str | None = None
+    reload: tuple[str, str] | None = None  # the route, and the global policy at loading
+    fresh: bool = False  # built for one use, rather than shared
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A call that can be made again, by diagnosis or by a reproducer."""
+
+    setup: Setup
+    call: Call
+
+
+class Crash(Exception):
+    """The target raised in this trial. A check that lets it through has failed."""
+
+    def __init__(self, trial: Trial, raised: TargetRaised) -> None:
+        super().__init__(trial, raised)
+        self.trial, self.raised = trial, raised
+
+    def __str__(self) -> str:
+        error = self.raised.error
+        lines = str(getattr(error, "message", None) or error).strip().splitlines()
+        text = " ".join(line.strip() for line in lines[:3])
+        text = text if len(text) <= 300 else f"{text[:297]}..."
+        return f"It raises {type(error).__name__} {self.raised.stage}" + (
+            f": {text}" if text else "."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A verdict, and what diagnosis needs in order to explain it.
+
+    A check that knows the cause and the place sets `cause` and `frames`. Otherwise it points at
+    the `crash`, or at the `tensor` that is wrong in the `trial`.
+    """
+
+    status: str
+    message: str = ""
+    measurements: Mapping[str, Any] = field(default_factory=dict)
+    cause: str | None = None
+    frames: tuple[Frame, ...] = ()
+    sublayer: str = ""
+    trial: Trial | None = None
+    tensor: str | None = None
+    crash: Crash | None = None
+
+
+def passed(message: str = "", **details: Any) -> Outcome:
+    return Outcome(PASS, message, **details)
+
+
+def warned(message: str, **details: Any) -> Outcome:
+    return Outcome(WARN, message, **details)
+
+
+def failed(message: str, **details: Any) -> Outcome:
+    return Outcome(FAIL, message, **details)
+
+
+def errored(message: str, cause: str, **details: Any) -> Outcome:
+    return Outcome(ERROR, message, cause=cause, **details)
+
+
+def skipped(reason: str) -> Outcome:
+    return Outcome(SKIP, reason)
+
+
+def crashed(crash: Crash) -> Outcome:
+    return failed(str(crash), trial=crash.trial, crash=crash)

@@ -1,0 +1,99 @@
+"""Make cells: judge, then explain what did not pass."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Callable
+
+from conformance import packages
+from conformance.backends import load_backend
+from conformance.backends.protocol import Backend
+from conformance.diagnosis import explain
+from conformance.diagnosis.lines import Lines
+from conformance.engine.bench import Bench
+from conformance.engine.verdicts import judge
+from conformance.results import causes
+from conformance.results.cells import ERROR, FAIL, SKIP, WARN, Cell
+from conformance.results.document import Environment
+from conformance.settings import Settings
+from conformance.targets import Target
+from conformance.vocabulary import EAGER, FLOAT32, prerequisites
+
+_KEPT_BENCHES = 2
+
+
+class Runner:
+    def __init__(self, settings: Settings, root: Path) -> None:
+        self._settings, self._root = settings, root
+        self._benches: OrderedDict[Target, Bench] = OrderedDict()
+
+    @cached_property
+    def backend(self) -> Backend:
+        return load_backend(self._settings)
+
+    def environment(self) -> Environment:
+        return self.backend.environment()
+
+    def cell(
+        self,
+        target: Target,
+        policy: str,
+        check: str,
+        mode: str = EAGER,
+        *,
+        test_id: str | None = None,
+        if_process_dies: Callable[[Cell], None] = lambda cell: None,
+    ) -> Cell:
+        """`if_process_dies` hears, before each risky step, what to record should it be the last."""
+        cell = Cell(packages.likely_library(target), target.name, policy, check, mode)
+        reason = packages.unmet(target.requires)
+        if reason is not None:
+            return replace(cell, status=SKIP, message=reason)
+        bench = self._bench(target)
+        if mode not in self.backend.modes:
+            return replace(cell, status=SKIP, message=f"This backend has no {mode} mode.")
+        with self.backend.isolated():
+            for step in prerequisites(check, policy):
+                if step not in bench.outcomes:
+                    status = ERROR if step[1] == FLOAT32 else FAIL
+                    if_process_dies(
+                        Cell(
+                            cell.library,
+                            cell.target,
+                            *step[::-1],
+                            mode,
+                            status,
+                            causes.PROCESS_CRASH,
+                        )
+                    )
+                outcome = judge(bench, *step)
+                if bench.module is not None and target.library is None:
+                    cell = replace(cell, library=packages.distribution_of(bench.module))
+            lines = Lines(self._root, cell.library, target, self.backend.framework_modules)
+            cell = replace(
+                cell,
+                status=outcome.status,
+                message=lines.scrub(outcome.message),
+                measurements=outcome.measurements,
+            )
+            if outcome.status not in (FAIL, WARN, ERROR):
+                return cell
+            cell = replace(cell, cause=outcome.cause or causes.UNKNOWN)
+            if_process_dies(cell)
+            return explain(cell, outcome, bench, lines, test_id or cell.id)
+
+    def error_of(self, target: Target, check: str, policy: str) -> BaseException | None:
+        """What the target raised in the latest cell, for a debugger to stop at."""
+        outcome = self._bench(target).outcomes.get((check, policy))
+        return outcome.crash.raised.error if outcome and outcome.crash else None
+
+    def _bench(self, target: Target) -> Bench:
+        if target not in self._benches:
+            if len(self._benches) == _KEPT_BENCHES:
+                self._benches.popitem(last=False)
+            self._benches[target] = Bench(target, self.backend, self._settings)
+        self._benches.move_to_end(target)
+        return self._benches[target]

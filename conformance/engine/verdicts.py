@@ -1,0 +1,69 @@
+"""Run a check after those that it rests on, and decide whom a crash is to be blamed on."""
+
+from __future__ import annotations
+
+import traceback
+from dataclasses import replace
+from pathlib import Path
+
+from conformance.backends.protocol import Unavailable
+from conformance.checks import RULES
+from conformance.engine.bench import Bench
+from conformance.engine.outcome import Crash, Outcome, crashed, errored, skipped
+from conformance.errors import ConformanceError
+from conformance.results import causes
+from conformance.results.cells import ERROR, FAIL
+from conformance.vocabulary import FLOAT32, foundations, rests_on
+
+
+def judge(bench: Bench, check: str, policy: str) -> Outcome:
+    """The same outcome whichever cells ran before: it works out for itself what it needs."""
+    if (check, policy) not in bench.outcomes:
+        bench.outcomes[check, policy] = _obstacle(bench, check, policy) or _apply(
+            bench, check, policy
+        )
+    return bench.outcomes[check, policy]
+
+
+def _obstacle(bench: Bench, check: str, policy: str) -> Outcome | None:
+    if (check, policy) != ("forward", FLOAT32):
+        reference = judge(bench, "forward" if policy == FLOAT32 else check, FLOAT32)
+        if reference.status == ERROR:
+            return reference
+    for foundation in foundations(check):
+        below = judge(bench, foundation, policy)
+        if below.status == ERROR:
+            return below
+        if below.status == FAIL:
+            return skipped(rests_on(foundation, policy))
+    return None
+
+
+def _apply(bench: Bench, check: str, policy: str) -> Outcome:
+    try:
+        outcome = RULES[check](bench, policy)
+    except Crash as crash:
+        outcome = crashed(crash)
+    except Unavailable as reason:
+        return skipped(str(reason))
+    except ConformanceError as error:
+        cause = error.code if error.code in causes.USUAL_FIX else causes.BAD_DECLARATION
+        return errored(f"{error.message} {error.hint}", cause)
+    except MemoryError:
+        return errored("The check ran out of memory.", causes.OUT_OF_MEMORY)
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{Path(place.filename).name}:{place.lineno}"
+        return errored(f"The harness raised {error!r} at {where}.", causes.HARNESS_ERROR)
+    return _blame(outcome, policy)
+
+
+def _blame(outcome: Outcome, policy: str) -> Outcome:
+    if outcome.crash is not None and outcome.crash.raised.out_of_memory:
+        return replace(outcome, status=ERROR, cause=causes.OUT_OF_MEMORY)
+    setup = outcome.trial.setup if outcome.trial else None
+    in_reference = setup is not None and setup.policy == FLOAT32 and setup.dtype is None
+    if outcome.status == FAIL and (policy == FLOAT32 or in_reference):
+        message = f"It is broken in float32, so precision is not to blame. {outcome.message}"
+        return replace(outcome, status=ERROR, cause=causes.BROKEN_IN_FLOAT32, message=message)
+    return outcome

@@ -1,0 +1,57 @@
+"""Random draws that runs in different dtypes can share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from conformance.numerics import Array
+from conformance.numerics.formats import SIXTEEN_BIT, Format, format_of
+
+# The midpoints of 64 cells are exact in both 16-bit formats, and miss round thresholds such as a
+# dropout rate, so rounding the threshold does not change which units drop.
+_UNIFORM_CELLS = 64
+
+
+@dataclass(frozen=True)
+class Noise:
+    """With `shared`, draws are values that this format holds exactly, in every dtype.
+
+    Without it, a 16-bit draw has the coarse steps of a real one, zero included.
+    """
+
+    seed: int = 0
+    shared: Format | None = None
+    perturbation: int | None = None  # a seed, for runs that measure the budget
+
+
+class NoiseSource:
+    def __init__(self, noise: Noise) -> None:
+        self._shared = noise.shared
+        self.rng = np.random.RandomState(noise.seed)
+        perturbed = noise.perturbation is not None
+        self._perturbation = np.random.RandomState(noise.perturbation) if perturbed else None
+
+    def draw(self, distribution: str, shape: tuple[int, ...]) -> Array:
+        if distribution == "uniform":
+            values = self.rng.randint(0, 2**23, shape) / 2.0**23
+        else:
+            values = self.rng.standard_normal(shape)
+            while distribution == "truncated" and np.any(np.abs(values) > 2):
+                values = np.where(np.abs(values) > 2, self.rng.standard_normal(shape), values)
+        return np.asarray(values, "float32")
+
+    def adapt(self, distribution: str, values: Array, dtype: str) -> Array:
+        """Prepare a float32 draw to be cast to `dtype`."""
+        if self._shared is None:
+            if distribution == "uniform" and dtype in SIXTEEN_BIT:
+                steps = 2.0 ** (format_of(dtype).significand_bits - 1)
+                values = np.floor(values * steps) / steps
+            return values
+        if distribution == "uniform":
+            values = (np.floor(values * _UNIFORM_CELLS) + 0.5) / _UNIFORM_CELLS
+        values = self._shared.round(values)
+        if self._perturbation is not None:
+            values = self._shared.perturb(values, self._perturbation)
+        return values

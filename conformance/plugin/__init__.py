@@ -1,0 +1,90 @@
+"""The pytest plugin. Every pytest run loads this, so the rest loads only once there are targets."""
+
+from __future__ import annotations
+
+import traceback
+from typing import TYPE_CHECKING, Any, Generator
+
+import pytest
+
+from conformance.errors import ConformanceError
+from conformance.plugin import options
+from conformance.plugin.messages import MESSAGE, USAGE_ERROR
+
+if TYPE_CHECKING:
+    from conformance.plugin.execution import Executor
+    from conformance.plugin.recording import Recorder
+
+_OPTIONS = pytest.StashKey[options.Options]()
+_EXECUTOR: pytest.StashKey[Executor] = pytest.StashKey()
+
+pytest_addoption = options.add_options
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in (
+        "mixed_precision: a keras-conformance case",
+        "pretrained: downloads weights; its cases run only if -m names this marker",
+        "conformance_targets(*targets): set by conformance.parametrize",
+    ):
+        config.addinivalue_line("markers", marker)
+    try:
+        config.stash[_OPTIONS] = options.read_options(config)
+    except ConformanceError as error:
+        pytest.exit(str(error), returncode=USAGE_ERROR)
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(_Controller(config), "conformance-controller")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    markers = list(metafunc.definition.iter_markers("conformance_targets"))
+    if not markers:
+        return
+    config = metafunc.config
+    if _EXECUTOR not in config.stash:
+        from conformance.plugin.execution import Executor
+
+        config.stash[_EXECUTOR] = Executor(config, config.stash[_OPTIONS])
+        config.pluginmanager.register(config.stash[_EXECUTOR], "conformance-executor")
+    config.stash[_EXECUTOR].collector.parametrize(metafunc, [t for m in markers for t in m.args])
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, None]:
+    """Show a wrong declaration as its line and one message."""
+    report = (yield).get_result()
+    info = getattr(getattr(report, "call", None), "excinfo", None)
+    if info is not None and isinstance(info.value, ConformanceError):
+        frames = traceback.extract_tb(info.tb)
+        lines = [frame.lineno for frame in frames if frame.filename == str(collector.path)]
+        where = collector.nodeid.partition("::")[0] + (f":{lines[-1]}" if lines else "")
+        report.longrepr = f"{where}: {info.value}"
+
+
+class _Controller:
+    """Lives in the process that reports, and wakes the recorder at the first word from a case."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config, self._options = config, config.stash[_OPTIONS]
+        self._recorder: Recorder | None = None
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._recorder is None and hasattr(report, MESSAGE):
+            from conformance.plugin.recording import Recorder
+
+            self._recorder = Recorder(self._config, self._options)
+            self._config.pluginmanager.register(self._recorder, "conformance-recorder")
+        if self._recorder is not None:
+            self._recorder.hear(report)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["conformance"] = self._options.for_worker()
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
+        if not self._options.is_ours or config.getoption("dist") != "load":
+            return None
+        from conformance.plugin.scheduling import TargetScheduling
+
+        return TargetScheduling(config, log)

@@ -1,0 +1,146 @@
+"""The plugin's command-line options."""
+
+from __future__ import annotations
+
+import random
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Mapping
+
+import pytest
+
+from conformance.errors import ConformanceError, require_choice
+from conformance.settings import Settings
+from conformance.vocabulary import CHECKS, DEVICES, EAGER, KERNELS, MODES, POLICIES, PROFILES
+
+
+@dataclass(frozen=True)
+class Options:
+    policies: tuple[str, ...]
+    checks: tuple[str, ...]
+    modes: tuple[str, ...]
+    settings: Settings
+    report: Path | None
+    baseline: Path | None
+    update_baseline: bool
+    known: Mapping[str, tuple[str, str | None]]  # the baseline's reason and cause, by case id
+    shard: tuple[int, int]
+    name: str
+    memory_limit: float | None
+    is_ours: bool  # the run is about mixed precision, so we may choose how it is scheduled
+
+    def for_worker(self) -> dict[str, Any]:
+        """What a worker cannot work out alike: it may be on a machine without the baseline."""
+        return {"known": dict(self.known), "stress_seed": self.settings.stress_seed}
+
+
+def add_options(parser: pytest.Parser) -> None:
+    group = parser.getgroup("conformance", "mixed precision (keras-conformance)")
+
+    def add(name: str, metavar: str, description: str, **details: Any) -> None:
+        group.addoption(f"--conformance-{name}", metavar=metavar, help=description, **details)
+
+    add("report", "DIR", "write results.json, matrix.md and reproducers here")
+    add("baseline", "FILE", "known failures, which xfail")
+    group.addoption(
+        "--conformance-update-baseline",
+        action="store_true",
+        help="write this run's failures to the baseline, keeping its reasons",
+    )
+    add("policy", "|".join(POLICIES), "repeatable; default: all", action="append")
+    add("check", "NAME", f"repeatable; default: all of {', '.join(CHECKS)}", action="append")
+    add("mode", "|".join(MODES), "repeatable; default: eager", action="append")
+    add("device", "|".join(DEVICES), "default: auto", default="auto")
+    add(
+        "kernels",
+        "|".join(KERNELS),
+        "arithmetic on a CPU; default: accelerator",
+        default=KERNELS[0],
+    )
+    add("profile", "|".join(PROFILES), "nightly: a deeper stress search", default=PROFILES[0])
+    add("seed", "N", "for inputs, weights and noise; default: 0", type=int, default=0)
+    add("stress-seed", "N", "repeat the search of a nightly run", type=int)
+    add("shard", "I/N", "run the I-th of N shares of the targets", default="1/1")
+    add("name", "NAME", "the environment's name in reports", default="")
+    add("memory-limit", "GIB", "cap the memory of each process that runs cases", type=float)
+
+
+def read_options(config: pytest.Config) -> Options:
+    def get(name: str) -> Any:
+        return config.getoption(f"--conformance-{name}")
+
+    def chosen(kind: str, valid: tuple[str, ...], default: tuple[str, ...]) -> tuple[str, ...]:
+        given = {require_choice(kind, value, valid) for value in get(kind) or default}
+        return tuple(value for value in valid if value in given)
+
+    def path(name: str) -> Path | None:
+        return config.invocation_params.dir / get(name) if get(name) else None
+
+    shared = getattr(config, "workerinput", {}).get("conformance")
+    profile = require_choice("profile", get("profile"), PROFILES)
+    fresh_seed = random.SystemRandom().randrange(10**6) if profile == "nightly" else get("seed")
+    stress_seed = fresh_seed if get("stress-seed") is None else get("stress-seed")
+    report, baseline, updating = path("report"), path("baseline"), get("update-baseline")
+    if shared is None:
+        _check_outputs(report, baseline, updating, get("memory-limit"))
+    return Options(
+        policies=chosen("policy", POLICIES, POLICIES),
+        checks=chosen("check", CHECKS, CHECKS),
+        modes=chosen("mode", MODES, (EAGER,)),
+        settings=Settings(
+            device=require_choice("device", get("device"), DEVICES),
+            kernels=require_choice("kernels", get("kernels"), KERNELS),
+            seed=get("seed"),
+            profile=profile,
+            stress_seed=shared["stress_seed"] if shared else stress_seed,
+        ),
+        report=report,
+        baseline=baseline,
+        update_baseline=updating,
+        known=shared["known"] if shared else _known_failures(baseline, updating),
+        shard=_shard(get("shard")),
+        name=get("name"),
+        memory_limit=get("memory-limit"),
+        is_ours=bool(report or baseline) or config.getoption("markexpr").startswith("mixed_prec"),
+    )
+
+
+def _check_outputs(
+    report: Path | None, baseline: Path | None, updating: bool, memory_limit: float | None
+) -> None:
+    if updating and baseline is None:
+        raise ConformanceError(
+            "no-baseline",
+            "There is no baseline file to update.",
+            "Name it with --conformance-baseline (--baseline for `conformance run`).",
+        )
+    blocker = report and next((p for p in (report, *report.parents) if p.is_file()), None)
+    if blocker:
+        raise ConformanceError(
+            "cannot-write", f"{blocker.name} is a file.", "Name a directory for the report."
+        )
+    if memory_limit is not None and (memory_limit <= 0 or sys.platform != "linux"):
+        raise ConformanceError(
+            "bad-memory-limit",
+            f"Cannot limit memory to {memory_limit:g} GiB on {sys.platform}.",
+            "The limit must be positive, and works on Linux only.",
+        )
+
+
+def _known_failures(baseline: Path | None, updating: bool) -> dict[str, tuple[str, str | None]]:
+    if baseline is None or (updating and not baseline.exists()):
+        return {}
+    from conformance.results.baseline import read_baseline
+
+    return {case: (entry.reason, entry.cause) for case, entry in read_baseline(baseline).items()}
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if match is None or not 1 <= int(match[1]) <= int(match[2]):
+        raise ConformanceError(
+            "bad-shard", f"{text!r} is not a shard.", "Write I/N, with I from 1 to N, as in 2/4."
+        )
+    return int(match[1]), int(match[2])

@@ -1,0 +1,150 @@
+"""Gather the cells from every process, then write and show the matrix."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import pytest
+
+from conformance.errors import ConformanceError
+from conformance.plugin import deaths
+from conformance.plugin.expectations import rule
+from conformance.plugin.messages import MESSAGE, USAGE_ERROR
+from conformance.plugin.options import Options
+from conformance.reporting import github, terminal
+from conformance.reporting.directory import write_report
+from conformance.results.baseline import update_baseline
+from conformance.results.cells import Cell, display_order
+from conformance.results.document import Declared, Environment, Results
+from conformance.results.storage import cell_from_json, cell_to_json, environment_from_json
+from conformance.vocabulary import split_case_id
+
+
+class Recorder:
+    def __init__(self, config: pytest.Config, options: Options) -> None:
+        self._config, self._options = config, options
+        self._environment: Environment | None = None
+        self._declared: tuple[Declared, ...] = ()
+        self._versions: dict[str, str] = {}
+        self.cells: dict[str, dict[str, Cell]] = {}  # by target, then by case id
+        self.selected: dict[str, int] = {}
+        self._notes: list[str] = []
+        self._fatal: str | None = None
+        self._pending: dict[str, tuple[Cell, float, float | None]] = {}
+        self._last_step: Cell | None = None
+        self._results: Results | None = None
+
+    def hear(self, report: pytest.TestReport) -> None:
+        message: dict[str, Any] = getattr(report, MESSAGE, {})
+        self._fatal = message.get("fatal", self._fatal)
+        if "run" in message:
+            self._environment = environment_from_json(message["run"]["environment"])
+            self._declared = tuple(Declared(*entry) for entry in message["run"]["declared"])
+            self.selected = message["run"]["selected"]
+        if "pending" in message:
+            start = self._pending.get(report.nodeid, (None, time.monotonic()))[1]
+            self._pending[report.nodeid] = (
+                cell_from_json(message["pending"]),
+                start,
+                message["timeout"],
+            )
+        if "cell" in message:
+            self._pending.pop(report.nodeid, None)
+            cell = cell_from_json(message["cell"])
+            self.cells.setdefault(cell.target, {})[cell.id] = cell
+            if message.get("version"):
+                self._versions[cell.library] = message["version"]
+            if message.get("surprise"):
+                self._notes.append(message["surprise"])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        session: Any = self._config.pluginmanager.getplugin("dsession")
+        if error is not None and hasattr(session.sched, "is_settled"):
+            session.sched.is_settled = lambda crashed, other: bool(
+                crashed in self._pending and deaths.consequence(self._step(crashed, node), other)
+            )
+
+    def _step(self, nodeid: str, node: Any) -> Cell:
+        pending, start, timeout = self._pending[nodeid]
+        step = deaths.cause_of_death(pending, node, time.monotonic() - start, timeout)
+        self._pending[nodeid] = (step, start, timeout)
+        return step
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, crashitem: str, report: Any, sched: Any) -> None:
+        if crashitem not in self._pending:
+            return
+        step = self._step(crashitem, report.node)
+        # xdist gives up after a few deaths. One that has been put down to a target is no reason to.
+        self._config.pluginmanager.getplugin("dsession")._failed_nodes_count -= 1  # type: ignore[union-attr]
+        self._settle(report, deaths.consequence(step, crashitem) or step)
+        for nodeid in getattr(sched, "settled", ()):
+            settled = pytest.TestReport(nodeid, report.location, {}, "failed", None, "call")
+            settled.node = report.node  # type: ignore[attr-defined]
+            self._settle(settled, deaths.consequence(step, nodeid) or step)
+            self._config.hook.pytest_runtest_logreport(report=settled)
+
+    def _settle(self, report: Any, cell: Cell) -> None:
+        ruling = rule(cell, self._options)
+        report.when = "call"
+        report.outcome = "skipped" if ruling.outcome == "xfailed" else ruling.outcome
+        report.longrepr = ruling.text or None
+        if ruling.outcome == "xfailed":
+            report.wasxfail = ruling.text
+        elif ruling.outcome == "skipped":
+            report.longrepr = (report.location[0], 0, ruling.text)
+        setattr(report, MESSAGE, {"cell": cell_to_json(ruling.cell), "surprise": ruling.surprise})
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if self._fatal is None and self._environment is not None and self.cells:
+            packages = dict(sorted({**self._environment.packages, **self._versions}.items()))
+            cells = (cell for cells in self.cells.values() for cell in cells.values())
+            results = Results(
+                replace(self._environment, packages=packages),
+                tuple(sorted(cells, key=display_order)),
+                self._declared,
+                seed=self._options.settings.seed,
+            )
+            stopped = exitstatus == pytest.ExitCode.INTERRUPTED and results.partial
+            self._results = replace(results, interrupted=stopped)
+            try:
+                self._write(self._results)
+            except ConformanceError as error:
+                self._fatal = str(error)
+        if self._fatal is not None:
+            session.exitstatus = USAGE_ERROR
+
+    def _write(self, results: Results) -> None:
+        options = self._options
+        if options.report is not None:
+            write_report(results, options.report)
+        if options.baseline is not None and options.update_baseline:
+            added, removed = update_baseline(options.baseline, results.cells)
+            self._notes.append(f"{options.baseline.name}: {added} added, {removed} removed.")
+        declared = {entry.target for entry in results.declared}
+        targets = (split_case_id(case) for case in options.known)
+        strangers = Counter(case[0] for case in targets if case and case[0] not in declared)
+        if strangers:
+            names = ", ".join(sorted(strangers)[:5]) + (", ..." if len(strangers) > 5 else "")
+            self._notes.append(f"The baseline names targets that were not collected: {names}.")
+        if options.settings.profile == "nightly":
+            seed = options.settings.stress_seed
+            self._notes.append(f"To repeat this stress search: --conformance-stress-seed {seed}")
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        terminalreporter.section("mixed precision")
+        if self._results is not None:
+            report = self._options.report
+            directory = report and os.path.relpath(report, self._config.invocation_params.dir)
+            writer = terminalreporter._tw
+            terminalreporter.write(
+                terminal.render(self._results, directory, writer.fullwidth, writer.hasmarkup)
+            )
+            github.publish(self._results, terminalreporter.write_line, self._config.rootpath)
+        for note in filter(None, [*self._notes, self._fatal]):
+            terminalreporter.write_line(note, bold=True)

@@ -1,0 +1,57 @@
+"""Keep each target on one xdist worker, where its cases share their builds."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from xdist.scheduler import LoadScopeScheduling
+
+from conformance.vocabulary import split_case_id
+
+
+def case_in(nodeid: str) -> tuple[str, str, str, str] | None:
+    parameter = nodeid.partition("::")[2].partition("[")[2]
+    return split_case_id(parameter[:-1]) if parameter.endswith("]") else None
+
+
+class TargetScheduling(LoadScopeScheduling):  # type: ignore[misc]
+    def __init__(self, config: Any, log: Any) -> None:
+        super().__init__(config, log)
+        # Says whether a dead worker's first test settles another, which then need not run.
+        self.is_settled: Callable[[str, str], bool] = lambda crashed, other: False
+        self.settled: list[str] = []
+
+    def _split_scope(self, nodeid: str) -> str:
+        case = case_in(nodeid)
+        return nodeid if case is None else f"{nodeid.partition('[')[0]}[{case[0]}"
+
+    def remove_node(self, node: Any) -> str | None:
+        """Unlike the base class, never run the test that killed the worker again."""
+        workload = self.assigned_work.pop(node)
+        waiting = [test for unit in workload.values() for test, done in unit.items() if not done]
+        if not waiting:
+            return None
+        crashed: str = waiting[0]
+        scope = self._split_scope(crashed)
+        self.settled = [
+            test
+            for test in waiting[1:]
+            if test in workload[scope] and self.is_settled(crashed, test)
+        ]
+        workload[scope].update(dict.fromkeys([crashed, *self.settled], True))
+        self.workqueue.update((s, unit) for s, unit in workload.items() if not all(unit.values()))
+        for other in self.assigned_work:
+            self._reschedule(other)
+        return crashed
+
+    def _reschedule(self, node: Any) -> None:
+        if node not in self.registered_collections:
+            return
+        # A worker starts a test only once it knows the next, so one short unit would stall it.
+        while (
+            self.workqueue
+            and not node.shutting_down
+            and self._pending_of(self.assigned_work[node]) < 2
+        ):
+            self._assign_work_unit(node)
+        super()._reschedule(node)

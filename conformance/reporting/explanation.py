@@ -1,0 +1,96 @@
+"""The one plain-text form of a finding: title, evidence, then the ways out."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from typing import Iterator
+
+from conformance.reporting.escaping import log_text
+from conformance.results.cells import ERROR, FAIL, WARN, Cell, Workaround
+from conformance.results.findings import Finding
+
+_VERBS = {FAIL: "fails", ERROR: "has no verdict", WARN: "has a warning"}
+_LABEL_WIDTH = 12
+_NAMED_TARGETS = 6
+
+
+def printable(text: str) -> str:
+    """One line that a terminal, or a CI runner reading the log, cannot take for a command."""
+    return re.sub(r"(?<!\S)::", ": :", log_text(text))
+
+
+def title(cell: Cell) -> str:
+    return f"{cell.target} {_VERBS[cell.status]} under {cell.policy}: {cell.cause}"
+
+
+def place(cell: Cell) -> str | None:
+    location = cell.location
+    if location is None:
+        return None
+    function = f" in {location.function}" if location.function else ""
+    return f"{location}{function}" + (
+        f" (sublayer {location.sublayer})" if location.sublayer else ""
+    )
+
+
+def describe_workaround(workaround: Workaround) -> str:
+    share = workaround.matmul_share_16bit
+    cost = "" if share is None else f"; {share:.0%} of matrix products stay 16-bit"
+    return f"{workaround.summary.rstrip('.')} (verified{cost})."
+
+
+def reach(finding: Finding) -> str:
+    """The checks and policies that show the fault, and the other targets that have it."""
+    checks = ", ".join(dict.fromkeys(cell.check for cell in finding.cells))
+    policies = " and ".join(dict.fromkeys(cell.policy for cell in finding.cells))
+    others = finding.targets[1:]
+    named = ", ".join(others[:_NAMED_TARGETS])
+    named += f" and {len(others) - _NAMED_TARGETS} more" if len(others) > _NAMED_TARGETS else ""
+    return f"{checks} under {policies}" + (f"; also in {named}" if others else "")
+
+
+def explain_cell(cell: Cell) -> str:
+    return explain_finding(Finding((cell,)))
+
+
+def explain_finding(finding: Finding, directory: str | None = None, width: int = 100) -> str:
+    """`directory` is where the report was written, if it was."""
+    cell = finding.lead
+
+    def wrapped(text: str | None, indent: str, label: str = "") -> list[str]:
+        first = indent + (label.ljust(_LABEL_WIDTH) if label else "")
+        return textwrap.wrap(
+            printable(text or ""),
+            width,
+            initial_indent=first,
+            subsequent_indent=" " * len(first),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+
+    lines = [printable(title(cell)), "", *wrapped(cell.message, "  "), *wrapped(place(cell), "  ")]
+    if cell.location is not None and cell.location.source:
+        lines.append(f"    > {printable(cell.location.source)}")
+    lines += [*wrapped(cell.evidence, "    "), ""]
+    lines += wrapped(reach(finding), "  ", "Seen in") + wrapped(cell.known, "  ", "Known")
+    lines += wrapped(finding.fix, "  ", "Fix")
+    margin = " " * (2 + _LABEL_WIDTH)
+    for workaround in cell.workarounds:
+        lines += wrapped(describe_workaround(workaround), "  ", "Workaround")
+        lines += [f"{margin}  {line}".rstrip() for line in _code_lines(workaround.snippet)]
+    reproducer = cell.reproducer
+    if reproducer is not None:
+        if reproducer.script is not None and directory is not None:
+            command = f"python {directory}/repro/{finding.name}.py"
+        else:
+            command = reproducer.command or ""
+        lines.append(f"  {'Reproduce':{_LABEL_WIDTH}}{printable(command)}")
+        lines += wrapped(reproducer.reason, margin)
+    return "\n".join(lines)
+
+
+def _code_lines(code: str) -> Iterator[str]:
+    for line in code.splitlines():
+        indent = len(line) - len(line.lstrip(" "))
+        yield " " * indent + printable(line)

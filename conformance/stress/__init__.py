@@ -1,0 +1,1 @@
+"""The space of inputs that `stress` explores, and the search through it."""

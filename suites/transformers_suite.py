@@ -1,0 +1,148 @@
+"""BERT and DistilBERT in transformers."""
+
+from __future__ import annotations
+
+import inspect
+from functools import partial
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import transformers
+
+import conformance
+from conformance import Case, Target, Task, floats, free, ints, mask
+
+VOCABULARY, WIDTH = 100, 32
+PRETRAINED = "google-bert/bert-base-uncased"
+LENGTH = free("length", 16, up_to=256)
+
+target = partial(Target, library="transformers")
+tokens = ints(4, LENGTH, high=VOCABULARY)
+padding = {"attention_mask": mask(4, LENGTH, dtype="int32")}
+embedded = {"inputs_embeds": floats(4, 16, WIDTH)}
+
+
+def bert_config() -> Any:
+    return transformers.BertConfig(
+        vocab_size=VOCABULARY,
+        hidden_size=WIDTH,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=2 * WIDTH,
+    )
+
+
+def bert(**options: Any) -> Any:
+    return transformers.TFBertModel(bert_config(), **options)
+
+
+def bert_embeddings(**options: Any) -> Any:
+    module: Any = inspect.getmodule(transformers.TFBertModel)
+    return module.TFBertEmbeddings(bert_config(), **options)
+
+
+def embed(layer: Any, input_ids: Any, training: bool) -> Any:
+    if "input_ids" in inspect.signature(layer.call).parameters:
+        return layer(input_ids, training=training)
+    return layer([input_ids, None, None, None], training=training)  # transformers 3
+
+
+def question_answering(**options: Any) -> Any:
+    return transformers.TFBertForQuestionAnswering(bert_config(), **options)
+
+
+def sequence_classification(**options: Any) -> Any:
+    return transformers.TFBertForSequenceClassification(bert_config(), **options)
+
+
+def distilbert(**options: Any) -> Any:
+    config = transformers.DistilBertConfig(
+        vocab_size=VOCABULARY, dim=WIDTH, n_layers=2, n_heads=2, hidden_dim=2 * WIDTH
+    )
+    return transformers.TFDistilBertModel(config, **options)
+
+
+def pretrained_bert() -> Any:
+    return transformers.TFBertModel.from_pretrained(PRETRAINED)
+
+
+def encode_sentences(model: Any, sentences: list[str], training: bool) -> Any:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(PRETRAINED)
+    return model(dict(tokenizer(sentences, padding=True, return_tensors="tf")), training=training)
+
+
+def topics(rng: np.random.RandomState, count: int) -> tuple[Any, Any]:
+    """Half of a text's words come from its topic's own ten."""
+    topic = rng.randint(2, size=count)
+    topical = 10 + 10 * topic[:, None] + rng.randint(10, size=(count, 12))
+    common = rng.randint(30, VOCABULARY, size=(count, 12))
+    return np.where(rng.rand(count, 12) < 0.5, topical, common).astype("int32"), topic
+
+
+def accuracy(model: Any, texts: Any, topic: Any) -> float:
+    logits = tf.cast(model(texts)[0], tf.float32)
+    return float(np.mean(np.argmax(logits, axis=-1) == topic))
+
+
+TARGETS = [
+    target("TFBertModel", bert, [tokens]),
+    target("TFBertModel(attention_mask)", bert, [tokens], kwargs=padding),
+    target(
+        "TFBertModel(token_type_ids)",
+        bert,
+        [ints(4, 16, high=VOCABULARY)],
+        kwargs={"token_type_ids": ints(4, 16, high=2)},
+    ),
+    target("TFBertModel(inputs_embeds)", bert, [None], kwargs=embedded),
+    target("TFBertEmbeddings", bert_embeddings, [tokens], call=embed),
+    target("TFBertForQuestionAnswering", question_answering, [tokens], kwargs=padding),
+    target(
+        "TFBertForQuestionAnswering(positions)",
+        question_answering,
+        [ints(4, 16, high=VOCABULARY)],
+        kwargs={"start_positions": ints(4, high=8), "end_positions": ints(4, low=8, high=16)},
+    ),
+    target(
+        "TFBertForSequenceClassification",
+        sequence_classification,
+        [ints(4, 12, high=VOCABULARY)],
+        task=Task(
+            topics,
+            accuracy,
+            goal=0.9,
+            loss=tf.keras.losses.SparseCategoricalCrossentropy(from_logits=True),
+            steps=30,
+            learning_rate=0.005,
+        ),
+    ),
+    target(
+        "TFBertForSequenceClassification(labels)",
+        sequence_classification,
+        [ints(4, 16, high=VOCABULARY)],
+        kwargs={"labels": ints(4, high=2)},
+    ),
+    target("TFDistilBertModel", distilbert, [ints(4, 16, high=VOCABULARY)]),
+    target("TFDistilBertModel(attention_mask)", distilbert, [tokens], kwargs=padding),
+    target("TFDistilBertModel(inputs_embeds)", distilbert, [None], kwargs=embedded),
+    target(
+        "bert-base-uncased",
+        pretrained_bert,
+        [
+            [
+                "The ferry left the harbour an hour before the storm.",
+                "Nobody had told her that the library closed at noon on Saturdays.",
+                "Prices rose again in March.",
+            ]
+        ],
+        call=encode_sentences,
+        # Later releases cannot load these weights into TensorFlow, even in float32.
+        requires="transformers>=4.20,<4.53",
+        marks="pretrained",
+    ),
+]
+
+
+@conformance.parametrize(TARGETS)
+def test_mixed_precision(case: Case) -> None:
+    case.run()
