@@ -44,7 +44,7 @@ jobs:
       - run: python -m pip install -r requirements/tf214.txt
       - uses: ./
         with:
-          targets: suites/recommenders.py
+          targets: suites/tensorflow_recommenders_suite.py
           baseline: baselines/tf214.toml
           arguments: --check forward
 

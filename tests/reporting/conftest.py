@@ -21,9 +21,6 @@ class Site:
         endpoint = json.loads((self.path / "badges" / f"{path}.json").read_text())
         return endpoint["message"], endpoint["color"]
 
-    def address(self, fragment=""):
-        return f"{(self.path / 'index.html').as_uri()}#{fragment}"
-
 
 @pytest.fixture
 def site(tmp_path):

@@ -1,5 +1,6 @@
 """The site, opened from disk in a real browser."""
 
+import itertools
 import os
 import re
 from dataclasses import replace
@@ -16,6 +17,7 @@ from tests.results.samples import F16, MARKUP, OVERFLOW, run, skipped, target
 
 pytestmark = pytest.mark.xdist_group("browser")
 PUBLISHED = Path(__file__).parents[2] / "reports" / "tf214"
+VISITS = itertools.count()
 MEASUREMENTS = {
     "tensors": [
         {"name": "output", "error": 1e-3, "budget": 1e-2},
@@ -58,8 +60,8 @@ def page(browser):
 
 
 def visit(page, site, fragment=""):
-    page.goto("about:blank")
-    page.goto(site.address(fragment))
+    # A new query makes it a fresh load, as when a link is followed from elsewhere.
+    page.goto(f"{(site.path / 'index.html').as_uri()}?{next(VISITS)}#{fragment}")
 
 
 def target_names(page):
