@@ -1,0 +1,59 @@
+"""A mask value above float16's range, or an epsilon below it."""
+
+from functools import partial
+
+import numpy as np
+import tensorflow as tf
+
+from conformance import floats, mask
+from conformance.results.causes import CONSTANT_OVERFLOW, EPSILON_UNDERFLOW
+from tests.zoo.entry import FLOAT16, NON_FINITE, Layer, pair, wide
+
+
+class MaskedSoftmax(Layer):
+    def call(self, scores, keep):
+        dropped = 1 - tf.cast(keep, scores.dtype)
+        scores += dropped * -1e9  # fault
+        return tf.nn.softmax(scores)
+
+
+class SoundMaskedSoftmax(Layer):
+    def call(self, scores, keep):
+        return tf.nn.softmax(tf.where(keep, scores, scores.dtype.min))
+
+
+class MaskedMean(Layer):
+    """A row that keeps nothing is 0 / 0 once the epsilon is gone."""
+
+    def call(self, x, keep):
+        keep = tf.cast(keep, x.dtype)
+        total, count = tf.reduce_sum(x * keep, -1), tf.reduce_sum(keep, -1)
+        return total / (count + 1e-9)  # fault
+
+
+class SoundMaskedMean(Layer):
+    def call(self, x, keep):
+        keep = tf.cast(keep, x.dtype)
+        weights = keep / tf.maximum(tf.reduce_sum(keep, -1, keepdims=True), 1)
+        return tf.reduce_sum(x * weights, -1)
+
+
+class LogEnergy(Layer):
+    def call(self, x):
+        return tf.math.log(tf.nn.relu(x) + 1e-10)  # fault
+
+
+class SoundLogEnergy(Layer):
+    def call(self, x):
+        return tf.cast(tf.math.log(wide(tf.nn.relu(x)) + 1e-10), x.dtype)
+
+
+entry = partial(
+    pair, "constant out of range", policies=FLOAT16, check="forward", symptom=NON_FINITE
+)
+padded = [floats(8, 16), mask(8, 16, empty_rows=True)]
+ENTRIES = [
+    entry(MaskedSoftmax, SoundMaskedSoftmax, [floats(8, 16), mask(8, 16)], cause=CONSTANT_OVERFLOW),
+    entry(MaskedMean, SoundMaskedMean, padded, cause=EPSILON_UNDERFLOW),
+    entry(LogEnergy, SoundLogEnergy, [np.linspace(-2, 2, 32)], cause=EPSILON_UNDERFLOW),
+]
