@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -38,9 +39,11 @@ BROKEN_CELL = "cell=Mask-mixed_float16-forward"
 
 @pytest.fixture(scope="module")
 def browser():
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
     if site_browser.find_chromium() is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(site_browser.NOT_FOUND)
-    pytest.importorskip("playwright")
+        give_up(site_browser.NOT_FOUND)
+    if find_spec("playwright") is None:
+        give_up("playwright is not installed. It is in requirements/test.txt.")
     with site_browser.chromium() as started:
         yield started
 

@@ -51,6 +51,7 @@ function answer(target, cells, policy) {
   const { partial } = decidingCell(target, policy);
   const unsettled = partial && ["pass", "warn"].includes(worst.status);
   const way = worst.workarounds?.[0];
+  const link = (text) => h("a", { href: cellAddress(target, cellId(target.name, worst)) }, text);
   return h(
     "section.card.answer",
     { "data-status": worst.status },
@@ -59,9 +60,9 @@ function answer(target, cells, policy) {
       "p",
       h("b", unsettled ? "Unknown: some checks did not run." : ANSWERS[worst.status]),
       " ",
-      worst.status !== "pass" && worst.message,
+      worst.status !== "pass" && worst.message && [link(worst.check), ": ", worst.message],
     ),
-    way && h("p", h("a", { href: cellAddress(target, cellId(target.name, worst)) }, "Workaround"), ": ", way.summary),
+    way && h("p", link("Workaround"), ": ", way.summary),
   );
 }
 
