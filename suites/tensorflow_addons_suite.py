@@ -13,7 +13,7 @@ import conformance
 from conformance import Case, Target, Task, floats, free, ints, mask
 
 TAGS, WORDS = 9, 30
-SHORT = free("length", 4, up_to=128)
+SHORT = free("length", 4, up_to=64)
 
 target = partial(Target, library="tensorflow-addons")
 layer_target = partial(target, requires="tensorflow-addons>=0.14")

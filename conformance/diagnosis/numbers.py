@@ -38,8 +38,8 @@ def explain_numbers(trial: Trial, name: str, bench: Bench, lines: Lines) -> Culp
     policy = trial.setup.policy
     shaken = _scaled(perturbed(trial.call, policy, bench.seed("diagnosis")), scale)
     errors = _Errors(graph, twins, graph.twins(Graph(bench, shaken, lines)), policy)
-    op = errors.where_budget_is_left(result)
-    return op and _explain_error(graph, errors, op, lines)
+    trail = errors.trail(result)
+    return _explain_error(graph, errors, trail, lines) if trail else None
 
 
 def _scaled(trial: Trial, scale: float | None) -> Trial:
@@ -84,8 +84,8 @@ class _Errors:
         measured = self.measure(tensor)
         return None if measured is None else measured[0] / measured[1]
 
-    def where_budget_is_left(self, result: int) -> Op | None:
-        """Walk back along tensors that are beyond their budget, to the earliest of them."""
+    def trail(self, result: int) -> list[Op]:
+        """The unbroken chain of ops beyond their budget that ends in the result, earliest first."""
 
         def is_wrong(tensor: Snapshot) -> bool:
             excess = self.excess(tensor)
@@ -94,10 +94,11 @@ class _Errors:
         trail = list(self.graph.upstream([result], is_wrong))
         wrong = [op for op in trail if any((self.excess(t) or 0) > 1 for t in op.outputs)]
         placed = [op for op in wrong or trail[:1] if self.graph.line(op) is not None]
-        return min(placed, key=self.graph.order.__getitem__, default=None)
+        return sorted(placed, key=self.graph.order.__getitem__)
 
 
-def _explain_error(graph: Graph, errors: _Errors, op: Op, lines: Lines) -> Culprit:
+def _explain_error(graph: Graph, errors: _Errors, trail: list[Op], lines: Lines) -> Culprit:
+    op = trail[0]
     origin = non_finite.origin_of(graph, errors.twins, op.inputs)
     if origin is not None:
         culprit = non_finite.explain_origin(graph, errors.twins, origin, lines)
@@ -112,10 +113,12 @@ def _explain_error(graph: Graph, errors: _Errors, op: Op, lines: Lines) -> Culpr
     if twin is not None and result.dtype == "float16" and _is_tiny(twin, errors):
         evidence = f"{op.name} gives values near {rms(twin.sample):.1g}, too small for float16."
         return graph.blame(op, causes.VALUE_UNDERFLOW, evidence)
-    ancestors = list(graph.upstream(op.inputs))
-    blamed = _inexact_integers(graph, [op, *ancestors]) or _running_total(graph, [op, *ancestors])
+    # In a loop the op goes wrong again and again, and the last time has the whole story behind it.
+    last = [later for later in trail if graph.line(later) == graph.line(op)][-1]
+    history = [last, *graph.upstream(last.inputs)]
+    blamed = _inexact_integers(graph, history) or _running_total(graph, history)
     if blamed is not None:
-        evidence = f"{blamed[1]}; {leaves} at {lines.short(graph.site(op).frames)}."
+        evidence = f"{blamed[1]}. It first shows in {op.name}, at {lines.short(graph.site(op).frames)}."
         return graph.blame(blamed[0], causes.LOST_PRECISION, evidence)
     lost = non_finite.lost_epsilon(graph, op)
     if lost is not None and error > 0.5:

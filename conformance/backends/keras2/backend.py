@@ -86,6 +86,8 @@ class Keras2Backend:
             was_enabled = config.tensor_float_32_execution_enabled()
             stack.callback(config.enable_tensor_float_32_execution, was_enabled)
             config.enable_tensor_float_32_execution(False)
+            if self._device == "cpu":
+                stack.enter_context(hooks.kernels_called_directly())
             if self._device == "cpu" and tf.config.list_logical_devices("GPU"):
                 stack.enter_context(tf.device("/CPU:0"))
             yield

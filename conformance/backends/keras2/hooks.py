@@ -9,6 +9,7 @@ target sees the same dtypes and the same errors.
 from __future__ import annotations
 
 import functools
+import inspect
 import random
 import sys
 from contextlib import ExitStack, contextmanager
@@ -173,6 +174,21 @@ def functions_run_eagerly() -> Iterator[None]:
 
 
 @contextmanager
+def kernels_called_directly() -> Iterator[None]:
+    """Newer TensorFlow wraps each eager op in a function, which costs a millisecond to compile."""
+    contexts = _module("eager.context")
+    switch = getattr(_module("pywrap_tfe"), "TFE_ContextSetRunEagerOpAsFunction", None)
+    if switch is None or not getattr(contexts, "run_eager_op_as_function_enabled", bool)():
+        yield
+        return
+    switch(contexts.context()._handle, False)
+    try:
+        yield
+    finally:
+        switch(contexts.context()._handle, True)
+
+
+@contextmanager
 def seeds_restored() -> Iterator[None]:
     """Put TensorFlow's and Keras's seeds back. Meanwhile Keras draws its own from `random`."""
     context = _module("eager.context").context()
@@ -203,6 +219,28 @@ def set_policy(layer: Any, policy: str) -> None:
     layer._set_dtype_policy(tf.keras.mixed_precision.Policy(policy))
 
 
+INPUT_CAST = "_maybe_cast_inputs"  # the method in which a layer casts its first argument
+
+
+def has_own_build(layer: Any) -> bool:
+    return not hasattr(layer.build, "_is_default")
+
+
+def variables_uncast() -> Any:
+    """Undo the scope in which an enclosing mixed layer reads its variables as 16-bit."""
+    package = tf.keras.mixed_precision.Policy.__module__.rpartition(".")[0]
+    return sys.modules[f"{package}.autocast_variable"].enable_auto_cast_variables(None)
+
+
+def with_signature_of(function: Any, wrapper: Any) -> Any:
+    """Keras looks for `training` and `mask` without following `__wrapped__`."""
+    functools.update_wrapper(wrapper, function, updated=())
+    wrapper.__signature__ = inspect.signature(function)
+    if hasattr(function, "_is_default"):
+        wrapper._is_default = True
+    return wrapper
+
+
 def clear_losses(layer: Any) -> None:
     layer._clear_losses()
 
@@ -210,6 +248,17 @@ def clear_losses(layer: Any) -> None:
 def storage_of(variable: Any) -> Any:
     """The real variable behind an autocasting wrapper."""
     return vars(variable).get("_variable", variable)
+
+
+def dtype_code(argument: Any) -> Any:
+    """Tells the dtypes of an op's arguments apart. This runs for every op, so it is quick."""
+    kind = type(argument)
+    if kind.__name__ == "EagerTensor":
+        return argument._datatype_enum()
+    if kind is list or kind is tuple:
+        return dtype_code(argument[0]) if argument else None
+    dtype = argument if kind is tf.DType else getattr(argument, "dtype", None)
+    return getattr(dtype, "as_datatype_enum", dtype)
 
 
 def tensor_id(tensor: Any) -> int:

@@ -96,7 +96,7 @@ class Observer:
 
     def wants(self, op: str, arguments: Sequence[Any]) -> bool:
         self.ops.add(op)
-        signature = (op, *map(_dtype_of, arguments))
+        signature = (op, *map(hooks.dtype_code, arguments))
         if signature in _plain:
             return False
         self._signature = signature
@@ -137,12 +137,3 @@ class Observer:
         results = arithmetic.run_widened(op, types) if special and self._widen else op.run()
         self.lacked_kernel = False
         return results, support.accelerator and not special
-
-
-def _dtype_of(argument: Any) -> Any:
-    if isinstance(argument, (list, tuple)):
-        return _dtype_of(argument[0]) if argument else None
-    if isinstance(argument, tf.DType):
-        return argument.as_datatype_enum
-    dtype = getattr(argument, "dtype", None)
-    return getattr(dtype, "as_datatype_enum", dtype)
