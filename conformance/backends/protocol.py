@@ -181,5 +181,5 @@ class Backend(Protocol):
     def build(self, target: Target, policy: str, seed: int, dtype: str | None = None) -> Instance:
         """Build under the global `policy`, passing `dtype=` if one is given."""
 
-    def tensor_locals(self, values: Mapping[str, Any]) -> Iterator[tuple[str, int, str]]:
-        """The name, trace id and dtype of the tensors among a frame's local variables."""
+    def tensors_in(self, values: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
+        """The trace id and dtype of the tensors among a frame's local variables."""

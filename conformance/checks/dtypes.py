@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.backends.protocol import Run, State
+from conformance.backends.protocol import Instance, Run, State
 from conformance.batches import random_state
 from conformance.engine.bench import Bench, in_float32
 from conformance.engine.outcome import Crash, Outcome, Trial, failed, passed, warned
@@ -21,17 +21,9 @@ _SMALL_UPDATE = 0.1
 def policy_is_followed(bench: Bench, policy: str) -> Outcome:
     trial, run = bench.plain_run(policy, True)
     instance = bench.instance(trial.setup)
-    for variable in instance.state().variables:
-        if variable.trainable and variable.dtype in SIXTEEN_BIT:
-            return failed(
-                f"The trainable weight {variable.name} is {variable.dtype}, so small updates "
-                "are lost.",
-                cause=causes.WEIGHTS_16BIT,
-                frames=variable.made_at,
-                trial=trial,
-            )
-    if policy == FLOAT32:
-        return passed()
+    narrow = has_16bit_weight(instance, trial)
+    if narrow is not None or policy == FLOAT32:
+        return narrow or passed()
     rounding = _rounds_variables(bench, trial)
     if rounding is not None:
         return rounding
@@ -48,6 +40,19 @@ def policy_is_followed(bench: Bench, policy: str) -> Outcome:
             **details,
         )
     return passed(**details)
+
+
+def has_16bit_weight(instance: Instance, trial: Trial) -> Outcome | None:
+    for variable in instance.state().variables:
+        if variable.trainable and variable.dtype in SIXTEEN_BIT:
+            return failed(
+                f"The trainable weight {variable.name} is {variable.dtype}, so small updates "
+                "are lost.",
+                cause=causes.WEIGHTS_16BIT,
+                frames=variable.made_at,
+                trial=trial,
+            )
+    return None
 
 
 def matmul_share_16bit(run: Run) -> float | None:
@@ -76,7 +81,7 @@ def _rounds_variables(bench: Bench, trial: Trial) -> Outcome | None:
             np.array_equal(precision.round(v.values), v.values) for v in (variable, right)
         ]
         update = rms(right.values - start.values)
-        # A running statistic takes small steps. A variable that is simply overwritten loses nothing.
+        # A running statistic takes small steps. A variable that is overwritten loses nothing.
         accumulates = variable.trainable or 0 < update <= _SMALL_UPDATE * rms(start.values)
         if accumulates and is_rounded == [True, False]:
             return failed(

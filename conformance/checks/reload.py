@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from conformance.backends.protocol import Instance, Run
+from conformance.checks.dtypes import has_16bit_weight
 from conformance.checks.override import describe_strays, strays
 from conformance.checks.parity import judge_deviations
 from conformance.checks.soundness import is_sound, worst
@@ -79,7 +80,7 @@ def _comes_back(bench: Bench, setup: Setup) -> Outcome:
         loaded, trial, run = _reloaded_run(bench, setup)
         reference = bench.plain_run(FLOAT32, False)[1]
         original = bench.plain_run(setup.policy, False)[1]
-        outcome = is_sound(bench, trial, run, reference)
+        outcome = has_16bit_weight(loaded, trial) or is_sound(bench, trial, run, reference)
         if outcome.status != FAIL:
             outcome = passed()  # forward reports values beyond the dtype's range
             if not any(_agree(run, other, setup.policy) for other in (original, reference)):

@@ -48,7 +48,8 @@ def explain_crash(crash: Crash, bench: Bench, lines: Lines) -> Culprit:
     if last is not None and lines.frame(raised.frames) is None:
         culprit = culprit._replace(frames=last.frames, sublayer=last.sublayer)
     if culprit.cause == causes.DTYPE_MISMATCH:
-        return culprit._replace(evidence=_odd_operand(graph, graph.crash, bench, lines))
+        cause, evidence = _odd_operand(graph, graph.crash, bench, lines)
+        return culprit._replace(cause=cause, evidence=evidence)
     if culprit.cause is None and _SAYS_NON_FINITE.search(text):
         return _behind_an_assertion(graph, culprit, bench, crash, lines)
     return culprit
@@ -67,25 +68,23 @@ def _behind_an_assertion(
     return culprit._replace(cause=found.cause, evidence=evidence)
 
 
-def _odd_operand(graph: Graph, crash: Crash, bench: Bench, lines: Lines) -> str | None:
+def _odd_operand(graph: Graph, crash: Crash, bench: Bench, lines: Lines) -> tuple[str, str | None]:
     """The operands are among the local variables of the frames between the line and the op."""
-    stack = list(traceback.walk_tb(crash.raised.error.__traceback__))
+    stack = [frame for frame, _ in traceback.walk_tb(crash.raised.error.__traceback__)]
     line = lines.frame(crash.raised.frames)
     depth = len(stack) - 1 - crash.raised.frames[::-1].index(line) if line else 0
-    narrow_seen = None
-    for frame, _ in (*stack[depth + 1 :], stack[depth]):
-        tensors = list(bench.backend.tensor_locals(frame.f_locals))
-        narrow = [tensor for _, tensor, dtype in tensors if dtype in SIXTEEN_BIT]
-        wide = [(tensor, dtype) for _, tensor, dtype in tensors if dtype in _WIDE]
-        narrow_seen = narrow_seen or next(iter(narrow), None)
-        if wide:
-            tensor, dtype = wide[0]
-            leak = _leak_into_float32(graph, crash, narrow)
-            return leak or f"The {dtype} operand {_provenance(graph, tensor, crash, lines)}."
-    if narrow_seen is not None:
-        dtype = graph.tensors[narrow_seen].dtype if narrow_seen in graph.tensors else "16-bit"
-        return f"A {dtype} tensor reaches code that is fixed to float32."
-    return None
+    frames = stack[depth + 1 :] or stack[-1:]
+    operands = [found for frame in frames for found in bench.backend.tensors_in(frame.f_locals)]
+    narrow = {tensor: dtype for tensor, dtype in operands if dtype in SIXTEEN_BIT}
+    for tensor, dtype in operands:
+        if dtype in _WIDE:
+            leak = _leak_into_float32(graph, crash, list(narrow))
+            origin = _provenance(graph, tensor, crash, lines)
+            return causes.DTYPE_MISMATCH, leak or f"The {dtype} operand {origin}."
+    if narrow and graph.trace.gradient_of is None:
+        evidence = f"A {min(narrow.values())} tensor reaches code that takes only float32."
+        return causes.UNSUPPORTED_DTYPE, evidence
+    return causes.DTYPE_MISMATCH, None
 
 
 def _leak_into_float32(graph: Graph, crash: Crash, narrow: list[int]) -> str | None:

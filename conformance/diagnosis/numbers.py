@@ -19,6 +19,7 @@ from conformance.numerics.distance import output_parts, rms
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
 from conformance.results import causes
 
+_SAME_STEPS = 3
 _LOOP_LENGTH = 8
 _ABSORPTION = 8.0
 
@@ -124,8 +125,9 @@ def _explain_error(graph: Graph, errors: _Errors, trail: list[Op], lines: Lines)
     if lost is not None and error > 0.5:
         evidence = f"{leaves}, and {non_finite.describe_epsilon(lost, lines)}."
         return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
-    # Only rounding can be at work if the op is the same and its operands are within budget.
-    is_rounding = twin is not None and all(t.id in errors.twins for t in graph.operands(op))
+    # If float32 takes the same steps to get here, only rounding can be at work.
+    steps = [step for step in history[:_SAME_STEPS] if step.name not in ("Cast", "Const")]
+    is_rounding = twin is not None and all(step.outputs[0].id in errors.twins for step in steps)
     return graph.blame(op, causes.LOST_PRECISION if is_rounding else None, f"{leaves}.")
 
 

@@ -147,11 +147,11 @@ class Keras2Backend:
             raise raised from error
         installations.refuse(observer.foreign)
 
-    def tensor_locals(self, values: Mapping[str, Any]) -> Iterator[tuple[str, int, str]]:
-        for name, value in values.items():
+    def tensors_in(self, values: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
+        for value in values.values():
             for item in value if isinstance(value, (list, tuple)) else [value]:
                 if isinstance(item, (tf.Tensor, tf.Variable)):
-                    yield name, hooks.tensor_id(item), item.dtype.name
+                    yield hooks.tensor_id(item), item.dtype.name
 
     def _try_hooks(self) -> str | None:
         """The hooks are private, so prove on a long sum and its gradient that they work."""

@@ -293,6 +293,7 @@ def _feed(x: Input, tensor: Any, trace: Trace | None = None) -> Any:
     tensor = tf.convert_to_tensor(tensor)
     tensor = tf.cast(tensor, x.dtype) if x.is_float else tensor
     if trace is not None:
+        tensor = tf.identity(tensor)  # an op, so that the trace holds its values
         trace.arguments[hooks.tensor_id(tensor)] = x.name
     return tensor
 
