@@ -13,7 +13,7 @@ REPORTS ?= reports
 ARGS ?=
 export TOX MODES REPORTS ARGS
 
-.PHONY: matrix nightly site picture test lint
+.PHONY: matrix nightly site picture test lint calibrate
 
 matrix: $(TOX)
 	$(TOX) run -e tf214-matrix
@@ -34,6 +34,9 @@ picture: $(TOX)
 
 test: $(TOX)
 	$(TOX) run --skip-missing-interpreters false -e lint,tf214
+
+calibrate: $(TOX)
+	$(TOX) run -e tf214-calibrate
 
 lint: $(TOX)
 	$(TOX) run -e lint

@@ -32,7 +32,7 @@ EAGER = "eager"
 MODES = (EAGER, "graph", "xla")
 DEVICES = ("auto", "cpu", "gpu", "tpu")
 KERNELS = ("accelerator", "native")
-PROFILES = ("default", "nightly")
+PROFILES = ("default", "quick", "nightly")
 
 
 def compute_dtype(policy: str) -> str:

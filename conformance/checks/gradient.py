@@ -9,7 +9,7 @@ import numpy as np
 from conformance.backends.protocol import Run, Step
 from conformance.checks.soundness import describe_non_finite, has_kernels, the
 from conformance.engine.bench import Bench, in_float32
-from conformance.engine.outcome import Crash, Outcome, Setup, Trial, failed, passed, skipped
+from conformance.engine.outcome import Crash, Outcome, Setup, Trial, failed, skipped
 from conformance.numerics.distance import newly_non_finite
 from conformance.results import causes
 from conformance.results.cells import WARN

@@ -91,7 +91,7 @@ def _describe(deviation: Deviation) -> str:
     subject, budget = the(deviation.name), _percent(deviation.budget)
     phase = " in training" if deviation.trial.call.training and not deviation.is_gradient else ""
     if math.isinf(deviation.error):
-        return f"{subject} is not finite{phase}, or not of the same shape, unlike float32's."
+        return f"{subject} is not finite{phase}, unlike float32's."
     if deviation.kind == "continuous":
         return f"{subject} is off by {_percent(deviation.error)}; the budget is {budget}."
     error = _percent(deviation.error)

@@ -3,40 +3,56 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Mapping
 
 import numpy as np
 
-from conformance.batches import Variation
+from conformance.backends.protocol import Run
+from conformance.batches import AS_DECLARED, Variation
 from conformance.checks.parity import comparable_phases, has_gradients, judge_deviations
 from conformance.checks.soundness import is_sound
-from conformance.engine.bench import REFERENCE, Bench
+from conformance.engine.bench import REFERENCE, Bench, in_float32
 from conformance.engine.comparison import Comparison
 from conformance.engine.outcome import Crash, Outcome, Setup, crashed, passed, skipped
 from conformance.numerics import Array
 from conformance.numerics.distance import beyond_range
 from conformance.numerics.formats import format_of
-from conformance.results import causes
+from conformance.numerics.gradients import gradient_sizes
 from conformance.results.cells import FAIL, WARN
-from conformance.stress.axes import Point, axes_of, describe, variation_at
+from conformance.stress.axes import (
+    Point,
+    axes_of,
+    describe,
+    is_resolved,
+    magnitude_at,
+    variation_at,
+)
 from conformance.stress.search import Search
 from conformance.vocabulary import FLOAT32, compute_dtype
 
-_EXAMPLES = {"default": 8, "nightly": 60}
+_EXAMPLES = {"quick": 8, "default": 8, "nightly": 60}
 
 
 def declared_range_is_safe(bench: Bench, policy: str) -> Outcome:
     if policy == FLOAT32:
         return skipped("float32 is the reference.")
-    axes = axes_of(bench.target)
+    precision = format_of(policy)
+    axes = axes_of(bench.target, precision)
     if not axes:
         return skipped("Its inputs have no float spec, mask or free size to vary.")
+    if bench.settings.profile == "quick":
+        axes = [axis.as_declared() for axis in axes]  # all that can be a `fail`
     if not comparable_phases(bench):
         return skipped("It draws noise, which cannot be shared without the op hooks.")
     outcomes: dict[Point, Outcome | None] = {}
+    declared = _declared_run(bench, policy)
 
     def breaks(point: Point) -> bool | None:
-        outcome = outcomes[point] = _probe(bench, policy, variation_at(axes, point), point.draw)
+        if not is_resolved(axes, point, precision):
+            return None
+        variation = variation_at(axes, point)
+        usual = _usual_gradients(declared, variation.scale, magnitude_at(axes, point))
+        outcome = outcomes[point] = _probe(bench, policy, variation, point.draw, usual)
         return None if outcome is None else outcome.status == FAIL
 
     settings = bench.settings
@@ -49,22 +65,54 @@ def declared_range_is_safe(bench: Bench, policy: str) -> Outcome:
     assert outcome is not None
     measurements["failing_input"] = where = describe(axes, report.failing)
     place = "inside" if report.is_declared else "outside"
+    message = f"It breaks with {where}, {place} the declared inputs. {outcome.message} {safe}"
     return replace(
         outcome,
         status=FAIL if report.is_declared else WARN,
-        message=f"It breaks with {where}, {place} the declared inputs. {outcome.message} {safe}".strip(),
+        message=message.strip(),
         measurements=measurements,
     )
 
 
-def _probe(bench: Bench, policy: str, variation: Variation, draw: int) -> Outcome | None:
+def _declared_run(bench: Bench, policy: str) -> Run:
+    call = bench.rounded_call(policy, comparable_phases(bench)[-1], AS_DECLARED, 0)
+    scale = 1.0 if has_gradients(bench, policy) else None
+    return bench.run(in_float32(replace(call, loss_scale=scale)))
+
+
+def _usual_gradients(declared: Run, scale: float, magnitude: float) -> dict[str, float]:
+    """The sizes to expect. A gradient far below its own has vanished in float32 too.
+
+    Weights' gradients follow the inputs' magnitude. Those of the inputs may fall with small inputs,
+    and with the share of units that large ones leave unsaturated.
+    """
+    kinds = (
+        (declared.weight_gradients, magnitude),
+        (declared.input_gradients, min(scale, scale**-0.5)),
+    )
+    return {
+        name: factor * size
+        for gradients, factor in kinds
+        for name, size in gradient_sizes(gradients).items()
+    }
+
+
+def _probe(
+    bench: Bench, policy: str, variation: Variation, draw: int, usual: Mapping[str, float]
+) -> Outcome | None:
     """None outside the domain: where float32 breaks, or where no 16-bit layer could be right."""
     phases = comparable_phases(bench)
     for training in phases:
         gradients = training == phases[-1] and has_gradients(bench, policy)
         try:
             comparison = Comparison(
-                bench, Setup(policy), training, gradients=gradients, variation=variation, draw=draw
+                bench,
+                Setup(policy),
+                training,
+                gradients=gradients,
+                variation=variation,
+                draw=draw,
+                usual_gradients=usual,
             )
             if not _in_domain(bench, comparison):
                 return None

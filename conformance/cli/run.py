@@ -38,7 +38,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--update-baseline", action="store_true", help="write this run's failures to it")
     add("--device", choices=DEVICES)
     add("--kernels", choices=KERNELS, help="arithmetic on a CPU (default: accelerator)")
-    add("--profile", choices=PROFILES, help="nightly searches deeper, from a fresh seed")
+    add(
+        "--profile",
+        choices=PROFILES,
+        help="quick keeps to the declared inputs; nightly searches deeper, from a fresh seed",
+    )
     add("--seed", type=int, metavar="N", help="for inputs, weights and noise")
     add("--stress-seed", type=int, metavar="N", help="repeat the search of a nightly run")
     add("--shard", metavar="I/N", help="run the I-th of N shares of the targets")

@@ -8,15 +8,16 @@ from typing import Mapping
 
 import numpy as np
 
-from conformance.backends.protocol import Call, Run
+from conformance.backends.protocol import Run
 from conformance.batches import AS_DECLARED, Variation
 from conformance.engine.bench import Bench, in_float32, perturbed
 from conformance.engine.outcome import Crash, Setup, Trial
 from conformance.numerics import Array
 from conformance.numerics.budget import MULTIPLE, Budget
-from conformance.numerics.distance import Part, gradient_parts, newly_non_finite, output_parts
+from conformance.numerics.distance import Part, newly_non_finite, output_parts
 from conformance.numerics.formats import format_of
-from conformance.vocabulary import MIXED_FLOAT16
+from conformance.numerics.gradients import gradient_parts
+from conformance.vocabulary import FLOAT32, MIXED_FLOAT16
 
 INITIAL_LOSS_SCALE = 2.0**15
 _LARGEST_LOSS_SCALE = 2.0**24
@@ -24,6 +25,10 @@ _LARGEST_LOSS_SCALE = 2.0**24
 _DRAWS, _NEEDED = 4, 3
 _FIRST_DRAW_RUNS = (1.0, 1.0, 1.0, MULTIPLE, MULTIPLE)
 _LATER_DRAW_RUNS = (1.0, MULTIPLE)
+# Loss scales that are no powers of two change how the backward pass rounds, and nothing else.
+_ROUNDING_SCALES = (1.1, 1.4, 1.7)
+# A result that a few of float32's own roundoffs move by this much is noise, not a reference.
+_UNRESOLVED = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +66,9 @@ class Comparison:
         gradients: bool,
         variation: Variation = AS_DECLARED,
         draw: int = 0,
+        usual_gradients: Mapping[str, float] | None = None,
     ) -> None:
+        self._usual_gradients = usual_gradients
         self._bench, self._setup, self._policy = bench, setup, setup.policy
         self._training, self._variation, self._first_draw = training, variation, draw * _DRAWS
         self.trial, self.reference, self.result = self._pair(0, gradients)
@@ -93,10 +100,16 @@ class Comparison:
     def _draw(self, index: int, gradients: bool) -> _Draw:
         first = (self.trial, self.reference, self.result)
         trial, reference, result = self._pair(index, gradients) if index else first
+        precision = format_of(self._policy)
         if gradients:
-            parts = gradient_parts(reference.weight_gradients, reference.input_gradients)
+            parts = gradient_parts(
+                reference.weight_gradients,
+                reference.input_gradients,
+                precision,
+                self._usual_gradients,
+            )
         else:
-            parts = output_parts(reference.outputs, format_of(self._policy))
+            parts = output_parts(reference.outputs, precision, result.outputs)
             trial = Trial(trial.setup, replace(trial.call, loss_scale=None))
         values = result.gradients if gradients else result.outputs
         return _Draw(trial, {p.name: p for p in parts}, {p.name: p.distance(values) for p in parts})
@@ -118,7 +131,9 @@ class Comparison:
                 if error > budget.of(first.parts[name]) and exceeds(name) + draws_left >= _NEEDED
             ]
 
-        confirmed = [name for name, error in first.errors.items() if self._is_broken(name, error)]
+        confirmed = [name for name, error in first.errors.items() if math.isinf(error)]
+        if not confirmed and any(first.parts[name].may_cancel for name in suspects()):
+            self._measure_cancellation(first, budget)
         runs = _FIRST_DRAW_RUNS
         while not confirmed:
             measuring = bool(suspects())
@@ -126,42 +141,62 @@ class Comparison:
                 # One perturbed run is too rough a measure to excuse an error.
                 if suspects() or (measuring and len(draws) == 1 and multiple == 1):
                     self._measure(draws[-1], f"{len(draws)}/{index}", multiple, budget)
+            doubtful = (first.parts[name] for name in suspects())
+            if len(draws) == 1 and any(p.exceeds_share(budget.of(p), 1.0) for p in doubtful):
+                first = replace(first, errors=_without(first.errors, self._unresolved(first)))
             confirmed = [name for name in suspects() if exceeds(name) >= _NEEDED]
             if confirmed or not suspects():
                 break
             draws.append(self._draw(len(draws), gradients))
             runs = _LATER_DRAW_RUNS
         return [
-            Deviation(
-                name,
-                part.tensor,
-                part.kind,
-                first.errors[name],
-                budget.of(part),
-                gradients,
-                first.trial,
-                name in confirmed,
-            )
-            for name, part in first.parts.items()
+            _deviation(first, name, budget, gradients, name in confirmed) for name in first.errors
         ]
 
-    def _is_broken(self, name: str, error: float) -> bool:
-        """inf or NaN needs no budget. A shape that differs may still be a flipped tie."""
-        wanted = {**self.reference.outputs, **self.reference.gradients}.get(name)
-        found = {**self.result.outputs, **self.result.gradients}.get(name)
-        reshaped = wanted is not None and found is not None and wanted.shape != found.shape
-        return math.isinf(error) and not reshaped
-
     def _measure(self, draw: _Draw, label: str, multiple: float, budget: Budget) -> None:
-        call: Call = draw.trial.call
         seed = self._bench.seed(f"perturbation {label}")
+        trial = perturbed(draw.trial.call, self._policy, seed, multiple)
+        for part, change in self._changes(draw, trial):
+            budget.record(part, change, amplified=multiple > 1)
+
+    def _measure_cancellation(self, draw: _Draw, budget: Budget) -> None:
+        reference = in_float32(draw.trial.call)
+        for scale in _ROUNDING_SCALES:
+            trial = replace(reference, call=replace(reference.call, loss_scale=scale))
+            for part, noise in self._changes(draw, trial):
+                if part.may_cancel:
+                    budget.record_cancellation(part, noise)
+
+    def _unresolved(self, draw: _Draw) -> set[str]:
+        """Parts whose true value is zero, such as the mean of a normalized tensor."""
+        trial = perturbed(draw.trial.call, FLOAT32, self._bench.seed("resolution"), MULTIPLE)
+        trial = replace(trial, call=replace(trial.call, noise=draw.trial.call.noise))
+        changes = self._changes(draw, trial)
+        return {part.name for part, change in changes if part.exceeds_share(change, _UNRESOLVED)}
+
+    def _changes(self, draw: _Draw, trial: Trial) -> list[tuple[Part, float]]:
         try:
-            run = self._bench.run(perturbed(call, self._policy, seed, multiple))
+            run = self._bench.run(trial)
         except Crash:
-            return  # the perturbation left the target's domain
-        values = run.gradients if call.loss_scale else run.outputs
-        for part in draw.parts.values():
-            budget.record(part, part.distance(values), amplified=multiple > 1)
+            return []  # the perturbation left the target's domain
+        values = run.gradients if trial.call.loss_scale else run.outputs
+        return [(part, part.distance(values)) for part in draw.parts.values()]
+
+
+def _without(errors: Mapping[str, float], names: set[str]) -> dict[str, float]:
+    return {name: error for name, error in errors.items() if name not in names}
+
+
+def _deviation(
+    draw: _Draw, name: str, budget: Budget, is_gradient: bool, confirmed: bool
+) -> Deviation:
+    part = draw.parts[name]
+    # A message should give an error against the tensor's own size, not against its floor.
+    factor = part.scale / part.own_scale if confirmed and part.own_scale else 1.0
+    error, allowed = factor * draw.errors[name], factor * budget.of(part)
+    return Deviation(
+        name, part.tensor, part.kind, error, allowed, is_gradient, draw.trial, confirmed
+    )
 
 
 def _largest_useful_scale(reference: Run) -> float:

@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 
 from conformance.numerics.distance import Part
-from conformance.numerics.formats import Format
+from conformance.numerics.formats import Format, format_of
 
 MULTIPLE = 8.0
 
@@ -31,6 +31,11 @@ class Budget:
             self._amplified[part.name] = max(self._amplified[part.name], change)
         else:
             self._changes[part.name].append(change)
+
+    def record_cancellation(self, part: Part, float32_noise: float) -> None:
+        """Terms that cancel leave rounding noise in float32 too, smaller by the formats' ratio."""
+        ratio = self._unit_roundoff / format_of("float32").unit_roundoff
+        self.record(part, MULTIPLE * ratio * float32_noise, amplified=True)
 
     def of(self, part: Part) -> float:
         changes = self._changes[part.name]

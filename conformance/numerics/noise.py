@@ -12,6 +12,8 @@ from conformance.numerics.formats import SIXTEEN_BIT, Format, format_of
 # The midpoints of 64 cells are exact in both 16-bit formats, and miss round thresholds such as a
 # dropout rate, so rounding the threshold does not change which units drop.
 _UNIFORM_CELLS = 64
+_NEARLY_ZERO = np.float32(2.0**-12)
+_FEWEST_FOR_ZERO = 16
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,9 @@ class NoiseSource:
     def adapt(self, distribution: str, values: Array, dtype: str) -> Array:
         """Prepare a float32 draw to be cast to `dtype`."""
         if self._shared is None:
+            if distribution == "uniform" and values.size >= _FEWEST_FOR_ZERO:
+                # Training soon draws a 16-bit zero, so a verdict must not wait for a lucky seed.
+                values = np.where(values == values.min(), _NEARLY_ZERO, values)
             if distribution == "uniform" and dtype in SIXTEEN_BIT:
                 steps = 2.0 ** (format_of(dtype).significand_bits - 1)
                 values = np.floor(values * steps) / steps

@@ -59,7 +59,7 @@ def add_options(parser: pytest.Parser) -> None:
         "arithmetic on a CPU; default: accelerator",
         default=KERNELS[0],
     )
-    add("profile", "|".join(PROFILES), "nightly: a deeper stress search", default=PROFILES[0])
+    add("profile", "|".join(PROFILES), "how far the stress check searches", default=PROFILES[0])
     add("seed", "N", "for inputs, weights and noise; default: 0", type=int, default=0)
     add("stress-seed", "N", "repeat the search of a nightly run", type=int)
     add("shard", "I/N", "run the I-th of N shares of the targets", default="1/1")

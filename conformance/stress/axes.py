@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Sequence
 
 from conformance.batches import Variation
+from conformance.numerics.formats import Format
 from conformance.specs import Floats, Ints, Mask, Size
 from conformance.targets import Target
 from conformance.trees import leaves
 
 STD, OFFSET, ZERO_ROWS, MASKS = "std", "offset", "zero rows", "masks"
 _MAGNITUDES = (*(float(f"{lead}e{power}") for power in range(-4, 4) for lead in (1, 3)), 1e4)
+# Rounding must leave the inputs this many steps to a standard deviation, or it has erased them.
+_STEPS_PER_STD = 4
 _MASK_WORDS = {
     "full": "a mask that keeps everything",
     "single": "a mask row that keeps one entry",
@@ -32,6 +35,10 @@ class Axis:
     def is_numeric(self) -> bool:
         return self.name not in (ZERO_ROWS, MASKS)
 
+    def as_declared(self) -> Axis:
+        ways = (tuple(v for v in way if v in self.declared) for way in self.directions)
+        return replace(self, directions=tuple(ways))
+
     def describe(self, value: Any) -> str:
         if self.name == ZERO_ROWS:
             return "a row of zeros"
@@ -49,7 +56,7 @@ class Point(NamedTuple):
     draw: int = 0
 
 
-def axes_of(target: Target) -> list[Axis]:
+def axes_of(target: Target, precision: Format) -> list[Axis]:
     specs = [spec for _, spec in leaves([target.inputs, target.kwargs])]
     floats = [spec for spec in specs if isinstance(spec, Floats)]
     masks = [spec for spec in specs if isinstance(spec, Mask)]
@@ -57,7 +64,10 @@ def axes_of(target: Target) -> list[Axis]:
     if floats:
         # The reported std is this input's. The others keep their ratio to it.
         lead = min(floats, key=lambda spec: spec.low is not None and spec.high is not None)
-        axes += [*_magnitude_axes(lead), Axis(ZERO_ROWS, False, ((True,),), frozenset({False}))]
+        axes += [
+            *_magnitude_axes(lead, precision),
+            Axis(ZERO_ROWS, False, ((True,),), frozenset({False})),
+        ]
     if masks:
         styles = {"declared", "full", "single"}
         styles |= {"empty"} if all(mask.empty_rows for mask in masks) else set()
@@ -67,7 +77,7 @@ def axes_of(target: Target) -> list[Axis]:
     return axes + [_size_axis(size) for size in sizes.values()]
 
 
-def _magnitude_axes(spec: Floats) -> list[Axis]:
+def _magnitude_axes(spec: Floats, precision: Format) -> list[Axis]:
     nominal, (low, high) = spec.std, spec.std_range
     rungs = sorted({*_MAGNITUDES, low, high} - {nominal})
     down = tuple(rung for rung in reversed(rungs) if rung < nominal * 0.999)
@@ -75,11 +85,11 @@ def _magnitude_axes(spec: Floats) -> list[Axis]:
     declared = frozenset({nominal, *(rung for rung in rungs if low <= rung <= high)})
     if spec.low is not None and spec.high is not None:
         return [Axis(STD, nominal, (down,), declared)]  # there is no room for more
-    offsets = tuple(rung for rung in _MAGNITUDES if rung >= 3 * nominal)
-    return [
-        Axis(STD, nominal, (up, down), declared),
-        Axis(OFFSET, 0.0, (offsets,), frozenset({0.0})),
-    ]
+    offsets = tuple(
+        rung for rung in _MAGNITUDES if rung >= 3 * nominal and _resolves(precision, nominal, rung)
+    )
+    std = Axis(STD, nominal, (up, down), declared)
+    return [std, Axis(OFFSET, 0.0, (offsets,), frozenset({0.0}))] if offsets else [std]
 
 
 def _size_axis(size: Size) -> Axis:
@@ -89,16 +99,34 @@ def _size_axis(size: Size) -> Axis:
     return Axis(size.name, size.value, (tuple(up), tuple(down)), frozenset({size.value, *down}))
 
 
+def _resolves(precision: Format, std: float, offset: float) -> bool:
+    return _STEPS_PER_STD * precision.unit_roundoff * offset <= std
+
+
+def is_resolved(axes: Sequence[Axis], point: Point, precision: Format) -> bool:
+    values = {axis.name: value for axis, value in zip(axes, point.values)}
+    return _resolves(precision, values.get(STD, 1.0), values.get(OFFSET, 0.0))
+
+
 def variation_at(axes: Sequence[Axis], point: Point) -> Variation:
     values = {axis.name: value for axis, value in zip(axes, point.values)}
-    nominal_std = next((axis.nominal for axis in axes if axis.name == STD), 1.0)
     return Variation(
-        scale=values.pop(STD, 1.0) / nominal_std,
+        scale=values.pop(STD, 1.0) / _nominal_std(axes),
         offset=values.pop(OFFSET, 0.0),
         zero_rows=values.pop(ZERO_ROWS, False),
         masks=values.pop(MASKS, "declared"),
         sizes=tuple(values.items()),
     )
+
+
+def magnitude_at(axes: Sequence[Axis], point: Point) -> float:
+    """The size of the inputs, offset included, as a multiple of the declared one."""
+    variation = variation_at(axes, point)
+    return variation.scale + variation.offset / _nominal_std(axes)
+
+
+def _nominal_std(axes: Sequence[Axis]) -> float:
+    return float(next((axis.nominal for axis in axes if axis.name == STD), 1.0))
 
 
 def describe(axes: Sequence[Axis], point: Point) -> str:

@@ -6,6 +6,7 @@ import random
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Callable, Iterator, Sequence
 
 import hypothesis
@@ -53,10 +54,12 @@ class Search:
             next(filter(self._is_declared, nearest), None)
             or self._find(declared, self._examples // 2)
             or next(iter(nearest), None)
-            or self._find(safe, self._examples)
+            or (self._find(safe, self._examples) if safe != declared else None)
         )
         ranges = [
-            self._range(i, values) for i, values in enumerate(safe) if self._axes[i].is_numeric
+            self._range(i, self._up_to_first_break(i, values))
+            for i, values in enumerate(safe)
+            if self._axes[i].is_numeric
         ]
         summary = "; ".join(map(self._in_words, ranges))
         return Report(ranges, summary, failing, failing is not None and self._is_declared(failing))
@@ -109,6 +112,16 @@ class Search:
                 )
         except NoSuchExample:
             return None
+
+    def _up_to_first_break(self, index: int, safe: Sequence[Any]) -> list[Any]:
+        """Hypothesis may have broken a value that the walk stepped over, or drew only once."""
+        axis = self._axes[index]
+        broken = {point.values for point, breaks in self._known.items() if breaks}
+
+        def holds(value: Any) -> bool:
+            return value in safe and self._along(index, value).values not in broken
+
+        return [axis.nominal, *(v for way in axis.directions for v in takewhile(holds, way))]
 
     def _range(self, index: int, safe: Sequence[Any]) -> dict[str, Any]:
         axis = self._axes[index]

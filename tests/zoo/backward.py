@@ -80,6 +80,25 @@ class SoundLeanSoftplus(LeanSoftplus):
         return -tf.math.expm1(-y)
 
 
+class FaintBranch(Layer):
+    """The branch's gradient is tiny beside the gain's, and float16 loses it, with the constant."""
+
+    def build(self, shape):
+        self.gain = self.add_weight("gain", shape[-1:], initializer="ones")
+        self.branch = self.add_weight("branch", shape[-1:], initializer="ones")
+
+    def call(self, x):
+        return x * self.gain + 1e4 * self.damp(x * self.branch)
+
+    def damp(self, x):
+        return x * 2e-8  # fault
+
+
+class SoundFaintBranch(FaintBranch):
+    def call(self, x):
+        return x * self.gain + 2e-4 * (x * self.branch)
+
+
 entry = partial(pair, "backward pass alone")
 x = [floats(8, 8)]
 ENTRIES = [
@@ -97,10 +116,11 @@ ENTRIES = [
     entry(
         LeanSoftplus,
         SoundLeanSoftplus,
-        [floats(8, 8, low=-8, high=-7)],
+        [floats(8, 8, low=-9, high=-5.5)],
         BOTH,
         "parity",
         LOST_PRECISION,
         WRONG,
     ),
+    entry(FaintBranch, SoundFaintBranch, x, FLOAT16, "parity", EPSILON_UNDERFLOW, WRONG),
 ]

@@ -45,7 +45,23 @@ class LogEnergy(Layer):
 
 class SoundLogEnergy(Layer):
     def call(self, x):
-        return tf.cast(tf.math.log(wide(tf.nn.relu(x)) + 1e-10), x.dtype)
+        return tf.cast(tf.math.log(tf.nn.relu(wide(x)) + 1e-10), x.dtype)
+
+
+class LogisticNoise(Layer):
+    """float16 draws an exact zero once in 1024 times, and its epsilon is zero too."""
+
+    def call(self, logits):
+        uniform = tf.random.uniform(logits.shape, dtype=logits.dtype)
+        low = tf.math.log(uniform + 1e-20)  # fault
+        return logits + low - tf.math.log1p(-uniform)
+
+
+class SoundLogisticNoise(Layer):
+    def call(self, logits):
+        uniform = tf.random.uniform(logits.shape)
+        noise = tf.math.log(uniform + 1e-20) - tf.math.log1p(-uniform)
+        return logits + tf.cast(noise, logits.dtype)
 
 
 entry = partial(
@@ -56,4 +72,5 @@ ENTRIES = [
     entry(MaskedSoftmax, SoundMaskedSoftmax, [floats(8, 16), mask(8, 16)], cause=CONSTANT_OVERFLOW),
     entry(MaskedMean, SoundMaskedMean, padded, cause=EPSILON_UNDERFLOW),
     entry(LogEnergy, SoundLogEnergy, [np.linspace(-2, 2, 32)], cause=EPSILON_UNDERFLOW),
+    entry(LogisticNoise, SoundLogisticNoise, [floats(8, 8)], cause=EPSILON_UNDERFLOW),
 ]

@@ -51,6 +51,26 @@ class ShiftInvariant(Layer):
         return tf.nn.softmax(tf.matmul(x, self.kernel) + self.shift)
 
 
+class NormalizedGain(Layer):
+    """Only the epsilon keeps the gain's gradient from cancelling to nothing."""
+
+    def build(self, shape):
+        self.gain = self.add_weight("gain", (), initializer="ones")
+
+    def call(self, x):
+        scaled = wide(x * self.gain)
+        variance = tf.reduce_mean(tf.square(scaled), -1, keepdims=True)
+        return tf.cast(scaled * tf.math.rsqrt(variance + 1e-3), x.dtype)
+
+
+class CenteredWithMean(Layer):
+    """Its second output is zero but for rounding, in float32 too."""
+
+    def call(self, x):
+        centered = x - tf.reduce_mean(x, -1, keepdims=True)
+        return centered, tf.reduce_mean(centered * 3, -1)
+
+
 class LowestMask(Layer):
     """Its mask value differs with the dtype, as it should."""
 
@@ -85,6 +105,8 @@ TARGETS = [
     target("SteepLoss", SteepLoss, x),
     target("UnusedWeight", UnusedWeight, x),
     target("ShiftInvariant", ShiftInvariant, x),
+    target("NormalizedGain", NormalizedGain, x),
+    target("CenteredWithMean", CenteredWithMean, [floats(16, 12)]),
     target("LowestMask", LowestMask, padded),
     target("InfiniteMask", InfiniteMask, padded),
     target("LongSum", LongSum, [floats(4096, 2)]),

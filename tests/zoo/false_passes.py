@@ -99,6 +99,19 @@ class SoundMaskedLogRatio(Layer):
         return tf.where(keep, wide(tf.math.log1p(x)), -3e36)
 
 
+class ClampedTotal(Layer):
+    """It hides its overflow, and a comparison that skips values beyond 65504 would not look."""
+
+    def call(self, x):
+        total = tf.reduce_sum(tf.abs(x))  # fault
+        return x, wide(tf.minimum(total, total.dtype.max))
+
+
+class Float32Total(Layer):
+    def call(self, x):
+        return x, tf.reduce_sum(tf.abs(wide(x)))
+
+
 crash = partial(pair, policies=BOTH, cause=DTYPE_MISMATCH, symptom=CRASH)
 wrong = partial(pair, policies=BOTH, check="parity", cause=LOST_PRECISION, symptom=WRONG)
 toy_sizes = partial(
@@ -132,4 +145,14 @@ ENTRIES = [
         marked=timestep_signal,
     ),
     wrong("trap: mask values", MaskedLogRatio, SoundMaskedLogRatio, [small, mask(8, 16)]),
+    pair(
+        "trap: values beyond the range",
+        ClampedTotal,
+        Float32Total,
+        [floats(8, 8, std=3000)],
+        FLOAT16,
+        "parity",
+        VALUE_OVERFLOW,
+        NON_FINITE,
+    ),
 ]

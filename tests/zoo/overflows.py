@@ -69,7 +69,7 @@ root_mean_square = partial(entry, RootMeanSquare, SoundRootMeanSquare)
 ENTRIES = [
     entry(EnergyPenalty, SoundEnergyPenalty, [floats(32, 64, std=10)], check="forward"),
     entry(PlainSoftmax, ShiftedSoftmax, [floats(32, 16, std=8)], check="forward"),
-    root_mean_square([floats(8, 16, std=300)], check="parity"),
+    root_mean_square([floats(32, 16, std=150)], check="parity"),
     root_mean_square(
         [floats(8, 16, std=(0.1, 1000))], check="stress", name="RootMeanSquare(range)"
     ),

@@ -84,7 +84,7 @@ def fit(obj: Any, task: Task, train: Any, held_out: Any) -> Fit:
     curve: list[float] = []
     # Keras logs a running mean, so each step starts its metrics afresh.
     logger = tf.keras.callbacks.LambdaCallback(
-        on_batch_begin=lambda *_: model.reset_metrics(),
+        on_batch_begin=lambda _, logs: model.reset_metrics(),
         on_batch_end=lambda _, logs: curve.append(_scalar(logs.get("loss", math.nan))),
     )
     watcher = _Watcher()

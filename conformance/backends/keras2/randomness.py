@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from conformance.backends.keras2 import hooks
+from conformance.backends.keras2 import arithmetic, hooks, kernels
 from conformance.backends.keras2.hooks import EagerOp
 from conformance.numerics.noise import NoiseSource
 
@@ -47,4 +47,5 @@ def run_random(op: EagerOp, source: NoiseSource) -> list[Any]:
     if op.name == "RngReadAndSkip":
         return [tf.constant(source.rng.randint(0, 2**62, op.run()[0].shape, dtype="int64"))]
     op.forget_kernels()
-    return op.run(seed=1, seed2=int(source.rng.randint(1, 2**31 - 1)))
+    op.attrs.update(seed=1, seed2=int(source.rng.randint(1, 2**31 - 1)))
+    return arithmetic.run_widened(op, kernels.type_attributes(op))  # the same stream as float32
