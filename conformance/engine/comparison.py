@@ -53,6 +53,9 @@ class _Draw:
     parts: Mapping[str, Part]
     errors: Mapping[str, float]
 
+    def without(self, names: set[str]) -> _Draw:
+        return replace(self, errors={n: e for n, e in self.errors.items() if n not in names})
+
 
 class Comparison:
     """Outputs in one phase and, if asked, gradients. Outputs are cheaper, and so come first."""
@@ -132,8 +135,8 @@ class Comparison:
             ]
 
         confirmed = [name for name, error in first.errors.items() if math.isinf(error)]
-        if not confirmed and any(first.parts[name].may_cancel for name in suspects()):
-            self._measure_cancellation(first, budget)
+        if gradients and not confirmed and suspects():
+            first = first.without(self._measure_cancellation(first, budget))
         runs = _FIRST_DRAW_RUNS
         while not confirmed:
             measuring = bool(suspects())
@@ -143,7 +146,7 @@ class Comparison:
                     self._measure(draws[-1], f"{len(draws)}/{index}", multiple, budget)
             doubtful = (first.parts[name] for name in suspects())
             if len(draws) == 1 and any(p.exceeds_share(budget.of(p), 1.0) for p in doubtful):
-                first = replace(first, errors=_without(first.errors, self._unresolved(first)))
+                first = first.without(self._unresolved(first))
             confirmed = [name for name in suspects() if exceeds(name) >= _NEEDED]
             if confirmed or not suspects():
                 break
@@ -159,13 +162,17 @@ class Comparison:
         for part, change in self._changes(draw, trial):
             budget.record(part, change, amplified=multiple > 1)
 
-    def _measure_cancellation(self, draw: _Draw, budget: Budget) -> None:
-        reference = in_float32(draw.trial.call)
+    def _measure_cancellation(self, draw: _Draw, budget: Budget) -> set[str]:
+        """Returns the gradients that are nothing but rounding noise in float32."""
+        reference, unresolved = in_float32(draw.trial.call), set()
         for scale in _ROUNDING_SCALES:
             trial = replace(reference, call=replace(reference.call, loss_scale=scale))
             for part, noise in self._changes(draw, trial):
                 if part.may_cancel:
                     budget.record_cancellation(part, noise)
+                if part.exceeds_share(noise, _UNRESOLVED):
+                    unresolved.add(part.name)
+        return unresolved
 
     def _unresolved(self, draw: _Draw) -> set[str]:
         """Parts whose true value is zero, such as the mean of a normalized tensor."""
@@ -181,10 +188,6 @@ class Comparison:
             return []  # the perturbation left the target's domain
         values = run.gradients if trial.call.loss_scale else run.outputs
         return [(part, part.distance(values)) for part in draw.parts.values()]
-
-
-def _without(errors: Mapping[str, float], names: set[str]) -> dict[str, float]:
-    return {name: error for name, error in errors.items() if name not in names}
 
 
 def _deviation(

@@ -45,6 +45,8 @@ ACCUMULATING = PRODUCTS | {
     "SparseSegmentMean",
     "SparseSegmentSqrtN",
 }
+# The CPU's kernels take exp(x) - 1 in 16 bits, where XLA uses expm1.
+WIDENED = ACCUMULATING | {"Elu", "Selu"}
 
 
 def run_widened(op: EagerOp, types: Types) -> list[Any]:

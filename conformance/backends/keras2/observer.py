@@ -112,7 +112,7 @@ class Observer:
             results, plain = op.run(), op.name not in arithmetic.PRODUCTS
         else:
             results, plain = self._execute_16bit(op, types)
-        if op.name in arithmetic.PRODUCTS:
+        if op.name in arithmetic.PRODUCTS and results[0].dtype.is_floating:
             work = arithmetic.multiplications(op, results[0])
             self.matmul_work[results[0].dtype.name] += work
             if results[0].dtype == tf.float32 and work > self.float32_product[0]:
@@ -133,7 +133,7 @@ class Observer:
                 f"This CPU build has no {'/'.join(names)} kernel for {op.name}, though "
                 "accelerators do. Accelerator arithmetic, the default, stands in for it."
             )
-        special = op.name in arithmetic.ACCUMULATING or (support.accelerator and not support.cpu)
+        special = op.name in arithmetic.WIDENED or (support.accelerator and not support.cpu)
         results = arithmetic.run_widened(op, types) if special and self._widen else op.run()
         self.lacked_kernel = False
         return results, support.accelerator and not special
