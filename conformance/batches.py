@@ -31,6 +31,15 @@ AS_DECLARED = Variation()
 
 
 @dataclass(frozen=True, eq=False)
+class Draw:
+    """How an input was drawn, for a reproducer to say in one line."""
+
+    spec: Any
+    seed: int
+    variation: Variation
+
+
+@dataclass(frozen=True, eq=False)
 class Input:
     """One tensor argument. Floats are held in float32 and reach the target as `dtype`."""
 
@@ -39,6 +48,7 @@ class Input:
     dtype: str
     pinned: str | None = None  # "float32" or "compute"
     continuous: bool = False  # a measurement, unlike a mask or a one-hot label
+    draw: Draw | None = None
 
     @property
     def is_float(self) -> bool:
@@ -78,7 +88,9 @@ class Batch:
 
 def draw_batch(target: Target, seed: int, variation: Variation = AS_DECLARED) -> Batch:
     def draw(name: str, spec: Any) -> Any:
-        return _draw(name, spec, random_state(seed, name), variation)
+        value = _draw(name, spec, random_state(seed, name), variation)
+        how = Draw(spec, stream_seed(seed, name), variation)
+        return replace(value, draw=how) if isinstance(value, Input) else value
 
     kwargs = {key: map_leaves(draw, value, key) for key, value in target.kwargs.items()}
     return Batch(map_leaves(draw, target.inputs, "inputs"), kwargs)
@@ -86,7 +98,11 @@ def draw_batch(target: Target, seed: int, variation: Variation = AS_DECLARED) ->
 
 def random_state(seed: int, purpose: str) -> np.random.RandomState:
     """A stream that depends on nothing else, so that order and selection change no verdict."""
-    return np.random.RandomState(zlib.crc32(f"{seed}/{purpose}".encode()))
+    return np.random.RandomState(stream_seed(seed, purpose))
+
+
+def stream_seed(seed: int, purpose: str) -> int:
+    return zlib.crc32(f"{seed}/{purpose}".encode())
 
 
 def _draw(name: str, spec: Any, rng: np.random.RandomState, variation: Variation) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Callable, ContextManager, Iterator, Mapping, NamedTuple, Protocol, Sequence
 
+from conformance.backends.scripting import Scribe
 from conformance.backends.trace import Frame, Trace
 from conformance.batches import Batch
 from conformance.errors import ConformanceError
@@ -168,6 +169,7 @@ class Backend(Protocol):
     reload_routes: Sequence[str]
     observes_ops: bool  # whether it shares noise, counts matrix products and traces
     framework_modules: Sequence[str]
+    scribe: Scribe
 
     def environment(self) -> Environment: ...
 

@@ -66,7 +66,7 @@ def judge_deviations(bench: Bench, deviations: Sequence[Deviation]) -> Outcome:
     if not beyond:
         return passed()
     lead = max(beyond, key=lambda deviation: deviation.error)
-    details: dict[str, Any] = {"trial": lead.trial, "tensor": lead.tensor}
+    details: dict[str, Any] = {"trial": lead.trial, "tensor": lead.tensor, "deviation": lead}
     tolerance = bench.target.tolerance
     if tolerance is not None and lead.error <= tolerance[0]:
         message = f"{_describe(lead)} The declared tolerance is {_percent(tolerance[0])}: "

@@ -57,6 +57,7 @@ def has_kernels(trial: Trial, run: Run, reference: Run) -> Outcome:
                 "kernel for.",
                 cause=causes.MISSING_KERNEL,
                 frames=missing.frames,
+                op=missing.op,
                 trial=trial,
             )
     return passed()

@@ -26,9 +26,10 @@ def launch(
     paths = _paths(names)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     builtin = {str(suite.path) for suite in builtin_suites().values()}
-    if builtin.issuperset(paths):
+    files = [path.partition("::")[0] for path in paths]
+    if builtin.issuperset(files):
         # The project that we happen to be in has no say over the built-in suites.
-        root = Path(paths[0]).parent.parent
+        root = Path(files[0]).parent.parent
         arguments += [
             "-c",
             os.devnull,
@@ -69,14 +70,15 @@ def _paths(names: Sequence[str]) -> list[str]:
             print(f"Left out, because not installed: {absent}", file=sys.stderr)
     paths = []
     for name in names:
-        suite = suites.get(name.replace("_", "-"))
-        if suite is None and not os.path.exists(name.partition("::")[0]):
+        stem, separator, test = name.partition("::")
+        suite = suites.get(stem.replace("_", "-"))
+        if suite is None and not os.path.exists(stem):
             require_choice("suite or path", name, suites)
         if suite is not None and not suite.is_installed:
             raise ConformanceError(
-                "missing-library", f"{name} is not installed.", f"Run `pip install {name}`."
+                "missing-library", f"{stem} is not installed.", f"Run `pip install {stem}`."
             )
-        paths.append(str(suite.path) if suite else name)
+        paths.append(f"{suite.path}{separator}{test}" if suite else name)
     return paths
 
 

@@ -7,10 +7,12 @@ from typing import Callable
 
 from conformance.diagnosis.culprit import Culprit, find_culprit
 from conformance.diagnosis.lines import Lines
+from conformance.diagnosis.reproducers import command_for, homes_of, with_script
+from conformance.diagnosis.workarounds import Snippets, find_workarounds
 from conformance.engine.bench import Bench
 from conformance.engine.outcome import Outcome
 from conformance.results import causes
-from conformance.results.cells import Cell
+from conformance.results.cells import FAIL, Cell, Reproducer
 
 
 def explain(cell: Cell, outcome: Outcome, bench: Bench, lines: Lines, test_id: str) -> Cell:
@@ -24,6 +26,17 @@ def explain(cell: Cell, outcome: Outcome, bench: Bench, lines: Lines, test_id: s
             evidence=culprit.evidence and lines.scrub(culprit.evidence),
         )
 
+    def add_command(cell: Cell) -> Cell:
+        command = command_for(cell, bench.target, bench.settings, lines.root, test_id)
+        return replace(cell, reproducer=Reproducer(command=command))
+
+    def add_script(cell: Cell) -> Cell:
+        return with_script(cell, outcome, bench, lines, homes_of(lines.root, test_id))
+
+    def add_workarounds(cell: Cell) -> Cell:
+        snippets = Snippets(bench, homes_of(lines.root, test_id), lines)
+        return replace(cell, workarounds=find_workarounds(cell, outcome, bench, snippets))
+
     raised = outcome.crash.raised if outcome.crash else None
     known = Culprit(
         None, *((raised.frames, raised.sublayer) if raised else (outcome.frames, outcome.sublayer))
@@ -31,6 +44,8 @@ def explain(cell: Cell, outcome: Outcome, bench: Bench, lines: Lines, test_id: s
     steps: list[Callable[[Cell], Cell]] = [
         lambda cell: blame(cell, known),
         lambda cell: blame(cell, find_culprit(outcome, bench, lines) or known),
+        add_command,
+        *((add_script, add_workarounds) if cell.status == FAIL else ()),
     ]
     for step in steps:
         try:

@@ -29,7 +29,7 @@ LIBRARY, OTHER_CODE, STOCK_LAYER, DECLARATION, PLUMBING = range(5)
 
 class Lines:
     def __init__(self, root: Path, library: str, target: Target, frameworks: Sequence[str]) -> None:
-        self._root = root
+        self.root = root
         self._library_name, self._framework_names = library, frameworks
         functions = (target.call, target.loss, unwrap(target.build))
         codes = [getattr(function, "__code__", None) for function in functions]
@@ -64,7 +64,7 @@ class Lines:
             return _INSTALLED.sub("", file).replace(os.sep, "/")
         path = Path(file)
         import_paths = sorted((p for p in sys.path if os.path.isabs(p)), key=len, reverse=True)
-        for base in map(Path, (self._root, *import_paths)):
+        for base in map(Path, (self.root, *import_paths)):
             if base in path.parents and base != base.parent:
                 return path.relative_to(base).as_posix()
         return path.name

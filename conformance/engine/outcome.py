@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Mapping
+from typing import TYPE_CHECKING, Any, Mapping
 
 from conformance.backends.protocol import Call, TargetRaised
 from conformance.backends.trace import Frame
 from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
+
+if TYPE_CHECKING:
+    from conformance.engine.comparison import Deviation
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ class Outcome:
     trial: Trial | None = None
     tensor: str | None = None
     crash: Crash | None = None
+    deviation: Deviation | None = None  # how far `tensor` is from float32's
+    op: str | None = None  # the one that has no kernel
 
 
 def passed(message: str = "", **details: Any) -> Outcome:

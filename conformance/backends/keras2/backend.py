@@ -15,7 +15,9 @@ import tensorflow as tf
 from conformance.backends.keras2 import hooks, installations, kernels, saving, structure
 from conformance.backends.keras2.instance import Keras2Instance
 from conformance.backends.keras2.observer import Observer
+from conformance.backends.keras2.scripts import Keras2Scribe
 from conformance.backends.protocol import TargetRaised, Unavailable
+from conformance.backends.scripting import Scribe
 from conformance.backends.trace import error_frames
 from conformance.errors import ConformanceError, declaration_error
 from conformance.numerics.noise import Noise
@@ -30,6 +32,7 @@ class Keras2Backend:
     modes: Sequence[str] = (EAGER,)
     reload_routes: Sequence[str] = saving.ROUTES
     framework_modules: Sequence[str] = ("tensorflow", "keras", "tf_keras")
+    scribe: Scribe = Keras2Scribe()
 
     def __init__(self, settings: Settings) -> None:
         self._device = _choose_device(settings.device)

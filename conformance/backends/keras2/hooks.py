@@ -241,6 +241,32 @@ def with_signature_of(function: Any, wrapper: Any) -> Any:
     return wrapper
 
 
+def exported_name(value: Any) -> str | None:
+    """The name under `tf.` of one of TensorFlow's or Keras's public classes and functions."""
+    exports = getattr(value, "__dict__", {})
+    for name in (*exports.get("_keras_api_names", ()), *exports.get("_tf_api_names", ())):
+        if (
+            functools.reduce(lambda owner, step: getattr(owner, step, None), name.split("."), tf)
+            is value
+        ):
+            return str(name)
+    return None
+
+
+@contextmanager
+def script_state_restored() -> Iterator[None]:
+    """Undo what a reproducer does to seeds, the learning phase and the fast path."""
+    pywrap = _module("pywrap_tfe")
+    with ExitStack() as stack:
+        stack.enter_context(
+            patched(pywrap, "TFE_Py_FastPathExecute", pywrap.TFE_Py_FastPathExecute)
+        )
+        stack.enter_context(seeds_restored())
+        stack.enter_context(learning_phase(False))
+        stack.callback(_module("eager.context").context()._clear_caches)
+        yield
+
+
 def clear_losses(layer: Any) -> None:
     layer._clear_losses()
 

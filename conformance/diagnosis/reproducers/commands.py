@@ -1,0 +1,51 @@
+"""The shell command that runs one case again, with the options that can change its verdict."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from conformance.builtin_suites import builtin_suites
+from conformance.results.cells import Cell
+from conformance.settings import Settings
+from conformance.targets import Target
+from conformance.vocabulary import EAGER
+
+_PRETRAINED = "pretrained"
+
+
+def command_for(cell: Cell, target: Target, settings: Settings, root: Path, test_id: str) -> str:
+    options = _options(cell, settings)
+    file, separator, test = test_id.partition("::")
+    suite = _builtin_suite(root, file)
+    if suite is not None:
+        # Its report would otherwise replace the one that holds this command.
+        words = ["conformance", "run", f"{suite}::{test}", "--out=conformance-rerun"]
+        words += [f"--{name}={value}" for name, value in options.items()]
+        return shlex.join(words + [f"--{_PRETRAINED}"] * (_PRETRAINED in target.marks))
+    if separator:
+        words = ["pytest", f"./{test_id}" if test_id.startswith(("-", "@")) else test_id]
+    else:  # not run by pytest, so there is no test to name
+        words, options = ["pytest"], {"policy": cell.policy, "check": cell.check, **options}
+    words += [f"--conformance-{name}={value}" for name, value in options.items()]
+    return shlex.join(words + ["-m", _PRETRAINED] * (_PRETRAINED in target.marks))
+
+
+def _options(cell: Cell, settings: Settings) -> dict[str, object]:
+    if cell.check != "stress":
+        settings = replace(settings, profile=Settings.profile, stress_seed=settings.seed)
+    # The stress seed follows the seed, but a nightly run draws a new one unless it is given.
+    follows = settings.seed if settings.profile == Settings.profile else None
+    defaults = {**asdict(Settings()), "stress_seed": follows, "mode": EAGER}
+    given = {**asdict(settings), "mode": cell.mode}
+    return {name.replace("_", "-"): v for name, v in given.items() if v != defaults[name]}
+
+
+def _builtin_suite(root: Path, file: str) -> str | None:
+    """Outside pytest's root, a test id holds no more of its path than the file's name."""
+    path = root / file
+    for name, suite in builtin_suites().items():
+        if path.name == suite.path.name and (not path.exists() or path.samefile(suite.path)):
+            return name
+    return None

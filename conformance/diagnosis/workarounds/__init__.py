@@ -1,0 +1,118 @@
+"""Find ways around a failure by trying them, and list those that work, best first."""
+
+from __future__ import annotations
+
+from typing import Hashable, Iterator, Sequence
+
+from conformance import precision
+from conformance.checks.dtypes import matmul_share_16bit
+from conformance.diagnosis.workarounds.snippets import Snippets
+from conformance.diagnosis.workarounds.sublayers import Search
+from conformance.diagnosis.workarounds.trying import Wrap, alternative, mends, outcome_of
+from conformance.engine.bench import Bench
+from conformance.engine.outcome import Outcome
+from conformance.numerics.budget import MULTIPLE
+from conformance.numerics.distance import output_parts
+from conformance.numerics.formats import format_of
+from conformance.results.cells import Cell, Workaround
+from conformance.vocabulary import FLOAT32, MIXED_POLICIES, compute_dtype
+
+__all__ = ["Snippets", "find_workarounds"]
+
+CAST_INPUTS, KEEP_FLOAT32 = "cast-inputs", "keep-float32"
+OTHER_POLICY, IN_FLOAT32 = "other-policy", "in-float32"
+
+
+def find_workarounds(
+    cell: Cell, outcome: Outcome, bench: Bench, snippets: Snippets
+) -> tuple[Workaround, ...]:
+    """Those that keep most work in 16 bits come first; among equals, the least intrusive."""
+    found = list(_Attempts(cell, outcome, bench, snippets).all())
+    return tuple(sorted(found, key=lambda way: -round(way.matmul_share_16bit or 0.0, 2)))
+
+
+class _Attempts:
+    def __init__(self, cell: Cell, outcome: Outcome, bench: Bench, snippets: Snippets) -> None:
+        self._cell, self._outcome, self._bench, self._snippets = cell, outcome, bench, snippets
+
+    def all(self) -> Iterator[Workaround]:
+        yield from self._cast_inputs()
+        yield from self._other_policy()
+        whole = list(self._in_float32())
+        if whole:  # what float32 throughout does not mend, float32 in part will not
+            yield from self._keep_float32()
+        yield from whole
+
+    def _works(self, key: Hashable, wrap: Wrap) -> bool:
+        tried = alternative(self._bench, key, wrap)
+        try:
+            if not mends(tried, self._cell.check, self._cell.policy):
+                return False
+            self._share(tried, self._cell.policy)  # while its runs are at hand
+            return key != CAST_INPUTS or self._tolerates_rounding(tried)
+        finally:
+            tried.release()
+
+    def _share(self, tried: Bench, policy: str) -> float | None:
+        measured = outcome_of(tried, "dtypes", policy).measurements
+        if "matmul_share_16bit" in measured:
+            share: float | None = measured["matmul_share_16bit"]
+            return share
+        return matmul_share_16bit(tried.plain_run(policy, True)[1])
+
+    def _found(self, kind: str, key: Hashable, summary: str, snippet: str) -> Workaround:
+        share = self._share(self._bench.alternatives[key], self._cell.policy)
+        return Workaround(kind, summary, snippet, share)
+
+    def _cast_inputs(self) -> Iterator[Workaround]:
+        trial = self._outcome.trial
+        fed = {x.dtype for x in trial.call.batch.inputs} if trial else set()
+        is_overridden = trial is not None and trial.setup.dtype is not None
+        if (FLOAT32 in fed or is_overridden) and self._works(
+            CAST_INPUTS, lambda build: precision.cast_inputs(build())
+        ):
+            summary = f"Cast every float argument to {compute_dtype(self._cell.policy)}"
+            yield self._found(CAST_INPUTS, CAST_INPUTS, summary, self._snippets.cast_inputs())
+
+    def _tolerates_rounding(self, tried: Bench) -> bool:
+        """Parity rounds all inputs first, which hides what a cast does to one declared float32."""
+        policy = self._cell.policy
+        if not any(x.continuous and x.dtype == FLOAT32 for x in tried.batch(policy).inputs):
+            return True
+        wanted, found = (tried.plain_run(p, False)[1].outputs for p in (FLOAT32, policy))
+        dtype = format_of(policy)
+        allowed = MULTIPLE * dtype.unit_roundoff
+        return all(part.distance(found) <= allowed for part in output_parts(wanted, dtype))
+
+    def _other_policy(self) -> Iterator[Workaround]:
+        bench, deviation = self._bench, self._outcome.deviation
+        other = next(policy for policy in MIXED_POLICIES if policy != self._cell.policy)
+        if not mends(bench, self._cell.check, other):
+            return
+        if deviation is not None and self._cell.check == "parity":
+            # bfloat16's budget is wider, so it can pass with an error that is no smaller.
+            key = "gradient_error" if deviation.is_gradient else "output_error"
+            if (bench.outcomes["parity", other].measurements.get(key) or 0.0) > deviation.error / 2:
+                return
+        snippet = bench.backend.scribe.policy_snippet(other)
+        yield Workaround(OTHER_POLICY, f"Use {other}", snippet, self._share(bench, other))
+
+    def _in_float32(self) -> Iterator[Workaround]:
+        if self._works(IN_FLOAT32, precision.in_float32):
+            snippet = self._snippets.in_float32()
+            yield self._found(IN_FLOAT32, IN_FLOAT32, "Run it in float32", snippet)
+
+    def _keep_float32(self) -> Iterator[Workaround]:
+        def works(paths: Sequence[str]) -> bool:
+            key = (KEEP_FLOAT32, *paths)
+            return self._works(key, lambda build: precision.keep_float32(build(), *paths))
+
+        called = self._bench.plain_run(FLOAT32, True)[1].layers
+        # A sublayer that a call makes and drops has no path to name it by.
+        paths = [layer.path for layer in called if layer.path and "()" not in layer.path]
+        location = self._cell.location
+        kept = Search(paths, works).run((location and location.sublayer) or "")
+        if kept:
+            summary = f"Keep {kept[0] if len(kept) == 1 else f'{len(kept)} sublayers'} in float32"
+            snippet = self._snippets.keep_float32(kept)
+            yield self._found(KEEP_FLOAT32, (KEEP_FLOAT32, *kept), summary, snippet)

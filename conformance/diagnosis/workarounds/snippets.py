@@ -1,0 +1,66 @@
+"""The code of a workaround, ready to paste."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Callable, Sequence
+
+from conformance.backends.scripting import Unwritable
+from conformance.diagnosis.lines import Lines
+from conformance.diagnosis.source import Homes, SourceWriter
+from conformance.engine.bench import REFERENCE, Bench
+
+_MOST_LINES = 8  # of definitions
+_WIDTH = 88
+_STAND_IN = ("import conformance\n\n# From the target's declaration: build", "build()")
+
+
+class Snippets:
+    def __init__(self, bench: Bench, homes: Homes, lines: Lines) -> None:
+        self._bench, self._homes, self._lines = bench, homes, lines
+
+    def cast_inputs(self) -> str:
+        return self._snippet("cast_inputs", lambda built: [built])
+
+    def in_float32(self) -> str:
+        def arguments(built: str) -> list[str]:
+            is_bare = built.endswith("()") and built[:-2].replace(".", "").isidentifier()
+            return [built[:-2] if is_bare else f"lambda: {built}"]
+
+        return self._snippet("in_float32", arguments)
+
+    def keep_float32(self, paths: Sequence[str]) -> str:
+        return self._snippet("keep_float32", lambda built: [built, *map(json.dumps, paths)])
+
+    def _snippet(self, helper: str, arguments_for: Callable[[str], list[str]]) -> str:
+        preamble, built = self._build()
+        name = "wrapped" if self._bench.instance(REFERENCE).policy is None else "layer"
+        start, arguments = f"{name} = conformance.{helper}(", arguments_for(built)
+        statement = f"{start}{', '.join(arguments)})"
+        if len(statement) > _WIDTH:
+            statement = start + "".join(f"\n    {argument}," for argument in arguments) + "\n)"
+        return f"{preamble}\n{statement}"
+
+    def _build(self) -> tuple[str, str]:
+        """What goes before the call of the helper, and the source of the target's build."""
+        writer = SourceWriter(self._bench.backend.scribe, self._homes, lambda _: "")
+        writer.require("import conformance")
+        try:
+            built = writer.application(self._bench.target.build)
+        except Unwritable:
+            return _STAND_IN
+        definitions = "\n".join(writer.definitions)
+        if definitions.count("\n") < _MOST_LINES and not re.search("^class ", definitions, re.M):
+            preamble = f"{writer.preamble()}\n"
+        else:  # the reader has these already
+            words = set(re.findall(r"\w+", built))
+            own = sorted(words & set(re.findall(r"^(?:class |def )?(\w+)", definitions, re.M)))
+            imports = [
+                line for line in writer.imports if line.split()[-1] in {*words, "conformance"}
+            ]
+            preamble = "\n".join(
+                [*imports, "", f"# From the target's declaration: {', '.join(own)}"]
+            )
+        is_portable = self._lines.scrub(preamble + built) == preamble + built
+        return (preamble, built) if is_portable else _STAND_IN

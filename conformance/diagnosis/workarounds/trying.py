@@ -1,0 +1,93 @@
+"""Judge a target under a workaround, against the float32 results of the target as it was."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import replace
+from typing import Any, Callable, Hashable, TypeVar
+
+from conformance.backends.protocol import Instance, State
+from conformance.engine.bench import REFERENCE, Bench
+from conformance.engine.outcome import Outcome, Setup
+from conformance.engine.verdicts import judge
+from conformance.results import causes
+from conformance.results.cells import PASS, SKIP, WARN
+from conformance.vocabulary import FLOAT32, foundations
+
+Value = TypeVar("Value")
+Wrap = Callable[[Callable[[], Any]], Any]  # from the plain build to the object under the workaround
+
+ESSENTIALS = ("forward", "gradient", "parity")
+_FLOAT32_WORK = ("gradients", "fit")
+
+
+class Alternative(Bench):
+    """Shares the original's float32 instance and runs, so a workaround is held to the original."""
+
+    def __init__(self, original: Bench, wrap: Wrap) -> None:
+        target, build = copy.copy(original.target), original.target.build
+        target.build = lambda **options: wrap(lambda: build(**options))
+        super().__init__(target, original.backend, original.settings)
+        self._original = original
+
+    @property
+    def state(self) -> State:  # type: ignore[override]
+        return self._original.state
+
+    @property
+    def phases(self) -> tuple[bool, ...]:  # type: ignore[override]
+        return self._original.phases
+
+    def instance(self, setup: Setup) -> Instance:
+        is_reference = replace(setup, fresh=False) == REFERENCE
+        return self._original.instance(setup) if is_reference else super().instance(setup)
+
+    def remembered(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        parts = key if isinstance(key, tuple) else (key,)
+        is_shared = FLOAT32 in parts or parts[0] in ("rounded", *_FLOAT32_WORK)
+        return (self._original if is_shared else super()).remembered(key, compute)
+
+    def adopt_references(self, check: str) -> None:
+        for name in ("forward", *foundations(check), check):
+            self.outcomes[name, FLOAT32] = judge(self._original, name, FLOAT32)
+
+    def release(self) -> None:
+        """Keep the verdicts alone: a search builds a large model many times."""
+        self._instances.clear()
+        self._recent.clear()
+        for key, outcome in self.outcomes.items():
+            self.outcomes[key] = replace(outcome, trial=None, crash=None, deviation=None)
+
+
+def alternative(bench: Bench, key: Hashable, wrap: Wrap) -> Alternative:
+    if key not in bench.alternatives:
+        bench.alternatives[key] = Alternative(bench, wrap)
+    found = bench.alternatives[key]
+    assert isinstance(found, Alternative)
+    return found
+
+
+def outcome_of(tried: Bench, check: str, policy: str) -> Outcome:
+    if isinstance(tried, Alternative):
+        tried.adopt_references(check)
+    return judge(tried, check, policy)
+
+
+def mends(tried: Bench, check: str, policy: str) -> bool:
+    """Whether the check now passes, and the essentials hold. The likeliest to fail runs first."""
+    if not _is_a_pass(outcome_of(tried, check, policy), check):
+        return False
+    return all(_holds(tried, name, policy) for name in ESSENTIALS)
+
+
+def _is_a_pass(outcome: Outcome, check: str) -> bool:
+    """Two warnings leave nothing of the fault: no speed-up, and a limit on undeclared inputs."""
+    is_slow = check == "dtypes" and outcome.cause == causes.IGNORED_POLICY
+    return outcome.status == PASS or (outcome.status == WARN and (is_slow or check == "stress"))
+
+
+def _holds(tried: Bench, check: str, policy: str) -> bool:
+    outcome = outcome_of(tried, check, policy)
+    if outcome.status == SKIP:  # as for a target without gradients, whatever its policy
+        return check == "gradient" and tried.outcomes[check, FLOAT32].status == SKIP
+    return outcome.status == PASS or outcome.cause == causes.DECLARED_TOLERANCE
