@@ -70,7 +70,10 @@ def power_law() -> Any:
 
 
 def laplace() -> Any:
-    return tfc.LaplaceEntropyModel(coding_rank=3)
+    # The package does not export this one.
+    from tensorflow_compression.python.entropy_models.laplace import LaplaceEntropyModel
+
+    return LaplaceEntropyModel(coding_rank=3)
 
 
 def round_trip(model: Any, values: Any, *indexes: Any) -> Any:

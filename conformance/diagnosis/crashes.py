@@ -19,7 +19,7 @@ _NAMES_16BIT = re.compile(r"float16|\bhalf\b|DT_HALF|DT_BFLOAT16|\bb?f16\b", re.
 _NAMES_WIDE = re.compile(r"float32|float64|\bfloat\b|\bdouble\b|DT_FLOAT|\bf32\b", re.IGNORECASE)
 _SAYS_UNSUPPORTED = re.compile(
     r"allowed values|not supported|unsupported|only supports?|must be (?:a |one of|float)|"
-    r"invalid dtype|could not find device",
+    r"requires (?:tf\.)?float|invalid dtype|could not find device",
     re.IGNORECASE,
 )
 _SAYS_NON_FINITE = re.compile(r"\b(?:nan|inf|infinity|finite)\b", re.IGNORECASE)
@@ -48,8 +48,7 @@ def explain_crash(crash: Crash, bench: Bench, lines: Lines) -> Culprit:
     if last is not None and lines.frame(raised.frames) is None:
         culprit = culprit._replace(frames=last.frames, sublayer=last.sublayer)
     if culprit.cause == causes.DTYPE_MISMATCH:
-        cause, evidence = _odd_operand(graph, graph.crash, bench, lines)
-        return culprit._replace(cause=cause, evidence=evidence)
+        return _odd_operand(graph, graph.crash, culprit, bench, lines)
     if culprit.cause is None and _SAYS_NON_FINITE.search(text):
         return _behind_an_assertion(graph, culprit, bench, crash, lines)
     return culprit
@@ -68,7 +67,9 @@ def _behind_an_assertion(
     return culprit._replace(cause=found.cause, evidence=evidence)
 
 
-def _odd_operand(graph: Graph, crash: Crash, bench: Bench, lines: Lines) -> tuple[str, str | None]:
+def _odd_operand(
+    graph: Graph, crash: Crash, culprit: Culprit, bench: Bench, lines: Lines
+) -> Culprit:
     """The operands are among the local variables of the frames between the line and the op."""
     stack = [frame for frame, _ in traceback.walk_tb(crash.raised.error.__traceback__)]
     line = lines.frame(crash.raised.frames)
@@ -77,14 +78,19 @@ def _odd_operand(graph: Graph, crash: Crash, bench: Bench, lines: Lines) -> tupl
     operands = [found for frame in frames for found in bench.backend.tensors_in(frame.f_locals)]
     narrow = {tensor: dtype for tensor, dtype in operands if dtype in SIXTEEN_BIT}
     for tensor, dtype in operands:
-        if dtype in _WIDE:
-            leak = _leak_into_float32(graph, crash, list(narrow))
-            origin = _provenance(graph, tensor, crash, lines)
-            return causes.DTYPE_MISMATCH, leak or f"The {dtype} operand {origin}."
+        if dtype not in _WIDE:
+            continue
+        producer = graph.producers.get(tensor)
+        if line is None and producer is not None and graph.is_handwritten_gradient(producer):
+            evidence = f"The gradient that this line computes is {dtype}, unlike the tensor that it is for."
+            return culprit._replace(frames=producer.frames, evidence=evidence)
+        leak = _leak_into_float32(graph, crash, list(narrow))
+        origin = _provenance(graph, tensor, crash, lines)
+        return culprit._replace(evidence=leak or f"The {dtype} operand {origin}.")
     if narrow and graph.trace.gradient_of is None:
-        evidence = f"A {min(narrow.values())} tensor reaches code that takes only float32."
-        return causes.UNSUPPORTED_DTYPE, evidence
-    return causes.DTYPE_MISMATCH, None
+        evidence = f"A {min(narrow.values())} tensor reaches code that asks for float32."
+        return culprit._replace(evidence=evidence)
+    return culprit
 
 
 def _leak_into_float32(graph: Graph, crash: Crash, narrow: list[int]) -> str | None:

@@ -39,6 +39,9 @@ class Graph:
         """A gradient op stands for its forward op, unless the library wrote the gradient."""
         return op.forward if op.forward is not None and self._frame(op) is None else op
 
+    def is_handwritten_gradient(self, op: Op) -> bool:
+        return op.forward is not None and self._frame(op) is not None
+
     def line(self, op: Op) -> Frame | None:
         return self._frame(self.site(op))
 

@@ -119,7 +119,9 @@ def _explain_error(graph: Graph, errors: _Errors, trail: list[Op], lines: Lines)
     history = [last, *graph.upstream(last.inputs)]
     blamed = _inexact_integers(graph, history) or _running_total(graph, history)
     if blamed is not None:
-        evidence = f"{blamed[1]}. It first shows in {op.name}, at {lines.short(graph.site(op).frames)}."
+        evidence = (
+            f"{blamed[1]}. It first shows in {op.name}, at {lines.short(graph.site(op).frames)}."
+        )
         return graph.blame(blamed[0], causes.LOST_PRECISION, evidence)
     lost = non_finite.lost_epsilon(graph, op)
     if lost is not None and error > 0.5:

@@ -9,7 +9,7 @@ import pytest
 
 from conformance.errors import ConformanceError
 from conformance.plugin import options
-from conformance.plugin.messages import MESSAGE, USAGE_ERROR
+from conformance.plugin.messages import MESSAGE
 
 if TYPE_CHECKING:
     from conformance.plugin.execution import Executor
@@ -31,7 +31,7 @@ def pytest_configure(config: pytest.Config) -> None:
     try:
         config.stash[_OPTIONS] = options.read_options(config)
     except ConformanceError as error:
-        pytest.exit(str(error), returncode=USAGE_ERROR)
+        raise pytest.UsageError(str(error)) from None
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(_Controller(config), "conformance-controller")
 

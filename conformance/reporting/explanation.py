@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import textwrap
 from typing import Iterator
@@ -9,6 +10,7 @@ from typing import Iterator
 from conformance.reporting.escaping import log_text
 from conformance.results.cells import ERROR, FAIL, WARN, Cell, Workaround
 from conformance.results.findings import Finding
+from conformance.vocabulary import CHECKS, POLICIES
 
 _VERBS = {FAIL: "fails", ERROR: "has no verdict", WARN: "has a warning"}
 _LABEL_WIDTH = 12
@@ -42,12 +44,16 @@ def describe_workaround(workaround: Workaround) -> str:
 
 def reach(finding: Finding) -> str:
     """The checks and policies that show the fault, and the other targets that have it."""
-    checks = ", ".join(dict.fromkeys(cell.check for cell in finding.cells))
-    policies = " and ".join(dict.fromkeys(cell.policy for cell in finding.cells))
+    checks = _listed([cell.check for cell in finding.cells], CHECKS, ", ", "every check")
+    policies = _listed([cell.policy for cell in finding.cells], POLICIES, " and ", "every policy")
     others = finding.targets[1:]
     named = ", ".join(others[:_NAMED_TARGETS])
     named += f" and {len(others) - _NAMED_TARGETS} more" if len(others) > _NAMED_TARGETS else ""
     return f"{checks} under {policies}" + (f"; also in {named}" if others else "")
+
+
+def _listed(names: list[str], known: tuple[str, ...], separator: str, all_of_them: str) -> str:
+    return all_of_them if set(names) >= set(known) else separator.join(dict.fromkeys(names))
 
 
 def explain_cell(cell: Cell) -> str:
@@ -57,18 +63,7 @@ def explain_cell(cell: Cell) -> str:
 def explain_finding(finding: Finding, directory: str | None = None, width: int = 100) -> str:
     """`directory` is where the report was written, if it was."""
     cell = finding.lead
-
-    def wrapped(text: str | None, indent: str, label: str = "") -> list[str]:
-        first = indent + (label.ljust(_LABEL_WIDTH) if label else "")
-        return textwrap.wrap(
-            printable(text or ""),
-            width,
-            initial_indent=first,
-            subsequent_indent=" " * len(first),
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-
+    wrapped = functools.partial(_wrap, width)
     lines = [printable(title(cell)), "", *wrapped(cell.message, "  "), *wrapped(place(cell), "  ")]
     if cell.location is not None and cell.location.source:
         lines.append(f"    > {printable(cell.location.source)}")
@@ -88,6 +83,25 @@ def explain_finding(finding: Finding, directory: str | None = None, width: int =
         lines.append(f"  {'Reproduce':{_LABEL_WIDTH}}{printable(command)}")
         lines += wrapped(reproducer.reason, margin)
     return "\n".join(lines)
+
+
+def explain_briefly(finding: Finding, width: int) -> str:
+    cell = finding.lead
+    details = (cell.message, place(cell), f"Seen in {reach(finding)}")
+    lines = [line for detail in details for line in _wrap(width, detail, "  ")]
+    return "\n".join([printable(title(cell)), *lines])
+
+
+def _wrap(width: int, text: str | None, indent: str, label: str = "") -> list[str]:
+    first = indent + (label.ljust(_LABEL_WIDTH) if label else "")
+    return textwrap.wrap(
+        printable(text or ""),
+        width,
+        initial_indent=first,
+        subsequent_indent=" " * len(first),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def _code_lines(code: str) -> Iterator[str]:

@@ -8,11 +8,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from conformance.reporting.explanation import explain_finding, place, printable, reach
+from conformance.reporting.explanation import explain_briefly, explain_finding, printable
 from conformance.reporting.overview import conditions, overview, policies_of
 from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
 from conformance.results.document import Results
-from conformance.results.findings import Finding, group_findings
+from conformance.results.findings import group_findings
 
 _STYLES = {PASS: "green", WARN: "yellow", FAIL: "bold red", ERROR: "bold magenta", SKIP: "dim"}
 _NARROWEST, _WIDEST = 100, 130
@@ -34,7 +34,7 @@ def render(results: Results, directory: str | None, width: int, colour: bool) ->
     for finding in findings:
         show()
         heading, _, body = (
-            _brief(finding)
+            explain_briefly(finding, width)
             if finding.lead.status == WARN
             else explain_finding(finding, directory, width)
         ).partition("\n")
@@ -48,8 +48,9 @@ def render(results: Results, directory: str | None, width: int, colour: bool) ->
 def _table(results: Results) -> Table:
     policies = policies_of(results)
     table = Table(box=None, pad_edge=False)
-    for heading in ("Target", *policies):
-        table.add_column(heading, overflow="fold")
+    table.add_column("Target", no_wrap=True, max_width=_NARROWEST // 2, overflow="ellipsis")
+    for policy in policies:
+        table.add_column(policy, overflow="fold")
     for library, rows in overview(results).items():
         version = results.environment.packages.get(library, "")
         table.add_row(Text(printable(f"{library} {version}"), "bold"))
@@ -58,10 +59,3 @@ def _table(results: Results) -> Table:
             cells = (Text(str(entry), _STYLES[entry.status]) if entry else "" for entry in shown)
             table.add_row(Text(f"  {printable(name)}"), *cells)
     return table
-
-
-def _brief(finding: Finding) -> str:
-    cell = finding.lead
-    details = filter(None, (cell.message, place(cell), f"Seen in {reach(finding)}"))
-    heading = printable(f"Warning for {cell.target}: {cell.cause}")
-    return "\n".join([heading, *(f"  {printable(detail)}" for detail in details)])

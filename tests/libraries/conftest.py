@@ -10,7 +10,8 @@ from conformance.results.storage import read_results
 
 def pytest_itemcollected(item):
     # One worker runs the matrix, once, while the other gets on with the rest.
-    item.add_marker(pytest.mark.xdist_group("matrix"))
+    if "matrix" in item.fixturenames:
+        item.add_marker(pytest.mark.xdist_group("matrix"))
 
 
 @pytest.fixture(scope="session")

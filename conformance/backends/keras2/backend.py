@@ -82,9 +82,7 @@ class Keras2Backend:
             stack.callback(np.random.set_state, np.random.get_state())
             stack.enter_context(hooks.seeds_restored())
             stack.enter_context(hooks.functions_run_eagerly())
-            if getattr(tf.debugging, "is_traceback_filtering_enabled", bool)():
-                stack.callback(tf.debugging.enable_traceback_filtering)
-                tf.debugging.disable_traceback_filtering()
+            stack.enter_context(hooks.errors_as_raised())
             config = tf.config.experimental
             was_enabled = config.tensor_float_32_execution_enabled()
             stack.callback(config.enable_tensor_float_32_execution, was_enabled)

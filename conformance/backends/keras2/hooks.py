@@ -189,6 +189,21 @@ def kernels_called_directly() -> Iterator[None]:
 
 
 @contextmanager
+def errors_as_raised() -> Iterator[None]:
+    """Keras would drop frames from a traceback, and put numbered layer names in its message."""
+    utilities = getattr(sys.modules[tf.keras.layers.Layer.__module__], "traceback_utils", None)
+    with ExitStack() as stack:
+        if getattr(tf.debugging, "is_traceback_filtering_enabled", bool)():
+            stack.callback(tf.debugging.enable_traceback_filtering)
+            tf.debugging.disable_traceback_filtering()
+        if hasattr(utilities, "inject_argument_info_in_traceback"):
+            stack.enter_context(
+                patched(utilities, "inject_argument_info_in_traceback", lambda fn, **_: fn)
+            )
+        yield
+
+
+@contextmanager
 def seeds_restored() -> Iterator[None]:
     """Put TensorFlow's and Keras's seeds back. Meanwhile Keras draws its own from `random`."""
     context = _module("eager.context").context()

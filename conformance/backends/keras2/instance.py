@@ -102,13 +102,16 @@ class Keras2Instance:
         if call.state is None:
             return
         own = [v for _, v in self._variables or ()]
-        if [tuple(v.shape) for v in own] != [v.values.shape for v in call.state.variables]:
+        given = call.state.variables
+        if len(own) != len(given) or not all(
+            v.shape.is_compatible_with(source.values.shape) for v, source in zip(own, given)
+        ):
             raise declaration_error(
                 f"Two builds of {self.target.name!r} have different variables.",
                 "Make `build` return the same architecture each time.",
             )
-        self._variables = [(source.name, v) for source, v in zip(call.state.variables, own)]
-        for source, variable in zip(call.state.variables, own):
+        self._variables = [(source.name, v) for source, v in zip(given, own)]
+        for source, variable in zip(given, own):
             values = source.values
             if variable.dtype.is_floating:
                 values = tf.cast(values, variable.dtype)
