@@ -1,4 +1,4 @@
-"""The retrieval task, its corrections and metrics, and feature crosses in tensorflow-recommenders."""
+"""Retrieval, its corrections and metrics, and feature crosses in tensorflow-recommenders."""
 
 from __future__ import annotations
 

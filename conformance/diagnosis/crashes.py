@@ -82,7 +82,7 @@ def _odd_operand(
             continue
         producer = graph.producers.get(tensor)
         if line is None and producer is not None and graph.is_handwritten_gradient(producer):
-            evidence = f"The gradient that this line computes is {dtype}, unlike the tensor that it is for."
+            evidence = f"This line computes a {dtype} gradient for a 16-bit tensor."
             return culprit._replace(frames=producer.frames, evidence=evidence)
         leak = _leak_into_float32(graph, crash, list(narrow))
         origin = _provenance(graph, tensor, crash, lines)
