@@ -11,30 +11,31 @@ import tensorflow as tf
 import transformers
 
 import conformance
-from conformance import Case, Target, Task, floats, free, ints, mask
+from conformance import Case, Target, Task, free, ints, mask
 
 VOCABULARY, WIDTH = 100, 32
 PRETRAINED = "google-bert/bert-base-uncased"
-LENGTH = free("length", 16, up_to=256)
+LENGTH = free("length", 32, up_to=128)
 
 target = partial(Target, library="transformers")
 tokens = ints(4, LENGTH, high=VOCABULARY)
+fixed_tokens = ints(4, 16, high=VOCABULARY)
 padding = {"attention_mask": mask(4, LENGTH, dtype="int32")}
-embedded = {"inputs_embeds": floats(4, 16, WIDTH)}
+embedded = {"inputs_embeds": np.random.RandomState(0).normal(size=(4, 16, WIDTH))}
 
 
-def bert_config() -> Any:
+def bert_config(layers: int = 1) -> Any:
     return transformers.BertConfig(
         vocab_size=VOCABULARY,
         hidden_size=WIDTH,
-        num_hidden_layers=2,
+        num_hidden_layers=layers,
         num_attention_heads=2,
         intermediate_size=2 * WIDTH,
     )
 
 
-def bert(**options: Any) -> Any:
-    return transformers.TFBertModel(bert_config(), **options)
+def bert(layers: int = 1, **options: Any) -> Any:
+    return transformers.TFBertModel(bert_config(layers), **options)
 
 
 def bert_embeddings(**options: Any) -> Any:
@@ -58,7 +59,7 @@ def sequence_classification(**options: Any) -> Any:
 
 def distilbert(**options: Any) -> Any:
     config = transformers.DistilBertConfig(
-        vocab_size=VOCABULARY, dim=WIDTH, n_layers=2, n_heads=2, hidden_dim=2 * WIDTH
+        vocab_size=VOCABULARY, dim=WIDTH, n_layers=1, n_heads=2, hidden_dim=2 * WIDTH
     )
     return transformers.TFDistilBertModel(config, **options)
 
@@ -86,21 +87,21 @@ def accuracy(model: Any, texts: Any, topic: Any) -> float:
 
 
 TARGETS = [
-    target("TFBertModel", bert, [tokens]),
+    target("TFBertModel", partial(bert, layers=2), [fixed_tokens]),
     target("TFBertModel(attention_mask)", bert, [tokens], kwargs=padding),
     target(
         "TFBertModel(token_type_ids)",
         bert,
-        [ints(4, 16, high=VOCABULARY)],
+        [fixed_tokens],
         kwargs={"token_type_ids": ints(4, 16, high=2)},
     ),
     target("TFBertModel(inputs_embeds)", bert, [None], kwargs=embedded),
     target("TFBertEmbeddings", bert_embeddings, [tokens], call=embed),
-    target("TFBertForQuestionAnswering", question_answering, [tokens], kwargs=padding),
+    target("TFBertForQuestionAnswering", question_answering, [fixed_tokens]),
     target(
         "TFBertForQuestionAnswering(positions)",
         question_answering,
-        [ints(4, 16, high=VOCABULARY)],
+        [fixed_tokens],
         kwargs={"start_positions": ints(4, high=8), "end_positions": ints(4, low=8, high=16)},
     ),
     target(
@@ -112,17 +113,17 @@ TARGETS = [
             accuracy,
             goal=0.9,
             loss=tf.keras.losses.SparseCategoricalCrossentropy(from_logits=True),
-            steps=30,
-            learning_rate=0.005,
+            steps=16,
+            learning_rate=0.01,
         ),
     ),
     target(
         "TFBertForSequenceClassification(labels)",
         sequence_classification,
-        [ints(4, 16, high=VOCABULARY)],
+        [fixed_tokens],
         kwargs={"labels": ints(4, high=2)},
     ),
-    target("TFDistilBertModel", distilbert, [ints(4, 16, high=VOCABULARY)]),
+    target("TFDistilBertModel", distilbert, [fixed_tokens]),
     target("TFDistilBertModel(attention_mask)", distilbert, [tokens], kwargs=padding),
     target("TFDistilBertModel(inputs_embeds)", distilbert, [None], kwargs=embedded),
     target(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from conformance.numerics.formats import SIXTEEN_BIT, format_of
 from conformance.results import causes
 from conformance.vocabulary import FLOAT32
 
-_SMALL_UPDATE = 0.1
+# A running statistic or a counter forgets at most this share of its value in one call.
+_FORGOTTEN = 0.15
 
 
 def policy_is_followed(bench: Bench, policy: str) -> Outcome:
@@ -28,7 +30,7 @@ def policy_is_followed(bench: Bench, policy: str) -> Outcome:
     if rounding is not None:
         return rounding
     share = matmul_share_16bit(run)
-    details = {"measurements": {"matmul_share_16bit": share}, "trial": trial}
+    details: dict[str, Any] = {"measurements": {"matmul_share_16bit": share}, "trial": trial}
     if instance.policy not in (None, policy):
         message = f"It has the policy {instance.policy}, so it gains no speed."
         return warned(message, cause=causes.IGNORED_POLICY, frames=instance.defined_at, **details)
@@ -68,22 +70,27 @@ def _rounds_variables(bench: Bench, trial: Trial) -> Outcome | None:
     shifted = bench.state.map(lambda v: v + rng.uniform(1e-3, 2e-3, v.shape).astype(v.dtype))
     shifted = shifted.map(lambda v: v + rng.uniform(2, 3, v.shape).astype(v.dtype), trainable=False)
     trial = Trial(trial.setup, replace(trial.call, state=shifted))
+    raised = shifted.map(lambda v: v + 1, trainable=False)
+    has_statistics = not all(variable.trainable for variable in shifted.variables)
     try:
-        wanted = _state_after(bench, in_float32(trial.call))
+        wanted = from_raised = _state_after(bench, in_float32(trial.call))
         found = _state_after(bench, trial)
+        if has_statistics:
+            from_raised = _state_after(bench, in_float32(replace(trial.call, state=raised)))
     except Crash:
         return None  # these values are not ones that the target can have
     precision = format_of(trial.setup.policy)
-    for start, right, variable in zip(shifted.variables, wanted.variables, found.variables):
+    states = (state.variables for state in (shifted, wanted, from_raised, found))
+    for start, right, higher, variable in zip(*states):
         if variable.values.dtype.kind != "f":
             continue
         is_rounded = [
             np.array_equal(precision.round(v.values), v.values) for v in (variable, right)
         ]
-        update = rms(right.values - start.values)
-        # A running statistic takes small steps. A variable that is overwritten loses nothing.
-        accumulates = variable.trainable or 0 < update <= _SMALL_UPDATE * rms(start.values)
-        if accumulates and is_rounded == [True, False]:
+        # A variable that is constant or overwritten, like a recurrent state, loses nothing.
+        is_updated = not np.array_equal(right.values, start.values)
+        accumulates = is_updated and rms(higher.values - right.values - 1) <= _FORGOTTEN
+        if (variable.trainable or accumulates) and is_rounded == [True, False]:
             return failed(
                 f"A training call rounds {variable.name} to {precision.name}, so small updates "
                 "are lost.",

@@ -64,7 +64,7 @@ class Lines:
             return _INSTALLED.sub("", file).replace(os.sep, "/")
         path = Path(file)
         import_paths = sorted((p for p in sys.path if os.path.isabs(p)), key=len, reverse=True)
-        for base in map(Path, (self.root, *import_paths)):
+        for base in (self.root, *map(Path, import_paths)):
             if base in path.parents and base != base.parent:
                 return path.relative_to(base).as_posix()
         return path.name

@@ -61,7 +61,8 @@ class Collector:
         }
         index, count = self._options.shard
         share = set(sorted(self._targets)[index - 1 :: count])
-        kept, dropped = [], []
+        kept: list[pytest.Item] = []
+        dropped: list[pytest.Item] = []
         for item in items:
             case = case_of(item)
             (kept if case is None or case.target.name in share else dropped).append(item)
@@ -84,7 +85,7 @@ def limit_time(config: pytest.Config, item: pytest.Item) -> float | None:
         return None
     marker = item.get_closest_marker("timeout")
     if marker is not None:
-        return marker.args[0] if marker.args else marker.kwargs.get("timeout")  # type: ignore[no-any-return]
+        return marker.args[0] if marker.args else marker.kwargs.get("timeout")
     given = config.getoption("timeout")
     seconds = float(config.getini("timeout") or _WORKER_TIMEOUT if given is None else given)
     item.add_marker(pytest.mark.timeout(seconds, method="thread"))

@@ -53,12 +53,9 @@ class Executor:
         try:
             self._introduce()
         except ConformanceError as error:
-            self._message["fatal"] = fatal = str(error)
+            self._message["fatal"] = str(error)
             self._item.session.shouldstop = error.code
-        else:
-            fatal = None
-        if fatal is not None:
-            pytest.fail(fatal, pytrace=False)
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
         ruling = rule(self._cell(case), self._options)
         self._message.update(
             cell=cell_to_json(ruling.cell),

@@ -81,7 +81,7 @@ class Recorder:
             return
         step = self._step(crashitem, report.node)
         # xdist gives up after a few deaths. One that has been put down to a target is no reason to.
-        self._config.pluginmanager.getplugin("dsession")._failed_nodes_count -= 1  # type: ignore[union-attr]
+        self._config.pluginmanager.getplugin("dsession")._failed_nodes_count -= 1
         self._settle(report, deaths.consequence(step, crashitem) or step)
         for nodeid in getattr(sched, "settled", ()):
             settled = pytest.TestReport(nodeid, report.location, {}, "failed", None, "call")
@@ -140,7 +140,9 @@ class Recorder:
         terminalreporter.section("mixed precision")
         if self._results is not None:
             report = self._options.report
-            directory = report and os.path.relpath(report, self._config.invocation_params.dir)
+            directory = (
+                os.path.relpath(report, self._config.invocation_params.dir) if report else None
+            )
             writer = terminalreporter._tw
             terminalreporter.write(
                 terminal.render(self._results, directory, writer.fullwidth, writer.hasmarkup)

@@ -230,6 +230,11 @@ def learning_phase(training: bool) -> Any:
     return _keras_backend().deprecated_internal_learning_phase_scope(int(training))
 
 
+def hide_from_autograph(function: Any) -> None:
+    """Unlike `do_not_convert`, this leaves conversion on for the code that the function calls."""
+    function.autograph_info__ = None
+
+
 def set_policy(layer: Any, policy: str) -> None:
     layer._set_dtype_policy(tf.keras.mixed_precision.Policy(policy))
 

@@ -79,10 +79,10 @@ class Observer:
             self.raised_in = []
             return result
 
-        # Keras reads constructor signatures, and converts no code that is marked like this.
+        # Keras reads constructor signatures.
         init.__wrapped__ = native_init  # type: ignore[attr-defined]
         stack.enter_context(hooks.patched(base, "__init__", init))
-        call = tf.autograph.experimental.do_not_convert(call)
+        hooks.hide_from_autograph(call)
         stack.enter_context(hooks.patched(base, "__call__", call))
         for other in other_layer_classes():
             stack.enter_context(hooks.patched(other, "__call__", self._noting(other.__call__)))
