@@ -55,12 +55,13 @@ function cellAddress({ env, library }, id) {
   return address({ cell: id, env, library });
 }
 
-/** A link may leave out the environment and the library: it then means the newest release. */
+/** A link may leave out the environment and the library: it then means the newest release that ran. */
 function findTarget(name, { env, library }) {
   const found = index.targets.filter(
     (target) => target.name === name && (!env || target.env === env) && (!library || target.library === library),
   );
-  return found.find((target) => target.current) ?? found[0];
+  const ran = found.filter((target) => target.worst.length);
+  return ran.find((target) => target.current) ?? ran[0] ?? found[0];
 }
 
 function findCell(place, id) {

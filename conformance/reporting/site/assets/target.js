@@ -29,7 +29,7 @@ function targetView(state) {
     h("p.lede", release(target), ` (${platforms.get(target.env)})`, elsewhere.map((other, n) => [n ? ", " : ". Also checked: ", otherLink(other)])),
     id && !selected && h("p.notice", `This run has no cell ${state.cell}.`),
     h("div.answers", index.policies.filter((policy) => policy !== "float32").map((policy) => answer(target, cells, policy))),
-    h(
+    cells.length > 0 && h(
       "div.columns",
       h("div.grids", checkGrids(target, cells, selected)),
       h("div.panels", selected ? cellPanel(target, selected) : targetPanels(target, cells)),
