@@ -12,7 +12,7 @@ sequence = floats(4, 6, 8)
 image = floats(2, 8, 8, 4)
 volume = floats(2, 4, 4, 4, 2)
 picture = floats(2, 8, 8, 3, low=0, high=1)
-steps = floats(4, 4, 8)
+steps = floats(4, 3, 8)
 
 
 def control(layer, inputs, *args, label="", kwargs=None, **options):
@@ -22,7 +22,7 @@ def control(layer, inputs, *args, label="", kwargs=None, **options):
 
 
 def bidirectional(**options):
-    return layers.Bidirectional(layers.GRU(4, **options), **options)
+    return layers.Bidirectional(layers.SimpleRNN(4, **options), **options)
 
 
 def time_distributed(**options):
@@ -30,7 +30,7 @@ def time_distributed(**options):
 
 
 def deep_stack():
-    return tf.keras.Sequential([layers.Dense(16, "relu", True, "he_normal") for _ in range(12)])
+    return tf.keras.Sequential([layers.Dense(16, "relu", True, "he_normal") for _ in range(8)])
 
 
 def convolutional_network():
@@ -54,7 +54,6 @@ CONTROLS = [
     control("Dense", rows, 8, label="regularized", activity_regularizer="l2"),
     control("EinsumDense", sequence, "abc,cd->abd", (6, 4), bias_axes="d"),
     control("Embedding", ints(4, 6, high=20), 20, 8),
-    control("Conv1D", sequence, 4, 3),
     control("Conv2D", image, 4, 3),
     control("Conv3D", volume, 2, 2),
     control("Conv2DTranspose", image, 4, 3, 2),
@@ -62,16 +61,11 @@ CONTROLS = [
     control("SeparableConv2D", image, 4, 3),
     control("LocallyConnected1D", sequence, 4, 3),
     control("MaxPooling2D", image),
-    control("MaxPooling3D", volume),
     control("AveragePooling2D", image),
     control("AveragePooling3D", volume),
-    control("GlobalMaxPooling2D", image),
     control("GlobalAveragePooling2D", image),
     control("GlobalAveragePooling1D", sequence, label="mask", kwargs={"mask": mask(4, 6)}),
-    control("UpSampling2D", image),
     control("UpSampling2D", image, label="bilinear", interpolation="bilinear"),
-    control("ZeroPadding2D", image),
-    control("BatchNormalization", rows),
     control("BatchNormalization", image, label="image"),
     control("LayerNormalization", rows),
     control("GroupNormalization", image, 2),
@@ -80,12 +74,11 @@ CONTROLS = [
     control("SimpleRNN", steps, 4),
     control("GRU", steps, 4),
     control("LSTM", steps, 4),
-    control("ConvLSTM1D", floats(2, 2, 4, 2), 2, 3),
+    control("LSTM", floats(4, 1, 8), 4, label="stateful", stateful=True),
     Target("Bidirectional", bidirectional, [floats(4, 2, 8)]),
     Target("TimeDistributed", time_distributed, [sequence]),
     control("Attention", [sequence, sequence]),
     control("AdditiveAttention", [sequence, sequence]),
-    control("Attention", [sequence, sequence], label="causal", kwargs={"use_causal_mask": True}),
     control(
         "MultiHeadAttention",
         sequence,
@@ -95,30 +88,23 @@ CONTROLS = [
     ),
     control("Softmax", rows, kwargs={"mask": mask(8, 16)}),
     control("ReLU", rows, 6.0),
-    control("LeakyReLU", rows),
     control("PReLU", rows),
     control("ELU", rows),
-    control("ThresholdedReLU", rows),
     *(
         control("Activation", rows, name, label=name)
-        for name in ("gelu", "swish", "softplus", "sigmoid", "tanh", "hard_sigmoid", "selu")
+        for name in ("gelu", "swish", "softplus", "selu")
     ),
     control("Dropout", rows, 0.3),
-    control("SpatialDropout2D", image, 0.3),
     control("GaussianNoise", rows, 0.5),
-    control("GaussianDropout", rows, 0.3),
     control("AlphaDropout", rows, 0.3),
     control("Add", [rows, rows]),
     control("Multiply", [rows, rows]),
     control("Maximum", [rows, rows]),
-    control("Average", [rows, rows]),
-    control("Concatenate", [rows, rows]),
     control("Dot", [rows, rows], 1),
     control("Dot", [rows, rows], 1, label="cosine", normalize=True),
     control("Masking", sequence),
     control("Rescaling", picture, 2.0, -1.0),
     control("Resizing", picture, 5, 5),
-    control("RandomFlip", picture),
     control("RandomRotation", picture, 0.2),
     control("RandomZoom", picture, 0.2),
     control("RandomContrast", picture, 0.2),

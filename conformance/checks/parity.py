@@ -27,6 +27,7 @@ from conformance.vocabulary import FLOAT32, MIXED_FLOAT16
 
 _LISTED_TENSORS = 8
 _ILL_CONDITIONED = 0.5
+_TYPICAL = 3.0  # a sound layer uses a third of its budget at most, unless a tie flips
 
 
 def results_match_float32(bench: Bench, policy: str) -> Outcome:
@@ -77,7 +78,7 @@ def judge_deviations(bench: Bench, deviations: Sequence[Deviation]) -> Outcome:
 def _is_well_conditioned(deviations: Sequence[Deviation]) -> Outcome:
     """A budget this wide would pass anything, and the user should know."""
     for deviation in deviations:
-        wrong = _ILL_CONDITIONED < deviation.error <= deviation.budget
+        wrong = _ILL_CONDITIONED < deviation.error <= deviation.budget / _TYPICAL
         if wrong and deviation.kind == "continuous" and deviation.tensor.startswith("output"):
             return warned(
                 f"{the(deviation.name)} is off by {_percent(deviation.error)}, and rounding its "

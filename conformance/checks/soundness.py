@@ -19,6 +19,7 @@ from conformance.results.cells import STATUSES
 from conformance.vocabulary import FLOAT32
 
 _TOTAL_FAN_IN = 16
+_SHAPE_TRIALS = 16
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
@@ -108,5 +109,7 @@ def _is_total(name: str, values: Array, trial: Trial) -> bool:
 def _shape_follows_values(bench: Bench, trial: Trial, name: str, wanted: Array) -> bool:
     """Whether rounding alone changes the shape, as after a threshold."""
     policy = trial.setup.dtype or trial.setup.policy
-    runs = (bench.run(perturbed(trial.call, policy, seed, MULTIPLE)) for seed in range(4))
+    runs = (
+        bench.run(perturbed(trial.call, policy, seed, MULTIPLE)) for seed in range(_SHAPE_TRIALS)
+    )
     return any(run.outputs[name].shape != wanted.shape for run in runs)

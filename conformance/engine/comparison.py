@@ -168,8 +168,7 @@ class Comparison:
         for scale in _ROUNDING_SCALES:
             trial = replace(reference, call=replace(reference.call, loss_scale=scale))
             for part, noise in self._changes(draw, trial):
-                if part.may_cancel:
-                    budget.record_cancellation(part, noise)
+                budget.record_cancellation(part, noise)
                 if part.exceeds_share(noise, _UNRESOLVED):
                     unresolved.add(part.name)
         return unresolved

@@ -9,6 +9,9 @@ from conformance.numerics.distance import Part
 from conformance.numerics.formats import Format, format_of
 
 MULTIPLE = 8.0
+# float32's noise also grows with a long sum, which 16 bits must not be excused for. So it raises
+# the budget of a gradient that is not small by this factor at most.
+_MOST_CANCELLATION = 4.0
 
 
 class Budget:
@@ -35,7 +38,10 @@ class Budget:
     def record_cancellation(self, part: Part, float32_noise: float) -> None:
         """Terms that cancel leave rounding noise in float32 too, smaller by the formats' ratio."""
         ratio = self._unit_roundoff / format_of("float32").unit_roundoff
-        self.record(part, MULTIPLE * ratio * float32_noise, amplified=True)
+        noise = ratio * float32_noise
+        if not part.may_cancel:
+            noise = min(noise, _MOST_CANCELLATION * self._unit_roundoff)
+        self.record(part, MULTIPLE * noise, amplified=True)
 
     def of(self, part: Part) -> float:
         changes = self._changes[part.name]

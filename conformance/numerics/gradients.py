@@ -33,7 +33,6 @@ def gradient_parts(
     """`usual` gives sizes for ordinary inputs: a gradient far below its own has saturated."""
     sizes = gradient_sizes({**weights, **inputs})
     overall = max(sizes.values(), default=0.0)
-    of_inputs = max((sizes[name] for name in inputs), default=0.0)
     most_slack = _GROSS_ERROR / (MULTIPLE * precision.unit_roundoff)
     parts = []
     for kind in (weights, inputs):
@@ -57,7 +56,7 @@ def gradient_parts(
                     None if finite.all() else finite,
                     scale=max(size, floor),
                     own_scale=None if is_noise else size,
-                    may_cancel=size < _FLOOR * max(largest, of_inputs),
+                    may_cancel=size < _FLOOR * overall,
                 )
             )
     return parts

@@ -71,6 +71,13 @@ class CenteredWithMean(Layer):
         return centered, tf.reduce_mean(centered * 3, -1)
 
 
+class Entropy(Layer):
+    """Near the uniform distribution, any softmax's gradient is a difference of close terms."""
+
+    def call(self, logits):
+        return -tf.reduce_sum(tf.nn.softmax(logits) * tf.nn.log_softmax(logits), -1)
+
+
 class LowestMask(Layer):
     """Its mask value differs with the dtype, as it should."""
 
@@ -107,6 +114,7 @@ TARGETS = [
     target("ShiftInvariant", ShiftInvariant, x),
     target("NormalizedGain", NormalizedGain, x),
     target("CenteredWithMean", CenteredWithMean, [floats(16, 12)]),
+    target("Entropy", Entropy, [floats(16, 16, std=0.1)]),
     target("LowestMask", LowestMask, padded),
     target("InfiniteMask", InfiniteMask, padded),
     target("LongSum", LongSum, [floats(4096, 2)]),

@@ -4,20 +4,23 @@ from conformance.results.cells import ERROR, FAIL, PASS, WARN
 from conformance.vocabulary import CHECKS, MIXED_POLICIES
 from tests.verdicts import outcomes
 
+REBUILDING = ("override", "reload")
+
 
 def judged(target, seed, check=None):
-    """Seed 0 runs everything. Later seeds leave out two slow parts, unless `check` names them.
+    """Seed 0 runs everything. Later seeds leave out the slow parts, unless `check` names them.
 
-    These are `reload`, and the stress search outside the declared inputs, which can only warn.
+    These are the checks that rebuild the layer, and the stress search outside the declared inputs,
+    which can only warn.
     """
-    checks = [name for name in CHECKS if name != "reload" or name == check or not seed]
+    checks = [name for name in CHECKS if name not in REBUILDING or name == check or not seed]
     profile = "default" if check == "stress" or not seed else "quick"
     return outcomes(target, checks, seed=seed, stress_seed=seed, profile=profile)
 
 
 def false_alarms(target, found, policies=MIXED_POLICIES):
     return [
-        _mistake(target, check, policy, outcome, "no fail")
+        _mistake(target, check, policy, outcome, "pass or warn")
         for (check, policy), outcome in found.items()
         if outcome.status == ERROR or (outcome.status == FAIL and policy in policies)
     ]

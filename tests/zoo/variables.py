@@ -63,6 +63,24 @@ class SoundClippedKernel(ClippedKernel):
     autocast = False
 
 
+class SampleCounter(Layer):
+    """bfloat16 stops counting by 8 at 2048, and float16 at 16384."""
+
+    def build(self, shape):
+        dtype = self.compute_dtype
+        self.seen = self.add_weight("seen", (), dtype, "zeros", trainable=False)  # fault
+
+    def call(self, x, training=False):
+        if training:
+            self.seen.assign_add(x.shape[0])
+        return tf.tanh(x)
+
+
+class SoundSampleCounter(SampleCounter):
+    def build(self, shape):
+        self.seen = self.add_weight("seen", (), initializer="zeros", trainable=False)
+
+
 entry = partial(
     pair,
     "16-bit variable",
@@ -76,4 +94,5 @@ ENTRIES = [
     entry(LayerScale, SoundLayerScale),
     entry(RunningMean, SoundRunningMean),
     entry(ClippedKernel, SoundClippedKernel),
+    entry(SampleCounter, SoundSampleCounter),
 ]

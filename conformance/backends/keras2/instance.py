@@ -87,11 +87,12 @@ class Keras2Instance:
         self._paths = {}
 
     def state(self) -> State:
+        states = structure.recurrent_states(self.obj)
+
         def read(name: str, variable: Any) -> Variable:
             made_at = self._created.get(id(variable), (None, ()))[1]
-            return Variable(
-                name, to_numpy(variable), variable.dtype.name, variable.trainable, made_at
-            )
+            trainable = variable.trainable and id(variable) not in states
+            return Variable(name, to_numpy(variable), variable.dtype.name, trainable, made_at)
 
         return State(tuple(read(name, hooks.storage_of(v)) for name, v in self._variables or ()))
 

@@ -62,6 +62,12 @@ def walk(root: Any) -> Iterator[tuple[str, Any]]:
                 queue.append((f"{path}.{name}" if path else name, child))
 
 
+def recurrent_states(root: Any) -> set[int]:
+    """The ids of stateful RNNs' variables, which Keras marks trainable and never trains."""
+    layers = (obj for _, obj in walk(root) if isinstance(obj, tf.keras.layers.RNN))
+    return {id(state) for layer in layers for state in tf.nest.flatten(layer.states)}
+
+
 def named_variables(root: Any, created: list[Any]) -> list[tuple[str, Any]]:
     """The object's own variables, then any others made for it, as by a closure."""
     paths = {id(hooks.storage_of(v)): (p, v) for p, v in walk(root) if isinstance(v, tf.Variable)}
