@@ -11,6 +11,7 @@ import pytest
 
 from conformance.backends import require_framework
 from conformance.builtin_suites import builtin_suites
+from conformance.cli.remote import SamePaths
 from conformance.errors import ConformanceError, require_choice
 from conformance.plugin.messages import MESSAGE
 from conformance.results.cells import verdict
@@ -45,7 +46,8 @@ def launch(
     quiet = ["-q", "-rN", "--no-header", "--disable-warnings", "-o", "console_output_style=classic"]
     plugins = [f"-pno:{name}" for name in ("cacheprovider", "faulthandler", "randomly")]
     progress = _Progress()
-    status = pytest.main([*paths, *arguments, *quiet, *plugins, "--tb=short"], plugins=[progress])
+    hooks = [progress, SamePaths()] if remote else [progress]
+    status = pytest.main([*paths, *arguments, *quiet, *plugins, "--tb=short"], plugins=hooks)
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise ConformanceError(
             "no-targets",

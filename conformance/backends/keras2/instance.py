@@ -75,16 +75,18 @@ class Keras2Instance:
     def defined_at(self) -> tuple[Frame, ...]:
         return definition(type(self.obj).__init__ if self._is_layer else self.obj)
 
-    def create_variables(self, batch: Batch, noise: Noise) -> None:
+    def create_variables(self, batch: Batch, noise: Noise, expected: int | None = None) -> None:
         if self._variables is not None:
             return
         for training in (False, True):
             with self.scope(noise, _stage(training)) as observer:
                 self.invoke(batch.map(lambda x: _feed(x, tf.constant(x.values))), training)
             self._created.update(observer.variables)
-        created = [variable for variable, _ in self._created.values()]
-        self._variables = structure.named_variables(self.obj, created)
-        self._paths = {}
+            created = [variable for variable, _ in self._created.values()]
+            variables = structure.named_variables(self.obj, created)
+            if len(variables) == expected:
+                break
+        self._variables, self._paths = variables, {}
 
     def state(self) -> State:
         states = structure.recurrent_states(self.obj)
@@ -99,7 +101,7 @@ class Keras2Instance:
     def load(self, call: Call) -> None:
         if call.state is not None and not call.state.variables:
             return
-        self.create_variables(call.batch, call.noise)
+        self.create_variables(call.batch, call.noise, call.state and len(call.state.variables))
         if call.state is None:
             return
         own = [v for _, v in self._variables or ()]
