@@ -17,8 +17,8 @@ BATCH, WIDTH, ITEMS = 64, 16, 40
 target = partial(Target, library="tensorflow-recommenders")
 recent_target = partial(target, requires="tensorflow-recommenders>=0.7")
 embeddings = [floats(BATCH, WIDTH), floats(BATCH, WIDTH)]
-# Fixed values: varying a batch of this size under `stress` would take minutes.
-large_batch = list(np.random.RandomState(0).normal(size=(2, 8192, WIDTH)))
+# The summed loss passes 65504 here, as it does at batch 8192 and width 16, at a 16th of the cost.
+large_batch = list(np.random.RandomState(0).normal(size=(2, 2048, 128)))
 labels = np.eye(BATCH, dtype="float32")
 logits = floats(BATCH, BATCH)
 candidate_ids = ints(BATCH, high=ITEMS)
@@ -77,7 +77,7 @@ def top_5_recall(model: Any, pairs: Any, _: None) -> float:
 
 TARGETS = [
     target("Retrieval", Retrieval, embeddings),
-    target("Retrieval(batch=8192)", Retrieval, large_batch),
+    target("Retrieval(large_batch)", Retrieval, large_batch),
     target("Retrieval(temperature)", partial(Retrieval, temperature=0.5), embeddings),
     target("Retrieval(extra_negatives)", Retrieval, [floats(BATCH, WIDTH), floats(96, WIDTH)]),
     target(

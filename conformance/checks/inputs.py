@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from conformance.checks.soundness import runs_soundly, worst
+from conformance.checks.soundness import is_sound, worst
 from conformance.engine.bench import Bench
-from conformance.engine.outcome import Outcome, Setup, Trial, passed, warned
+from conformance.engine.outcome import Crash, Outcome, crashed, passed, warned
 from conformance.results import causes
 from conformance.results.cells import FAIL, WARN
 from conformance.vocabulary import FLOAT32, compute_dtype
@@ -40,9 +40,12 @@ def excused_by_contract(bench: Bench, outcome: Outcome) -> Outcome:
 
 def _fed_as(bench: Bench, policy: str, dtype: str, only: str | None = None) -> Outcome:
     def in_phase(training: bool) -> Outcome:
-        call = bench.call(policy, training)
-        batch = call.batch.fed_as(dtype, compute_dtype(policy), only)
-        return runs_soundly(bench, Trial(Setup(policy), replace(call, batch=batch)))
+        batch = bench.batch(policy).fed_as(dtype, compute_dtype(policy), only)
+        reference = bench.plain_run(FLOAT32, training)[1]
+        try:
+            return is_sound(bench, *bench.run_on(policy, training, batch), reference)
+        except Crash as crash:
+            return crashed(crash)
 
     return passed() if policy == FLOAT32 else worst(map(in_phase, bench.phases))
 

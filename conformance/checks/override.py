@@ -56,7 +56,7 @@ def _takes_dtype(bench: Bench) -> bool:
 def _takes_float32_tensors(bench: Bench, policy: str) -> Outcome:
     try:
         for training in bench.phases:
-            bench.run(Trial(Setup(policy), bench.call(FLOAT32, training)))
+            bench.run_on(policy, training, bench.batch(FLOAT32))
     except Crash as crash:
         return replace(crashed(crash), message=f"It is called with float32 tensors. {crash}")
     return passed()

@@ -9,14 +9,13 @@ import numpy as np
 
 from conformance.backends.protocol import Run
 from conformance.engine.bench import Bench, perturbed
-from conformance.engine.outcome import Crash, Outcome, Trial, crashed, failed, passed, warned
+from conformance.engine.outcome import Outcome, Trial, failed, passed, warned
 from conformance.numerics import Array
 from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import beyond_range, newly_non_finite
 from conformance.numerics.formats import format_of
 from conformance.results import causes
 from conformance.results.cells import STATUSES
-from conformance.vocabulary import FLOAT32
 
 _TOTAL_FAN_IN = 16
 _SHAPE_TRIALS = 16
@@ -24,15 +23,6 @@ _SHAPE_TRIALS = 16
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
     return min(outcomes, key=lambda outcome: STATUSES.index(outcome.status))
-
-
-def runs_soundly(bench: Bench, trial: Trial) -> Outcome:
-    """Run a trial on the declared values, and hold it to the float32 run of the same phase."""
-    reference = bench.plain_run(FLOAT32, trial.call.training)[1]
-    try:
-        return is_sound(bench, trial, bench.run(trial), reference)
-    except Crash as crash:
-        return crashed(crash)
 
 
 def is_sound(bench: Bench, trial: Trial, run: Run, reference: Run) -> Outcome:

@@ -22,7 +22,8 @@ from conformance.vocabulary import FLOAT32, compute_dtype
 
 REFERENCE = Setup(FLOAT32)
 _STATE_PARAMETERS = ("state", "states", "initial_state")
-_KEPT_RESULTS = 6
+_KEPT_RESULTS, _KEPT_RESULTS_OF_LARGE_MODELS = 48, 4
+_LARGE_MODEL_BYTES = 20 * 2**20
 
 Value = TypeVar("Value")
 
@@ -39,7 +40,8 @@ class Bench:
         """Runs of a large model are large, so only the latest few are kept."""
         if key not in self._recent:
             self._recent[key] = compute()
-            if len(self._recent) > _KEPT_RESULTS:
+            is_large = sum(v.values.nbytes for v in self.state.variables) > _LARGE_MODEL_BYTES
+            if len(self._recent) > (_KEPT_RESULTS_OF_LARGE_MODELS if is_large else _KEPT_RESULTS):
                 self._recent.popitem(last=False)
         self._recent.move_to_end(key)
         value: Value = self._recent[key]
@@ -117,11 +119,17 @@ class Bench:
             return self.instance(trial.setup).run(trial.call, trace)
 
     def plain_run(self, policy: str, training: bool) -> tuple[Trial, Run]:
+        return self.run_on(policy, training, self.batch(policy))
+
+    def run_on(self, policy: str, training: bool, batch: Batch) -> tuple[Trial, Run]:
+        """A run on the declared values, which `batch` may feed in other dtypes."""
+
         def compute() -> tuple[Trial, Run]:
-            trial = Trial(Setup(policy), self.call(policy, training))
+            trial = Trial(Setup(policy), replace(self.call(policy, training), batch=batch))
             return trial, self.run(trial)
 
-        return self.remembered(("plain", policy, training), compute)
+        dtypes = tuple(x.dtype for x in batch.inputs)
+        return self.remembered(("plain", policy, training, dtypes), compute)
 
     @cached_property
     def phases(self) -> tuple[bool, ...]:

@@ -2,7 +2,12 @@
 
 import pytest
 
+from conformance import Target, floats
+from conformance.backends import load_backend
+from conformance.engine.bench import Bench
+from conformance.engine.verdicts import judge
 from conformance.results.baseline import read_baseline
+from conformance.settings import Settings
 from conformance.vocabulary import MIXED_POLICIES
 
 F16, BF16 = MIXED_POLICIES
@@ -33,7 +38,7 @@ SOUND = {
     "Cross": BOTH,
     "Retrieval": BOTH,
     "Retrieval(temperature)": BOTH,
-    "Retrieval(batch=8192)": [BF16],
+    "Retrieval(large_batch)": [BF16],
     "Retrieval(remove_accidental_hits)": [BF16],
     "HardNegativeMining": [BF16],
     "GDN": BOTH,
@@ -55,7 +60,7 @@ FAULTS = [
     ("Cross(x0,x)", BOTH, "inputs", "dtype-mismatch", "dcn.py:186"),
     ("Retrieval", [F16], "inputs", "dtype-mismatch", "retrieval.py:160"),
     ("Retrieval", [BF16], "inputs", "missing-kernel", "retrieval.py:160"),
-    ("Retrieval(batch=8192)", [F16], "forward", "value-overflow", "retrieval.py:188"),
+    ("Retrieval(large_batch)", [F16], "forward", "value-overflow", "retrieval.py:188"),
     ("Retrieval(remove_accidental_hits)", [F16], "forward", "constant-overflow", "loss.py:147"),
     ("Retrieval(num_hard_negatives)", BOTH, "forward", "dtype-mismatch", "loss.py:105"),
     ("Retrieval(candidate_sampling_probability)", BOTH, "forward", "dtype-mismatch", "loss.py:157"),
@@ -125,6 +130,17 @@ def test_entropy_models_decompress_what_they_compressed(cell, model):
 def test_each_librarys_task_is_learned(cell, target):
     policies = ["float32", BF16] + ([] if target == "TwoTower" else [F16])
     assert {cell(target, policy, "training").status for policy in policies} == {"pass"}
+
+
+def test_retrieval_overflows_at_batch_8192():
+    from tensorflow_recommenders.tasks import Retrieval
+
+    backend = load_backend(Settings())
+    bench = Bench(Target("Retrieval", Retrieval, [floats(8192, 16)] * 2), backend, Settings())
+    with backend.isolated():
+        outcome = judge(bench, "forward", F16)
+    assert outcome.status == "fail"
+    assert outcome.message.startswith("The output is inf")
 
 
 def test_stress_finds_the_limit_of_group_normalization(cell):
