@@ -49,7 +49,6 @@ CHECKS = ("--check", "forward", "--check", "parity")
 def project(tmp_path_factory):
     directory = tmp_path_factory.mktemp("project")
     (directory / "test_layers.py").write_text(TARGETS)
-    (directory / "pytest.ini").write_text("[pytest]\nrsyncdirs = .\n")
     return directory
 
 
@@ -59,7 +58,7 @@ def run(project, out, *options):
         "-m",
         "conformance",
         "run",
-        project / "test_layers.py",
+        "test_layers.py",
         *CHECKS,
         *options,
     ]
