@@ -6,17 +6,18 @@ empty :=
 PYENV_BINS := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.*/bin)
 export PATH := $(PATH)$(subst $(empty) ,,$(addprefix :,$(PYENV_BINS)))
 
-# Settings of `make nightly` and `make site`. ARGS goes to `conformance run`.
+# Settings of `make matrix`, `nightly` and `site`. ARGS goes to `conformance run`.
 ENVIRONMENTS ?= tf214 tf25 newest $(EXTRA_ENVIRONMENTS)
 MODES ?= eager
 REPORTS ?= reports
 ARGS ?=
 export TOX MODES REPORTS ARGS
 
-.PHONY: matrix nightly site picture test lint calibrate
+.PHONY: matrix nightly site picture test test-tf25 lint calibrate
 
 matrix: $(TOX)
-	$(TOX) run -e tf214-matrix
+	$(TOX) run -e tf214 -- conformance run --name tf214 --baseline baselines/tf214.toml \
+		--out $(REPORTS)/tf214 $(ARGS)
 
 # An environment that breaks must not keep the others from being published.
 nightly: $(TOX)
@@ -35,8 +36,11 @@ picture: $(TOX)
 test: $(TOX)
 	$(TOX) run --skip-missing-interpreters false -e lint,tf214
 
+test-tf25: $(TOX)
+	$(TOX) run --skip-missing-interpreters false -e tf25
+
 calibrate: $(TOX)
-	$(TOX) run -e tf214-calibrate
+	$(TOX) run -e tf214 -- python -m tests.calibrate --seeds 20
 
 lint: $(TOX)
 	$(TOX) run -e lint

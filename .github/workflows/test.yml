@@ -29,6 +29,7 @@ jobs:
           cache: pip
           cache-dependency-path: requirements/*.txt
       - run: .ci/run
+      - run: make test-tf25
 
   action:
     name: The action, as a library uses it

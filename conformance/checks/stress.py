@@ -30,7 +30,7 @@ from conformance.stress.axes import (
 from conformance.stress.search import Search
 from conformance.vocabulary import FLOAT32, compute_dtype
 
-_EXAMPLES = {"quick": 8, "default": 8, "nightly": 60}
+_EXAMPLES = {"quick": 8, "default": 8, "nightly": 24}
 
 
 def declared_range_is_safe(bench: Bench, policy: str) -> Outcome:

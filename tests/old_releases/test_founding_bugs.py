@@ -1,4 +1,4 @@
-"""The four bugs that the project began with, on the releases that had them: `tox -e tf25`."""
+"""The four bugs that the project began with, on the releases that had them: `make test-tf25`."""
 
 from importlib import import_module
 

@@ -15,7 +15,7 @@ import yaml
 from tests.results.samples import OVERFLOW, run, saved, target
 
 ROOT = Path(__file__).parents[2]
-# For `tox run -e NAME-matrix`, hand out prepared results, or fail as an installation does.
+# For `tox run -e NAME`, hand out prepared results, or fail as an installation does.
 TOX = """\
 #!{python}
 import json, pathlib, shutil, sys
@@ -25,7 +25,7 @@ if environment == "site":
     sys.path.insert(0, ".")
     from conformance.cli import main
     sys.exit(main(arguments))
-(here / environment).write_text(json.dumps(arguments))
+(here / f"{{environment}}.json").write_text(json.dumps(arguments))
 prepared = here / "prepared" / arguments[arguments.index("--name") + 1]
 if prepared.exists():
     shutil.copytree(prepared, arguments[arguments.index("--out") + 1])
@@ -72,7 +72,8 @@ def test_three_nights_publish_always_and_fail_on_bad_news(make, site):
 def test_one_environment_gets_the_profile_the_modes_and_extra_arguments(make, tmp_path):
     words = ("nightly-new-gpu", "MODES=eager xla", "ARGS=-k 'A or B'")
     assert make(*words, prepared=[run(target("A"), name="new-gpu")]).returncode == 0
-    assert json.loads((tmp_path / "new-matrix").read_text()) == [
+    assert json.loads((tmp_path / "new.json").read_text()) == [
+        *("conformance", "run"),
         *("--name", "new-gpu", "--profile", "nightly", "--mode", "eager", "--mode", "xla"),
         *("--device", "gpu", "-k", "A or B", "--out", f"{tmp_path}/new-gpu"),
     ]
@@ -81,7 +82,7 @@ def test_one_environment_gets_the_profile_the_modes_and_extra_arguments(make, tm
 def test_tox_make_and_the_workflow_name_the_same_environments():
     tox = configparser.ConfigParser(interpolation=None)
     tox.read(ROOT / "tox.ini")
-    in_tox = re.findall(r"^(\w+)-matrix:", tox["testenv"]["commands"], re.M)
+    in_tox = re.findall(r"^(\w+):", tox["testenv"]["commands"], re.M)
     (in_make,) = re.findall(r"^ENVIRONMENTS \?= ([\w ]+)", (ROOT / "Makefile").read_text(), re.M)
     jobs = workflow("nightly.yml")["jobs"]["run"]["strategy"]["matrix"]["include"]
     assert set(in_tox) == set(in_make.split()) == {job["environment"] for job in jobs}
