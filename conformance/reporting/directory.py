@@ -8,7 +8,7 @@ from conformance.errors import ConformanceError
 from conformance.files import write_atomically
 from conformance.reporting.bug_report import bug_report
 from conformance.reporting.markdown import matrix_markdown
-from conformance.results.cells import ERROR, FAIL
+from conformance.results.cells import ERROR
 from conformance.results.document import Results
 from conformance.results.findings import group_findings
 from conformance.results.storage import FILE_NAME, read_results, write_results
@@ -31,7 +31,7 @@ def _finding_files(results: Results) -> dict[str, str]:
         if finding.lead.status != ERROR:
             files[f"bugs/{finding.name}.md"] = bug_report(finding, results.environment)
         reproducer = finding.lead.reproducer
-        if finding.lead.status == FAIL and reproducer and reproducer.script:
+        if reproducer and reproducer.script:
             files[f"repro/{finding.name}.py"] = reproducer.script
     return files
 
