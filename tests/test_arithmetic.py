@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from conformance import Target, floats, ints
 from conformance.backends import load_backend
-from conformance.backends.keras2 import arithmetic, hooks, kernels
+from conformance.backends.keras2 import arithmetic, hooks
 from conformance.engine.bench import Bench
 from conformance.engine.verdicts import judge
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
@@ -125,13 +125,6 @@ AS_IN_XLA = {
     "Elu": (tf.nn.elu, -1e-3 * row),
     "Selu": (tf.nn.selu, -1e-3 * row),
 }
-NOT_IN_XLA = {
-    "SparseMatMul",
-    "EuclideanNorm",
-    "SparseSegmentSum",
-    "SparseSegmentMean",
-    "SparseSegmentSqrtN",
-}
 LEFT_OUT = {
     "UnsortedSegmentSum": (lambda x: tf.math.unsorted_segment_sum(x, one_segment, 1), column),
     "ScatterNd": (lambda x: tf.scatter_nd(one_segment[:, None], x, [1, 4]), column),
@@ -163,8 +156,7 @@ def three_ways(op, dtype, function, *arrays):
 
 
 def test_every_widened_op_that_xla_compiles_is_compared_with_it():
-    assert set(AS_IN_XLA) | NOT_IN_XLA == arithmetic.WIDENED
-    assert not any(kernels._xla_lists(op, ()) for op in NOT_IN_XLA - {"SparseMatMul"})
+    assert arithmetic.WIDENED - set(AS_IN_XLA) == {"SparseMatMul"}  # which only a CPU runs
 
 
 @pytest.mark.parametrize("dtype", SIXTEEN_BIT)
@@ -214,6 +206,11 @@ def test_widening_hides_no_overflow_of_the_rounded_result():
         mean = tf.reduce_mean(large)
     assert all(np.isinf(result).all() for result in results)
     assert mean == 200
+
+
+def test_a_euclidean_norm_overflows_in_its_squares_as_in_the_gpu_kernel():
+    with widening():
+        assert np.isinf(tf.math.reduce_euclidean_norm(tf.constant([300, 400], tf.float16)))
 
 
 def test_widening_hides_no_op_that_accelerators_lack():

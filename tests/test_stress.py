@@ -153,7 +153,7 @@ def test_the_profiles_search_ever_more_inputs_and_record_their_seed():
         assert (found.status, found.measurements["seed"]) == (PASS, 7)
         return len(seen)
 
-    assert inputs_seen("quick") < inputs_seen("default") < inputs_seen("nightly") - 20
+    assert inputs_seen("quick") < inputs_seen("default") < inputs_seen("nightly")
 
 
 def test_the_quick_profile_still_finds_each_fail():

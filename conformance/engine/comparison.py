@@ -23,7 +23,7 @@ INITIAL_LOSS_SCALE = 2.0**15
 _LARGEST_LOSS_SCALE = 2.0**24
 # A flipped tie is luck. A fault exceeds the budget on three draws out of four.
 _DRAWS, _NEEDED = 4, 3
-_FIRST_DRAW_RUNS = (1.0, 1.0, 1.0, MULTIPLE, MULTIPLE)
+_FIRST_DRAW_RUNS: tuple[float, ...] = (1.0, 1.0, 1.0, MULTIPLE, MULTIPLE)
 _LATER_DRAW_RUNS = (1.0, MULTIPLE)
 # Loss scales that are no powers of two change how the backward pass rounds, and nothing else.
 _ROUNDING_SCALES = (1.1, 1.4, 1.7)

@@ -28,7 +28,6 @@ ACCUMULATING = PRODUCTS | {
     "Mean",
     "BiasAddGrad",
     "L2Loss",
-    "EuclideanNorm",
     "Prod",
     "Cumsum",
     "Cumprod",
@@ -41,9 +40,6 @@ ACCUMULATING = PRODUCTS | {
     "LogSoftmax",
     "SoftmaxCrossEntropyWithLogits",
     "SparseSoftmaxCrossEntropyWithLogits",
-    "SparseSegmentSum",
-    "SparseSegmentMean",
-    "SparseSegmentSqrtN",
 }
 # The CPU's kernels take exp(x) - 1 in 16 bits, where XLA uses expm1.
 WIDENED = ACCUMULATING | {"Elu", "Selu"}
