@@ -6,6 +6,7 @@ import copy
 import os
 import tempfile
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 import tensorflow as tf
@@ -13,6 +14,7 @@ import tensorflow as tf
 from conformance.backends.keras2 import structure
 from conformance.backends.protocol import Call
 from conformance.batches import Input
+from conformance.numerics.formats import SIXTEEN_BIT
 
 if TYPE_CHECKING:
     from conformance.backends.keras2.instance import Keras2Instance
@@ -45,7 +47,12 @@ def saved(
             stage = f"while loading a {route}"
             loaded = instance.backend.make(instance.target, make, policy, call.noise.seed, stage)
             if route == "config":
-                loaded.load(call)
+                # A config may hold no policy, and then the loaded layer expects another dtype.
+                dtype = loaded.obj.compute_dtype
+                batch = call.batch.map(
+                    lambda x: replace(x, dtype=dtype) if x.dtype in SIXTEEN_BIT else x
+                )
+                loaded.load(replace(call, batch=batch))
             return loaded
 
         yield load
