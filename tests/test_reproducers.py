@@ -417,3 +417,21 @@ def test_in_a_new_interpreter(tmp_path, monkeypatch):
     assert "mixed_float16: Traceback" in faulty.stdout
     assert outcome("tf.ones(4, x.dtype)").returncode == 0
     assert outcome("tf.ones(5)  # broken in float32 too").returncode == 2
+
+
+def test_a_reload_that_no_script_could_show_is_no_failure(cells):
+    """Loaded under float32 it reports float32, so its second argument is float32 too."""
+
+    class Forgetful(layers.Layer):
+        def build(self, shape):
+            self.gain = self.add_weight("gain", (), initializer="ones")
+
+        def call(self, x, y):
+            return x * self.gain + y
+
+        def get_config(self):
+            return {}
+
+    outcome = cells(Target("T", Forgetful, X * 2), F16, "reload")
+    assert "from a config" not in outcome.message
+    assert "config" in outcome.measurements["routes"]

@@ -137,6 +137,7 @@ def test_a_functions_snippet_stands_alone(cells):
 
 def test_an_override_is_tried_and_shown_with_its_dtype(cells, pasted):
     found = ways(cells(Target("Child", Child, X), F16, "override"))
+    assert "keep-float32" not in found  # of its only sublayer, which would gain nothing
     assert 'Child(dtype="float32")' in found["in-float32"].snippet
     assert pasted(found["in-float32"].snippet)(tf.ones((1, 8))).dtype == tf.float32
 
