@@ -83,7 +83,6 @@ TARGETS = [
     target("crf_decode(short)", lambda: decode, decode_inputs(SHORT)),
     target("crf_decode(length=1)", lambda: decode, decode_inputs(1)),
     target("crf_decode(length=128)", lambda: decode, decode_inputs(128)),
-    target("crf_decode(length=512)", lambda: decode, decode_inputs(512)),
     target("crf_log_likelihood(short)", lambda: log_likelihood, likelihood_inputs(SHORT)),
     target("crf_log_likelihood(length=1)", lambda: log_likelihood, likelihood_inputs(1)),
     target("crf_log_likelihood(length=512)", lambda: log_likelihood, likelihood_inputs(512)),

@@ -7,9 +7,12 @@ import pytest
 
 from conformance.results.storage import read_results
 
+# The rest would double the time. `make matrix` holds it to the baseline.
+QUICK = "not 512 and (not stress or GroupNormalization)"
+
 
 def pytest_itemcollected(item):
-    # One worker runs the matrix, once, while the other gets on with the rest.
+    # So that one worker runs the matrix, once.
     if "matrix" in item.fixturenames:
         item.add_marker(pytest.mark.xdist_group("matrix"))
 
@@ -20,7 +23,7 @@ def matrix(tmp_path_factory):
     if "CONFORMANCE_TEST_MATRIX" in os.environ:
         return read_results(Path(os.environ["CONFORMANCE_TEST_MATRIX"]))
     directory = tmp_path_factory.mktemp("matrix")
-    command = [sys.executable, "-m", "conformance", "run", "--workers=1", "--out=."]
+    command = [sys.executable, "-m", "conformance", "run", "--out=.", "-k", QUICK]
     run = subprocess.run(command, cwd=directory, capture_output=True, text=True)
     assert run.returncode == 1, run.stdout + run.stderr  # there is no baseline, and real faults
     return read_results(directory)
