@@ -55,7 +55,8 @@ class TwoTower(tfrs.Model):  # type: ignore[misc]
         return self.users(pairs["user"]), self.items(pairs["item"])
 
     def compute_loss(self, inputs: Any, training: bool = False) -> Any:
-        return self.task(*self(inputs))
+        pairs = tf.keras.utils.unpack_x_y_sample_weight(inputs)[0]
+        return self.task(*self(pairs))
 
 
 def two_tower_loss(model: Any, pairs: Any) -> Any:

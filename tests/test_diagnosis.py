@@ -63,6 +63,27 @@ def test_a_mismatch_says_where_the_float32_operand_came_from(cells, layer, input
     assert origin in cell.evidence
 
 
+def test_a_scalar_is_not_taken_for_the_source_of_a_float32_operand(cells):
+    def boost(x):
+        diagonal = tf.eye(8, 4)
+        return x + diagonal * 3.0
+
+    cell = cells(Target("a", lambda: boost, X), F16, "forward")
+    assert cell.evidence.endswith(f":{cell.location.line - 1}.")
+
+
+def test_a_crash_in_traced_code_is_placed_in_its_source(cells):
+    def shift(row):
+        return row + tf.ones(4)
+
+    def each_row(x):
+        return next(iter(tf.data.Dataset.from_tensor_slices(x).map(shift).batch(8)))
+
+    cell = cells(Target("a", lambda: each_row, X), F16, "forward")
+    assert (cell.cause, cell.location.source) == ("dtype-mismatch", "return row + tf.ones(4)")
+    assert "in user code" not in cell.message
+
+
 def test_the_location_has_the_sublayers_path(cells):
     class Outer(Layer):
         def __init__(self):

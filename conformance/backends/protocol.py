@@ -114,6 +114,7 @@ class TargetRaised(Exception):
     ) -> None:
         super().__init__(stage)
         self.error = error
+        self.text = str(getattr(error, "message", None) or error)
         self.stage = stage  # such as "in training"
         self.frames = frames  # outermost first
         self.sublayer = sublayer

@@ -28,7 +28,7 @@ _WIDE = (FLOAT32, "float64")
 
 def explain_crash(crash: Crash, bench: Bench, lines: Lines) -> Culprit:
     raised = crash.raised
-    text = str(raised.error)
+    text = raised.text
     culprit = Culprit(None, raised.frames, raised.sublayer)
     if raised.missing_kernel:
         evidence = "Neither the CPU nor an accelerator has a kernel for this op and dtype."
@@ -73,7 +73,9 @@ def _odd_operand(
     """The operands are among the local variables of the frames between the line and the op."""
     stack = [frame for frame, _ in traceback.walk_tb(crash.raised.error.__traceback__)]
     line = lines.frame(crash.raised.frames)
-    depth = len(stack) - 1 - crash.raised.frames[::-1].index(line) if line else 0
+    depth = len(crash.raised.frames) - 1 - crash.raised.frames[::-1].index(line) if line else 0
+    if depth >= len(stack):
+        return culprit  # the line ran while a graph was traced, and its tensors have no history
     frames = stack[depth + 1 :] or stack[-1:]
     operands = [found for frame in frames for found in bench.backend.tensors_in(frame.f_locals)]
     narrow = {tensor: dtype for tensor, dtype in operands if dtype in SIXTEEN_BIT}
@@ -111,7 +113,9 @@ def _provenance(graph: Graph, tensor: int, crash: Crash, lines: Lines) -> str:
     fed = {x.name: x.dtype for x in crash.trial.call.batch.inputs}
     ops = list(graph.upstream([tensor], lambda t: t.dtype in _WIDE))
     # A scalar takes the dtype of the tensor that it meets, so it is never the source.
-    sources = [op for op in ops if not any(t.dtype in _WIDE for t in graph.operands(op))]
+    sources = [
+        op for op in ops if not any(t.dtype in _WIDE and t.shape for t in graph.operands(op))
+    ]
     for source in (tensor, *(t for op in ops for t in op.inputs)):
         if source in arguments and fed[arguments[source]] in _WIDE:
             if arguments[source].startswith("inputs[0]"):

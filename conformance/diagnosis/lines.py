@@ -89,7 +89,9 @@ class Lines:
             return STOCK_LAYER if _LAYERS_DIRECTORY in file else PLUMBING
         is_harness = file.startswith(_HARNESS) and not file.startswith(_SUITES)
         is_standard = file.startswith(_STANDARD_LIBRARY) and not _INSTALLED.match(file)
-        is_generated = file.startswith("<") and not linecache.getline(file, 1)
+        is_generated = "__autograph_generated" in file or (
+            file.startswith("<") and not linecache.getline(file, 1)
+        )
         if is_harness or is_standard or is_generated or file.startswith(_roots(_PLUMBING_MODULES)):
             return PLUMBING
         return LIBRARY if file.startswith(self._library) else OTHER_CODE

@@ -40,7 +40,7 @@ class Crash(Exception):
 
     def __str__(self) -> str:
         error = self.raised.error
-        lines = str(getattr(error, "message", None) or error).strip().splitlines()
+        lines = self.raised.text.strip().splitlines()
         text = " ".join(line.strip() for line in lines[:3])
         text = text if len(text) <= 300 else f"{text[:297]}..."
         return f"It raises {type(error).__name__} {self.raised.stage}" + (

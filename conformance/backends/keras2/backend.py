@@ -18,7 +18,7 @@ from conformance.backends.keras2.observer import Observer
 from conformance.backends.keras2.scripts import Keras2Scribe
 from conformance.backends.protocol import TargetRaised, Unavailable
 from conformance.backends.scripting import Scribe
-from conformance.backends.trace import error_frames
+from conformance.backends.trace import Frame, error_frames
 from conformance.errors import ConformanceError, declaration_error
 from conformance.numerics.noise import Noise
 from conformance.packages import distribution_of, versions_of
@@ -139,7 +139,10 @@ class Keras2Backend:
         except (Exception, SystemExit) as error:
             installations.refuse(observer.foreign)
             sublayer = instance.path_of(observer.raised_in) if instance else ""
-            raised = TargetRaised(error, observer.stage, error_frames(error), sublayer)
+            text, converted = hooks.behind_autograph(error)
+            frames = (*error_frames(error), *(Frame(*frame) for frame in converted))
+            raised = TargetRaised(error, observer.stage, frames, sublayer)
+            raised.text = text or raised.text
             raised.out_of_memory = isinstance(
                 error, (MemoryError, tf.errors.ResourceExhaustedError)
             )
@@ -151,7 +154,7 @@ class Keras2Backend:
     def tensors_in(self, values: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
         for value in values.values():
             for item in value if isinstance(value, (list, tuple)) else [value]:
-                if isinstance(item, (tf.Tensor, tf.Variable)):
+                if hooks.is_concrete(item):
                     yield hooks.tensor_id(item), item.dtype.name
 
     def _try_hooks(self) -> str | None:

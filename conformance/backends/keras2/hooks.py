@@ -94,7 +94,7 @@ def handling_ops(handler: OpHandler) -> Iterator[None]:
     ) -> Any:
         # A compiled function, or a symbolic input, is not ours to run.
         op = op.encode() if isinstance(op, str) else op
-        if op_definition(op.decode()) is None or not all(map(_is_concrete, inputs)):
+        if op_definition(op.decode()) is None or not all(map(is_concrete, inputs)):
             return native(op, num_outputs, inputs, attrs, ctx, name)
         return handler.execute(EagerOp(op.decode(), num_outputs, inputs, attrs, native, ctx))
 
@@ -103,7 +103,7 @@ def handling_ops(handler: OpHandler) -> Iterator[None]:
             yield
 
 
-def _is_concrete(value: Any) -> bool:
+def is_concrete(value: Any) -> bool:
     return isinstance(value, tf.Variable) or hasattr(type(value), "_numpy")
 
 
@@ -233,6 +233,15 @@ def learning_phase(training: bool) -> Any:
 def hide_from_autograph(function: Any) -> None:
     """Unlike `do_not_convert`, this leaves conversion on for the code that the function calls."""
     function.autograph_info__ = None
+
+
+def behind_autograph(error: BaseException) -> tuple[str | None, list[tuple[str, int, str]]]:
+    """For an error in converted code: its own message, and its source lines, outermost first."""
+    metadata = getattr(error, "ag_error_metadata", None)
+    if metadata is None:
+        return None, []
+    stack = [(f.filename, f.lineno, f.function_name) for f in reversed(metadata.translated_stack)]
+    return metadata.cause_message.partition(": ")[2], stack
 
 
 def set_policy(layer: Any, policy: str) -> None:

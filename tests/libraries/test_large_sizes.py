@@ -1,0 +1,43 @@
+"""Faults that need sizes at which running every check, and every workaround, takes minutes."""
+
+import pytest
+
+from conformance import Target, floats
+from conformance.backends import load_backend
+from conformance.diagnosis.lines import Lines
+from conformance.diagnosis.numbers import explain_numbers
+from conformance.engine.bench import Bench
+from conformance.engine.comparison import Comparison
+from conformance.engine.outcome import Setup
+from conformance.engine.verdicts import judge
+from conformance.settings import Settings
+from conformance.vocabulary import MIXED_BFLOAT16, MIXED_FLOAT16
+
+
+@pytest.fixture
+def bench_of():
+    backend = load_backend(Settings())
+    with backend.isolated():
+        yield lambda target: Bench(target, backend, Settings())
+
+
+def test_retrieval_overflows_at_batch_8192(bench_of):
+    from tensorflow_recommenders.tasks import Retrieval
+
+    bench = bench_of(Target("Retrieval", Retrieval, [floats(8192, 16)] * 2))
+    outcome = judge(bench, "forward", MIXED_FLOAT16)
+    assert outcome.status == "fail"
+    assert outcome.message.startswith("The output is inf")
+
+
+@pytest.mark.parametrize("policy", [MIXED_FLOAT16, MIXED_BFLOAT16])
+def test_the_crf_likelihood_is_wrong_at_length_512(bench_of, pytestconfig, policy):
+    from suites.tensorflow_addons_suite import TARGETS
+
+    bench = bench_of(next(t for t in TARGETS if t.name == "crf_log_likelihood(length=512)"))
+    (deviation,) = Comparison(bench, Setup(policy), training=False, gradients=False).deviations()
+    assert deviation.confirmed
+    if policy == MIXED_FLOAT16:  # the harder one to trace
+        lines = Lines(pytestconfig.rootpath, "tensorflow-addons", bench.target, ["tensorflow"])
+        culprit = explain_numbers(deviation.trial, deviation.tensor, bench, lines)
+        assert (culprit.cause, lines.short(culprit.frames)) == ("lost-precision", "crf.py:363")
