@@ -378,6 +378,14 @@ def test_a_step_that_breaks_changes_no_verdict(cells, monkeypatch):
     assert "ZeroDivisionError" in cell.measurements["diagnosis_error"]
 
 
+def test_a_diagnosis_that_is_cut_short_keeps_what_it_had_found(cells):
+    heard = []
+    cell = cells(Target("T", Derived, X), F16, "forward", if_process_dies=heard.append)
+    assert heard[-1] == cell  # as it stood before the workarounds, of which there are none here
+    assert (heard[-2].location, heard[-2].reproducer.script) == (cell.location, None)
+    assert heard[-2].reproducer.command
+
+
 def test_commands_hold_the_options_that_matter(tmp_path):
     def command(test_id, check, marks=(), **settings):
         cell, target = Cell("lib", "T", F16, check), Target("T", Base, X, marks=marks)

@@ -82,5 +82,8 @@ class Scribe(Protocol):
 
     def policy_snippet(self, policy: str) -> str: ...
 
+    def dtype_argument(self, policy: str, writer: Writer) -> str:
+        """Source for a layer's `dtype=`."""
+
     def reproducer(self, bug: Bug, writer: Writer) -> str:
         """A script that exits 1 while the bug is there, 0 once it is gone, and otherwise 2."""

@@ -12,11 +12,21 @@ from conformance.diagnosis.workarounds import Snippets, find_workarounds
 from conformance.engine.bench import Bench
 from conformance.engine.outcome import Outcome
 from conformance.results import causes
-from conformance.results.cells import FAIL, Cell, Reproducer
+from conformance.results.cells import FAIL, WARN, Cell, Reproducer
 
 
-def explain(cell: Cell, outcome: Outcome, bench: Bench, lines: Lines, test_id: str) -> Cell:
-    """Each step only adds to the cell, and one that breaks is noted and passed over."""
+def explain(
+    cell: Cell,
+    outcome: Outcome,
+    bench: Bench,
+    lines: Lines,
+    test_id: str,
+    if_process_dies: Callable[[Cell], None],
+) -> Cell:
+    """Each step only adds to the cell, and one that breaks is noted and passed over.
+
+    `if_process_dies` hears what is known before each step, since a step can crash or time out.
+    """
 
     def blame(cell: Cell, culprit: Culprit) -> Cell:
         return replace(
@@ -34,7 +44,8 @@ def explain(cell: Cell, outcome: Outcome, bench: Bench, lines: Lines, test_id: s
         return with_script(cell, outcome, bench, lines, homes_of(lines.root, test_id))
 
     def add_workarounds(cell: Cell) -> Cell:
-        snippets = Snippets(bench, homes_of(lines.root, test_id), lines)
+        dtype = outcome.trial.setup.dtype if outcome.trial else None
+        snippets = Snippets(bench, homes_of(lines.root, test_id), lines, dtype)
         return replace(cell, workarounds=find_workarounds(cell, outcome, bench, snippets))
 
     raised = outcome.crash.raised if outcome.crash else None
@@ -42,12 +53,16 @@ def explain(cell: Cell, outcome: Outcome, bench: Bench, lines: Lines, test_id: s
         None, *((raised.frames, raised.sublayer) if raised else (outcome.frames, outcome.sublayer))
     )
     steps: list[Callable[[Cell], Cell]] = [
+        add_command,
         lambda cell: blame(cell, known),
         lambda cell: blame(cell, find_culprit(outcome, bench, lines) or known),
-        add_command,
-        *((add_script, add_workarounds) if cell.status == FAIL else ()),
     ]
+    if cell.status == FAIL:
+        steps += [add_script, add_workarounds]
+    elif cell.status == WARN and cell.check == "stress":
+        steps.append(add_script)  # a failure like any other, but beyond the declared inputs
     for step in steps:
+        if_process_dies(cell)
         try:
             cell = step(cell)
         except Exception as error:

@@ -82,8 +82,7 @@ class Runner:
             if outcome.status not in (FAIL, WARN, ERROR):
                 return cell
             cell = replace(cell, cause=outcome.cause or causes.UNKNOWN)
-            if_process_dies(cell)
-            return explain(cell, outcome, bench, lines, test_id or cell.id)
+            return explain(cell, outcome, bench, lines, test_id or cell.id, if_process_dies)
 
     def error_of(self, target: Target, check: str, policy: str) -> BaseException | None:
         """What the target raised in the latest cell, for a debugger to stop at."""

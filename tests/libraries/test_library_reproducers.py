@@ -99,4 +99,4 @@ def test_the_command_runs_that_one_case_from_any_directory(matrix, tmp_path):
     assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 1
     (again,) = read_results(tmp_path / "conformance-rerun").cells
     assert (again.id, again.status, again.cause) == (wanted, "fail", cell.cause)
-    assert again.reproducer.script == cell.reproducer.script
+    assert again.reproducer.command == cell.reproducer.command

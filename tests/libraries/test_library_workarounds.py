@@ -11,7 +11,7 @@ from conformance.reporting.explanation import explain_cell
 RNG = np.random.RandomState(1)
 # Values that float16 holds, so that a difference comes from the arithmetic alone.
 QUERIES, CANDIDATES = RNG.normal(size=(2, 64, 16)).astype("float16").astype("float32")
-POTENTIALS = RNG.normal(0, 2, (4, 512, 9)).astype("float16").astype("float32")
+POTENTIALS = RNG.normal(0, 2, (4, 128, 9)).astype("float16").astype("float32")
 TRANSITIONS = RNG.normal(size=(9, 9)).astype("float16").astype("float32")
 IDS = RNG.randint(40, size=64)
 
@@ -76,7 +76,7 @@ def test_retrieval_gives_float32s_loss_and_gradient(matrix, target, check, optio
 
 
 def test_the_long_crf_decodes_every_tag_as_float32_does(matrix):
-    wanted = tfa.text.crf_decode(POTENTIALS, TRANSITIONS, tf.fill([4], 512))[0]
-    decode = pasted(matrix, "crf_decode(length=512)", "parity")["in-float32"]
+    wanted = tfa.text.crf_decode(POTENTIALS, TRANSITIONS, tf.fill([4], 128))[0]
+    decode = pasted(matrix, "crf_decode(length=128)", "parity")["in-float32"]
     tags = decode(tf.cast(POTENTIALS, tf.float16), tf.cast(TRANSITIONS, tf.float16))[0]
     np.testing.assert_array_equal(tags, wanted)

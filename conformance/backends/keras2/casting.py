@@ -65,7 +65,7 @@ def narrow(nest: Any, dtype: str) -> Any:
     return _cast(nest, dtype, wanted)
 
 
-@tf.autograph.experimental.do_not_convert  # type: ignore[misc]
+@tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
 def with_masks_of(before: Any, after: Any) -> Any:
     for old, new in zip(tf.nest.flatten(before), tf.nest.flatten(after)):
         if new is not old and getattr(old, "_keras_mask", None) is not None:
@@ -73,7 +73,7 @@ def with_masks_of(before: Any, after: Any) -> Any:
     return after
 
 
-@tf.autograph.experimental.do_not_convert  # type: ignore[misc]
+@tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
 def _cast(nest: Any, dtype: str, wanted: Callable[[Any], bool]) -> Any:
     old = tf.nest.flatten(nest)
     chosen = [_is_float(leaf) and leaf.dtype.name != dtype and wanted(leaf) for leaf in old]

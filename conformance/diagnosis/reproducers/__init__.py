@@ -60,7 +60,7 @@ def with_script(cell: Cell, outcome: Outcome, bench: Bench, lines: Lines, homes:
 def _notes(cell: Cell) -> str:
     """Comments that no text can break out of, below the lines that may name an encoding."""
     place = f" at {cell.location}" if cell.location else ""
-    paragraphs = (f"{cell.target} fails under {cell.policy}: {cell.cause}{place}", cell.message)
+    paragraphs = (f"{cell.target} breaks under {cell.policy}: {cell.cause}{place}", cell.message)
     return "\n".join(
         line
         for text in paragraphs

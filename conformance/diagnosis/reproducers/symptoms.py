@@ -10,6 +10,7 @@ import numpy as np
 
 from conformance.backends.scripting import Bug, Symptom, Unwritable
 from conformance.batches import stream_seed
+from conformance.diagnosis.cost import is_costly
 from conformance.engine.bench import REFERENCE, Bench, in_float32
 from conformance.engine.comparison import Deviation
 from conformance.engine.outcome import Crash, Outcome, Trial
@@ -18,7 +19,6 @@ from conformance.numerics.formats import format_of
 from conformance.results import causes
 from conformance.vocabulary import FLOAT32
 
-_COSTLY_MULTIPLICATIONS = 3e8
 _PHASES = {"in training": True, "in inference": False}
 _MARGIN = 2.0  # the script's weights are not the check's, so neither is its budget
 _SHORTFALL = 0.1
@@ -40,7 +40,7 @@ def bug_of(outcome: Outcome, bench: Bench) -> Bug:
         call,
         phase_matters=len(bench.phases) > 1,
         ops=usual.ops,
-        is_costly=sum(usual.matmul_work.values()) > _COSTLY_MULTIPLICATIONS,
+        is_costly=is_costly(bench),
         tensor=outcome.tensor,
     )
     if setup.fresh:

@@ -10,9 +10,12 @@ import sys
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
+import numpy as np
+
 from conformance.backends.scripting import Unwritable
 from conformance.diagnosis.source import syntax
 from conformance.diagnosis.source.syntax import Edit, File, replacing
+from conformance.trees import leaves
 
 if TYPE_CHECKING:
     from conformance.diagnosis.source.writer import SourceWriter
@@ -44,6 +47,16 @@ class Copier:
             return f"({text})" if "\n" in text else text
         return self._define(value, file, node, function.__globals__, [function])
 
+    def declared_array(self, array: Any) -> str | None:
+        """An array that is too large to write out may be short in the test file's own words."""
+        for namespace in self._writer.homes.declaring_namespaces():
+            for name, value in [item for item in namespace.items() if item[0][:2] != "__"]:
+                for path, leaf in _arrays_in(value, np.ndim(array)):
+                    if np.array_equal(leaf, array):
+                        home = (syntax.read(namespace["__file__"]), namespace)
+                        return self._bind(name, value, home) + path
+        return None
+
     def _class(self, cls: type) -> str | None:
         members = (getattr(m, "__func__", getattr(m, "fget", m)) for m in vars(cls).values())
         methods = [
@@ -61,7 +74,7 @@ class Copier:
         node = file.class_(cls.__name__, (method.__code__.co_firstlineno for method in methods))
         edits = []
         if "<locals>" in cls.__qualname__:  # the variables that its body read are gone
-            pairs = list(zip(node.bases, cls.__bases__))
+            pairs: list[tuple[Any, Any]] = list(zip(node.bases, cls.__bases__))
             for statement in node.body:
                 if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
                     pairs.append((statement.value, vars(cls).get(statement.targets[0].id)))
@@ -182,10 +195,28 @@ class Copier:
             if isinstance(statement, ast.Assign)
             and [getattr(target, "id", None) for target in statement.targets] == [name]
         ]
-        if len(values) != 1:
+        if len(values) != 1 or not _gives_the_same_arrays(values[0], namespace[name], namespace):
             return None
         text = file.text(values[0], self._edits(file, values[0], namespace, ()))
         return f"({text})" if "\n" in text else text
+
+
+def _arrays_in(value: Any, rank: int) -> Iterator[tuple[str, Any]]:
+    """Those of this rank in a nest, and the rows of a stack of them, each with its index."""
+    for path, leaf in leaves(value) if isinstance(value, (np.ndarray, list, tuple, dict)) else ():
+        if isinstance(leaf, np.ndarray) and leaf.ndim == rank:
+            yield path, leaf
+        elif isinstance(leaf, np.ndarray) and leaf.ndim == rank + 1:
+            yield from ((f"{path}[{index}]", row) for index, row in enumerate(leaf))
+
+
+def _gives_the_same_arrays(node: Any, value: Any, namespace: Namespace) -> bool:
+    """An unseeded draw, or an array that was changed later, would make another script of it."""
+    arrays = {path: leaf for path, leaf in leaves(value) if isinstance(leaf, np.ndarray)}
+    if not arrays:
+        return True
+    again = dict(leaves(eval(compile(ast.Expression(node), "", "eval"), dict(namespace))))
+    return all(np.array_equal(again.get(path, ()), array) for path, array in arrays.items())
 
 
 def _undecorated(value: Any) -> FunctionType | None:

@@ -27,11 +27,8 @@ class Homes:
 
     def is_declaration(self, namespace: Mapping[str, Any]) -> bool:
         """Whether these are the globals of a test module, a suite or the like."""
-        name, file = namespace.get("__name__"), namespace.get("__file__")
-        if (
-            name == "__main__"
-            or getattr(sys.modules.get(name or ""), "__dict__", 0) is not namespace
-        ):
+        name, file = str(namespace.get("__name__")), namespace.get("__file__")
+        if name == "__main__" or getattr(sys.modules.get(name), "__dict__", 0) is not namespace:
             return True  # there is no name to import it by
         if not file:
             return False
@@ -46,6 +43,20 @@ class Homes:
             or _TEST_DIRECTORIES & {*inside, name.partition(".")[0]}
             or any(value is Target or type(value) is Target for value in namespace.values())
         )
+
+    def declaring_namespaces(self) -> list[Mapping[str, Any]]:
+        """The globals of each loaded test module and suite."""
+        found = []
+        for _, module in sorted(sys.modules.copy().items()):
+            namespace = getattr(module, "__dict__", {})
+            path = Path(str(namespace.get("__file__")))
+            if path in self._declaring or (self._is_local(path) and self.is_declaration(namespace)):
+                found.append(namespace)
+        return found
+
+    def _is_local(self, path: Path) -> bool:
+        is_installed = _INSTALL_DIRECTORIES & set(path.parts) or Path(sys.prefix) in path.parents
+        return self._root in path.parents and not is_installed
 
     def require_importable(self, module: str) -> None:
         top = module.partition(".")[0]
@@ -62,10 +73,7 @@ class Homes:
             path = Path(file).parent if Path(file).stem == "__init__" else Path(file)
         else:
             path = Path(next(iter(getattr(top, "__path__", ())), ""))
-        is_installed = _INSTALL_DIRECTORIES & set(path.parts) or Path(sys.prefix) in path.parents
-        if is_installed or self._root not in path.parents:
-            return None
-        return path.parent.relative_to(self._root).as_posix()
+        return path.parent.relative_to(self._root).as_posix() if self._is_local(path) else None
 
 
 def public_name(value: Any) -> tuple[str, str] | None:

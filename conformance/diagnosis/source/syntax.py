@@ -144,7 +144,7 @@ def defaults(node: Any) -> Iterator[tuple[str, Any]]:
 
 def free_names(node: Any, bound: frozenset[str] = frozenset()) -> Iterator[ast.Name]:
     """The uses of names that the node does not bind itself, annotations aside."""
-    children = list(ast.iter_child_nodes(node))
+    children: list[Any] = list(ast.iter_child_nodes(node))
     if isinstance(node, ast.Name) and node.id not in bound:
         yield node
     elif isinstance(node, FUNCTIONS):
@@ -160,7 +160,7 @@ def free_names(node: Any, bound: frozenset[str] = frozenset()) -> Iterator[ast.N
             is_method = isinstance(child, ast.FunctionDef)
             attributes = _bound_in(node.body) if child in node.body else set()
             for name in free_names(child, bound):
-                in_method_body = is_method and name.lineno > child.lineno  # type: ignore[attr-defined]
+                in_method_body = is_method and name.lineno > child.lineno
                 if in_method_body or name.id not in attributes:
                     yield name
         return
@@ -191,7 +191,9 @@ def _fingerprint(code: CodeType) -> list[Any]:
     def operand(step: dis.Instruction) -> Any:
         if isinstance(step.argval, CodeType):
             return _fingerprint(step.argval)
-        return None if step.opcode in (*dis.hasjrel, *dis.hasjabs) else repr(step.argval)
+        # Before Python 3.11, an inner function's qualified name is a constant of the outer one.
+        is_name = "<locals>" in repr(step.argval)
+        return None if is_name or step.opcode in (*dis.hasjrel, *dis.hasjabs) else repr(step.argval)
 
     steps = (step for step in dis.get_instructions(code) if step.opname not in _INCIDENTAL_OPS)
     return [code.co_varnames, *((s.opname.replace("METHOD", "ATTR"), operand(s)) for s in steps)]

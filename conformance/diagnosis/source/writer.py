@@ -68,7 +68,13 @@ class SourceWriter:
 
     def values_of(self, tensor: Input) -> str:
         self.imported("numpy")
-        return input_expression(tensor, self.require)
+        try:
+            return input_expression(tensor, self.require)
+        except Unwritable:
+            text = self._copier.declared_array(tensor.draw.spec if tensor.draw else None)
+            if text is None:
+                raise
+            return text
 
     def application(self, function: Any, /, *args: str, **kwargs: str) -> str:
         while type(function) is functools.partial:
@@ -167,7 +173,10 @@ class SourceWriter:
         return text.lstrip("\n") + ("\n" if was_block else "")
 
     def script(self, body: str) -> str:
-        return f"{self._heading(self)}\n\n{self.preamble()}\n\n{body}"
+        gap = "\n" * (3 if body.startswith("def ") else 2)
+        preamble = self.preamble()
+        gap = "\n\n" if preamble.endswith("\n") else gap
+        return f"{self._heading(self)}\n\n{preamble}{gap}{body}"
 
 
 def _keyword_argument(pair: tuple[str, str]) -> str:

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Hashable, Iterator, Sequence
+from typing import Any, Callable, Hashable, Iterator, Sequence
 
 from conformance import precision
 from conformance.checks.dtypes import matmul_share_16bit
+from conformance.diagnosis.cost import is_costly
 from conformance.diagnosis.workarounds.snippets import Snippets
-from conformance.diagnosis.workarounds.sublayers import Search
-from conformance.diagnosis.workarounds.trying import Wrap, alternative, mends, outcome_of
+from conformance.diagnosis.workarounds.sublayers import Search, is_within
+from conformance.diagnosis.workarounds.trying import (
+    ESSENTIALS,
+    Wrap,
+    alternative,
+    mends,
+    outcome_of,
+)
 from conformance.engine.bench import Bench
-from conformance.engine.outcome import Outcome
+from conformance.engine.outcome import Outcome, Setup
 from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
@@ -21,6 +28,7 @@ __all__ = ["Snippets", "find_workarounds"]
 
 CAST_INPUTS, KEEP_FLOAT32 = "cast-inputs", "keep-float32"
 OTHER_POLICY, IN_FLOAT32 = "other-policy", "in-float32"
+_PATIENCE, _PATIENCE_IF_COSTLY = 60, 12
 
 
 def find_workarounds(
@@ -31,13 +39,20 @@ def find_workarounds(
     return tuple(sorted(found, key=lambda way: -round(way.matmul_share_16bit or 0.0, 2)))
 
 
+def _casting(build: Callable[[], Any]) -> Any:
+    return precision.cast_inputs(build())
+
+
 class _Attempts:
     def __init__(self, cell: Cell, outcome: Outcome, bench: Bench, snippets: Snippets) -> None:
         self._cell, self._outcome, self._bench, self._snippets = cell, outcome, bench, snippets
 
     def all(self) -> Iterator[Workaround]:
-        yield from self._cast_inputs()
+        casting = list(self._cast_inputs())
+        yield from casting
         yield from self._other_policy()
+        if casting and is_costly(self._bench):
+            return  # nothing below could do better, and each costs a run of every check
         whole = list(self._in_float32())
         if whole:  # what float32 throughout does not mend, float32 in part will not
             yield from self._keep_float32()
@@ -68,11 +83,24 @@ class _Attempts:
         trial = self._outcome.trial
         fed = {x.dtype for x in trial.call.batch.inputs} if trial else set()
         is_overridden = trial is not None and trial.setup.dtype is not None
-        if (FLOAT32 in fed or is_overridden) and self._works(
-            CAST_INPUTS, lambda build: precision.cast_inputs(build())
-        ):
+        if self._outcome.crash and self._outcome.crash.raised.stage == "while building":
+            return
+        if FLOAT32 not in fed and not is_overridden:
+            return
+        bench, policy = self._bench, self._cell.policy
+        if self._casts_nothing():  # so these would come out as they did
+            outcomes = alternative(bench, CAST_INPUTS, _casting).outcomes
+            for check in (*ESSENTIALS, "dtypes"):
+                outcomes[check, policy] = outcome_of(bench, check, policy)
+        if self._works(CAST_INPUTS, _casting):
             summary = f"Cast every float argument to {compute_dtype(self._cell.policy)}"
             yield self._found(CAST_INPUTS, CAST_INPUTS, summary, self._snippets.cast_inputs())
+
+    def _casts_nothing(self) -> bool:
+        """Whether the declared call of a layer has all its floats in the compute dtype already."""
+        bench, policy = self._bench, self._cell.policy
+        is_plain = bench.target.call is None and bench.instance(Setup(policy)).policy == policy
+        return is_plain and all(x.dtype != FLOAT32 for x in bench.batch(policy).inputs)
 
     def _tolerates_rounding(self, tried: Bench) -> bool:
         """Parity rounds all inputs first, which hides what a cast does to one declared float32."""
@@ -111,8 +139,12 @@ class _Attempts:
         # A sublayer that a call makes and drops has no path to name it by.
         paths = [layer.path for layer in called if layer.path and "()" not in layer.path]
         location = self._cell.location
-        kept = Search(paths, works).run((location and location.sublayer) or "")
+        patience = _PATIENCE_IF_COSTLY if is_costly(self._bench) else _PATIENCE
+        kept = Search(paths, works, patience).run((location and location.sublayer) or "")
         if kept:
             summary = f"Keep {kept[0] if len(kept) == 1 else f'{len(kept)} sublayers'} in float32"
             snippet = self._snippets.keep_float32(kept)
-            yield self._found(KEEP_FLOAT32, (KEEP_FLOAT32, *kept), summary, snippet)
+            found = self._found(KEEP_FLOAT32, (KEEP_FLOAT32, *kept), summary, snippet)
+            is_all = all(any(is_within(path, other) for other in kept) for path in paths)
+            if found.matmul_share_16bit or not is_all:  # or it is float32 throughout, at length
+                yield found

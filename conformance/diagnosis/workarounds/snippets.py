@@ -17,7 +17,9 @@ _STAND_IN = ("import conformance\n\n# From the target's declaration: build", "bu
 
 
 class Snippets:
-    def __init__(self, bench: Bench, homes: Homes, lines: Lines) -> None:
+    def __init__(self, bench: Bench, homes: Homes, lines: Lines, dtype: str | None) -> None:
+        """`dtype` is the `dtype=` that the target failed with, if it was given one."""
+        self._dtype = dtype
         self._bench, self._homes, self._lines = bench, homes, lines
 
     def cast_inputs(self) -> str:
@@ -44,10 +46,12 @@ class Snippets:
 
     def _build(self) -> tuple[str, str]:
         """What goes before the call of the helper, and the source of the target's build."""
-        writer = SourceWriter(self._bench.backend.scribe, self._homes, lambda _: "")
+        scribe = self._bench.backend.scribe
+        writer = SourceWriter(scribe, self._homes, lambda _: "")
         writer.require("import conformance")
+        options = {"dtype": scribe.dtype_argument(self._dtype, writer)} if self._dtype else {}
         try:
-            built = writer.application(self._bench.target.build)
+            built = writer.application(self._bench.target.build, **options)
         except Unwritable:
             return _STAND_IN
         definitions = "\n".join(writer.definitions)

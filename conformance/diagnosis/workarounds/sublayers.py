@@ -6,26 +6,26 @@ from typing import Callable, Iterable, Sequence
 
 Paths = Sequence[str]
 
-# Beyond this, the set stops moving deeper. It is still cut down until none can be dropped.
-_MOST_TRIALS = 60
-
 
 class Search:
-    def __init__(self, paths: Iterable[str], works: Callable[[Paths], bool]) -> None:
+    """After `patience` trials the set moves no deeper, but is still cut down to what is needed."""
+
+    def __init__(self, paths: Iterable[str], works: Callable[[Paths], bool], patience: int) -> None:
+        self._patience = patience
         self._paths = list(dict.fromkeys(paths))
         self._try = works
         self._tried: dict[tuple[str, ...], bool] = {(): False}
 
     def run(self, suspect: str) -> list[str] | None:
         """`suspect` is the sublayer in which the fault was seen, or "" for the root."""
-        around = sorted((p for p in self._paths if _is_within(suspect, p)), key=len, reverse=True)
+        around = sorted((p for p in self._paths if is_within(suspect, p)), key=len, reverse=True)
         starts = (*([path] for path in around), self._children(""))
         kept = next((start for start in starts if self._works(start)), None)
         if kept is None:
             return None
         kept = self._reduced(kept, [])
         pending = list(kept)
-        while pending and len(self._tried) < _MOST_TRIALS:
+        while pending and len(self._tried) < self._patience:
             parent = pending.pop(0)
             others, children = [path for path in kept if path != parent], self._children(parent)
             if children and self._works(others + children):
@@ -43,8 +43,8 @@ class Search:
         return [path for path in self._paths if path in paths]
 
     def _children(self, parent: str) -> list[str]:
-        below = [path for path in self._paths if path != parent and _is_within(path, parent)]
-        return [p for p in below if not any(p != other and _is_within(p, other) for other in below)]
+        below = [path for path in self._paths if path != parent and is_within(path, parent)]
+        return [p for p in below if not any(p != other and is_within(p, other) for other in below)]
 
     def _reduced(self, candidates: list[str], fixed: list[str]) -> list[str]:
         """Drop halves, then quarters: most sublayers are blameless."""
@@ -65,5 +65,5 @@ class Search:
         return kept
 
 
-def _is_within(path: str, ancestor: str) -> bool:
+def is_within(path: str, ancestor: str) -> bool:
     return not ancestor or path == ancestor or path.startswith(f"{ancestor}.")

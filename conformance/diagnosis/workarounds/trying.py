@@ -11,14 +11,14 @@ from conformance.engine.bench import REFERENCE, Bench
 from conformance.engine.outcome import Outcome, Setup
 from conformance.engine.verdicts import judge
 from conformance.results import causes
-from conformance.results.cells import PASS, SKIP, WARN
+from conformance.results.cells import FAIL, PASS, SKIP, WARN
 from conformance.vocabulary import FLOAT32, foundations
 
 Value = TypeVar("Value")
 Wrap = Callable[[Callable[[], Any]], Any]  # from the plain build to the object under the workaround
 
 ESSENTIALS = ("forward", "gradient", "parity")
-_FLOAT32_WORK = ("gradients", "fit")
+_SHARED_WORK = ("rounded", "gradients", "fit")  # what a bench remembers that is float32's alone
 
 
 class Alternative(Bench):
@@ -31,11 +31,11 @@ class Alternative(Bench):
         self._original = original
 
     @property
-    def state(self) -> State:  # type: ignore[override]
+    def state(self) -> State:
         return self._original.state
 
     @property
-    def phases(self) -> tuple[bool, ...]:  # type: ignore[override]
+    def phases(self) -> tuple[bool, ...]:
         return self._original.phases
 
     def instance(self, setup: Setup) -> Instance:
@@ -44,8 +44,9 @@ class Alternative(Bench):
 
     def remembered(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         parts = key if isinstance(key, tuple) else (key,)
-        is_shared = FLOAT32 in parts or parts[0] in ("rounded", *_FLOAT32_WORK)
-        return (self._original if is_shared else super()).remembered(key, compute)
+        is_shared = parts[:2] == ("plain", FLOAT32) or parts[0] in _SHARED_WORK
+        remember = self._original.remembered if is_shared else super().remembered
+        return remember(key, compute)
 
     def adopt_references(self, check: str) -> None:
         for name in ("forward", *foundations(check), check):
@@ -75,6 +76,9 @@ def outcome_of(tried: Bench, check: str, policy: str) -> Outcome:
 
 def mends(tried: Bench, check: str, policy: str) -> bool:
     """Whether the check now passes, and the essentials hold. The likeliest to fail runs first."""
+    known = (tried.outcomes.get((name, policy)) for name in ESSENTIALS)
+    if any(outcome is not None and outcome.status == FAIL for outcome in known):
+        return False
     if not _is_a_pass(outcome_of(tried, check, policy), check):
         return False
     return all(_holds(tried, name, policy) for name in ESSENTIALS)
@@ -89,5 +93,5 @@ def _is_a_pass(outcome: Outcome, check: str) -> bool:
 def _holds(tried: Bench, check: str, policy: str) -> bool:
     outcome = outcome_of(tried, check, policy)
     if outcome.status == SKIP:  # as for a target without gradients, whatever its policy
-        return check == "gradient" and tried.outcomes[check, FLOAT32].status == SKIP
+        return check == "gradient" and outcome_of(tried, check, FLOAT32).status == SKIP
     return outcome.status == PASS or outcome.cause == causes.DECLARED_TOLERANCE

@@ -99,16 +99,13 @@ class Caller:
         seeders = ("random.seed", "np.random.seed", "tf.random.set_seed")
         return [f"{seeder}({style.seed})" for seeder in seeders]
 
-    def building(self, style: Style) -> list[str]:
-        # Before TensorFlow 2.6, `dtype=` takes a mixed policy only as an object.
-        policy = "layer_policy"
-        if tf.__version__.startswith("2.5.") and self.bug.dtype != FLOAT32:
-            policy = "tf.keras.mixed_precision.Policy(layer_policy)"
-        keywords = {} if self.bug.dtype is None else {"dtype": policy}
+    def building(self, style: Style, name: str = "layer") -> list[str]:
+        dtype = self.bug.dtype
+        keywords = {"dtype": dtype_argument(dtype, "layer_policy", self.writer)} if dtype else {}
         return [
             "tf.keras.mixed_precision.set_global_policy(policy)",
             *self.seeding(style),
-            folded(f"layer = {self.writer.application(self.bug.target.build, **keywords)}"),
+            folded(f"{name} = {self.writer.application(self.bug.target.build, **keywords)}"),
         ]
 
     def phase(self, style: Style) -> list[str]:
@@ -198,6 +195,12 @@ class Caller:
     def function(self, name: str, lines: Iterable[str], *more: str) -> str:
         parameters = ", ".join([*self.arguments(True), *more])
         return f"def {name}({parameters}):\n{indented(lines)}"
+
+
+def dtype_argument(policy: str, name: str, writer: Writer) -> str:
+    """Before TensorFlow 2.6, `dtype=` takes a mixed policy only as an object."""
+    needs_object = tf.__version__.startswith("2.5.") and policy != FLOAT32
+    return f"{writer.expression(tf)}.keras.mixed_precision.Policy({name})" if needs_object else name
 
 
 def indented(lines: Iterable[str]) -> str:

@@ -38,7 +38,8 @@ def _through_file(caller: Caller, style: Style) -> list[str]:
     load = "tf.keras.models.load_model(path, compile=False)"
     if isinstance(caller.obj, tf.keras.Model):
         return [*lines, "layer.save(path)", *_loading(caller, load)]
-    tensors, placeholders = {}, []
+    tensors: dict[str, str] = {}
+    placeholders: list[str] = []
     for x in caller.bug.call.batch.inputs:
         dtype = "dtype" if x.dtype in SIXTEEN_BIT else f'"{x.dtype}"'
         tensors[x.name] = f"inputs[{len(placeholders)}]" if x.values.ndim else repr(x.values.item())

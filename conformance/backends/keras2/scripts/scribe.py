@@ -10,18 +10,18 @@ import tensorflow as tf
 
 from conformance.backends.keras2 import hooks
 from conformance.backends.keras2.scripts import stand_ins
-from conformance.backends.keras2.scripts.calling import Caller, Style
+from conformance.backends.keras2.scripts.calling import Caller, Style, dtype_argument
 from conformance.backends.keras2.scripts.rehearsal import Rehearsal, rehearse
 from conformance.backends.keras2.scripts.training import training_body
 from conformance.backends.keras2.scripts.verdicts import call_body
 from conformance.backends.scripting import Bug, Symptom, Unwritable, Writer
 
 _SEEDS = 3  # the script draws its own weights, and a fault can need unlucky ones
-_SEEDS_WITH_NOISE = 12  # or a rare draw
-_NAMES = """actual args bug call context custom_objects difference directory draw_in_float32 dtype
+_SEEDS_WITH_NOISE = 64  # or a rare draw, which is cheap to wait for without weights
+_NAMES = """actual args bug call context custom_objects directory draw_in_float32 dtype
     error execute expected gradient inputs kept layer layer_policy loading_policy loss loss_of
-    loss_scale model native note_op op output path policy print_results pywrap_tfe random
-    reload result rounded run seen tape tempfile traceback train train_data held_out variable
+    loss_scale model native note_op op output path policy pywrap_tfe random
+    result rounded run seen tape tempfile traceback train train_data held_out variable
     weights accumulate_in_float32 before after norms watch scale optimizer apply_gradients
     shortfall ratio untrained variables values config shift"""
 
@@ -51,6 +51,9 @@ class Keras2Scribe:
     def policy_snippet(self, policy: str) -> str:
         return f'import tensorflow as tf\n\ntf.keras.mixed_precision.set_global_policy("{policy}")'
 
+    def dtype_argument(self, policy: str, writer: Writer) -> str:
+        return dtype_argument(policy, writer.expression(policy), writer)
+
     def reproducer(self, bug: Bug, writer: Writer) -> str:
         caller = Caller(bug, writer)
 
@@ -61,16 +64,20 @@ class Keras2Scribe:
         style = Style(widen=stand_ins.sums_can_mislead(bug))
         if bug.is_costly:
             return draft(replace(style, widen=stand_ins.can_widen(bug)))
-        for seed in range(_SEEDS_WITH_NOISE if stand_ins.draws(bug) else _SEEDS):
+        needs_luck = bug.symptom is Symptom.NON_FINITE and stand_ins.draws(bug)
+        for seed in range(_SEEDS_WITH_NOISE if needs_luck and not caller.has_weights else _SEEDS):
             script = draft(style)
             plain = rehearse(script)
-            if stand_ins.can_widen(bug) and not style.widen and _is_in_doubt(bug, plain):
+            may_widen = stand_ins.can_widen(bug) and not style.widen and seed < _SEEDS
+            if may_widen and _is_in_doubt(bug, plain):
                 widened_script = draft(replace(style, widen=True))
                 widened = rehearse(widened_script)
                 if plain.status != 1 or _differ(plain, widened, bug.limit / 4):
                     script, plain = widened_script, widened
             if plain.status == 1:
                 return script
+            if plain.error and seed:
+                break
             style = replace(style, seed=seed + 1)
         raise Unwritable(
             f"the script that was written raises {plain.error}"

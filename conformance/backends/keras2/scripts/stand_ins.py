@@ -81,8 +81,9 @@ def sums_can_mislead(bug: Bug) -> bool:
 
 def stand_ins(bug: Bug, writer: Writer, widen: bool) -> list[str]:
     dtype = format_of(mixed_policy(bug)).name
-    sums = (bug.ops & ACCUMULATING | _USUAL_SUMS) - _TYPED_BY_ATTRIBUTE
-    sums = {op for op in sums if not op.endswith(("Grad", "Filter", "FilterV2"))}
+    seen = (bug.ops & ACCUMULATING | _USUAL_SUMS) - _TYPED_BY_ATTRIBUTE
+    # A forward op that is widened has its gradient in float32 too.
+    sums = {op for op in seen if not op.endswith(("Grad", "Filter", "FilterV2"))}
     sums |= {"BiasAddGrad"} if "BiasAdd" in bug.ops and bug.call.loss_scale else set()
     wanted = [
         (_WIDENING, sums if widen else None),

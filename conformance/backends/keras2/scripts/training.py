@@ -33,8 +33,8 @@ def training_body(caller: Caller, style: Style) -> str:
         f"{name} = {writer.application(task.data, f'np.random.RandomState({seed})', str(count))}"
         for name, seed, count in zip(("train_data", "held_out"), bug.task_seeds, counts)
     ]
-    model = writer.application(task.model, "layer") if task.model else "layer"
-    lines = [*caller.building(style), f"model = {model}"]
+    lines = caller.building(style, "layer" if task.model else "model")
+    lines += [f"model = {writer.application(task.model, 'layer')}"] if task.model else []
     lines += (_watching if watches else _fitting)(caller, task)
     blocks = [
         *stand_ins(bug, writer, style.widen),

@@ -61,7 +61,7 @@ def _run(caller: Caller, style: Style) -> list[str]:
     tensor = bug.tensor or ""
     copies_weights = caller.rounds and caller.has_weights
     if copies_weights or bug.reload or bug.symptom is Symptom.ROUNDED_WRITE:
-        lines.append(folded(call) + "  # makes its variables")
+        lines += ["# The first call makes the variables.", folded(call)]
     if copies_weights:
         lines += [
             "variables = [v for v in layer.variables if v.dtype.is_floating]",
@@ -151,7 +151,8 @@ def _both(caller: Caller, form: str = "{}", printed: str = "{}") -> list[str]:
         scale = f"{caller.bug.call.loss_scale:.0f}"
         getting = [
             f"for loss_scale in np.geomspace({scale}, 1, {_halvings(int(scale)) + 1}).round():",
-            f"    actual = {form.format(caller.invocation('run', True, 'loss_scale=loss_scale'))}",
+            f"    gradient = {caller.invocation('run', True, 'loss_scale=loss_scale')}",
+            f"    actual = {form.format('gradient')}",
             "    if np.isfinite(actual).all():  # where dynamic loss scaling would settle",
             "        break",
         ]
@@ -178,11 +179,12 @@ def crash_verdict(caller: Caller, function: str = "run") -> list[str]:
     return [
         f'print("{FLOAT32}:", {caller.invocation(function, False)})',
         "try:",
-        f'    print("{label(caller)}:", {caller.invocation(function, True, *scale)})',
+        f"    result = {caller.invocation(function, True, *scale)}",
         *([] if isinstance(error, tf.errors.NotFoundError) else lacks_kernel),
         f"except {caught}:",
         f'    print("{label(caller)}:", traceback.format_exc())',
         "    sys.exit(1)",
+        f'print("{label(caller)}:", result)',
     ]
 
 
@@ -225,7 +227,7 @@ def _wrong(caller: Caller) -> list[str]:
         )
     return [
         *lines,
-        f'print(f"error: {{error:.2%}}; rounding explains at most {bug.limit:.2%}")',
+        f'print(f"error: {{error:.2%}}; a sound layer stays below {100 * bug.limit:.3g}%")',
         f"sys.exit(int(not error <= {bug.limit:.3g}))",
     ]
 
