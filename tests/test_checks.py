@@ -155,6 +155,12 @@ def test_dtype_is_overridden_only_where_the_build_can_take_it(cells):
     assert cells(Target("c", lambda **kw: Dense(**kw), X), F16, "override").status == "pass"
 
 
+def test_a_layer_that_defaults_to_float32_may_still_obey_dtype(cells):
+    target = Target("a", partial(Dense, dtype="float32"), X)
+    assert verdict(cells(target, F16, "dtypes")) == ("warn", "ignored-policy")
+    assert cells(target, F16, "override").status == "pass"
+
+
 def test_a_sublayer_that_the_user_hands_over_is_not_the_targets_to_set(cells):
     def build(**options):
         return layers.TimeDistributed(Dense(), **options)

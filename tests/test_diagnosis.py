@@ -84,6 +84,18 @@ def test_a_crash_in_traced_code_is_placed_in_its_source(cells):
     assert "in user code" not in cell.message
 
 
+def test_a_handwritten_gradient_of_the_wrong_dtype_is_placed_at_its_line(cells):
+    @tf.custom_gradient
+    def double(x):
+        def gradient(upstream):
+            return 2 * tf.cast(upstream, tf.float32)
+
+        return 2 * x, gradient
+
+    cell = cells(Target("a", lambda: lambda x: x + double(x), X), F16, "gradient")
+    assert cell.location.source == "return 2 * tf.cast(upstream, tf.float32)"
+
+
 def test_the_location_has_the_sublayers_path(cells):
     class Outer(Layer):
         def __init__(self):

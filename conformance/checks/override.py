@@ -87,7 +87,8 @@ def _obeys(bench: Bench, setup: Setup) -> Outcome:
 
 def _usual_layers(bench: Bench, policy: str) -> Sequence[LayerCall] | None:
     try:
-        return bench.plain_run(policy, True)[1].layers
+        follows_global_policy = bench.instance(Setup(policy)).policy == policy
+        return bench.plain_run(policy, True)[1].layers if follows_global_policy else None
     except Crash:
         return None
 

@@ -76,7 +76,7 @@ def _odd_operand(
     depth = len(crash.raised.frames) - 1 - crash.raised.frames[::-1].index(line) if line else 0
     if depth >= len(stack):
         return culprit  # the line ran while a graph was traced, and its tensors have no history
-    frames = stack[depth + 1 :] or stack[-1:]
+    frames = (stack[depth + 1 :] if line else []) or stack[-1:]
     operands = [found for frame in frames for found in bench.backend.tensors_in(frame.f_locals)]
     narrow = {tensor: dtype for tensor, dtype in operands if dtype in SIXTEEN_BIT}
     for tensor, dtype in operands:

@@ -147,6 +147,8 @@ class Keras2Backend:
                 error, (MemoryError, tf.errors.ResourceExhaustedError)
             )
             raised.missing_kernel = observer.lacked_kernel
+            if raised.missing_kernel:  # the rest lists every kernel registered so far
+                raised.text = raised.text.partition("\n")[0]
             raised.no_gradient = isinstance(error, LookupError) and "gradient" in str(error)
             raise raised from error
         installations.refuse(observer.foreign)
