@@ -193,7 +193,8 @@ def test_wrong_integers_are_shown(project):
 
 
 def test_a_model_that_does_not_learn_is_shown(project):
-    task = Task(zeros, squared_error, 0.5, loss=tf.keras.losses.Huber(), learning_rate=0.05)
+    loss = tf.keras.losses.Huber()
+    task = Task(zeros, squared_error, 1.0, loss=loss, steps=8, learning_rate=0.1)
     faulty = own(Stalled, [floats(4, 4)], task=task)
     assert "shortfall" in before_and_after(project, *faulty, F16, "training")
 

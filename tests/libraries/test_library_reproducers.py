@@ -12,7 +12,7 @@ from conformance.results.storage import read_results
 
 # Importing TensorFlow takes longer than most scripts run, so they are forked from one import.
 FORKING = """
-import json, os, runpy, sys
+import json, os, runpy, sys, traceback
 import tensorflow_addons, tensorflow_compression, tensorflow_recommenders
 from transformers import TFBertModel, TFDistilBertModel
 
@@ -20,8 +20,16 @@ statuses = {}
 for script in sys.argv[1:]:
     if os.fork() == 0:
         sys.stdout = open(script + ".out", "w")
-        runpy.run_path(script, run_name="__main__")
-        sys.exit(0)
+        status = 0
+        try:
+            runpy.run_path(script, run_name="__main__")
+        except SystemExit as ending:
+            status = ending.code
+        except BaseException:
+            traceback.print_exc(file=sys.stdout)
+            status = 2
+        sys.stdout.flush()
+        os._exit(status)  # tearing TensorFlow down takes seconds too
     statuses[script] = os.WEXITSTATUS(os.wait()[1])
 print(json.dumps(statuses))
 """
