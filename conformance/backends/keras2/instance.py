@@ -101,7 +101,9 @@ class Keras2Instance:
     def load(self, call: Call) -> None:
         if call.state is not None and not call.state.variables:
             return
-        self.create_variables(call.batch, call.noise, call.state and len(call.state.variables))
+        self.create_variables(
+            call.batch, call.noise, len(call.state.variables) if call.state else None
+        )
         if call.state is None:
             return
         own = [v for _, v in self._variables or ()]
