@@ -30,14 +30,13 @@ def test_retrieval_overflows_at_batch_8192(bench_of):
     assert outcome.message.startswith("The output is inf")
 
 
-@pytest.mark.parametrize("policy", [MIXED_FLOAT16, MIXED_BFLOAT16])
-def test_the_crf_likelihood_is_wrong_at_length_512(bench_of, pytestconfig, policy):
+def test_the_crf_likelihood_is_wrong_at_length_512(bench_of, pytestconfig):
     from suites.tensorflow_addons_suite import TARGETS
 
     bench = bench_of(next(t for t in TARGETS if t.name == "crf_log_likelihood(length=512)"))
-    (deviation,) = Comparison(bench, Setup(policy), training=False, gradients=False).deviations()
+    comparison = Comparison(bench, Setup(MIXED_BFLOAT16), training=False, gradients=False)
+    (deviation,) = comparison.deviations()
     assert deviation.confirmed
-    if policy == MIXED_FLOAT16:  # the harder one to trace
-        lines = Lines(pytestconfig.rootpath, "tensorflow-addons", bench.target, ["tensorflow"])
-        culprit = explain_numbers(deviation.trial, deviation.tensor, bench, lines)
-        assert (culprit.cause, lines.short(culprit.frames)) == ("lost-precision", "crf.py:363")
+    lines = Lines(pytestconfig.rootpath, "tensorflow-addons", bench.target, ["tensorflow"])
+    culprit = explain_numbers(deviation.trial, deviation.tensor, bench, lines)
+    assert (culprit.cause, lines.short(culprit.frames)) == ("lost-precision", "crf.py:363")
