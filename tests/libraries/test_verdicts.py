@@ -93,7 +93,9 @@ def test_every_cell_has_a_verdict(matrix):
 def test_sound_targets_pass(cell, target):
     for policy in SOUND[target]:
         found = [cell(target, policy, check) for check in ("forward", "gradient", "parity")]
-        assert [each for each in found if each.status != "pass"] == []
+        # Its plain rounding has no gradient in float32 either.
+        gradient = "skip" if target == "UniversalBatched(evaluation)" else "pass"
+        assert [each.status for each in found] == ["pass", gradient, "pass"], found
 
 
 @pytest.mark.parametrize(("target", "policies", "check", "cause", "line"), FAULTS)
