@@ -11,6 +11,7 @@ from conformance.backends.protocol import Instance, Run, State
 from conformance.batches import random_state
 from conformance.engine.bench import Bench, in_float32
 from conformance.engine.outcome import Crash, Outcome, Trial, failed, passed, warned
+from conformance.numerics import Array
 from conformance.numerics.distance import rms
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
 from conformance.results import causes
@@ -67,8 +68,12 @@ def _rounds_variables(bench: Bench, trial: Trial) -> Outcome | None:
     if not bench.state.variables:
         return None
     rng = random_state(bench.settings.seed, "low bits")
-    shifted = bench.state.map(lambda v: v + rng.uniform(1e-3, 2e-3, v.shape).astype(v.dtype))
-    shifted = shifted.map(lambda v: v + rng.uniform(2, 3, v.shape).astype(v.dtype), trainable=False)
+
+    def add_noise(values: Array, least: float, most: float) -> Array:
+        return np.asarray(values + np.asarray(rng.uniform(least, most, values.shape), values.dtype))
+
+    shifted = bench.state.map(lambda v: add_noise(v, 1e-3, 2e-3))
+    shifted = shifted.map(lambda v: add_noise(v, 2, 3), trainable=False)
     trial = Trial(trial.setup, replace(trial.call, state=shifted))
     raised = shifted.map(lambda v: v + 1, trainable=False)
     has_statistics = not all(variable.trainable for variable in shifted.variables)

@@ -50,7 +50,7 @@ class Part:
             return math.inf
         if values.shape != wanted.shape:
             # After a threshold, one flipped tie shifts every later entry: only lengths compare.
-            return max(abs(a - b) / b for a, b in zip(values.shape, wanted.shape))
+            return float(max(abs(a - b) / b for a, b in zip(values.shape, wanted.shape)))
         if self.entries is not None:
             values, wanted = values[self.entries], wanted[self.entries]
         if self.kind == "discrete":
