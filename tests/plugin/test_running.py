@@ -143,6 +143,8 @@ def test_global_state_is_restored_also_after_a_failure(project):
     """
     project.declare('Target("Seeding", seeding, X)', code=code)
     tf.keras.mixed_precision.set_global_policy("float64")
+    random.seed(123)
+    np.random.seed(123)
     try:
         before = state()
         project.run().assert_outcomes(passed=1, failed=2)

@@ -163,7 +163,7 @@ class Keras2Backend:
         """The hooks are private, so prove on a long sum and its gradient that they work."""
         observer = Observer(Noise(), hook_ops=True, widen=True, on_cpu=True)
         try:
-            with observer.watching(), tf.GradientTape() as tape:
+            with self.isolated(), observer.watching(), tf.GradientTape() as tape:
                 bias = tf.cast(tf.ones(2), tf.bfloat16)
                 tape.watch(bias)
                 total = tf.reduce_sum(
