@@ -101,8 +101,7 @@ def _rounds_variables(bench: Bench, trial: Trial) -> Outcome | None:
                 "are lost.",
                 cause=causes.WEIGHTS_16BIT,
                 trial=trial,
-                # A 16-bit variable is wrong where it is made; a float32 one, where written.
-                tensor=None if variable.dtype in SIXTEEN_BIT else f"variable {variable.name}",
+                tensor=f"variable {variable.name}",
                 frames=variable.made_at,
             )
     return None

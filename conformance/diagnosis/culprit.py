@@ -22,5 +22,5 @@ def find_culprit(outcome: Outcome, bench: Bench, lines: Lines) -> Culprit | None
     if outcome.tensor is None or not bench.backend.observes_ops:
         return None
     if outcome.cause == causes.WEIGHTS_16BIT:
-        return explain_rounded_write(outcome.trial, bench, lines)
+        return explain_rounded_write(outcome.trial, outcome.tensor, bench, lines)
     return explain_numbers(outcome.trial, outcome.tensor, bench, lines)

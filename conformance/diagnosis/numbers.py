@@ -183,7 +183,10 @@ def _explain_lost_gradient(graph: Graph, reference: Graph) -> Culprit | None:
     return None
 
 
-def explain_rounded_write(trial: Trial, bench: Bench, lines: Lines) -> Culprit | None:
+def explain_rounded_write(trial: Trial, name: str, bench: Bench, lines: Lines) -> Culprit | None:
+    variables = bench.instance(trial.setup).state().variables
+    if any(f"variable {v.name}" == name and v.dtype in SIXTEEN_BIT for v in variables):
+        return None  # it is wrong where it is made, not where it is written
     graph = Graph(bench, trial, lines)
     precision = format_of(trial.setup.policy)
     for op in graph.trace.ops:
