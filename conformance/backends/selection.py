@@ -1,0 +1,68 @@
+"""Which Keras this process checks: `tf.keras` where that is Keras 2, and otherwise Keras 3."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.util
+import os
+from typing import Any
+
+from conformance.errors import ConformanceError
+from conformance.packages import version_of
+
+FRAMEWORKS = ("tensorflow", "jax", "torch")
+
+
+def installed_frameworks() -> list[str]:
+    return [name for name in FRAMEWORKS if importlib.util.find_spec(name) is not None]
+
+
+def generation() -> int:
+    """2 or 3, without the cost of importing a framework."""
+    is_legacy = os.environ.get("TF_USE_LEGACY_KERAS") in ("1", "true", "True")
+    major = (version_of("keras") or version_of("keras-nightly") or "2").partition(".")[0]
+    return 2 if major == "2" or (is_legacy and "tensorflow" in installed_frameworks()) else 3
+
+
+def require_framework() -> None:
+    """Raise if there is no framework, without the cost of importing one."""
+    installed = installed_frameworks()
+    if "tensorflow" not in installed and not (installed and generation() == 3):
+        raise ConformanceError(
+            "missing-framework",
+            "There is no Keras to run targets on: neither TensorFlow, nor Keras 3 with JAX or "
+            "torch.",
+            "Install the one that your library uses, such as `pip install keras jax`.",
+        )
+
+
+@functools.lru_cache(maxsize=None)
+def keras_module() -> Any:
+    require_framework()
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    try:
+        if generation() == 3:
+            return importlib.import_module("keras")
+        keras = importlib.import_module("tensorflow").keras
+        keras.layers.Layer  # noqa: B018 - it loads on first use
+    except Exception as error:
+        raise _does_not_import(error) from None
+    return keras
+
+
+def framework_name() -> str:
+    return "tensorflow" if generation() == 2 else str(keras_module().backend.backend())
+
+
+def _does_not_import(error: Exception) -> ConformanceError:
+    hint = "Run `pip check`, and reinstall what it names."
+    absent = (getattr(error, "name", None) or "").partition(".")[0]
+    if absent in FRAMEWORKS:
+        other = installed_frameworks()[0]
+        hint = f"Keras is set to use {absent}. Set KERAS_BACKEND={other}, or install {absent}."
+    elif generation() == 2 and "TF_USE_LEGACY_KERAS" in os.environ and not version_of("tf-keras"):
+        hint = "Run `pip install tf-keras`, or unset TF_USE_LEGACY_KERAS."
+    return ConformanceError(
+        "broken-framework", f"Keras does not import: {type(error).__name__}: {error}", hint
+    )
