@@ -42,10 +42,12 @@ def examine() -> tuple[dict[str, str], list[ConformanceError]]:
     )
     facts.update((f"note {i}", note) for i, note in enumerate(environment.notes, 1))
     problems += backend.installation_problems()
-    for name, suite in builtin_suites().items():
+    suites = {name: suite for name, suite in builtin_suites().items() if suite.is_for_this_keras}
+    for name, suite in suites.items():
         facts[name] = (suite.is_installed and version_of(name)) or "not installed"
-        problem = _import_problem(name, suite.module) if suite.is_installed else None
-        problems += [problem] if problem else []
+    runnable = [name for name, suite in suites.items() if suite.obstacle() is None]
+    facts["suites"] = ", ".join(runnable) or "none can run here"
+    problems += filter(None, (_import_problem(name, suites[name].module) for name in runnable))
     return facts, problems
 
 
@@ -58,6 +60,6 @@ def _import_problem(name: str, module: str) -> ConformanceError | None:
         return ConformanceError(
             "broken-library",
             f"{name} does not import: {type(error).__name__}: {error}",
-            f"Install a release of {name} that is made for this TensorFlow.",
+            f"Install a release of {name} that is made for this Keras and its framework.",
         )
     return None

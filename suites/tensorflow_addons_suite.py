@@ -12,10 +12,13 @@ import tensorflow_addons as tfa
 import conformance
 from conformance import Case, Target, Task, floats, free, ints, mask
 
+KERAS = 2
+LIBRARY = "tensorflow-addons"
+
 TAGS, WORDS = 9, 30
 SHORT = free("length", 4, up_to=64)
 
-target = partial(Target, library="tensorflow-addons")
+target = partial(Target, library=LIBRARY)
 layer_target = partial(target, requires="tensorflow-addons>=0.14")
 
 

@@ -12,9 +12,12 @@ import tensorflow_compression as tfc
 import conformance
 from conformance import Case, Target, Task, floats
 
+KERAS = 2
+LIBRARY = "tensorflow-compression"
+
 CHANNELS, SCALES = 4, 8
 
-target = partial(Target, library="tensorflow-compression")
+target = partial(Target, library=LIBRARY)
 entropy_model = partial(
     target,
     input_contract=("compute", "an entropy model rejects any dtype but its bottleneck_dtype."),

@@ -12,9 +12,12 @@ import tensorflow_recommenders as tfrs
 import conformance
 from conformance import Case, Target, Task, floats, ints
 
+KERAS = 2
+LIBRARY = "tensorflow-recommenders"
+
 BATCH, WIDTH, ITEMS = 64, 16, 40
 
-target = partial(Target, library="tensorflow-recommenders")
+target = partial(Target, library=LIBRARY)
 recent_target = partial(target, requires="tensorflow-recommenders>=0.7")
 embeddings = [floats(BATCH, WIDTH), floats(BATCH, WIDTH)]
 # The summed loss passes 65504 here, as it does at batch 8192 and width 16, at a 16th of the cost.

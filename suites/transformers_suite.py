@@ -13,6 +13,9 @@ import transformers
 import conformance
 from conformance import Case, Target, Task, free, ints, mask
 
+KERAS = 2
+LIBRARY = "transformers<5"  # 5 has no TensorFlow models
+
 VOCABULARY, WIDTH = 100, 32
 PRETRAINED = "google-bert/bert-base-uncased"
 LENGTH = free("length", 32, up_to=128)

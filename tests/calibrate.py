@@ -10,7 +10,8 @@ from collections import defaultdict
 
 from conformance.results.cells import FAIL
 from conformance.vocabulary import MIXED_POLICIES
-from tests.zoo import ENTRIES, SOUND, discontinuous, grading
+from tests import grading
+from tests.zoo import ENTRIES, SOUND, discontinuous
 
 
 class Separation:

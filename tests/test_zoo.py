@@ -8,10 +8,10 @@ from tensorflow.python.keras.layers import Dense as OtherKerasDense
 from conformance import Target, floats
 from conformance.results import causes
 from conformance.results.cells import ERROR
-from tests import calibrate
+from tests import calibrate, grading
+from tests.pairs import BOTH, ROOT
 from tests.verdicts import outcomes
-from tests.zoo import ENTRIES, SOUND, grading
-from tests.zoo.entry import BOTH, ROOT
+from tests.zoo import ENTRIES, SOUND
 
 SEEDS = (1, 2)
 KINDS = (

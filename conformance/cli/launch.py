@@ -10,7 +10,7 @@ from typing import Any, Generator, Sequence
 import pytest
 
 from conformance.backends import require_framework
-from conformance.builtin_suites import builtin_suites
+from conformance.builtin_suites import builtin_suites, suite_named
 from conformance.cli.remote import SamePaths
 from conformance.errors import ConformanceError, require_choice
 from conformance.plugin.messages import MESSAGE
@@ -58,30 +58,36 @@ def launch(
 
 
 def _paths(names: Sequence[str]) -> list[str]:
-    suites = builtin_suites()
-    if not names:
-        names = [name for name, suite in suites.items() if suite.is_installed]
-        absent = ", ".join(name for name in suites if name not in names)
-        if not names:
-            raise ConformanceError(
-                "no-libraries",
-                f"None of the libraries with a built-in suite is installed: {absent}.",
-                "Install one, or name a file of your own targets.",
-            )
-        if absent:
-            print(f"Left out, because not installed: {absent}", file=sys.stderr)
     paths = []
-    for name in names:
+    for name in names or _suites_that_run_here():
         stem, separator, test = name.partition("::")
-        suite = suites.get(stem.replace("_", "-"))
+        suite = suite_named(stem)
         if suite is None and not os.path.exists(stem):
-            require_choice("suite or path", name, suites)
-        if suite is not None and not suite.is_installed:
-            raise ConformanceError(
-                "missing-library", f"{stem} is not installed.", f"Run `pip install {stem}`."
-            )
-        paths.append(f"{suite.path}{separator}{test}" if suite else name)
+            require_choice("suite or path", name, builtin_suites())
+        obstacle = suite and suite.obstacle()
+        if obstacle:
+            raise obstacle
+        is_path = stem.endswith(".py")
+        paths.append(f"{suite.path}{separator}{test}" if suite and not is_path else name)
     return paths
+
+
+def _suites_that_run_here() -> list[str]:
+    suites = {name: suite for name, suite in builtin_suites().items() if suite.is_for_this_keras}
+    absent = ", ".join(name for name, suite in suites.items() if not suite.is_installed)
+    obstacles = {name: suite.obstacle() for name, suite in suites.items() if suite.is_installed}
+    for obstacle in filter(None, obstacles.values()):
+        print(f"Left out: {obstacle.message}", file=sys.stderr)
+    names = [name for name, obstacle in obstacles.items() if obstacle is None]
+    if not names:
+        raise ConformanceError(
+            "no-libraries",
+            f"None of the libraries with a built-in suite for this Keras is installed: {absent}.",
+            "Install one, or name a file of your own targets.",
+        )
+    if absent:
+        print(f"Left out, because not installed: {absent}", file=sys.stderr)
+    return names
 
 
 class _Progress:

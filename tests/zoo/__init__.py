@@ -4,6 +4,7 @@ The expected policies, causes and lines are model-labelled from the number forma
 TensorFlow runs, and are never copied from the harness's output.
 """
 
+from tests.pairs import Entry
 from tests.zoo import (
     arguments,
     backward,
@@ -20,7 +21,6 @@ from tests.zoo import (
     saving,
     variables,
 )
-from tests.zoo.entry import Entry
 
 ENTRIES = [
     entry

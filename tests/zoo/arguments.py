@@ -7,7 +7,8 @@ import tensorflow as tf
 from conformance import floats, mask
 from conformance.results.causes import DTYPE_MISMATCH
 from conformance.results.cells import WARN
-from tests.zoo.entry import BOTH, CRASH, Layer, pair
+from tests.pairs import BOTH, CRASH, pair
+from tests.zoo.parts import Layer
 
 
 class Modulation(Layer):

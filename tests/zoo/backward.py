@@ -11,7 +11,8 @@ from conformance.results.causes import (
     LOST_GRADIENT,
     LOST_PRECISION,
 )
-from tests.zoo.entry import BOTH, CRASH, FLOAT16, NON_FINITE, OTHER, WRONG, Layer, pair, wide
+from tests.pairs import BOTH, CRASH, FLOAT16, NON_FINITE, OTHER, WRONG, pair
+from tests.zoo.parts import Layer, wide
 
 
 class GradientReversal(Layer):

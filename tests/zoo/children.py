@@ -7,7 +7,8 @@ import tensorflow as tf
 from conformance import floats
 from conformance.results.causes import DTYPE_MISMATCH, IGNORED_POLICY
 from conformance.results.cells import WARN
-from tests.zoo.entry import BOTH, CRASH, OTHER, Layer, pair
+from tests.pairs import BOTH, CRASH, OTHER, pair
+from tests.zoo.parts import Layer
 
 Dense = tf.keras.layers.Dense
 

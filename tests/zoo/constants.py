@@ -7,7 +7,8 @@ import tensorflow as tf
 
 from conformance import floats, mask
 from conformance.results.causes import CONSTANT_OVERFLOW, EPSILON_UNDERFLOW
-from tests.zoo.entry import FLOAT16, NON_FINITE, Layer, pair, wide
+from tests.pairs import FLOAT16, NON_FINITE, pair
+from tests.zoo.parts import Layer, wide
 
 
 class MaskedSoftmax(Layer):

@@ -6,7 +6,7 @@ Each starts with a matrix product, so that rounding reaches the jump.
 import tensorflow as tf
 
 from conformance import Target, floats
-from tests.zoo.entry import Layer
+from tests.zoo.parts import Layer
 
 
 class Projected(Layer):

@@ -5,7 +5,7 @@ from functools import partial
 import tensorflow as tf
 
 from conformance import Target, floats, mask
-from tests.zoo.entry import Layer, wide
+from tests.zoo.parts import Layer, wide
 
 
 class Sampling(Layer):

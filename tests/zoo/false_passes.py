@@ -7,7 +7,8 @@ import tensorflow as tf
 from conformance import floats, free, ints, mask
 from conformance.results.causes import DTYPE_MISMATCH, LOST_PRECISION, VALUE_OVERFLOW
 from conformance.results.cells import WARN
-from tests.zoo.entry import BOTH, CRASH, FLOAT16, NON_FINITE, WRONG, Layer, pair, wide
+from tests.pairs import BOTH, CRASH, FLOAT16, NON_FINITE, WRONG, pair
+from tests.zoo.parts import Layer, wide
 
 
 class Affinity(Layer):

@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from conformance import floats, ints
 from conformance.results.causes import DTYPE_MISMATCH
-from tests.zoo.entry import BOTH, CRASH, Layer, pair
+from tests.pairs import BOTH, CRASH, pair
+from tests.zoo.parts import Layer
 
 
 class ScaledScores(Layer):

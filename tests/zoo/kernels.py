@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from conformance import floats
 from conformance.results.causes import MISSING_KERNEL, UNSUPPORTED_DTYPE
-from tests.zoo.entry import BOTH, CRASH, Layer, pair, wide
+from tests.pairs import BOTH, CRASH, pair
+from tests.zoo.parts import Layer, wide
 
 
 class Ramp(Layer):

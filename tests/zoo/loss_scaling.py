@@ -5,7 +5,8 @@ import tensorflow as tf
 
 from conformance import Task, floats
 from conformance.results.causes import MISSING_LOSS_SCALING
-from tests.zoo.entry import FLOAT16, OTHER, pair, wide
+from tests.pairs import FLOAT16, OTHER, pair
+from tests.zoo.parts import wide
 
 
 class Regression(tf.keras.Model):

@@ -7,7 +7,8 @@ import tensorflow as tf
 from conformance import floats
 from conformance.results.causes import VALUE_OVERFLOW
 from conformance.results.cells import WARN
-from tests.zoo.entry import FLOAT16, NON_FINITE, Layer, pair, wide
+from tests.pairs import FLOAT16, NON_FINITE, pair
+from tests.zoo.parts import Layer, wide
 
 
 class EnergyPenalty(Layer):

@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from conformance import floats
 from conformance.results.causes import LOST_PRECISION
-from tests.zoo.entry import BFLOAT16, BOTH, WRONG, Layer, pair, wide
+from tests.pairs import BFLOAT16, BOTH, WRONG, pair
+from tests.zoo.parts import Layer, wide
 
 
 class Sinusoids(Layer):

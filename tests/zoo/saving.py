@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from conformance import floats
 from conformance.results.causes import DTYPE_MISMATCH, UNSUPPORTED_DTYPE, WEIGHTS_16BIT
-from tests.zoo.entry import BOTH, CRASH, OTHER, Layer, pair
+from tests.pairs import BOTH, CRASH, OTHER, pair
+from tests.zoo.parts import Layer
 
 
 class Gain(Layer):

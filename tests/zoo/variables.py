@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from conformance import floats
 from conformance.results.causes import WEIGHTS_16BIT
-from tests.zoo.entry import BOTH, OTHER, Layer, pair, wide
+from tests.pairs import BOTH, OTHER, pair
+from tests.zoo.parts import Layer, wide
 
 
 class LayerScale(Layer):

@@ -1,10 +1,8 @@
-"""A faulty layer, its sound twin, and the right answers about them."""
+"""A faulty layer, its sound twin, and the right answers about them, for either zoo."""
 
 import inspect
 from dataclasses import dataclass
 from pathlib import Path
-
-import tensorflow as tf
 
 from conformance import Target
 from conformance.results.cells import FAIL
@@ -13,9 +11,7 @@ from conformance.vocabulary import MIXED_BFLOAT16, MIXED_FLOAT16
 BOTH, FLOAT16, BFLOAT16 = (MIXED_FLOAT16, MIXED_BFLOAT16), (MIXED_FLOAT16,), (MIXED_BFLOAT16,)
 # NON_FINITE includes an inf that is made on the way to a finite, wrong output.
 CRASH, NON_FINITE, WRONG, OTHER = "crash", "non-finite", "wrong", "other"
-ROOT = Path(__file__).resolve().parents[2]
-
-Layer = tf.keras.layers.Layer
+ROOT = Path(__file__).resolve().parents[1]
 
 
 @dataclass(frozen=True)
@@ -68,7 +64,3 @@ def pair(
         symptom,
         marked or faulty,
     )
-
-
-def wide(tensor):
-    return tf.cast(tensor, tf.float32)
