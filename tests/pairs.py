@@ -11,6 +11,19 @@ from conformance.vocabulary import MIXED_BFLOAT16, MIXED_FLOAT16
 BOTH, FLOAT16, BFLOAT16 = (MIXED_FLOAT16, MIXED_BFLOAT16), (MIXED_FLOAT16,), (MIXED_BFLOAT16,)
 # NON_FINITE includes an inf that is made on the way to a finite, wrong output.
 CRASH, NON_FINITE, WRONG, OTHER = "crash", "non-finite", "wrong", "other"
+KINDS = (
+    "hard-coded float32",
+    "child with another policy",
+    "overflowing statistic",
+    "saving and loading",
+    "loss scaling",
+    "no kernel",
+    "constant out of range",
+    "16-bit variable",
+    "backward pass alone",
+    "argument not cast",
+    "positions",
+)
 ROOT = Path(__file__).resolve().parents[1]
 
 

@@ -9,24 +9,11 @@ from conformance import Target, floats
 from conformance.results import causes
 from conformance.results.cells import ERROR
 from tests import calibrate, grading
-from tests.pairs import BOTH, ROOT
+from tests.pairs import BOTH, KINDS, ROOT
 from tests.verdicts import outcomes
 from tests.zoo import ENTRIES, SOUND
 
-SEEDS = (1, 2)
-KINDS = (
-    "hard-coded float32",
-    "child with another policy",
-    "overflowing statistic",
-    "saving and loading",
-    "loss scaling",
-    "no kernel",
-    "constant out of range",
-    "16-bit variable",
-    "backward pass alone",
-    "argument not cast",
-    "positions",
-)
+SEEDS = (1, pytest.param(2, marks=pytest.mark.slow))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
