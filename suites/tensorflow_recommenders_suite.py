@@ -62,6 +62,13 @@ class TwoTower(tfrs.Model):  # type: ignore[misc]
         return self.task(*self(pairs))
 
 
+class FaintTwoTower(TwoTower):
+    """Stands for a loss whose gradients are below float16's range unless it is scaled."""
+
+    def compute_loss(self, inputs: Any, training: bool = False) -> Any:
+        return 1e-7 * tf.cast(super().compute_loss(inputs, training), tf.float32)
+
+
 def two_tower_loss(model: Any, pairs: Any) -> Any:
     return model.compute_loss(pairs)
 
@@ -148,6 +155,14 @@ TARGETS = [
         [{"user": ints(BATCH, high=ITEMS), "item": candidate_ids}],
         call=two_tower_loss,
         task=Task(purchases, top_5_recall, goal=0.9, learning_rate=0.05),
+    ),
+    target(
+        "TwoTower(loss_weight=1e-7)",
+        FaintTwoTower,
+        [{"user": ints(BATCH, high=ITEMS), "item": candidate_ids}],
+        call=two_tower_loss,
+        # Gradients below Adam's epsilon take small steps, which the learning rate makes up for.
+        task=Task(purchases, top_5_recall, goal=0.9, learning_rate=3.0),
     ),
 ]
 

@@ -1,4 +1,4 @@
-"""BERT and DistilBERT in transformers."""
+"""BERT, DistilBERT, T5, GPT-2, ViT and Segformer in transformers."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import tensorflow as tf
 import transformers
 
 import conformance
-from conformance import Case, Target, Task, free, ints, mask
+from conformance import Case, Target, Task, floats, free, ints, mask
 
 KERAS = 2
 LIBRARY = "transformers<5"  # 5 has no TensorFlow models
@@ -21,9 +21,11 @@ PRETRAINED = "google-bert/bert-base-uncased"
 LENGTH = free("length", 32, up_to=128)
 
 target = partial(Target, library="transformers")
+recent_target = partial(target, requires="transformers>=4.21")
 tokens = ints(4, LENGTH, high=VOCABULARY)
 fixed_tokens = ints(4, 16, high=VOCABULARY)
 padding = {"attention_mask": mask(4, LENGTH, dtype="int32")}
+pixels = floats(4, 3, 16, 16)
 embedded = {"inputs_embeds": np.random.RandomState(0).normal(size=(4, 16, WIDTH))}
 
 
@@ -65,6 +67,55 @@ def distilbert(**options: Any) -> Any:
         vocab_size=VOCABULARY, dim=WIDTH, n_layers=1, n_heads=2, hidden_dim=2 * WIDTH
     )
     return transformers.TFDistilBertModel(config, **options)
+
+
+def t5_config() -> Any:
+    return transformers.T5Config(
+        vocab_size=VOCABULARY, d_model=WIDTH, d_kv=16, d_ff=2 * WIDTH, num_layers=1, num_heads=2
+    )
+
+
+def t5_encoder(**options: Any) -> Any:
+    return transformers.TFT5EncoderModel(t5_config(), **options)
+
+
+def t5(**options: Any) -> Any:
+    return transformers.TFT5Model(t5_config(), **options)
+
+
+def gpt2(**options: Any) -> Any:
+    config = transformers.GPT2Config(
+        vocab_size=VOCABULARY, n_embd=WIDTH, n_layer=1, n_head=2, n_positions=16, n_ctx=16
+    )
+    return transformers.TFGPT2Model(config, **options)
+
+
+def vit(**options: Any) -> Any:
+    config = transformers.ViTConfig(
+        image_size=16,
+        patch_size=4,
+        hidden_size=WIDTH,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        intermediate_size=2 * WIDTH,
+    )
+    return transformers.TFViTModel(config, **options)
+
+
+def segformer(drop_path_rate: float = 0.0, **options: Any) -> Any:
+    """The rate rises from 0 in the first layer, so it takes two to drop a path."""
+    config = transformers.SegformerConfig(
+        num_encoder_blocks=1,
+        depths=[2],
+        sr_ratios=[2],
+        hidden_sizes=[16],
+        patch_sizes=[7],
+        strides=[4],
+        num_attention_heads=[2],
+        mlp_ratios=[2],
+        drop_path_rate=drop_path_rate,
+    )
+    return transformers.TFSegformerModel(config, **options)
 
 
 def pretrained_bert() -> Any:
@@ -129,6 +180,18 @@ TARGETS = [
     target("TFDistilBertModel", distilbert, [fixed_tokens]),
     target("TFDistilBertModel(attention_mask)", distilbert, [tokens], kwargs=padding),
     target("TFDistilBertModel(inputs_embeds)", distilbert, [None], kwargs=embedded),
+    recent_target("TFT5EncoderModel", t5_encoder, [fixed_tokens]),
+    recent_target("TFT5Model", t5, [fixed_tokens], kwargs={"decoder_input_ids": fixed_tokens}),
+    target("TFGPT2Model", gpt2, [fixed_tokens]),
+    target(
+        "TFGPT2Model(attention_mask)",
+        gpt2,
+        [fixed_tokens],
+        kwargs={"attention_mask": mask(4, 16, dtype="int32")},
+    ),
+    recent_target("TFViTModel", vit, [pixels]),
+    recent_target("TFSegformerModel", segformer, [pixels]),
+    recent_target("TFSegformerModel(drop_path_rate)", partial(segformer, 0.2), [pixels]),
     target(
         "bert-base-uncased",
         pretrained_bert,
