@@ -7,13 +7,14 @@ PYENV_BINS := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.*/bin)
 export PATH := $(PATH)$(subst $(empty) ,,$(addprefix :,$(PYENV_BINS)))
 
 # Settings of `make matrix`, `nightly` and `site`. ARGS goes to `conformance run`.
-ENVIRONMENTS ?= tf214 tf25 newest $(EXTRA_ENVIRONMENTS)
-MODES ?= eager
+ENVIRONMENTS ?= tf214 tf25 tfkeras newest keras3-tensorflow keras3-jax keras3-torch keras-hub \
+	$(EXTRA_ENVIRONMENTS)
+MODES ?= eager graph xla
 REPORTS ?= reports
 ARGS ?=
 export TOX MODES REPORTS ARGS
 
-.PHONY: matrix nightly site picture test test-tf25 lint calibrate
+.PHONY: matrix nightly site picture test test-all lint calibrate
 
 matrix: $(TOX)
 	$(TOX) run -e tf214 -- conformance run --name tf214 --baseline baselines/tf214.toml \
@@ -34,10 +35,13 @@ picture: $(TOX)
 	$(TOX) run -e picture -- $(REPORTS)/site docs/site.png
 
 test: $(TOX)
-	$(TOX) run --skip-missing-interpreters false -e lint,tf214
+	TEST_MARKERS="not slow" $(TOX) run --skip-missing-interpreters false -e lint,tf214,keras3-jax
 
-test-tf25: $(TOX)
-	$(TOX) run --skip-missing-interpreters false -e tf25
+test-all: $(TOX)
+	$(TOX) run --skip-missing-interpreters false
+
+test-%: $(TOX)
+	$(TOX) run --skip-missing-interpreters false -e $*
 
 calibrate: $(TOX)
 	$(TOX) run -e tf214 -- python -m tests.calibrate --seeds 20
@@ -47,4 +51,4 @@ lint: $(TOX)
 
 $(TOX):
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet "tox>=4"
+	.venv/bin/python -m pip install --quiet "tox>=4" tox-uv

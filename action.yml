@@ -14,6 +14,9 @@ inputs:
   name:
     description: The environment's name in reports. Jobs that are shards of one run share it.
     default: ci
+  modes:
+    description: Any of eager, graph and xla, separated by spaces. The default is eager, or xla on a TPU.
+    default: ""
   arguments:
     description: More arguments for `conformance run`, quoted as in a shell.
     default: ""
@@ -35,11 +38,13 @@ runs:
         INPUT_TARGETS: ${{ inputs.targets }}
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_NAME: ${{ inputs.name }}
+        INPUT_MODES: ${{ inputs.modes }}
         INPUT_ARGUMENTS: ${{ inputs.arguments }}
         INPUT_OUT: ${{ inputs.out }}
       run: |
         options=("--name=$INPUT_NAME" "--out=$INPUT_OUT")
         if [[ -n $INPUT_BASELINE ]]; then options+=("--baseline=$INPUT_BASELINE"); fi
+        for mode in $INPUT_MODES; do options+=("--mode=$mode"); done
         words=$(python -c 'import shlex, sys; print(*shlex.split(sys.stdin.read()), sep="\n")' \
           <<<"$INPUT_TARGETS $INPUT_ARGUMENTS")
         while IFS= read -r word; do

@@ -69,18 +69,11 @@ def distilbert(**options: Any) -> Any:
     return transformers.TFDistilBertModel(config, **options)
 
 
-def t5_config() -> Any:
-    return transformers.T5Config(
+def t5_encoder(**options: Any) -> Any:
+    config = transformers.T5Config(
         vocab_size=VOCABULARY, d_model=WIDTH, d_kv=16, d_ff=2 * WIDTH, num_layers=1, num_heads=2
     )
-
-
-def t5_encoder(**options: Any) -> Any:
-    return transformers.TFT5EncoderModel(t5_config(), **options)
-
-
-def t5(**options: Any) -> Any:
-    return transformers.TFT5Model(t5_config(), **options)
+    return transformers.TFT5EncoderModel(config, **options)
 
 
 def gpt2(**options: Any) -> Any:
@@ -181,7 +174,6 @@ TARGETS = [
     target("TFDistilBertModel(attention_mask)", distilbert, [tokens], kwargs=padding),
     target("TFDistilBertModel(inputs_embeds)", distilbert, [None], kwargs=embedded),
     recent_target("TFT5EncoderModel", t5_encoder, [fixed_tokens]),
-    recent_target("TFT5Model", t5, [fixed_tokens], kwargs={"decoder_input_ids": fixed_tokens}),
     target("TFGPT2Model", gpt2, [fixed_tokens]),
     target(
         "TFGPT2Model(attention_mask)",

@@ -49,3 +49,9 @@ def cells(pytestconfig):
     from conformance.settings import Settings
 
     return Runner(Settings(), pytestconfig.rootpath).cell
+
+
+@pytest.fixture
+def without_workarounds(monkeypatch):
+    """They have tests of their own, and take most of a diagnosis's time."""
+    monkeypatch.setattr("conformance.diagnosis.find_workarounds", lambda *_: ())

@@ -40,6 +40,8 @@ def test_run_takes_the_installed_suites_and_names_the_others(tmp_path):
         (["run", "transformer"], (), "Did you mean 'transformers'?"),
         (["run", "transformers"], ("transformers",), "pip install transformers"),
         (["run"], ("tensorflow",), "TensorFlow is not installed"),
+        (["run", "keras-rs"], (), "The keras-rs suite is for Keras 3, and this is Keras 2."),
+        (["run", "tcn"], (), "The keras-tcn suite is for Keras 3"),
         (["run", "--policy=half"], (), "invalid choice: 'half'"),
         (["run", "--baseline=absent.toml"], (), "Cannot read the baseline"),
         (["run", "empty.py", "-n0"], (), "No case was selected"),

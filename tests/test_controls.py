@@ -7,6 +7,7 @@ import tensorflow as tf
 from conformance.results.cells import ERROR, FAIL, WARN
 from conformance.vocabulary import MIXED_BFLOAT16, MIXED_FLOAT16, MIXED_POLICIES
 from tests.controls import CONTROLS
+from tests.speed import slow_unless
 from tests.verdicts import outcomes
 
 layers = tf.keras.layers
@@ -31,9 +32,26 @@ REAL_LIMITS = {
     "deep_stack": REPORTS_FLOAT32_WHEN_LOADED,
     "convolutional_network": REPORTS_FLOAT32_WHEN_LOADED,
 }
+ONE_OF_EACH_FAMILY = (
+    "Dense(regularized)",
+    "Embedding",
+    "Conv2D",
+    "MaxPooling2D",
+    "BatchNormalization(image)",
+    "SimpleRNN",
+    "Attention",
+    "Softmax",
+    "Dropout",
+    "Add",
+    "Discretization",
+)
 
 
-@pytest.mark.parametrize("target", CONTROLS, ids=lambda target: target.name)
+@pytest.mark.parametrize(
+    "target",
+    slow_unless(lambda target: target.name in ONE_OF_EACH_FAMILY, CONTROLS),
+    ids=lambda target: target.name,
+)
 def test_a_stock_layer_fails_and_warns_only_where_it_should(target):
     expected = {
         **dict.fromkeys(REAL_LIMITS.get(target.name, ()), WARN),

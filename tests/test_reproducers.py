@@ -21,16 +21,12 @@ from conformance.diagnosis.reproducers import command_for
 from conformance.engine.runner import Runner
 from conformance.results.cells import Cell
 from conformance.settings import Settings
+from tests.speed import slow_but_the_first_of_each
 from tests.zoo import ENTRIES
 
 F16, BF16 = "mixed_float16", "mixed_bfloat16"
 layers = tf.keras.layers
-
-
-@pytest.fixture(autouse=True)
-def without_workarounds(monkeypatch):
-    """They have tests of their own, and take most of the time."""
-    monkeypatch.setattr(diagnosis, "find_workarounds", lambda *_: ())
+pytestmark = pytest.mark.usefixtures("without_workarounds")
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +60,11 @@ def before_and_after(project, target, mended, policy, check):
 
 
 @pytest.mark.parametrize(
-    "entry", [entry for entry in ENTRIES if entry.status == "fail"], ids=lambda entry: entry.name
+    "entry",
+    slow_but_the_first_of_each(
+        lambda entry: (entry.check, entry.symptom), [e for e in ENTRIES if e.status == "fail"]
+    ),
+    ids=lambda entry: entry.name,
 )
 def test_each_kind_of_fault_is_shown_until_it_is_mended(project, entry):
     before_and_after(project, entry.faulty, entry.twin.build, entry.policies[0], entry.check)

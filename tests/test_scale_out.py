@@ -83,6 +83,7 @@ def test_local_workers(project, one_process):
     assert run(project, "local", "-n", "2") == one_process
 
 
+@pytest.mark.slow
 def test_a_socket_worker(project, one_process, tmp_path):
     command = [sys.executable, "-c", SOCKET_WORKER]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as worker:

@@ -20,14 +20,19 @@ jobs:
   run:
     name: ${{ matrix.environment }}
     runs-on: ubuntu-latest
-    timeout-minutes: 180
+    timeout-minutes: 360
     strategy:
       fail-fast: false
       matrix:
         include:
           - { environment: tf214, python: "3.11" }
           - { environment: tf25, python: "3.8" }
+          - { environment: tfkeras, python: "3.11" }
           - { environment: newest, python: "3.12" }
+          - { environment: keras3-tensorflow, python: "3.12" }
+          - { environment: keras3-jax, python: "3.12" }
+          - { environment: keras3-torch, python: "3.11" }
+          - { environment: keras-hub, python: "3.12" }
     steps:
       - uses: actions/checkout@v5
         with:
@@ -41,6 +46,7 @@ jobs:
       - run: make "nightly-$ENVIRONMENT"
         env:
           ENVIRONMENT: ${{ matrix.environment }}
+          PIP_FIND_LINKS: ${{ vars.TORCH_CPU_WHEELS }}
       - uses: actions/upload-artifact@v4
         with:
           name: results-${{ matrix.environment }}
@@ -50,7 +56,7 @@ jobs:
   gpu:
     if: vars.GPU_RUNNER != ''
     runs-on: ${{ vars.GPU_RUNNER }}
-    timeout-minutes: 180
+    timeout-minutes: 360
     steps:
       - uses: actions/checkout@v5
         with:

@@ -1,6 +1,8 @@
 name: Test
 
 on:
+  schedule:
+    - cron: "43 1 * * *"
   push:
     branches: [main]
   pull_request:
@@ -22,14 +24,37 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          # The last one is the default. 3.8 is for the tf25 environment.
+          # The last one is the default. 3.8 is for tf25, and 3.12 for keras3-jax.
           python-version: |
             3.8
+            3.12
             3.11
-          cache: pip
-          cache-dependency-path: requirements/*.txt
       - run: .ci/run
       - run: make test-tf25
+
+  # What `make test-all` runs, slow tests included, with each environment in a job of its own.
+  all:
+    name: ${{ matrix.environment }}
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    strategy:
+      fail-fast: false
+      matrix:
+        environment: [tf214, tfkeras, keras3-tensorflow, keras3-jax, keras3-torch, keras-hub]
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: |
+            3.12
+            3.11
+      - run: make "test-$ENVIRONMENT"
+        env:
+          ENVIRONMENT: ${{ matrix.environment }}
+          PIP_FIND_LINKS: ${{ vars.TORCH_CPU_WHEELS }}
 
   action:
     name: The action, as a library uses it

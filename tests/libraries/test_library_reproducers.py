@@ -14,7 +14,7 @@ from conformance.results.storage import read_results
 FORKING = """
 import json, os, runpy, sys, traceback
 import tensorflow_addons, tensorflow_compression, tensorflow_recommenders
-from transformers import TFBertModel, TFDistilBertModel
+from transformers import TFBertModel, TFDistilBertModel, TFSegformerModel, TFT5EncoderModel
 
 statuses = {}
 for script in sys.argv[1:]:
@@ -98,6 +98,15 @@ def test_a_script_shows_it_in_a_new_interpreter(scripts, library, tmp_path):
     )
     run = subprocess.run([sys.executable, path], cwd=tmp_path, capture_output=True, text=True)
     assert_shows_the_failure(cell, run.returncode, run.stdout)
+
+
+def test_the_script_for_a_mask_value_shows_it(cell, without_workarounds, tmp_path):
+    """One that needs no run of the whole matrix."""
+    found = cell("Retrieval(remove_accidental_hits)", "mixed_float16", "forward")
+    (tmp_path / "script.py").write_text(found.reproducer.script, encoding="utf-8")
+    command = [sys.executable, "script.py"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert_shows_the_failure(found, run.returncode, run.stdout)
 
 
 def test_the_command_runs_that_one_case_from_any_directory(matrix, tmp_path):

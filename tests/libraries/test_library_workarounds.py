@@ -22,9 +22,8 @@ def float32_afterwards():
     tf.keras.mixed_precision.set_global_policy("float32")
 
 
-def pasted(matrix, target, check):
+def pasted(cell):
     """What each snippet that keeps mixed_float16 makes, by kind, taken from the printed text."""
-    (cell,) = [cell for cell in matrix.cells if cell.id == f"{target}-mixed_float16-{check}"]
     assert cell.status == "fail"
     printed = [line.strip() for line in explain_cell(cell).splitlines()]
     made = {}
@@ -58,7 +57,7 @@ def pasted(matrix, target, check):
         ),
     ],
 )
-def test_retrieval_gives_float32s_loss_and_gradient(matrix, target, check, options, dtype, kinds):
+def test_retrieval_gives_float32s_loss_and_gradient(cell, target, check, options, dtype, kinds):
     def loss_and_gradient(task, dtype):
         queries = tf.constant(QUERIES)
         with tf.GradientTape() as tape:
@@ -67,7 +66,7 @@ def test_retrieval_gives_float32s_loss_and_gradient(matrix, target, check, optio
         return tf.cast(loss, tf.float32), tape.gradient(loss, queries)
 
     wanted = loss_and_gradient(tfrs.tasks.Retrieval(**options), "float32")
-    tasks = pasted(matrix, target, check)
+    tasks = pasted(cell(target, "mixed_float16", check))
     assert list(tasks) == kinds
     for task in tasks.values():
         for run in (loss_and_gradient, tf.function(loss_and_gradient)):
@@ -75,8 +74,9 @@ def test_retrieval_gives_float32s_loss_and_gradient(matrix, target, check, optio
                 assert np.linalg.norm(found - right) < 0.02 * np.linalg.norm(right)
 
 
-def test_the_long_crf_decodes_every_tag_as_float32_does(matrix):
+@pytest.mark.slow
+def test_the_long_crf_decodes_every_tag_as_float32_does(cell):
     wanted = tfa.text.crf_decode(POTENTIALS, TRANSITIONS, tf.fill([4], 128))[0]
-    decode = pasted(matrix, "crf_decode(length=128)", "parity")["in-float32"]
+    decode = pasted(cell("crf_decode(length=128)", "mixed_float16", "parity"))["in-float32"]
     tags = decode(tf.cast(POTENTIALS, tf.float16), tf.cast(TRANSITIONS, tf.float16))[0]
     np.testing.assert_array_equal(tags, wanted)

@@ -4,6 +4,7 @@ import pytest
 
 from conformance.results.baseline import read_baseline
 from conformance.vocabulary import MIXED_POLICIES
+from tests.speed import slow_unless
 
 F16, BF16 = MIXED_POLICIES
 BOTH = MIXED_POLICIES
@@ -18,6 +19,16 @@ ENTROPY_MODELS = [
     )
     for use in ("training", "evaluation")
 ]
+ROUND_TRIPS = [
+    f"{model}(round_trip)"
+    for model in (
+        "ContinuousBatched",
+        "ContinuousIndexed",
+        "LocationScaleIndexed",
+        "PowerLaw",
+        "Laplace",
+    )
+]
 SOUND = {
     "TFBertModel": BOTH,
     "TFBertModel(attention_mask)": BOTH,
@@ -25,6 +36,9 @@ SOUND = {
     "TFBertForQuestionAnswering": BOTH,
     "TFBertForSequenceClassification": BOTH,
     "TFDistilBertModel": BOTH,
+    "TFGPT2Model(attention_mask)": BOTH,
+    "TFViTModel": BOTH,
+    "TFSegformerModel": BOTH,
     "CRF": BOTH,
     "Float32Decoder(short)": BOTH,
     "Float32Decoder(length=128)": BOTH,
@@ -77,10 +91,25 @@ WARNINGS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def cell(matrix):
-    cells = {(cell.target, cell.policy, cell.check): cell for cell in matrix.cells}
-    return lambda *key: cells[key]
+# Variants of a target that `make test` has, and targets that take long to build.
+SLOW = {
+    "TFBertModel(attention_mask)",
+    "TFBertEmbeddings",
+    "TFBertForSequenceClassification",
+    "TFGPT2Model(attention_mask)",
+    "TFViTModel",
+    "TFSegformerModel",
+    "Float32Decoder(length=128)",
+    "UniversalIndexed(round_trip)",
+    "LocationScaleIndexed(round_trip)",
+    "Laplace(round_trip)",
+    *(model for model in ENTROPY_MODELS if "evaluation" in model),
+}
+pytestmark = pytest.mark.usefixtures("without_workarounds")
+
+
+def sampled(cases):
+    return slow_unless(lambda case: (case if isinstance(case, str) else case[0]) not in SLOW, cases)
 
 
 def test_every_cell_has_a_verdict(matrix):
@@ -89,7 +118,7 @@ def test_every_cell_has_a_verdict(matrix):
     assert [cell.id for cell in matrix.cells if "diagnosis_error" in cell.measurements] == []
 
 
-@pytest.mark.parametrize("target", SOUND)
+@pytest.mark.parametrize("target", sampled(SOUND))
 def test_sound_targets_pass(cell, target):
     for policy in SOUND[target]:
         found = [cell(target, policy, check) for check in ("forward", "gradient", "parity")]
@@ -98,7 +127,7 @@ def test_sound_targets_pass(cell, target):
         assert [each.status for each in found] == ["pass", gradient, "pass"], found
 
 
-@pytest.mark.parametrize(("target", "policies", "check", "cause", "line"), FAULTS)
+@pytest.mark.parametrize(("target", "policies", "check", "cause", "line"), sampled(FAULTS))
 def test_faults_are_found_at_their_line(cell, target, policies, check, cause, line):
     for policy in policies:
         found = cell(target, policy, check)
@@ -106,21 +135,20 @@ def test_faults_are_found_at_their_line(cell, target, policies, check, cause, li
         assert f"/{line}" in str(found.location)
 
 
-@pytest.mark.parametrize(("target", "check", "cause"), WARNINGS)
+@pytest.mark.parametrize(("target", "check", "cause"), sampled(WARNINGS))
 def test_costs_and_limits_are_warnings(cell, target, check, cause):
     found = [cell(target, policy, check) for policy in BOTH]
     assert {(each.status, each.cause) for each in found} == {("warn", cause)}
 
 
+@pytest.mark.parametrize("target", sampled(ROUND_TRIPS))
+def test_entropy_models_decompress_what_they_compressed(cell, target):
+    assert {cell(target, policy, "parity").status for policy in BOTH} == {"pass"}
+
+
 @pytest.mark.parametrize(
-    "model",
-    ["ContinuousBatched", "ContinuousIndexed", "LocationScaleIndexed", "PowerLaw", "Laplace"],
+    "target", sampled(["TFBertForSequenceClassification", "CRF", "TwoTower", "GDN"])
 )
-def test_entropy_models_decompress_what_they_compressed(cell, model):
-    assert {cell(f"{model}(round_trip)", policy, "parity").status for policy in BOTH} == {"pass"}
-
-
-@pytest.mark.parametrize("target", ["TFBertForSequenceClassification", "CRF", "TwoTower", "GDN"])
 def test_each_librarys_task_is_learned(cell, target):
     policies = ["float32", BF16] + ([] if target == "TwoTower" else [F16])
     assert {cell(target, policy, "training").status for policy in policies} == {"pass"}

@@ -76,6 +76,12 @@ def test_a_layer_that_breaks_shows_in_the_diff_the_badge_and_the_job_summary(
     assert regression in job_summary.read_text()
 
 
+def test_each_mode_is_passed_on(tmp_path):
+    done = run_action(tmp_path, targets="test_layers.py", modes="graph compiled")
+    assert done.returncode == 2
+    assert "--mode: invalid choice: 'compiled'" in done.stderr
+
+
 def test_wrong_arguments_exit_2_and_publish_nothing(tmp_path):
     done = run_action(tmp_path, targets="test_layers.py", arguments="--policy '$HOME'")
     assert done.returncode == 2

@@ -79,13 +79,20 @@ def test_one_environment_gets_the_profile_the_modes_and_extra_arguments(make, tm
     ]
 
 
+def test_every_mode_runs_by_default_and_keras_hub_runs_only_its_suite(make, tmp_path):
+    assert make("nightly-keras-hub", prepared=[run(target("A"), name="keras-hub")]).returncode == 0
+    arguments = " ".join(json.loads((tmp_path / "keras-hub.json").read_text()))
+    assert "--mode eager --mode graph --mode xla keras-hub " in arguments
+
+
 def test_tox_make_and_the_workflow_name_the_same_environments():
     tox = configparser.ConfigParser(interpolation=None)
     tox.read(ROOT / "tox.ini")
-    in_tox = re.findall(r"^(\w+):", tox["testenv"]["commands"], re.M)
-    (in_make,) = re.findall(r"^ENVIRONMENTS \?= ([\w ]+)", (ROOT / "Makefile").read_text(), re.M)
+    in_tox = set(tox["tox"]["env_list"].split(", ")) - {"lint"}
+    assert all((ROOT / "requirements" / f"{name}.txt").is_file() for name in in_tox)
+    (in_make,) = re.findall(r"^ENVIRONMENTS \?= ([\w -]+)", (ROOT / "Makefile").read_text(), re.M)
     jobs = workflow("nightly.yml")["jobs"]["run"]["strategy"]["matrix"]["include"]
-    assert set(in_tox) == set(in_make.split()) == {job["environment"] for job in jobs}
+    assert in_tox == set(in_make.split()) == {job["environment"] for job in jobs}
 
 
 def test_the_workflow_carries_the_site_from_one_night_to_the_next(tmp_path):

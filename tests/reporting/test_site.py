@@ -93,6 +93,7 @@ def test_retrievals_float16_failure_is_found_by_filter_and_by_link(page, site):
         assert page.locator("#cell").inner_text() == by_filter
 
 
+@pytest.mark.slow
 def test_filters_narrow_the_targets_and_live_in_the_address(page, site):
     new = run(BROKEN, target("Dense"), target("Conv", "warn", library="other"), name="new")
     site.report(new, run(target("Dense", "fail"), name="old", packages={"lib": "0.1"}))
@@ -217,6 +218,7 @@ def test_a_badge_snippet_holds_the_address_and_leads_back_to_its_library(page, s
     assert target_names(page) == ["Mask"]
 
 
+@pytest.mark.slow
 def test_the_theme_follows_the_system_until_one_is_chosen(page, site):
     def is_dark():
         color = page.evaluate("getComputedStyle(document.body).backgroundColor")
@@ -242,6 +244,7 @@ def test_each_status_has_its_own_word_and_sign(page, site):
     assert [len(set(column)) for column in zip(*looks)] == [5, 5]
 
 
+@pytest.mark.slow
 def test_every_view_fits_a_phone_and_a_linked_cell_is_in_sight(page, site):
     name = "LocationScaleIndexedEntropyModel(compression=True,with_a_long_name)"
     site.report(run(BROKEN, target(name, "error", library="tensorflow-recommenders")))
@@ -278,6 +281,7 @@ def test_names_and_messages_stay_text(page, site):
     assert page.locator("img[onerror]").count() == 0
 
 
+@pytest.mark.slow
 def test_a_long_list_opens_a_page_at_a_time_and_is_searched_whole(page, site):
     site.report(run(*(target(f"Layer{n:03}") for n in range(230))))
     visit(page, site)
