@@ -9,10 +9,10 @@ import argparse
 import sys
 from typing import Sequence
 
-from conformance.cli import diff, doctor, report, run
+from conformance.cli import diff, doctor, report, run, scan
 from conformance.errors import ConformanceError
 
-_COMMANDS = {"run": run, "report": report, "diff": diff, "doctor": doctor}
+_COMMANDS = {"run": run, "scan": scan, "report": report, "diff": diff, "doctor": doctor}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

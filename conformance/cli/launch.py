@@ -26,6 +26,7 @@ def launch(
     require_framework()
     paths = _paths(names)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    sys.path.append(os.getcwd())  # a suite may import code from here that is not installed
     builtin = {str(suite.path) for suite in builtin_suites().values()}
     files = [path.partition("::")[0] for path in paths]
     if builtin.issuperset(files):
@@ -41,8 +42,7 @@ def launch(
     if remote:
         arguments += ["--dist=load", *(f"--tx={spec}" for spec in remote)]
     else:
-        count = min(os.cpu_count() or 1, _MOST_WORKERS) if workers is None else workers
-        arguments += [f"--numprocesses={count}"]
+        arguments += [f"--numprocesses={worker_count(workers)}"]
     quiet = ["-q", "-rN", "--no-header", "--disable-warnings", "-o", "console_output_style=classic"]
     plugins = [f"-pno:{name}" for name in ("cacheprovider", "faulthandler", "randomly")]
     progress = _Progress()
@@ -55,6 +55,10 @@ def launch(
             "Declare targets with @conformance.parametrize, and check any -k expression.",
         )
     return 2 if progress.collection_failed else min(int(status), 2)
+
+
+def worker_count(wanted: int | None) -> int:
+    return min(os.cpu_count() or 1, _MOST_WORKERS) if wanted is None else wanted
 
 
 def _paths(names: Sequence[str]) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
+from typing import Sequence
 
 from conformance.vocabulary import CHECKS, DEVICES, KERNELS, MODES, POLICIES, PROFILES
 
@@ -22,13 +23,21 @@ _FORWARDED = (
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
+    parser.add_argument(
         "suites",
         nargs="*",
         metavar="SUITE_OR_PATH",
         help="default: each built-in suite whose library is installed",
     )
+    add_run_options(parser)
+
+
+def execute(options: argparse.Namespace) -> int:
+    return run_suites(options.suites, options)
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--out", type=Path, default=Path("conformance-report"), metavar="DIR")
     for name, choices in _REPEATED.items():
         add(f"--{name}", action="append", default=[], choices=choices, help="repeatable")
@@ -53,7 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--memory-limit", type=float, metavar="GIB", help="for one worker")
 
 
-def execute(options: argparse.Namespace) -> int:
+def run_suites(suites: Sequence[str], options: argparse.Namespace) -> int:
     from conformance.cli.launch import launch
 
     arguments = [f"--conformance-report={options.out}", f"--timeout={options.timeout}"]
@@ -69,4 +78,4 @@ def execute(options: argparse.Namespace) -> int:
     # Naming the marker is what lets pretrained targets in.
     either = " and (pretrained or mixed_precision)" if options.pretrained else ""
     arguments += ["-m", f"mixed_precision{either}"]
-    return launch(options.suites, arguments, options.workers, options.tx)
+    return launch(suites, arguments, options.workers, options.tx)

@@ -1,0 +1,106 @@
+"""Find the layers that a package defines, write targets for them, and check those."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import math
+import sys
+from typing import TYPE_CHECKING
+
+from conformance.cli.run import add_run_options, run_suites
+from conformance.errors import ConformanceError
+
+if TYPE_CHECKING:
+    from conformance.discovery.scan.findings import Finding, Scan
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("module", metavar="MODULE", help="as you would import it, such as mylib.layers")
+    add("--no-run", action="store_true", help="write the suite file, and check nothing")
+    add(
+        "--class-timeout",
+        type=float,
+        default=120,
+        metavar="SECONDS",
+        help="for the search of one class (default: 120)",
+    )
+    add_run_options(parser)
+
+
+def execute(options: argparse.Namespace) -> int:
+    from conformance.backends.selection import require_framework
+    from conformance.cli.launch import worker_count
+    from conformance.discovery.scan.pool import Limits, scan_module
+    from conformance.discovery.scan.suite import require_unedited, suite_path, write_suite
+
+    _check_usage(options)
+    require_framework()
+    path = suite_path(options.module, options.out)
+    require_unedited(path)
+    counter = itertools.count(1)
+
+    def show(finding: Finding, total: int) -> None:
+        result = _plural(len(finding.targets), "target") if finding.targets else "not covered"
+        count = f"{next(counter):{len(str(total))}}/{total}"
+        print(f"[{count}] {result:11} {finding.layer.name}", file=sys.stderr, flush=True)
+
+    limits = Limits(
+        workers=worker_count(options.workers),
+        class_seconds=options.class_timeout,
+        memory=options.memory_limit,
+    )
+    scan = scan_module(options.module, limits, show)
+    _print_coverage(scan)
+    if not scan.covered:
+        raise ConformanceError(
+            "nothing-covered",
+            f"No layer of {options.module} ran on guessed arguments.",
+            "Declare targets for them with @conformance.parametrize, and use `conformance run`.",
+        )
+    write_suite(scan, path)
+    print(f"The targets are in {path}, for you to edit.\n", flush=True)
+    return 0 if options.no_run else run_suites([str(path)], options)
+
+
+def _check_usage(options: argparse.Namespace) -> None:
+    module = options.module
+    if module.endswith(".py") or not all(part.isidentifier() for part in module.split(".")):
+        raise ConformanceError(
+            "bad-module",
+            f"{module!r} is not the name of a module.",
+            "Write it as you would import it: my_lib.layers, not my-lib or my_lib/layers.py.",
+        )
+    if not 0 < options.class_timeout < math.inf:
+        raise ConformanceError(
+            "bad-timeout",
+            f"--class-timeout is {options.class_timeout:g}.",
+            "Give a positive number of seconds.",
+        )
+    limit = options.memory_limit
+    if limit is not None and (not 0 < limit < math.inf or sys.platform != "linux"):
+        raise ConformanceError(
+            "bad-memory-limit",
+            f"Cannot limit memory to {limit:g} GiB on {sys.platform}.",
+            "The limit must be positive, and works on Linux only.",
+        )
+
+
+def _print_coverage(scan: Scan) -> None:
+    sections = {
+        "Not imported, so any layers there are not counted": [
+            f"{name}: {reason}" for name, reason in scan.unreadable.items()
+        ],
+        "Covered in part": [reason for finding in scan.covered for reason in finding.reasons],
+        "Not covered": [reason for finding in scan.uncovered for reason in finding.reasons],
+    }
+    for heading, lines in sections.items():
+        if lines:
+            print(f"\n{heading}:", *lines, sep="\n  ")
+    targets = _plural(sum(len(finding.targets) for finding in scan.covered), "target")
+    print(f"\n{scan.module}: covered {scan.coverage}, with {targets}.", flush=True)
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

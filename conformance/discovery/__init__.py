@@ -1,0 +1,1 @@
+"""Make targets from a package, a model or a test run."""

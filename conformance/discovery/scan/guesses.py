@@ -1,0 +1,106 @@
+"""A guess at how to build and call a layer, and its text as a `Target`."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field, replace
+from typing import Any, Iterator, Mapping, Tuple
+
+from conformance.trees import leaves, map_leaves
+
+
+class Length(int):
+    """A sequence's length, which the suite leaves free for `stress` to vary."""
+
+    def __repr__(self) -> str:
+        return "length"
+
+
+# These differ, so that an argument of the wrong shape raises instead of broadcasting.
+BATCH, STEPS, WIDTH, HEADS = 4, 6, 16, 2
+IMAGE = (BATCH, 16, 16, 3)
+PROBABILITIES = "low=0.05, high=0.95"
+LENGTH = Length(STEPS)
+LENGTH_SOURCE = f'length = free("length", {STEPS}, up_to=128)'
+OPTIONS = "**options"  # in an argument's text, hands the `dtype=` of `override` to an inner layer
+_LINE = 100
+
+Shape = Tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Tensor:
+    maker: str  # floats, ints or mask
+    shape: Shape
+    details: str = ""
+
+    def __repr__(self) -> str:
+        return f"{self.maker}({', '.join(filter(None, [*map(repr, self.shape), self.details]))})"
+
+
+def indices(shape: Shape) -> Tensor:
+    """Integers that are valid both as positions in a sequence and as entries of a vocabulary."""
+    return Tensor("ints", shape, f"high={STEPS}")
+
+
+def source_of(value: Any) -> str:
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{source_of(k)}: {source_of(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(source_of, value))}]"
+    return repr(value)
+
+
+@dataclass(frozen=True)
+class Guess:
+    layer: str
+    arguments: Mapping[str, str]  # the constructor's, as source text
+    inputs: tuple[Any, ...] = ()
+    kwargs: Mapping[str, Any] = field(default_factory=dict)
+    variant: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.layer}({self.variant})" if self.variant else self.layer
+
+    @property
+    def tensors(self) -> Iterator[tuple[str, Tensor]]:
+        """Under the names that they have in a batch."""
+        for name, tree in (("inputs", self.inputs), *self.kwargs.items()):
+            yield from ((n, leaf) for n, leaf in leaves(tree, name) if isinstance(leaf, Tensor))
+
+    def with_tensor(self, name: str, tensor: Tensor) -> Guess:
+        def swap(leaf_name: str, leaf: Any) -> Any:
+            return tensor if leaf_name == name else leaf
+
+        kwargs = {key: map_leaves(swap, value, key) for key, value in self.kwargs.items()}
+        return replace(self, inputs=map_leaves(swap, self.inputs, "inputs"), kwargs=kwargs)
+
+    @property
+    def build(self) -> str:
+        arguments = ", ".join(self._keywords)
+        if "keras.layers." in arguments:  # each build needs its own inner layers
+            return f"lambda {OPTIONS}: {self.layer}({arguments}, {OPTIONS})"
+        return f"partial({self.layer}, {arguments})" if arguments else self.layer
+
+    @property
+    def source(self) -> str:
+        parts = [source_of(self.name), self.build, source_of(list(self.inputs))]
+        parts += [f"kwargs={source_of(dict(self.kwargs))}"] if self.kwargs else []
+        line = f"Target({', '.join(parts)})"
+        if len(f"    {line},") <= _LINE:
+            return line
+        return "Target(\n" + "".join(f"    {part},\n" for part in parts) + ")"
+
+    def __str__(self) -> str:
+        """As a call, for messages."""
+        text = f"{self.layer}({', '.join(self._keywords)})".replace(f", {OPTIONS}", "")
+        given = [*map(source_of, self.inputs)]
+        given += [f"{key}={source_of(value)}" for key, value in self.kwargs.items()]
+        return f"{text}({', '.join(given)})".replace("length, ", f"{STEPS}, ") if given else text
+
+    @property
+    def _keywords(self) -> list[str]:
+        return [f"{name}={text}" for name, text in self.arguments.items()]

@@ -1,0 +1,104 @@
+"""What a layer class says about itself: its parameters, their annotations and their docs."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from dataclasses import dataclass
+from typing import Any, Sequence
+
+from conformance.discovery.scan import docstrings
+
+REQUIRED = inspect.Parameter.empty
+_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+_GENERIC_DOCS = ("Layer", "Model", "Module", "Operation", "object")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    default: Any = REQUIRED
+    annotation: str = ""
+    doc: str = ""
+    keyword_only: bool = False
+
+    @property
+    def is_required(self) -> bool:
+        return self.default is REQUIRED
+
+    def is_named(self, pattern: str) -> bool:
+        return re.fullmatch(pattern, self.name.lower()) is not None
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    class_name: str
+    docstring: str
+    constructor: Sequence[Parameter]
+    inherited: Sequence[Parameter]  # what `**kwargs` may hand to a base class
+    call: Sequence[Parameter]
+
+    @property
+    def settings(self) -> dict[str, Parameter]:
+        return {p.name: p for p in (*reversed(self.inherited), *self.constructor)}
+
+    @property
+    def prose(self) -> str:
+        return docstrings.prose(self.docstring)
+
+    @property
+    def tensors(self) -> list[Parameter]:
+        """The call's parameters that must be given: the first, and those without a default."""
+        given = [p for p in self.call if p.name != "training"]
+        return given[:1] + [p for p in given[1:] if p.is_required]
+
+    @property
+    def input_doc(self) -> str:
+        shape = docstrings.entry(self.docstring, "Input shape")
+        # "Arbitrary" goes on to describe the `input_shape` keyword, which is not the input.
+        return f"{self.tensors[0].doc} {shape.partition('Arbitrary')[0]}".strip()
+
+
+def describe(name: str, cls: type, base: type) -> Subject:
+    lineage = [c for c in cls.__mro__ if issubclass(c, base) and c is not base]
+    documented = [c for c in lineage if c is cls or c.__name__ not in _GENERIC_DOCS]
+    docstring = next((inspect.cleandoc(c.__doc__) for c in documented if c.__doc__), "")
+    initializers = [vars(c)["__init__"] for c in lineage if "__init__" in vars(c)]
+    chain: list[list[Parameter]] = []
+    for initializer in initializers:
+        chain.append(_parameters(initializer, docstring))
+        if not any(p.kind is p.VAR_KEYWORD for p in _signature(initializer)):
+            break
+    call_method = cls.call  # type: ignore[attr-defined]
+    call = _parameters(call_method, docstring)
+    if any(p.kind in _VARIADIC for p in _signature(call_method)[:1]):
+        call.insert(0, Parameter("inputs"))
+    inherited = [p for parameters in chain[1:] for p in parameters]
+    return Subject(name, cls.__name__, docstring, chain[0] if chain else [], inherited, call)
+
+
+def _signature(method: Any) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(method).parameters.values())[1:]
+    except (TypeError, ValueError):
+        return []
+
+
+def _parameters(method: Any, class_docstring: str) -> list[Parameter]:
+    own = inspect.cleandoc(method.__doc__ or "")
+    return [
+        Parameter(
+            p.name,
+            p.default,
+            ""
+            if p.annotation is p.empty
+            else getattr(p.annotation, "__name__", "")
+            if type(p.annotation) is type
+            else str(p.annotation),
+            docstrings.entry(own, p.name) or docstrings.entry(class_docstring, p.name),
+            p.kind is p.KEYWORD_ONLY,
+        )
+        for p in _signature(method)
+        if p.kind not in _VARIADIC
+    ]

@@ -1,0 +1,104 @@
+"""Try one guess in float32, and say why it will not do."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+from typing import Any, Callable, NamedTuple
+
+import numpy as np
+
+import conformance
+from conformance.backends.probing import Probe
+from conformance.batches import Batch, draw_batch
+from conformance.discovery.scan.guesses import LENGTH_SOURCE, Guess, Shape, indices
+from conformance.discovery.scan.leads import NOT_FINITE, READS_INDICES, Expectation
+from conformance.discovery.scan.messages import cause_of, summary
+from conformance.discovery.scan.subject import Subject
+from conformance.discovery.scan.values import WIDTHS
+from conformance.numerics import Array
+
+
+class Rejected(Exception):
+    def __init__(self, guess: Guess, reason: str, message: str | None = None) -> None:
+        super().__init__(reason)
+        self.guess, self.reason = guess, reason
+        self.message = reason if message is None else message  # in full, to learn from
+
+
+class Accepted(NamedTuple):
+    guess: Guess
+    output: Shape
+    is_idle: bool  # the argument that the variant is named for made no difference
+
+
+class Trials:
+    def __init__(
+        self, probe: Probe, subject: Subject, cls: type, announce: Callable[[Guess], None]
+    ) -> None:
+        self.weights_made = 0  # stands for the time spent, but is the same on every machine
+        self._probe, self._subject, self._announce = probe, subject, announce
+        self._names = {name: getattr(conformance, name) for name in conformance.__all__}
+        self._names.update({"partial": functools.partial, "keras": probe.keras, subject.name: cls})
+        exec(LENGTH_SOURCE, self._names)
+        takes_training = any(p.name == "training" for p in subject.call)
+        self._phases = [{"training": False}, {"training": True}] if takes_training else [{}]
+
+    def construct(self, guess: Guess) -> Expectation:
+        self._announce(guess)
+        try:
+            layer = self._probe.build(eval(guess.build, self._names))
+            self.weights_made += self._probe.count_weights(layer)
+            widths = [p.name for p in self._subject.settings.values() if p.is_named(WIDTHS)]
+            return Expectation(**self._probe.expectation(layer, widths))
+        except (Exception, SystemExit) as error:
+            raise Rejected(guess, summary(error), cause_of(error)) from None
+
+    def call(self, guess: Guess) -> Accepted:
+        self._announce(guess)
+        layer = None
+        try:
+            target = eval(guess.source, self._names)
+            batch = draw_batch(target, seed=0)
+            layer = self._probe.build(target.build)
+            results = [self._probe.call(layer, batch, **phase) for phase in self._phases]
+        except (Exception, SystemExit) as error:
+            raise Rejected(guess, summary(error), cause_of(error)) from None
+        finally:
+            self.weights_made += self._probe.count_weights(layer)
+        for outputs in results:
+            if not outputs or not outputs[0].size:
+                raise Rejected(guess, "It returns no numbers.")
+            # Some -inf may be a deliberate mask.
+            if any(v.size and (np.isnan(v).any() or not np.isfinite(v).any()) for v in outputs):
+                raise Rejected(guess, NOT_FINITE)
+        for name, tensor in guess.tensors:
+            is_new = name.startswith(guess.variant) and "high=" not in tensor.details
+            if is_new and self._reads_integers(layer, batch, name, results[0]):
+                if name.startswith("inputs[0]"):
+                    raise Rejected(guess, READS_INDICES)
+                return self.call(guess.with_tensor(name, indices(tensor.shape)))
+        others = {key: value for key, value in batch.kwargs.items() if key != guess.variant}
+        is_idle = guess.variant in batch.kwargs and self._gives(
+            results[0], layer, Batch(batch.args, others)
+        )
+        return Accepted(guess, results[0][0].shape, is_idle)
+
+    def _reads_integers(self, layer: Any, batch: Batch, name: str, outputs: list[Array]) -> bool:
+        """Whether only a float input's whole part matters, as when it is cast to indices."""
+
+        def is_blind_to(change: Callable[[Array], Array]) -> bool:
+            other = batch.map(
+                lambda x: replace(x, values=change(x.values)) if x.name == name else x
+            )
+            return self._gives(outputs, layer, other)
+
+        is_float = any(x.name == name and x.continuous for x in batch.inputs)
+        return is_float and is_blind_to(np.trunc) and not is_blind_to(np.ones_like)
+
+    def _gives(self, outputs: list[Array], layer: Any, batch: Batch) -> bool:
+        try:
+            found = self._probe.call(layer, batch, **self._phases[0])
+        except Exception:
+            return False
+        return len(found) == len(outputs) and all(map(np.array_equal, found, outputs))

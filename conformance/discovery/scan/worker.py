@@ -1,0 +1,76 @@
+"""The process that imports the library. It is told classes, and answers in lines of JSON."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import json
+import os
+import sys
+import warnings
+from typing import Any, Callable
+
+from conformance.backends.probing import Probe
+from conformance.discovery.scan.classes import LayerClass, take_census
+from conformance.discovery.scan.guesses import Guess
+from conformance.discovery.scan.messages import summary
+from conformance.discovery.scan.search import NotCovered, search
+from conformance.discovery.scan.subject import describe
+from conformance.discovery.scan.trials import Trials
+from conformance.discovery.scan.variants import variants
+from conformance.errors import ConformanceError
+
+Send = Callable[..., None]
+
+
+def examine(entry: LayerClass, probe: Probe, send: Send) -> None:
+    """Each target is sent as it is found, so that a later crash does not lose it."""
+    cls = getattr(importlib.import_module(entry.module), entry.attribute)
+    if inspect.isabstract(cls):
+        raise NotCovered("It is abstract.")
+    if not probe.has_call(cls):
+        raise NotCovered("It defines no `call`.")
+    subject = describe(entry.name, cls, probe.base)
+    trials = Trials(probe, subject, cls, lambda guess: send(trying=str(guess)))
+    found = search(subject, trials)
+    send(target=found.guess.source)
+    for variant in variants(subject, trials, found):
+        if isinstance(variant, Guess):
+            send(target=variant.source)
+        else:
+            send(gap=f"`{variant.name}` is not exercised: {variant.reason}")
+
+
+def main(module: str, memory_limit: float) -> None:
+    # The library may print, or read its input, so the conversation moves to other descriptors.
+    requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    warnings.simplefilter("ignore")
+
+    def send(**message: Any) -> None:
+        print(json.dumps(message), file=answers, flush=True)
+
+    try:
+        probe = Probe()
+        census = take_census(module, probe.base)
+    except ConformanceError as error:
+        send(error=error.args)
+        return
+    if memory_limit:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (int(memory_limit * 2**30),) * 2)
+    send(census=census, keras_import=probe.import_statement)
+    for request in requests:
+        try:
+            examine(LayerClass(*json.loads(request)), probe, send)
+        except NotCovered as reason:
+            send(gap=str(reason))
+        except Exception as error:
+            send(gap=f"The search itself broke: {summary(error)}")
+        send(done=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], float(sys.argv[2]))
