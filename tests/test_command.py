@@ -38,7 +38,7 @@ def test_run_takes_the_installed_suites_and_names_the_others(tmp_path):
     ("arguments", "hiding", "text"),
     [
         (["run", "transformer"], (), "Did you mean 'transformers'?"),
-        (["run", "transformers"], ("transformers",), "pip install transformers"),
+        (["run", "transformers"], ("transformers",), "pip install 'transformers<5'"),
         (["run"], ("tensorflow",), "TensorFlow is not installed"),
         (["run", "keras-rs"], (), "The keras-rs suite is for Keras 3, and this is Keras 2."),
         (["run", "tcn"], (), "The keras-tcn suite is for Keras 3"),
