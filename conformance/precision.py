@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from types import ModuleType
 from typing import Any, Callable, TypeVar
 
-from conformance.backends import require_keras2
+from conformance.backends.selection import generation, keras_module
 from conformance.errors import ConformanceError
 
 Model = TypeVar("Model")
@@ -52,7 +53,5 @@ def cast_inputs(layer: Any) -> Any:
 
 
 def _wrappers() -> ModuleType:
-    require_keras2()
-    from conformance.backends.keras2 import wrappers
-
-    return wrappers
+    keras_module()
+    return import_module(f"conformance.backends.keras{generation()}.wrappers")

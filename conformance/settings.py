@@ -12,3 +12,4 @@ class Settings:
     seed: int = 0
     profile: str = "default"
     stress_seed: int = 0
+    replicas: int | None = None  # None takes every accelerator

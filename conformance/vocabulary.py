@@ -19,6 +19,8 @@ CHECKS = (
     "reload",
     "stress",
 )
+# These are about building and saving, which no mode changes.
+MODELESS_CHECKS = ("dtypes", "override", "reload")
 _RESTS_ON = {
     "dtypes": "forward",
     "gradient": "forward",
@@ -28,8 +30,8 @@ _RESTS_ON = {
     "stress": "parity",
 }
 
-EAGER = "eager"
-MODES = (EAGER, "graph", "xla")
+EAGER, GRAPH, XLA = "eager", "graph", "xla"
+MODES = (EAGER, GRAPH, XLA)
 DEVICES = ("auto", "cpu", "gpu", "tpu")
 KERNELS = ("accelerator", "native")
 PROFILES = ("default", "quick", "nightly")

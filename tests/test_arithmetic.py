@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from conformance import Target, floats, ints
 from conformance.backends import load_backend
-from conformance.backends.keras2 import arithmetic, hooks
+from conformance.backends.observer import Observer
+from conformance.backends.tensorflow import arithmetic, hooks
 from conformance.engine.bench import Bench
 from conformance.engine.verdicts import judge
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
@@ -134,8 +135,8 @@ LEFT_OUT = {
 
 @contextmanager
 def widening():
-    observer = backend().observer(Noise())
-    with observer.watching():
+    observer = Observer(Noise())
+    with backend().watching(observer):
         yield observer
 
 
@@ -260,9 +261,9 @@ def test_every_kind_of_noise_is_shared_between_dtypes(sample):
 
 def test_without_the_hooks_native_kernels_run_with_a_note(monkeypatch):
     # As in a TensorFlow whose fast path has moved.
-    modules = hooks._module
+    modules = hooks.private
     monkeypatch.setattr(
-        hooks, "_module", lambda name: modules("eager" if name == "pywrap_tfe" else name)
+        hooks, "private", lambda name: modules("eager" if name == "pywrap_tfe" else name)
     )
     fallback = load_backend(Settings(device="cpu"))
     environment = fallback.environment()

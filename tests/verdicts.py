@@ -14,9 +14,10 @@ def backend(kernels="accelerator"):
     return load_backend(Settings(device="cpu", kernels=kernels))
 
 
-def outcomes(target, checks=CHECKS, policies=MIXED_POLICIES, **settings):
+def outcomes(target, checks=CHECKS, policies=MIXED_POLICIES, mode="eager", **settings):
     """The outcome of each `(check, policy)`."""
     bench = Bench(target, backend(settings.get("kernels", "accelerator")), Settings(**settings))
+    bench = bench.in_mode(mode)
     with bench.backend.isolated():
         return {(c, p): judge(bench, c, p) for p in policies for c in checks}
 

@@ -13,6 +13,7 @@ from conformance.numerics import Array
 from conformance.numerics.noise import Noise
 from conformance.results.document import Environment
 from conformance.targets import Target, Task
+from conformance.vocabulary import EAGER
 
 
 class Variable(NamedTuple):
@@ -48,6 +49,8 @@ class Call:
     training: bool = False
     noise: Noise = field(default_factory=Noise)
     loss_scale: float | None = None  # None asks for no gradients
+    mode: str = EAGER
+    functional: bool = False  # only build the target into a Functional model, which gives no values
 
 
 class LayerCall(NamedTuple):
@@ -85,6 +88,7 @@ class Run:
     missing_kernels: Sequence[MissingKernel]
     matmul_work: Mapping[str, float]  # multiplications, by dtype
     float32_product: tuple[Frame, ...]  # where the largest float32 one is
+    devices: Sequence[str] = ()  # the kinds that hold its outputs and gradients
 
     @property
     def gradients(self) -> dict[str, Array]:
@@ -149,6 +153,10 @@ class Instance(Protocol):
     def defined_at(self) -> tuple[Frame, ...]:
         """Where the object's constructor starts."""
 
+    @property
+    def called_at(self) -> tuple[Frame, ...]:
+        """Where its `call` starts."""
+
     def create_variables(self, batch: Batch, noise: Noise) -> None:
         """Make the calls that create any variables, unless they have been made."""
 
@@ -156,8 +164,13 @@ class Instance(Protocol):
 
     def run(self, call: Call, trace: Trace | None = None) -> Run: ...
 
-    def steps(self, call: Call, sources: Sequence[str], learning_rate: float) -> Iterator[Step]:
-        """Optimizer steps on the named weights and inputs, loss-scaled under float16."""
+    def steps(
+        self, calls: Sequence[Call], sources: Sequence[str], learning_rate: float
+    ) -> Iterator[Step]:
+        """Optimizer steps on the named weights and inputs, loss-scaled under float16.
+
+        There is a call for each of the backend's `replicas`.
+        """
 
     def fit(self, task: Task, train: Any, held_out: Any, call: Call) -> Fit: ...
 
@@ -166,7 +179,10 @@ class Instance(Protocol):
 
 
 class Backend(Protocol):
-    modes: Sequence[str]
+    device: str
+    replicas: int
+    casts_every_argument: bool
+    builds_functional: bool  # whether a Functional model can break a layer that runs eagerly
     reload_routes: Sequence[str]
     observes_ops: bool  # whether it shares noise, counts matrix products and traces
     framework_modules: Sequence[str]
@@ -175,6 +191,9 @@ class Backend(Protocol):
     def environment(self) -> Environment: ...
 
     def devices(self) -> Sequence[str]: ...
+
+    def lacks(self, policy: str, mode: str) -> str | None:
+        """Why the framework or the device cannot run this policy in this mode."""
 
     def installation_problems(self) -> Sequence[ConformanceError]: ...
 

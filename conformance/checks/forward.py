@@ -2,21 +2,50 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from conformance.checks.soundness import is_sound, worst
-from conformance.engine.bench import Bench
-from conformance.engine.outcome import Outcome, errored, passed
+from conformance.engine.bench import REFERENCE, Bench
+from conformance.engine.outcome import Crash, Outcome, Setup, Trial, errored, passed
 from conformance.results import causes
+from conformance.results.cells import FAIL
 from conformance.vocabulary import FLOAT32
 
 
 def outputs_are_finite(bench: Bench, policy: str) -> Outcome:
+    outcome = worst(_holds_in_phase(bench, policy, training) for training in (False, True))
+    if policy != FLOAT32 and outcome.status != FAIL and _builds_into_a_model(bench):
+        bench.run(_functional(bench, policy))
+    devices = list(bench.plain_run(policy, True)[1].devices)
+    return replace(outcome, measurements={"devices": devices})
+
+
+def _holds_in_phase(bench: Bench, policy: str, training: bool) -> Outcome:
     if policy == FLOAT32:
-        return worst(_can_be_the_reference(bench, training) for training in (False, True))
-    return worst(
-        is_sound(bench, *bench.plain_run(policy, training), bench.plain_run(FLOAT32, training)[1])
-        for training in (False, True)
+        return _can_be_the_reference(bench, training)
+    reference = bench.plain_run(FLOAT32, training)[1]
+    return is_sound(bench, *bench.plain_run(policy, training), reference)
+
+
+def _functional(bench: Bench, policy: str) -> Trial:
+    return Trial(Setup(policy), replace(bench.call(policy), functional=True))
+
+
+def _builds_into_a_model(bench: Bench) -> bool:
+    """Keras 3 then calls a layer on placeholders, and its weights behave differently."""
+
+    def in_float32() -> bool:
+        try:
+            bench.run(_functional(bench, FLOAT32))
+        except Crash:
+            return False
+        return True
+
+    is_layer = bench.instance(REFERENCE).policy is not None
+    return (
+        bench.backend.builds_functional and is_layer and bench.remembered("functional", in_float32)
     )
 
 

@@ -34,7 +34,10 @@ def a_step_applies(bench: Bench, policy: str) -> Outcome:
         return skipped("It has no finite, non-zero gradient in float32 either.")
     trial = Trial(Setup(policy), call)
     with bench.attempting(trial):
-        steps = bench.instance(trial.setup).steps(call, list(usable), _STEP_SIZE / largest)
+        others = (bench.call(policy, True, draw) for draw in range(1, bench.backend.replicas))
+        steps = bench.instance(trial.setup).steps(
+            [call, *others], list(usable), _STEP_SIZE / largest
+        )
         for attempt, step in enumerate(steps, 1):
             overflowed = _first_overflow(step.run, reference) is not None
             if not overflowed or step.loss_scale <= 1 or attempt == _MOST_ATTEMPTS:
@@ -44,9 +47,12 @@ def a_step_applies(bench: Bench, policy: str) -> Outcome:
     forward = bench.outcomes.get(("forward", policy))
     if overflowed and forward is not None and forward.status == WARN:
         outcome = forward  # the output is beyond the dtype's range, and the gradient follows it
-    return replace(
-        outcome, measurements={"loss_scale": step.loss_scale, "skipped_steps": attempt - 1}
-    )
+    measurements = {
+        "loss_scale": step.loss_scale,
+        "skipped_steps": attempt - 1,
+        "devices": list(step.run.devices),
+    }
+    return replace(outcome, measurements=measurements)
 
 
 def _first_overflow(run: Run, reference: Run) -> str | None:

@@ -11,8 +11,10 @@ from conformance.diagnosis.reproducers import command_for, homes_of, with_script
 from conformance.diagnosis.workarounds import Snippets, find_workarounds
 from conformance.engine.bench import Bench
 from conformance.engine.outcome import Outcome
+from conformance.engine.verdicts import judge
 from conformance.results import causes
 from conformance.results.cells import FAIL, WARN, Cell, Reproducer
+from conformance.vocabulary import EAGER
 
 
 def explain(
@@ -28,6 +30,15 @@ def explain(
     `if_process_dies` hears what is known before each step, since a step can crash or time out.
     """
 
+    # A fault that eager mode has too is explained there, where each op can be seen.
+    plainest, shown = _plainest(cell, outcome, bench)
+
+    def find(cell: Cell) -> Cell:
+        key = ("culprit", cell.check, cell.policy)
+        return blame(
+            cell, plainest.explained(key, lambda: find_culprit(shown, plainest, lines)) or known
+        )
+
     def blame(cell: Cell, culprit: Culprit) -> Cell:
         return replace(
             cell,
@@ -41,12 +52,17 @@ def explain(
         return replace(cell, reproducer=Reproducer(command=command))
 
     def add_script(cell: Cell) -> Cell:
-        return with_script(cell, outcome, bench, lines, homes_of(lines.root, test_id))
+        homes, key = homes_of(lines.root, test_id), ("script", cell.check, cell.policy)
+        written = plainest.explained(key, lambda: with_script(cell, shown, plainest, lines, homes))
+        command = cell.reproducer and cell.reproducer.command
+        return replace(
+            cell, reproducer=replace(written.reproducer or Reproducer(), command=command)
+        )
 
     def add_workarounds(cell: Cell) -> Cell:
         dtype = outcome.trial.setup.dtype if outcome.trial else None
         snippets = Snippets(bench, homes_of(lines.root, test_id), lines, dtype)
-        return replace(cell, workarounds=find_workarounds(cell, outcome, bench, snippets))
+        return replace(cell, workarounds=find_workarounds(cell, outcome, bench, plainest, snippets))
 
     raised = outcome.crash.raised if outcome.crash else None
     known = Culprit(
@@ -55,7 +71,7 @@ def explain(
     steps: list[Callable[[Cell], Cell]] = [
         add_command,
         lambda cell: blame(cell, known),
-        lambda cell: blame(cell, find_culprit(outcome, bench, lines) or known),
+        find,
     ]
     if cell.status == FAIL:
         steps += [add_script, add_workarounds]
@@ -69,3 +85,11 @@ def explain(
             note = lines.scrub(f"Part of the diagnosis broke: {error!r}"[:300])
             cell = replace(cell, measurements={**cell.measurements, "diagnosis_error": note})
     return cell
+
+
+def _plainest(cell: Cell, outcome: Outcome, bench: Bench) -> tuple[Bench, Outcome]:
+    if bench.mode == EAGER or bench.backend.lacks(cell.policy, EAGER):
+        return bench, outcome
+    eagerly = judge(bench.eager, cell.check, cell.policy)
+    is_alike = eagerly.status == outcome.status and bool(eagerly.crash) == bool(outcome.crash)
+    return (bench.eager, eagerly) if is_alike else (bench, outcome)

@@ -87,7 +87,7 @@ def _odd_operand(
             evidence = f"This line computes a {dtype} gradient for a 16-bit tensor."
             return culprit._replace(frames=producer.frames, evidence=evidence)
         leak = _leak_into_float32(graph, crash, list(narrow))
-        origin = _provenance(graph, tensor, crash, lines)
+        origin = _provenance(graph, tensor, crash, lines, bench.backend.casts_every_argument)
         return culprit._replace(evidence=leak or f"The {dtype} operand {origin}.")
     if narrow and graph.trace.gradient_of is None:
         evidence = f"A {min(narrow.values())} tensor reaches code that asks for float32."
@@ -108,7 +108,7 @@ def _leak_into_float32(graph: Graph, crash: Crash, narrow: list[int]) -> str | N
     return None
 
 
-def _provenance(graph: Graph, tensor: int, crash: Crash, lines: Lines) -> str:
+def _provenance(graph: Graph, tensor: int, crash: Crash, lines: Lines, casts_all: bool) -> str:
     arguments = graph.trace.arguments
     fed = {x.name: x.dtype for x in crash.trial.call.batch.inputs}
     ops = list(graph.upstream([tensor], lambda t: t.dtype in _WIDE))
@@ -118,7 +118,7 @@ def _provenance(graph: Graph, tensor: int, crash: Crash, lines: Lines) -> str:
     ]
     for source in (tensor, *(t for op in ops for t in op.inputs)):
         if source in arguments and fed[arguments[source]] in _WIDE:
-            if arguments[source].startswith("inputs[0]"):
+            if casts_all or arguments[source].startswith("inputs[0]"):
                 return f"comes from the argument {arguments[source]}, which nothing casts"
             return (
                 f"comes from the argument {arguments[source]}, which Keras did not cast: it "

@@ -10,6 +10,7 @@ from conformance.engine.bench import Bench
 from conformance.engine.outcome import Outcome
 from conformance.results import causes
 from conformance.results.cells import ERROR
+from conformance.vocabulary import EAGER
 
 __all__ = ["Culprit", "find_culprit"]
 
@@ -21,6 +22,9 @@ def find_culprit(outcome: Outcome, bench: Bench, lines: Lines) -> Culprit | None
         return explain_crash(outcome.crash, bench, lines)
     if outcome.tensor is None or not bench.backend.observes_ops:
         return None
+    if bench.mode != EAGER and not bench.backend.lacks(outcome.trial.setup.policy, EAGER):
+        evidence = f"Eager mode does not show it, so it comes from what {bench.mode} mode rewrites."
+        return Culprit(None, bench.instance(outcome.trial.setup).called_at, "", evidence)
     if outcome.cause == causes.WEIGHTS_16BIT:
         return explain_rounded_write(outcome.trial, outcome.tensor, bench, lines)
     return explain_numbers(outcome.trial, outcome.tensor, bench, lines)

@@ -18,7 +18,7 @@ from conformance.numerics.formats import format_of
 from conformance.numerics.noise import Noise
 from conformance.settings import Settings
 from conformance.targets import Target
-from conformance.vocabulary import FLOAT32, compute_dtype
+from conformance.vocabulary import EAGER, FLOAT32, compute_dtype
 
 REFERENCE = Setup(FLOAT32)
 _STATE_PARAMETERS = ("state", "states", "initial_state")
@@ -29,12 +29,27 @@ Value = TypeVar("Value")
 
 
 class Bench:
+    mode = EAGER
+
     def __init__(self, target: Target, backend: Backend, settings: Settings) -> None:
         self.target, self.backend, self.settings = target, backend, settings
         self.outcomes: dict[tuple[str, str], Outcome] = {}
         self.alternatives: dict[Hashable, Bench] = {}  # the target under each workaround
         self._instances: dict[Setup, Instance] = {}
         self._recent: OrderedDict[Hashable, Any] = OrderedDict()
+        self._explanations: dict[Hashable, Any] = {}
+        self._compiled: dict[str, Bench] = {}
+
+    @property
+    def eager(self) -> Bench:
+        return self
+
+    def in_mode(self, mode: str) -> Bench:
+        if mode == EAGER:
+            return self.eager
+        if mode not in self._compiled:
+            self._compiled[mode] = CompiledBench(self.eager, mode)
+        return self._compiled[mode]
 
     def remembered(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Runs of a large model are large, so only the latest few are kept."""
@@ -45,6 +60,13 @@ class Bench:
                 self._recent.popitem(last=False)
         self._recent.move_to_end(key)
         value: Value = self._recent[key]
+        return value
+
+    def explained(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """A step of diagnosis, which the same failure in another mode need not repeat."""
+        if key not in self._explanations:
+            self._explanations[key] = compute()
+        value: Value = self._explanations[key]
         return value
 
     def seed(self, purpose: str) -> int:
@@ -101,8 +123,9 @@ class Bench:
         dtype = FLOAT32 if contract and contract[0] == FLOAT32 else compute
         return batch.map(pin_recurrent_state).fed_as(dtype, compute)
 
-    def call(self, policy: str, training: bool = False) -> Call:
-        return Call(self.batch(policy), self.state, training, Noise(self.seed("noise")))
+    def call(self, policy: str, training: bool = False, draw: int = 0) -> Call:
+        batch = self.batch(policy, draw=draw)
+        return Call(batch, self.state, training, Noise(self.seed("noise")), mode=self.mode)
 
     def rounded_call(self, policy: str, training: bool, variation: Variation, draw: int) -> Call:
         """Inputs, weights and noise that the policy holds exactly, so that none of them differs."""
@@ -112,6 +135,7 @@ class Bench:
             self.remembered(("rounded", policy), lambda: self.state.map(precision.round)),
             training,
             Noise(self.seed(f"noise {draw}"), precision),
+            mode=self.mode,
         )
 
     def run(self, trial: Trial, trace: Trace | None = None) -> Run:
@@ -139,6 +163,29 @@ class Bench:
             _identical(values, training.outputs[name]) for name, values in inference.outputs.items()
         )
         return (True,) if same else (False, True)
+
+
+class CompiledBench(Bench):
+    """The same instances and variables, called in another mode, with a reference of its own."""
+
+    def __init__(self, eager: Bench, mode: str) -> None:
+        super().__init__(eager.target, eager.backend, eager.settings)
+        self.mode, self._eager, self._compiled = mode, eager, eager._compiled
+
+    @property
+    def eager(self) -> Bench:
+        return self._eager
+
+    def instance(self, setup: Setup) -> Instance:
+        return self._eager.instance(setup)
+
+    @property
+    def module(self) -> str | None:
+        return self._eager.module
+
+    @property
+    def state(self) -> State:
+        return self._eager.state
 
 
 def _identical(a: Any, b: Any) -> bool:

@@ -67,6 +67,7 @@ class Outcome:
     crash: Crash | None = None
     deviation: Deviation | None = None  # how far `tensor` is from float32's
     op: str | None = None  # the one that has no kernel
+    is_unavailable: bool = False  # a skip that the checks which rest on it share
 
 
 def passed(message: str = "", **details: Any) -> Outcome:
@@ -87,6 +88,10 @@ def errored(message: str, cause: str, **details: Any) -> Outcome:
 
 def skipped(reason: str) -> Outcome:
     return Outcome(SKIP, reason)
+
+
+def unavailable(reason: str) -> Outcome:
+    return Outcome(SKIP, reason, is_unavailable=True)
 
 
 def crashed(crash: Crash) -> Outcome:

@@ -49,12 +49,10 @@ class Runner:
     ) -> Cell:
         """`if_process_dies` hears, before each risky step, what to record should it be the last."""
         cell = Cell(packages.likely_library(target), target.name, policy, check, mode)
-        reason = packages.unmet(target.requires)
+        reason = packages.unmet(target.requires) or self.backend.lacks(policy, mode)
         if reason is not None:
             return replace(cell, status=SKIP, message=reason)
-        bench = self._bench(target)
-        if mode not in self.backend.modes:
-            return replace(cell, status=SKIP, message=f"This backend has no {mode} mode.")
+        bench = self._bench(target).in_mode(mode)
         with self.backend.isolated():
             for step in prerequisites(check, policy):
                 if step not in bench.outcomes:
@@ -84,9 +82,11 @@ class Runner:
             cell = replace(cell, cause=outcome.cause or causes.UNKNOWN)
             return explain(cell, outcome, bench, lines, test_id or cell.id, if_process_dies)
 
-    def error_of(self, target: Target, check: str, policy: str) -> BaseException | None:
+    def error_of(
+        self, target: Target, check: str, policy: str, mode: str = EAGER
+    ) -> BaseException | None:
         """What the target raised in the latest cell, for a debugger to stop at."""
-        outcome = self._bench(target).outcomes.get((check, policy))
+        outcome = self._bench(target).in_mode(mode).outcomes.get((check, policy))
         return outcome.crash.raised.error if outcome and outcome.crash else None
 
     def _bench(self, target: Target) -> Bench:

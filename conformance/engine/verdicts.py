@@ -9,11 +9,11 @@ from pathlib import Path
 from conformance.backends.protocol import Unavailable
 from conformance.checks import RULES
 from conformance.engine.bench import Bench
-from conformance.engine.outcome import Crash, Outcome, crashed, errored, skipped
+from conformance.engine.outcome import Crash, Outcome, crashed, errored, skipped, unavailable
 from conformance.errors import ConformanceError
 from conformance.results import causes
 from conformance.results.cells import ERROR, FAIL
-from conformance.vocabulary import FLOAT32, foundations, rests_on
+from conformance.vocabulary import EAGER, FLOAT32, MODELESS_CHECKS, foundations, rests_on
 
 
 def judge(bench: Bench, check: str, policy: str) -> Outcome:
@@ -28,11 +28,11 @@ def judge(bench: Bench, check: str, policy: str) -> Outcome:
 def _obstacle(bench: Bench, check: str, policy: str) -> Outcome | None:
     if (check, policy) != ("forward", FLOAT32):
         reference = judge(bench, "forward" if policy == FLOAT32 else check, FLOAT32)
-        if reference.status == ERROR:
+        if reference.status == ERROR or reference.is_unavailable:
             return reference
     for foundation in foundations(check):
         below = judge(bench, foundation, policy)
-        if below.status == ERROR:
+        if below.status == ERROR or below.is_unavailable:
             return below
         if below.status == FAIL:
             return skipped(rests_on(foundation, policy))
@@ -40,12 +40,26 @@ def _obstacle(bench: Bench, check: str, policy: str) -> Outcome | None:
 
 
 def _apply(bench: Bench, check: str, policy: str) -> Outcome:
+    if bench.mode == EAGER:
+        return _rule(bench, check, policy)
+    if check in MODELESS_CHECKS:
+        return judge(bench.eager, check, policy)
+    outcome = _rule(bench, check, policy)
+    if outcome.cause == causes.BROKEN_IN_FLOAT32 and outcome.crash is not None:
+        eagerly = judge(bench.eager, check, FLOAT32)
+        if eagerly.status != ERROR:
+            reason = f"It does not run in {bench.mode} mode in float32 either. {outcome.crash}"
+            return unavailable(reason)
+    return outcome
+
+
+def _rule(bench: Bench, check: str, policy: str) -> Outcome:
     try:
         outcome = RULES[check](bench, policy)
     except Crash as crash:
         outcome = crashed(crash)
     except Unavailable as reason:
-        return skipped(str(reason))
+        return unavailable(str(reason))
     except ConformanceError as error:
         cause = error.code if error.code in causes.USUAL_FIX else causes.BAD_DECLARATION
         return errored(f"{error.message} {error.hint}", cause)

@@ -60,3 +60,27 @@ class NoiseSource:
         if self._perturbation is not None:
             values = self._shared.perturb(values, self._perturbation)
         return values
+
+
+class NoisePool:
+    """The draws of a compiled call, which it reads from one argument, so that they can change."""
+
+    def __init__(self, size: int = 2**14) -> None:
+        self.size, self.needed = size, 0
+        self._draws: list[tuple[slice, str, str]] = []
+
+    def take(self, distribution: str, count: int, dtype: str) -> slice | None:
+        """Where a draw will lie. After a None, the call has to be traced with a larger pool."""
+        place = slice(self.needed, self.needed + count)
+        self.needed += count
+        if self.needed > self.size:
+            return None
+        self._draws.append((place, distribution, dtype))
+        return place
+
+    def filled(self, noise: Noise) -> Array:
+        source, values = NoiseSource(noise), np.zeros(self.size, "float32")
+        for place, distribution, dtype in self._draws:
+            drawn = source.draw(distribution, values[place].shape)
+            values[place] = source.adapt(distribution, drawn, dtype)
+        return values

@@ -68,7 +68,7 @@ class Executor:
             pytest.xfail(ruling.text)
         if ruling.outcome == "failed":
             error_to_debug = self._config.getoption("usepdb") and self._runner.error_of(
-                case.target, case.check, case.policy
+                case.target, case.check, case.policy, case.mode
             )
             if error_to_debug:
                 raise error_to_debug

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import sys
-from typing import Any, Sequence
+from typing import Any
 
 import tensorflow as tf
 
@@ -24,11 +24,9 @@ def other_layer_classes() -> list[Any]:
     return list({cls for cls in found if cls is not None and cls is not tf.keras.layers.Layer})
 
 
-def refuse(foreign_layers: Sequence[Any]) -> None:
-    if foreign_layers:
-        layer = foreign_layers[0]
-        home = home_of(next(cls for cls in other_layer_classes() if isinstance(layer, cls)))
-        raise _split(f"{type(layer).__name__} is a layer of {home}", home)
+def split_policy(layer: Any) -> ConformanceError:
+    home = home_of(next(cls for cls in other_layer_classes() if isinstance(layer, cls)))
+    return _split(f"{type(layer).__name__} is a layer of {home}", home)
 
 
 def problems() -> list[ConformanceError]:
@@ -41,6 +39,8 @@ def _split(situation: str, other: str) -> ConformanceError:
     ours = home_of(tf.keras.layers.Layer)
     if other == "tf_keras":
         fix = "Run `pip uninstall tf-keras`, or on TensorFlow 2.16+ set TF_USE_LEGACY_KERAS=1."
+    elif other == "keras" and ours == "tf_keras":
+        fix = "Unset TF_USE_LEGACY_KERAS to check layers of Keras 3."
     else:
         fix = f"Build the layer on `tf.keras`, not on `{other}`."
     return ConformanceError(

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import deque
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterator
 
 import tensorflow as tf
 
+from conformance.backends import paths
 from conformance.backends.keras2 import hooks
 
 # Keras's own bookkeeping, which reaches the same objects, or other models, by worse names.
@@ -38,28 +38,16 @@ def is_layer(obj: Any) -> bool:
 
 def children(obj: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(obj, tf.keras.Sequential) or getattr(obj, "_is_graph_network", False) is True:
-        yield "layers", obj.layers
-    elif isinstance(obj, tf.Module):
-        for name, value in sorted(vars(obj).items(), key=lambda item: item[0].startswith("_")):
-            if not name.startswith(_BOOKKEEPING):
-                yield name, value
-    elif isinstance(obj, Mapping):
-        yield from ((str(key), value) for key, value in obj.items())
-    elif isinstance(obj, (list, tuple)):
-        yield from ((str(index), value) for index, value in enumerate(obj))
+        return iter([("layers", obj.layers)])
+    return (
+        paths.attributes_of(obj, _BOOKKEEPING)
+        if isinstance(obj, tf.Module)
+        else paths.items_of(obj)
+    )
 
 
 def walk(root: Any) -> Iterator[tuple[str, Any]]:
-    """Each module and variable below `root`, once, by its shortest path."""
-    queue, seen = deque([("", root)]), {id(root): root}
-    while queue:
-        path, obj = queue.popleft()
-        if isinstance(obj, (tf.Module, tf.Variable)):
-            yield path, obj
-        for name, child in children(obj):
-            if id(child) not in seen:
-                seen[id(child)] = child
-                queue.append((f"{path}.{name}" if path else name, child))
+    return paths.walk(root, children, (tf.Module, tf.Variable))
 
 
 def recurrent_states(root: Any) -> set[int]:
@@ -70,11 +58,8 @@ def recurrent_states(root: Any) -> set[int]:
 
 def named_variables(root: Any, created: list[Any]) -> list[tuple[str, Any]]:
     """The object's own variables, then any others made for it, as by a closure."""
-    paths = {id(hooks.storage_of(v)): (p, v) for p, v in walk(root) if isinstance(v, tf.Variable)}
+    found = [(path, v) for path, v in walk(root) if isinstance(v, tf.Variable)]
     own = list(root.weights) if isinstance(root, tf.keras.layers.Layer) else []
     others = [] if isinstance(root, tf.keras.Model) else created
-    found: dict[int, tuple[str, Any]] = {}
-    for variable in (*own, *(v for _, v in paths.values()), *others):
-        key = id(hooks.storage_of(variable))
-        found.setdefault(key, paths.get(key, (f"variables.{len(found)}", variable)))
-    return list(found.values())
+    variables = (*own, *(v for _, v in found), *others)
+    return paths.named(variables, found, lambda v: id(hooks.storage_of(v)))

@@ -32,10 +32,13 @@ _PATIENCE, _PATIENCE_IF_COSTLY = 60, 12
 
 
 def find_workarounds(
-    cell: Cell, outcome: Outcome, bench: Bench, snippets: Snippets
+    cell: Cell, outcome: Outcome, bench: Bench, plainest: Bench, snippets: Snippets
 ) -> tuple[Workaround, ...]:
-    """Those that keep most work in 16 bits come first; among equals, the least intrusive."""
-    found = list(_Attempts(cell, outcome, bench, snippets).all())
+    """Those that keep most work in 16 bits come first; among equals, the least intrusive.
+
+    Each is verified on `bench`. Sublayers are searched for on `plainest`, which need not compile.
+    """
+    found = list(_Attempts(cell, outcome, bench, plainest, snippets).all())
     return tuple(sorted(found, key=lambda way: -round(way.matmul_share_16bit or 0.0, 2)))
 
 
@@ -44,7 +47,10 @@ def _casting(build: Callable[[], Any]) -> Any:
 
 
 class _Attempts:
-    def __init__(self, cell: Cell, outcome: Outcome, bench: Bench, snippets: Snippets) -> None:
+    def __init__(
+        self, cell: Cell, outcome: Outcome, bench: Bench, plainest: Bench, snippets: Snippets
+    ) -> None:
+        self._plainest = plainest
         self._cell, self._outcome, self._bench, self._snippets = cell, outcome, bench, snippets
 
     def all(self) -> Iterator[Workaround]:
@@ -58,8 +64,8 @@ class _Attempts:
             yield from self._keep_float32()
         yield from whole
 
-    def _works(self, key: Hashable, wrap: Wrap) -> bool:
-        tried = alternative(self._bench, key, wrap)
+    def _works(self, key: Hashable, wrap: Wrap, bench: Bench | None = None) -> bool:
+        tried = alternative(bench or self._bench, key, wrap)
         try:
             if not mends(tried, self._cell.check, self._cell.policy):
                 return False
@@ -131,9 +137,9 @@ class _Attempts:
             yield self._found(IN_FLOAT32, IN_FLOAT32, "Run it in float32", snippet)
 
     def _keep_float32(self) -> Iterator[Workaround]:
-        def works(paths: Sequence[str]) -> bool:
+        def works(paths: Sequence[str], bench: Bench = self._plainest) -> bool:
             key = (KEEP_FLOAT32, *paths)
-            return self._works(key, lambda build: precision.keep_float32(build(), *paths))
+            return self._works(key, lambda build: precision.keep_float32(build(), *paths), bench)
 
         called = self._bench.plain_run(FLOAT32, True)[1].layers
         # A sublayer that a call makes and drops has no path to name it by.
@@ -141,7 +147,7 @@ class _Attempts:
         location = self._cell.location
         patience = _PATIENCE_IF_COSTLY if is_costly(self._bench) else _PATIENCE
         kept = Search(paths, works, patience).run((location and location.sublayer) or "")
-        if kept:
+        if kept and works(kept, self._bench):
             summary = f"Keep {kept[0] if len(kept) == 1 else f'{len(kept)} sublayers'} in float32"
             snippet = self._snippets.keep_float32(kept)
             found = self._found(KEEP_FLOAT32, (KEEP_FLOAT32, *kept), summary, snippet)

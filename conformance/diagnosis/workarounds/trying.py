@@ -12,23 +12,32 @@ from conformance.engine.outcome import Outcome, Setup
 from conformance.engine.verdicts import judge
 from conformance.results import causes
 from conformance.results.cells import FAIL, PASS, SKIP, WARN
-from conformance.vocabulary import FLOAT32, foundations
+from conformance.vocabulary import EAGER, FLOAT32, MODELESS_CHECKS, foundations
 
 Value = TypeVar("Value")
 Wrap = Callable[[Callable[[], Any]], Any]  # from the plain build to the object under the workaround
 
 ESSENTIALS = ("forward", "gradient", "parity")
-_SHARED_WORK = ("rounded", "gradients", "fit")  # what a bench remembers that is float32's alone
+_SHARED_WORK = (
+    "rounded",
+    "gradients",
+    "fit",
+    "functional",
+)  # what a bench remembers that is float32's alone
 
 
 class Alternative(Bench):
     """Shares the original's float32 instance and runs, so a workaround is held to the original."""
 
-    def __init__(self, original: Bench, wrap: Wrap) -> None:
+    def __init__(self, original: Bench, key: Hashable, wrap: Wrap) -> None:
         target, build = copy.copy(original.target), original.target.build
         target.build = lambda **options: wrap(lambda: build(**options))
         super().__init__(target, original.backend, original.settings)
-        self._original = original
+        self._original, self._key, self._wrap, self.mode = original, key, wrap, original.mode
+
+    @property
+    def eager(self) -> Bench:
+        return alternative(self._original.eager, self._key, self._wrap)
 
     @property
     def state(self) -> State:
@@ -49,6 +58,8 @@ class Alternative(Bench):
         return remember(key, compute)
 
     def adopt_references(self, check: str) -> None:
+        if isinstance(self.eager, Alternative) and self.mode != EAGER and check in MODELESS_CHECKS:
+            self.eager.adopt_references(check)
         for name in ("forward", *foundations(check), check):
             self.outcomes[name, FLOAT32] = judge(self._original, name, FLOAT32)
 
@@ -62,7 +73,7 @@ class Alternative(Bench):
 
 def alternative(bench: Bench, key: Hashable, wrap: Wrap) -> Alternative:
     if key not in bench.alternatives:
-        bench.alternatives[key] = Alternative(bench, wrap)
+        bench.alternatives[key] = Alternative(bench, key, wrap)
     found = bench.alternatives[key]
     assert isinstance(found, Alternative)
     return found

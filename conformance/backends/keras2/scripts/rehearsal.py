@@ -13,7 +13,8 @@ import numpy as np
 import tensorflow as tf
 
 from conformance.backends.keras2 import hooks
-from conformance.backends.keras2.tensors import to_numpy
+from conformance.backends.patching import patched
+from conformance.backends.tensorflow.tensors import to_numpy
 
 _MODULE = "reproducer"
 _FILE = f"<{_MODULE}>"
@@ -63,8 +64,8 @@ def _set_the_stage(stack: contextlib.ExitStack, module: ModuleType, script: str)
     lines = script.splitlines(keepends=True)
     linecache.cache[_FILE] = (len(script), None, lines, _FILE)
     stack.callback(linecache.cache.pop, _FILE, None)
-    stack.enter_context(hooks.patched(sys, "path", list(sys.path)))
-    stack.enter_context(hooks.patched(sys, "excepthook", sys.excepthook))
+    stack.enter_context(patched(sys, "path", list(sys.path)))
+    stack.enter_context(patched(sys, "excepthook", sys.excepthook))
     sys.modules[_MODULE] = module
     stack.callback(sys.modules.pop, _MODULE)
     stack.enter_context(hooks.script_state_restored())

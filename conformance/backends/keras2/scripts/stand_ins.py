@@ -7,8 +7,8 @@ import re
 
 import numpy as np
 
-from conformance.backends.keras2.arithmetic import ACCUMULATING
 from conformance.backends.scripting import Bug, Symptom, Writer
+from conformance.backends.tensorflow.arithmetic import ACCUMULATING
 from conformance.numerics.formats import format_of
 from conformance.vocabulary import FLOAT32
 

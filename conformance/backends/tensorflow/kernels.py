@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Tuple
 
 import tensorflow as tf
 
-from conformance.backends.keras2 import hooks
-from conformance.backends.keras2.hooks import EagerOp
+from conformance.backends.tensorflow import hooks
+from conformance.backends.tensorflow.graph_hooks import AnyOp, on_constants
 
 Types = Tuple[Tuple[str, int], ...]
 
@@ -29,7 +29,7 @@ class Support(NamedTuple):
 _support: dict[tuple[str, Types], Support] = {}
 
 
-def type_attributes(op: EagerOp) -> Types:
+def type_attributes(op: AnyOp) -> Types:
     names = _type_attribute_names(op.name)
     return tuple(
         (name, tf.as_dtype(op.attrs[name]).as_datatype_enum) for name in names if name in op.attrs
@@ -44,13 +44,13 @@ def lists_gpu_kernels() -> bool:
     return _has_kernel("MatMul", (("T", FLOAT16),), ("GPU",))
 
 
-def support(op: EagerOp, types: Types) -> Support:
+def support(op: AnyOp, types: Types) -> Support:
     if (op.name, types) not in _support:
         _support[op.name, types] = _look_up(op, types)
     return _support[op.name, types]
 
 
-def _look_up(op: EagerOp, types: Types) -> Support:
+def _look_up(op: AnyOp, types: Types) -> Support:
     cpu = _has_kernel(op.name, types, ("CPU", "DEFAULT"))
     if _has_kernel(op.name, types, _GPU):
         return Support(cpu, accelerator=True, host_only=False)
@@ -93,12 +93,12 @@ def _xla_lists(op: str, types: Types) -> bool:
     return _has_kernel(op, types, ("XLA_CPU_JIT",))
 
 
-def _xla_runs(op: EagerOp, types: Types) -> bool:
+def _xla_runs(op: AnyOp, types: Types) -> bool:
     if not _xla_lists(op.name, types):
         return False
     # XLA lists some ops, such as `Range`, for dtypes that it then refuses to compile.
     try:
-        _compiled(lambda: hooks.graph_op(op))
+        _compiled(lambda: on_constants(op))
     except (tf.errors.UnimplementedError, tf.errors.InvalidArgumentError):
         return False
     except Exception:
@@ -107,5 +107,5 @@ def _xla_runs(op: EagerOp, types: Types) -> bool:
 
 
 def _compiled(function: Any) -> None:
-    with hooks.off_the_tape():
+    with tf.init_scope(), hooks.off_the_tape():
         tf.function(function, jit_compile=True, autograph=False).get_concrete_function()()

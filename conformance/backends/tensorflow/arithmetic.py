@@ -7,8 +7,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from conformance.backends.keras2.hooks import EagerOp, op_definition
-from conformance.backends.keras2.kernels import Types, widened
+from conformance.backends.tensorflow.graph_hooks import AnyOp
+from conformance.backends.tensorflow.hooks import op_definition
+from conformance.backends.tensorflow.kernels import Types, widened
 
 _MATRIX_PRODUCTS = ("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "SparseMatMul")
 _CONVOLUTIONS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative")
@@ -45,7 +46,7 @@ ACCUMULATING = PRODUCTS | {
 WIDENED = ACCUMULATING | {"Elu", "Selu"}
 
 
-def run_widened(op: EagerOp, types: Types) -> list[Any]:
+def run_widened(op: AnyOp, types: Types) -> list[Any]:
     """Compute in float32 and round the results. Operands that disagree raise as they would."""
     definition, narrow = op_definition(op.name), dict(types)
     wide = dict(widened(types))
@@ -58,7 +59,7 @@ def run_widened(op: EagerOp, types: Types) -> list[Any]:
     return [op.cast(y, tf.as_dtype(t)) for y, t in zip(op.run(inputs, **wide), round_to)]
 
 
-def _argument_types(arguments: Any, op: EagerOp, types: dict[str, int]) -> list[int]:
+def _argument_types(arguments: Any, op: AnyOp, types: dict[str, int]) -> list[int]:
     result: list[int] = []
     for argument in arguments:
         if argument.type_list_attr:
@@ -69,26 +70,31 @@ def _argument_types(arguments: Any, op: EagerOp, types: dict[str, int]) -> list[
     return result
 
 
-def multiplications(op: EagerOp, result: Any) -> float:
+def multiplications(op: AnyOp, result: Any) -> float:
     """The work in one of the `PRODUCTS`."""
-    size = float(math.prod(result.shape))
+    size = float(math.prod(_sizes(result)))
     if op.name in _MATRIX_PRODUCTS:
         transposed = op.attrs.get("transpose_a") or op.attrs.get("adj_x")
-        return size * int(op.inputs[0].shape[-2 if transposed else -1])
+        return size * _sizes(op.inputs[0])[-2 if transposed else -1]
     if op.name == "Einsum":
         return size * _contracted_size(op) if len(op.inputs) > 1 else 0.0
     if op.name in _TRANSPOSED_CONVOLUTIONS:
-        size = float(math.prod(op.inputs[2].shape))
-    kernel = op.inputs[1].shape
-    return size * int(math.prod(kernel[:2] if "Depthwise" in op.name else kernel[:-1]))
+        size = float(math.prod(_sizes(op.inputs[2])))
+    kernel = _sizes(op.inputs[1])
+    return size * math.prod(kernel[:2] if "Depthwise" in op.name else kernel[:-1])
 
 
-def _contracted_size(op: EagerOp) -> int:
+def _sizes(tensor: Any) -> list[int]:
+    """A size that a graph leaves open counts as one."""
+    return [1, 1] if tensor.shape.rank is None else [1 if n is None else n for n in tensor.shape]
+
+
+def _contracted_size(op: AnyOp) -> int:
     equation = tf.compat.as_text(op.attrs["equation"])
     operands, _, kept = equation.partition("->")
     sizes: dict[str, int] = {}
     for labels, tensor in zip(operands.split(","), op.inputs):
         head, _, tail = labels.partition("...")
-        sizes.update(zip(head, tensor.shape))
-        sizes.update(zip(reversed(tail), reversed(tuple(tensor.shape))))
+        sizes.update(zip(head, _sizes(tensor)))
+        sizes.update(zip(reversed(tail), reversed(_sizes(tensor))))
     return math.prod(size for label, size in sizes.items() if label not in kept)

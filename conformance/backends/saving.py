@@ -9,28 +9,25 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
-import tensorflow as tf
-
-from conformance.backends.keras2 import structure
 from conformance.backends.protocol import Call
-from conformance.batches import Input
+from conformance.batches import Batch, Input
 from conformance.numerics.formats import SIXTEEN_BIT
 
 if TYPE_CHECKING:
-    from conformance.backends.keras2.instance import Keras2Instance
+    from conformance.backends.instance import KerasInstance
 
 ROUTES = ("config", ".keras file")
 
 
 @contextmanager
 def saved(
-    instance: Keras2Instance, route: str, call: Call
-) -> Iterator[Callable[[str], Keras2Instance]]:
-    obj = instance.obj
-    classes = {
-        type(m).__name__: type(m) for _, m in structure.walk(obj) if isinstance(m, tf.Module)
+    instance: KerasInstance, route: str, call: Call
+) -> Iterator[Callable[[str], KerasInstance]]:
+    obj, keras = instance.obj, instance.api.keras
+    parts = (part for _, part in instance.api.walk(obj) if not hasattr(part, "assign"))
+    custom = {
+        type(p).__name__: type(p) for p in parts if not hasattr(keras.layers, type(p).__name__)
     }
-    custom = {name: cls for name, cls in classes.items() if not hasattr(tf.keras.layers, name)}
     custom[type(obj).__name__] = type(obj)
     with tempfile.TemporaryDirectory() as directory:
         with instance.scope(call.noise, f"while saving a {route}"):
@@ -39,9 +36,9 @@ def saved(
             else:
                 restore = _through_file(instance, call, os.path.join(directory, "model.keras"))
 
-        def load(policy: str) -> Keras2Instance:
+        def load(policy: str) -> KerasInstance:
             def make() -> Any:
-                with tf.keras.utils.custom_object_scope(custom):
+                with keras.utils.custom_object_scope(custom):
                     return restore()
 
             stage = f"while loading a {route}"
@@ -58,28 +55,28 @@ def saved(
         yield load
 
 
+def functional_model(instance: KerasInstance, batch: Batch) -> Any:
+    keras, placeholders = instance.api.keras, []
+
+    def placeholder(x: Input) -> Any:
+        if not x.values.ndim:
+            return x.values.item()
+        placeholders.append(keras.Input(batch_shape=x.values.shape, dtype=x.dtype))
+        return placeholders[-1]
+
+    outputs = instance.invoke(batch.map(placeholder), training=False)
+    return keras.Model(placeholders, outputs)
+
+
 def _through_config(obj: Any) -> Callable[[], Any]:
     config = obj.get_config()
     return lambda: type(obj).from_config(copy.deepcopy(config))
 
 
-def _through_file(instance: Keras2Instance, call: Call, path: str) -> Callable[[], Any]:
-    obj = instance.obj
-    if isinstance(obj, tf.keras.Model):
+def _through_file(instance: KerasInstance, call: Call, path: str) -> Callable[[], Any]:
+    obj, keras = instance.obj, instance.api.keras
+    if isinstance(obj, keras.Model):
         obj.save(path)
-        return lambda: _load(path)
-    placeholders = []
-
-    def placeholder(x: Input) -> Any:
-        if not x.values.ndim:
-            return x.values.item()
-        placeholders.append(tf.keras.Input(batch_shape=x.values.shape, dtype=x.dtype))
-        return placeholders[-1]
-
-    outputs = instance.invoke(call.batch.map(placeholder), training=False)
-    tf.keras.Model(placeholders, outputs).save(path)
-    return lambda: _load(path).get_layer(obj.name)
-
-
-def _load(path: str) -> Any:
-    return tf.keras.models.load_model(path, compile=False)
+        return lambda: keras.models.load_model(path, compile=False)
+    functional_model(instance, call.batch).save(path)
+    return lambda: keras.models.load_model(path, compile=False).get_layer(obj.name)

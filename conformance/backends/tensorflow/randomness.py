@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from conformance.backends.keras2 import arithmetic, hooks, kernels
-from conformance.backends.keras2.hooks import EagerOp
-from conformance.numerics.noise import NoiseSource
+from conformance.backends.tensorflow import arithmetic, hooks, kernels
+from conformance.backends.tensorflow.graph_hooks import GraphOp
+from conformance.backends.tensorflow.hooks import EagerOp
+from conformance.numerics.noise import NoisePool, NoiseSource
 
 _DISTRIBUTIONS = {
     "RandomUniform": "uniform",
@@ -23,6 +24,7 @@ _DISTRIBUTIONS = {
     "StatelessTruncatedNormal": "truncated",
     "StatelessTruncatedNormalV2": "truncated",
 }
+_OPEN_SIZE = 4099  # the values for a draw whose size a graph leaves open, which are repeated
 
 
 @functools.lru_cache(maxsize=None)
@@ -49,3 +51,27 @@ def run_random(op: EagerOp, source: NoiseSource) -> list[Any]:
     op.forget_kernels()
     op.attrs.update(seed=1, seed2=int(source.rng.randint(1, 2**31 - 1)))
     return arithmetic.run_widened(op, kernels.type_attributes(op))  # the same stream as float32
+
+
+def add_random(op: GraphOp, pool: tuple[NoisePool, Any] | None) -> list[Any]:
+    """In a graph, read a draw from the pool. Without one, as in `fit()`, the op draws its own."""
+    if pool is None:
+        return op.run()
+    if op.name not in _DISTRIBUTIONS and op.name != "RandomUniformInt":
+        types = kernels.type_attributes(op)
+        return op.run() if kernels.widened(types) == types else arithmetic.run_widened(op, types)
+    (result,) = op.run()
+    count, is_float = result.shape.num_elements(), result.dtype.is_floating
+    distribution = _DISTRIBUTIONS.get(op.name, "uniform")
+    place = pool[0].take(distribution, _OPEN_SIZE if count is None else count, result.dtype.name)
+    if place is None:
+        return [result]
+    values = pool[1][place]
+    if count is None:
+        values = tf.gather(values, tf.range(tf.reduce_prod(op.inputs[0])) % _OPEN_SIZE)
+    if not is_float:
+        low, high = (tf.cast(x, tf.float32) for x in op.inputs[1:])
+        values = tf.minimum(tf.floor(low + values * (high - low)), high - 1)
+    values = tf.cast(tf.reshape(values, op.inputs[0]), result.dtype)
+    values.set_shape(result.shape)
+    return [values]

@@ -1,0 +1,160 @@
+"""A generation of Keras on a framework: the environment, global state, and building targets."""
+
+from __future__ import annotations
+
+import platform
+import random
+import warnings
+from contextlib import ExitStack, contextmanager
+from typing import Any, Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from conformance.backends import saving
+from conformance.backends.instance import KerasInstance
+from conformance.backends.observer import Observer, noting_foreign_calls, watching_layers
+from conformance.backends.parts import Api, Framework
+from conformance.backends.protocol import TargetRaised, Unavailable
+from conformance.backends.recorder import Recorder
+from conformance.backends.trace import error_frames
+from conformance.errors import ConformanceError, declaration_error
+from conformance.numerics.noise import Noise
+from conformance.packages import distribution_of, version_of, versions_of
+from conformance.results.document import Environment
+from conformance.targets import Target
+from conformance.vocabulary import compute_dtype
+
+
+class KerasBackend:
+    reload_routes: Sequence[str] = saving.ROUTES
+
+    def __init__(self, api: Api, framework: Framework) -> None:
+        self.api, self.framework = api, framework
+        self.scribe, self.observes_ops = api.scribe, framework.observes_ops
+        self.casts_every_argument = api.casts_every_argument
+        self.builds_functional = api.builds_functional
+        self.framework_modules: Sequence[str] = (*api.modules, *framework.modules)
+        self.device = framework.device
+        self.replicas = framework.replicas.count if framework.replicas else 1
+        self._observer: Observer | None = None
+        self._is_isolated = False
+
+    def environment(self) -> Environment:
+        framework = self.framework
+        keras = distribution_of(self.api.keras.layers.Layer.__module__)
+        others = map(distribution_of, (framework.name, "numpy", "conformance"))
+        return Environment(
+            python=platform.python_version(),
+            keras=version_of(keras) or str(self.api.keras.__version__),
+            backend=framework.name,
+            device=framework.device,
+            packages=versions_of([keras, *others]),
+            kernels="accelerator" if framework.widens else "native",
+            notes=tuple(framework.notes),
+        )
+
+    def devices(self) -> Sequence[str]:
+        return self.framework.devices()
+
+    def lacks(self, policy: str, mode: str) -> str | None:
+        return self.framework.modes[mode] or self.framework.lacks(compute_dtype(policy))
+
+    def installation_problems(self) -> Sequence[ConformanceError]:
+        return self.api.installation_problems()
+
+    @contextmanager
+    def isolated(self) -> Iterator[None]:
+        policies = self.api.keras.mixed_precision
+        with ExitStack() as stack:
+            stack.enter_context(warnings.catch_warnings())
+            warnings.simplefilter("ignore")  # a project's `-W error` must not change a verdict
+            stack.enter_context(np.errstate(all="ignore"))
+            stack.callback(policies.set_global_policy, policies.global_policy())
+            stack.callback(random.setstate, random.getstate())
+            stack.callback(np.random.set_state, np.random.get_state())
+            if not self._is_isolated:
+                stack.callback(setattr, self, "_is_isolated", False)
+                self._is_isolated = True
+                stack.enter_context(self.framework.isolated())
+                stack.enter_context(self.api.isolated())
+                layer = self.api.keras.layers.Layer
+                stack.enter_context(watching_layers(layer, lambda: self._observer))
+            yield
+
+    def build(
+        self, target: Target, policy: str, seed: int, dtype: str | None = None
+    ) -> KerasInstance:
+        keywords = {} if dtype is None else {"dtype": self.api.dtype_argument(dtype)}
+        return self.make(target, lambda: target.build(**keywords), policy, seed, "while building")
+
+    def make(
+        self, target: Target, make: Callable[[], Any], policy: str, seed: int, stage: str
+    ) -> KerasInstance:
+        observer = Observer(Noise(seed))
+        with self.guarded(observer, policy, stage):
+            obj = make()
+            others = tuple(self.api.other_layer_classes())
+            parts = (obj, *(part for _, part in self.api.walk(obj)))
+            observer.foreign += [part for part in parts if isinstance(part, others)]
+        if isinstance(obj, type) or not (callable(obj) or target.call):
+            what = f"the class {obj.__name__}" if isinstance(obj, type) else type(obj).__name__
+            raise declaration_error(
+                f"The build of {target.name!r} returned {what}, not something to call.",
+                "Return a layer, a model or a function, or say how to call it with `call=`.",
+            )
+        if self.api.is_layer(obj) and id(obj) not in observer.made:
+            raise declaration_error(
+                f"The build of {target.name!r} returned a layer that existed already.",
+                "A layer keeps the policy that it was made under: make a new one in `build`.",
+            )
+        return KerasInstance(self, target, obj, policy, observer)
+
+    @contextmanager
+    def watching(self, observer: Observer, recorder: Recorder | None = None) -> Iterator[None]:
+        random.seed(observer.noise.seed)
+        np.random.seed(observer.noise.seed)
+        with ExitStack() as stack:
+            stack.enter_context(self.api.watching(observer))
+            stack.enter_context(self.framework.watching(observer, recorder))
+            for other in self.api.other_layer_classes():
+                stack.enter_context(noting_foreign_calls(other, observer))
+            stack.callback(setattr, self, "_observer", self._observer)
+            self._observer = observer
+            yield
+
+    @contextmanager
+    def guarded(
+        self,
+        observer: Observer,
+        policy: str,
+        stage: str,
+        path_of: Callable[[Sequence[Any]], str] = lambda layers: "",
+        recorder: Recorder | None = None,
+    ) -> Iterator[None]:
+        """Run the target's code under a global policy, and mark what it raises as its own."""
+        self.api.keras.mixed_precision.set_global_policy(policy)
+        observer.stage = stage
+        try:
+            with self.watching(observer, recorder):
+                yield
+        except (ConformanceError, Unavailable, TargetRaised):
+            raise
+        except (Exception, SystemExit) as error:
+            self._refuse_foreign_layers(observer)
+            raised = TargetRaised(error, observer.stage, error_frames(error))
+            raised.out_of_memory = isinstance(error, MemoryError)
+            self.framework.interpret(raised, observer)
+            raised.sublayer = path_of(observer.raised_in)
+            raise raised from error
+        self._refuse_foreign_layers(observer)
+
+    def _refuse_foreign_layers(self, observer: Observer) -> None:
+        if observer.foreign:
+            raise self.api.split_policy(observer.foreign[0])
+
+    def tensors_in(self, values: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
+        for value in values.values():
+            for item in value if isinstance(value, (list, tuple)) else [value]:
+                tensor, dtype = self.framework.trace_id(item), self.framework.dtype_of(item)
+                if tensor is not None and dtype is not None:
+                    yield tensor, dtype

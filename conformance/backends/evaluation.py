@@ -1,0 +1,223 @@
+"""One call of an instance, with its gradients if they are asked for, eagerly or compiled."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Hashable, Iterator, Mapping
+
+import numpy as np
+
+from conformance.backends.observer import Observer
+from conformance.backends.parts import Program, Tensors
+from conformance.backends.protocol import Call, Run
+from conformance.backends.trace import Frame, Trace
+from conformance.batches import Batch, Input
+from conformance.numerics import Array
+from conformance.numerics.noise import NoisePool
+from conformance.trees import leaves
+from conformance.vocabulary import EAGER, FLOAT32
+
+if TYPE_CHECKING:
+    from conformance.backends.instance import KerasInstance
+
+GRADIENT = "gradient of "
+# Beside the inputs, so that one compiled program serves every loss scale and every draw.
+_SCALE, _NOISE = "<loss scale>", "<noise>"
+_KEPT_PROGRAMS = 12
+
+
+@dataclass(eq=False)
+class Plan:
+    """A call as a function of tensors, and what was seen while its Python ran."""
+
+    observer: Observer
+    program: Program = field(init=False)
+    pool: NoisePool | None = None
+    outputs: list[str] = field(default_factory=list)
+    forward_work: Mapping[str, float] = field(default_factory=dict)
+    float32_product: tuple[Frame, ...] = ()
+
+
+class Evaluator:
+    def __init__(self, instance: KerasInstance) -> None:
+        self._instance, self._framework = instance, instance.framework
+        self._plans: OrderedDict[Hashable, Plan] = OrderedDict()
+
+    def run(self, call: Call, trace: Trace | None = None) -> Run:
+        stage = stage_of(call.training)
+        with self._instance.scope(call.noise, stage, call.mode, trace) as observer:
+            plan, outputs, gradients = self.execute(call, observer, trace)
+            run = self.finished(call, plan, outputs, gradients)
+        if trace is not None:
+            named = {**outputs, **{GRADIENT + name: g for name, g in gradients.items()}}
+            ids = ((name, self._framework.trace_id(tensor)) for name, tensor in named.items())
+            trace.results.update((name, found) for name, found in ids if found is not None)
+        return run
+
+    def execute(
+        self, call: Call, observer: Observer, trace: Trace | None = None
+    ) -> tuple[Plan, Tensors, Tensors]:
+        if call.mode == EAGER:
+            plan = self.plan(call, observer, trace)
+            return (plan, *plan.program(self.arguments(call, plan)))
+        signature = tuple((x.values.shape, x.dtype) for x in call.batch.inputs)
+        key = (call.mode, call.training, call.loss_scale is None, signature)
+        plan = self._plans[key] = self._plans.pop(key, None) or self._compiled(call, observer)
+        if len(self._plans) > _KEPT_PROGRAMS:
+            self._plans.popitem(last=False)
+        observer.nodes = plan.observer.nodes
+        return (plan, *plan.program(self.arguments(call, plan)))
+
+    def _compiled(self, call: Call, observer: Observer, pool: NoisePool | None = None) -> Plan:
+        pool = pool or NoisePool()
+        plan = self.plan(call, observer, pool=pool)
+        variables = [self._instance.api.source_of(v) for _, v in self._instance.variables]
+        example = self.arguments(call, plan)
+        plan.program = self._framework.compiled(plan.program, call.mode, variables, example)
+        if pool.needed > pool.size:
+            return self._compiled(call, observer, NoisePool(pool.needed))
+        return plan
+
+    def plan(
+        self,
+        call: Call,
+        observer: Observer,
+        trace: Trace | None = None,
+        pool: NoisePool | None = None,
+    ) -> Plan:
+        instance, framework = self._instance, self._framework
+        plan = Plan(observer, pool=pool)
+        variables = {name: instance.api.source_of(v) for name, v in instance.variables}
+        sources = [] if call.loss_scale is None else list(self.sources(call))
+        batch, training = call.batch, call.training  # a kept plan must not hold the call's state
+
+        def forward(tensors: Tensors) -> tuple[Tensors, Any]:
+            observer.stage = stage_of(training)
+            result = instance.invoke(self.fed(batch, tensors, trace), training)
+            outputs = dict(self._named(result, "output"))
+            losses = dict(self._named(instance.obj.losses if instance.is_layer else [], "losses"))
+            plan.outputs = [*outputs, *losses]
+            plan.forward_work = dict(observer.matmul_work)
+            plan.float32_product = observer.float32_product[1]
+            loss = self._loss(result, outputs, losses) if sources else None
+            return {**outputs, **losses}, None if loss is None else loss * tensors[_SCALE]
+
+        def before_backward() -> None:
+            observer.stage = "in the backward pass"
+
+        def program(tensors: Tensors) -> tuple[Tensors, Tensors]:
+            observer.pool = None if plan.pool is None else (plan.pool, tensors[_NOISE])
+            try:
+                if not sources:
+                    return forward(tensors)[0], {}
+                return framework.differentiate(
+                    forward, tensors, sources, variables, before_backward
+                )
+            finally:
+                observer.pool = None
+
+        plan.program = program
+        return plan
+
+    def arguments(self, call: Call, plan: Plan) -> Tensors:
+        arrays = {x.name: x.values for x in call.batch.inputs}
+        if call.loss_scale is not None:
+            arrays[_SCALE] = np.asarray(call.loss_scale, FLOAT32)
+        if plan.pool is not None:
+            arrays[_NOISE] = plan.pool.filled(call.noise)
+        return {name: self._framework.constant(values) for name, values in arrays.items()}
+
+    def sources(self, call: Call) -> dict[str, Any]:
+        """By name: each trainable variable, and None for each continuous input."""
+        weights = {n: v for n, v in self._instance.variables if v.trainable and self._is_float(v)}
+        return {**weights, **{x.name: None for x in call.batch.inputs if x.continuous}}
+
+    def fed(
+        self, batch: Batch, tensors: Tensors | None = None, trace: Trace | None = None
+    ) -> Batch:
+        """The batch, with a tensor of the right dtype in the place of each input."""
+        framework = self._framework
+
+        def feed(x: Input) -> Any:
+            tensor = framework.constant(x.values) if tensors is None else tensors[x.name]
+            tensor = framework.cast(tensor, x.dtype) if x.is_float else tensor
+            if trace is not None:
+                tensor = framework.copy(tensor)  # an op, so that the trace holds its values
+                trace.arguments[framework.trace_id(tensor) or -1] = x.name
+            return tensor
+
+        return batch.map(feed)
+
+    def finished(self, call: Call, plan: Plan, outputs: Tensors, gradients: Tensors) -> Run:
+        framework, observer = self._framework, plan.observer
+        arrays = {name: framework.to_numpy(outputs[name]) for name in plan.outputs}
+        arrays.update(self._untrained_variables())
+        of_weights: dict[str, Array] = {}
+        of_inputs: dict[str, Array] = {}
+        for name, variable in self.sources(call).items() if gradients else ():
+            if name in gradients:
+                unscaled = framework.to_numpy(gradients[name]) / np.float32(call.loss_scale or 1)
+                (of_inputs if variable is None else of_weights)[GRADIENT + name] = unscaled
+        return Run(
+            arrays,
+            of_weights,
+            of_inputs,
+            self._instance.layer_calls(observer),
+            frozenset(observer.ops),
+            list(observer.missing_kernels.values()),
+            plan.forward_work,
+            plan.float32_product,
+            sorted({framework.device_of(t) for t in (*outputs.values(), *gradients.values())}),
+        )
+
+    def _named(self, result: Any, name: str) -> Iterator[tuple[str, Any]]:
+        """The dense, real tensors in whatever a target returns."""
+        for path, leaf in leaves(result, name):
+            if dataclasses.is_dataclass(leaf) and not isinstance(leaf, type):
+                for part in dataclasses.fields(leaf):
+                    yield from self._named(getattr(leaf, part.name), f"{path}.{part.name}")
+            elif isinstance(leaf, (np.ndarray, np.generic, bool, int, float)):
+                yield from self._framework.dense_parts(self._framework.constant(leaf), path)
+            else:
+                is_variable = isinstance(leaf, getattr(self._instance.api.keras, "Variable", ()))
+                yield from self._framework.dense_parts(leaf.value if is_variable else leaf, path)
+
+    def _loss(self, result: Any, outputs: Tensors, losses: Tensors) -> Any:
+        framework, own_loss = self._framework, self._instance.target.loss
+
+        def widened(leaf: Any) -> Any:
+            if isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f":
+                leaf = framework.constant(leaf)
+            return framework.cast(leaf, FLOAT32) if is_float(framework.dtype_of(leaf)) else leaf
+
+        if own_loss is not None:
+            own = framework.apply(own_loss, [framework.map_structure(widened, result)], {})
+            terms = [framework.mean(framework.cast(t, FLOAT32)) for t in (own, *losses.values())]
+        else:
+            terms = [
+                framework.projected(widened(tensor), index)
+                for index, tensor in enumerate((*outputs.values(), *losses.values()))
+                if is_float(framework.dtype_of(tensor))
+            ]
+        return sum(terms[1:], terms[0]) if terms else None
+
+    def _untrained_variables(self) -> dict[str, Array]:
+        return {
+            f"variable {name}": self._framework.to_numpy(self._instance.api.value_of(v))
+            for name, v in self._instance.variables
+            if not v.trainable and self._is_float(v) and not name.startswith("variables.")
+        }
+
+    @staticmethod
+    def _is_float(variable: Any) -> bool:
+        return is_float(getattr(variable.dtype, "name", variable.dtype))
+
+
+def is_float(dtype: str | None) -> bool:
+    return dtype is not None and "float" in dtype
+
+
+def stage_of(training: bool) -> str:
+    return "in training" if training else "in inference"

@@ -1,0 +1,1 @@
+"""JAX, under Keras 3."""

@@ -1,0 +1,188 @@
+"""JAX's side of a backend. Its functions are pure, so variables go in and come out as values."""
+
+from __future__ import annotations
+
+import hashlib
+from contextlib import ExitStack, contextmanager
+from typing import Any, Callable, Iterator, Mapping, Sequence
+
+import jax
+import jax.numpy as jnp
+import keras
+import numpy as np
+
+from conformance.backends import devices, parts
+from conformance.backends.jax import arithmetic, hooks, randomness, tensors
+from conformance.backends.jax.tracer import Tracer
+from conformance.backends.observer import Observer
+from conformance.backends.parts import Forward, Program, Tensors
+from conformance.backends.protocol import TargetRaised
+from conformance.backends.recorder import Recorder
+from conformance.numerics.projection import projection
+from conformance.settings import Settings
+from conformance.vocabulary import EAGER, GRAPH, XLA
+
+_FILTERING = "jax_traceback_filtering"
+_KEPT_EXECUTABLES = 16
+
+
+class Framework:
+    name = "jax"
+    modules: Sequence[str] = ("jax", "jaxlib")
+    modes: Mapping[str, str | None] = {
+        EAGER: None,
+        GRAPH: "JAX has no graph mode: what it traces, it compiles. Use the xla mode.",
+        XLA: None,
+    }
+    observes_ops = True
+    notes: Sequence[str] = ()
+    replicas: parts.Replicas | None = None
+
+    def __init__(self, settings: Settings) -> None:
+        devices.refuse_replicas(settings.replicas, "JAX")
+        self.device = devices.choose_device(settings.device, {jax.default_backend()}, "JAX")
+        self._device = jax.local_devices(backend=self.device)[0]
+        self.widens = self.device == "cpu" and settings.kernels == "accelerator"
+        self._tracer: Tracer | None = None
+        self._executables: dict[Any, Any] = {}
+
+    def devices(self) -> Sequence[str]:
+        return [f"{device.platform.upper()}:{device.id}" for device in jax.local_devices()]
+
+    def lacks(self, dtype: str) -> str | None:
+        major = str(getattr(self._device, "compute_capability", "")).partition(".")[0]
+        return devices.lacking(self.device, dtype, int(major) if major.isdigit() else None)
+
+    @contextmanager
+    def isolated(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.callback(jax.config.update, _FILTERING, getattr(jax.config, _FILTERING))
+            jax.config.update(_FILTERING, "off")
+            stack.enter_context(jax.default_device(self._device))
+            stack.enter_context(jax.default_matmul_precision("highest"))
+            yield
+
+    @contextmanager
+    def watching(self, observer: Observer, recorder: Recorder | None) -> Iterator[None]:
+        with ExitStack() as stack:
+            # Op by op, so that no trace from another policy is reused.
+            stack.enter_context(jax.disable_jit(observer.mode == EAGER))
+            if observer.mode != EAGER and observer.stage == "in fit()":
+                stack.enter_context(hooks.traced_afresh())
+            stack.enter_context(arithmetic.watching(observer, self.widens))
+            stack.enter_context(randomness.sharing(observer))
+            if recorder is not None:
+                self._tracer = Tracer(recorder, observer)
+                stack.enter_context(self._tracer.recording())
+            yield
+
+    def interpret(self, raised: TargetRaised, observer: Observer) -> None:
+        raised.out_of_memory |= "RESOURCE_EXHAUSTED" in raised.text
+        raised.no_gradient = observer.stage != "in inference" and any(
+            words in raised.text
+            for words in ("Differentiation rule", "differentiation does not work", "support JVP")
+        )
+
+    to_numpy = staticmethod(tensors.to_numpy)
+    dense_parts = staticmethod(tensors.dense_parts)
+
+    def constant(self, values: Any) -> Any:
+        values = np.asarray(values)
+        # Layers that take strings work on NumPy arrays.
+        return jax.device_put(values) if values.dtype.kind in "biufc" else values
+
+    def cast(self, tensor: Any, dtype: str) -> Any:
+        return jnp.asarray(tensor).astype(dtype)
+
+    def copy(self, tensor: Any) -> Any:
+        return jnp.copy(tensor) if isinstance(tensor, jax.Array) else tensor
+
+    def mean(self, tensor: Any) -> Any:
+        return jnp.mean(tensor)
+
+    def projected(self, tensor: Any, index: int) -> Any:
+        return jnp.sum(tensor * projection(index, tuple(tensor.shape)))
+
+    def dtype_of(self, value: Any) -> str | None:
+        return str(value.dtype) if isinstance(value, jax.Array) else None
+
+    def device_of(self, tensor: Any) -> str:
+        return str(next(iter(tensor.devices())).platform)
+
+    def trace_id(self, value: Any) -> int | None:
+        return self._tracer and self._tracer.id_of(value)
+
+    def map_structure(self, change: Callable[[Any], Any], nest: Any) -> Any:
+        return keras.tree.map_structure(change, nest)
+
+    def differentiate(
+        self,
+        forward: Forward,
+        inputs: Tensors,
+        sources: Sequence[str],
+        variables: Tensors,
+        before_backward: Callable[[], None],
+    ) -> tuple[Tensors, Tensors]:
+        values = {**{name: variable.value for name, variable in variables.items()}, **inputs}
+
+        def pure(varied: Tensors) -> tuple[Any, Any]:
+            given = {**values, **varied}
+            with _holding(list(variables.values()), [given[name] for name in variables]) as written:
+                outputs, loss = forward({name: given[name] for name in inputs})
+            return loss, (outputs, written)
+
+        loss, backward, (outputs, written) = jax.vjp(
+            pure, {name: values[name] for name in sources}, has_aux=True
+        )
+        _write(list(variables.values()), written)
+        if loss is None:
+            return outputs, {}
+        before_backward()
+        return outputs, backward(np.ones((), loss.dtype))[0]
+
+    def compiled(
+        self, program: Program, mode: str, variables: Sequence[Any], example: Tensors
+    ) -> Program:
+        def pure(values: list[Any], arguments: Tensors) -> Any:
+            with _holding(variables, values) as written:
+                return program(arguments), written
+
+        with hooks.traced_afresh():
+            lowered = jax.jit(pure).lower([v.value for v in variables], example)
+        # Inference and training, or two policies, often come to the same program.
+        key = (
+            hashlib.sha256(lowered.as_text().encode()).digest(),
+            lowered.in_tree,
+            lowered.out_tree,
+        )
+        executable = self._executables[key] = self._executables.pop(key, None) or lowered.compile()
+        if len(self._executables) > _KEPT_EXECUTABLES:
+            del self._executables[next(iter(self._executables))]
+
+        def run(arguments: Tensors) -> tuple[Tensors, Tensors]:
+            results: tuple[Tensors, Tensors]
+            results, written = executable([v.value for v in variables], arguments)
+            _write(variables, written)
+            return results
+
+        return run
+
+    def apply(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+
+@contextmanager
+def _holding(variables: Sequence[Any], values: Sequence[Any]) -> Iterator[dict[int, Any]]:
+    """The variables read as these values. Afterwards the dict has, by index, what was assigned."""
+    written: dict[int, Any] = {}
+    with keras.StatelessScope(list(zip(variables, values)), collect_losses=True) as scope:
+        start = [scope.get_current_value(variable) for variable in variables]
+        yield written
+    for index, variable in enumerate(variables):
+        if scope.get_current_value(variable) is not start[index]:
+            written[index] = scope.get_current_value(variable)
+
+
+def _write(variables: Sequence[Any], written: Mapping[int, Any]) -> None:
+    for index, value in written.items():
+        variables[index].assign(value)

@@ -1,0 +1,125 @@
+"""Record every eager op of one call, with its values."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import weakref
+from contextlib import ExitStack, contextmanager
+from typing import Any, Callable, Iterable, Iterator
+
+import jax
+import keras
+import numpy as np
+
+from conformance.backends.jax import hooks
+from conformance.backends.jax.tensors import is_numeric, to_numpy
+from conformance.backends.observer import Observer
+from conformance.backends.patching import patched
+from conformance.backends.recorder import Recorder
+from conformance.backends.trace import Op, Snapshot
+
+# The names that diagnosis knows.
+_NAMES = {
+    "convert_element_type": "Cast",
+    "add": "Add",
+    "add_any": "Add",
+    "sub": "Sub",
+    "stop_gradient": "StopGradient",
+}
+_NOT_OURS = tuple(os.path.dirname(module.__file__ or "") + os.sep for module in (jax, hooks))
+_TELLING_FRAMES = 6
+
+
+class Tracer:
+    def __init__(self, recorder: Recorder, observer: Observer) -> None:
+        self._recorder, self._observer = recorder, observer
+        self._ids: dict[int, tuple[Any, int]] = {}
+        self._serials = itertools.count(1)
+        self._numbers: dict[tuple[str, float], float] = {}  # what each constant was before
+        self._forward: dict[tuple[tuple[str, int], ...], Op] = {}
+        self._busy = False
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        native_assign = keras.Variable.assign
+
+        def assign(variable: Any, value: Any) -> Any:
+            result = native_assign(variable, value)
+            if isinstance(hooks.concrete(result), jax.Array) and not hooks.is_traced(result):
+                self._recorder.append("Assign", [self._operand(result)], ())
+            return result
+
+        with ExitStack() as stack:
+            stack.enter_context(hooks.evaluating_through(self._run))
+            stack.enter_context(hooks.watching_conversions(self._note_number))
+            stack.enter_context(patched(keras.Variable, "assign", assign))
+            yield
+
+    def id_of(self, value: Any) -> int | None:
+        value = hooks.concrete(value)
+        reference, serial = self._ids.get(id(value), (lambda: None, None))
+        return serial if reference() is value else None
+
+    def _note_number(self, number: float, result: Any) -> None:
+        held = np.asarray(result)
+        self._numbers[held.dtype.name, float(held)] = number
+
+    def _run(self, op: Any, arguments: Any, evaluate: Callable[[], Any]) -> Any:
+        if self._busy:
+            return evaluate()
+        self._busy = True
+        try:
+            result = evaluate()
+            self._record(op, arguments, list(result) if op.multiple_results else [result])
+        finally:
+            self._busy = False
+        return result
+
+    def _record(self, op: Any, arguments: Any, results: list[Any]) -> None:
+        trace = self._recorder.trace
+        is_backward = self._observer.stage == "in the backward pass"
+        if is_backward:
+            trace.gradient_of = self._forward.get(_key(hooks.forward_stack() or ()))
+        inputs = [self._operand(x) for x in arguments if _is_numbers(x)]
+        outputs = [self._snapshot(y) for y in results if _is_numbers(y)]
+        name = "Cast" if op.name == "stage" else _NAMES.get(op.name, op.name)
+        recorded = self._recorder.append(name, inputs, outputs)
+        if not is_backward:
+            self._forward[_key((f.file, f.line) for f in reversed(recorded.frames))] = recorded
+
+    def _operand(self, value: Any) -> int:
+        """What no op made is a constant or a variable."""
+        known = self.id_of(value)
+        if known is not None:
+            return known
+        snapshot = self._snapshot(value)
+        if snapshot.shape and isinstance(value, jax.Array):
+            self._recorder.append("ReadVariableOp", (), [snapshot])
+        elif "float" in snapshot.dtype:
+            given = snapshot.sample
+            if not snapshot.shape:
+                given = np.array([self._numbers.get((snapshot.dtype, float(given[0])), given[0])])
+            self._recorder.append("Const", (), [snapshot], given)
+        return snapshot.id
+
+    def _snapshot(self, value: Any) -> Snapshot:
+        serial = next(self._serials)
+        if isinstance(value, jax.Array):
+            self._ids[id(value)] = (weakref.ref(value), serial)
+        dtype = jax.dtypes.result_type(value).name
+        return Snapshot.of(serial, dtype, to_numpy(np.asarray(value, dtype)))
+
+
+def _is_numbers(value: Any) -> bool:
+    if hooks.is_traced(value):
+        return False
+    if hasattr(value, "dtype"):
+        return is_numeric(value) and "complex" not in value.dtype.name
+    return isinstance(value, (int, float))
+
+
+def _key(stack: Iterable[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
+    """What a forward op and its gradient share: the innermost lines outside JAX."""
+    outside = (place for place in stack if not place[0].startswith(_NOT_OURS))
+    return tuple(itertools.islice(outside, _TELLING_FRAMES))

@@ -1,0 +1,64 @@
+"""Every private interface of Keras 3 that the backend touches."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack, contextmanager
+from typing import Any, Callable, ContextManager, Iterator
+
+import keras
+from keras.src.backend.common import global_state, variables
+from keras.src.layers.layer import CallContext
+from keras.src.ops.function import Function
+
+from conformance.backends.patching import patched
+
+
+@contextmanager
+def _global_attribute(name: str, value: Any) -> Iterator[None]:
+    with ExitStack() as stack:
+        before = global_state.get_global_attribute(name)
+        stack.callback(global_state.set_global_attribute, name, before)
+        global_state.set_global_attribute(name, value)
+        yield
+
+
+def global_seeds(generator: Any) -> ContextManager[None]:
+    """Unseeded random functions draw from this generator."""
+    return _global_attribute("global_seed_generator", generator)
+
+
+def phase(training: bool) -> ContextManager[None]:
+    """Reaches the layers that a plain function, or a custom `call`, calls."""
+    context = CallContext(entry_layer=None)
+    context.training = training
+    return _global_attribute("current_call_ctx", context)
+
+
+def watching_variables(on_variable: Callable[[Any], None]) -> ContextManager[None]:
+    native = variables.Variable.__init__
+
+    def init(variable: Any, /, *args: Any, **kwargs: Any) -> None:
+        native(variable, *args, **kwargs)
+        on_variable(variable)
+
+    return patched(variables.Variable, "__init__", init)
+
+
+def holds_seeds(variable: Any) -> bool:
+    return bool(variable.name == "seed_generator_state")
+
+
+def is_functional(obj: Any) -> bool:
+    """A subclass, such as a backbone, has attributes that name its layers better."""
+    return isinstance(obj, keras.Sequential) or (
+        isinstance(obj, Function) and isinstance(obj, keras.Model)
+    )
+
+
+def clear_losses(layer: Any) -> None:
+    layer._clear_losses()
+
+
+def first_moments(optimizer: Any) -> list[Any]:
+    adam = getattr(optimizer, "inner_optimizer", optimizer)
+    return [moment.value for moment in getattr(adam, "_momentums", ()) if moment is not None]

@@ -1,0 +1,90 @@
+"""What one piece of work did: the layers that were made and called, and the ops that ran."""
+
+from __future__ import annotations
+
+import inspect
+from collections import defaultdict
+from contextlib import contextmanager
+from typing import Any, Callable, Iterator
+
+from conformance.backends.patching import patched
+from conformance.backends.protocol import MissingKernel
+from conformance.backends.trace import Frame, current_frames
+from conformance.numerics.noise import Noise, NoisePool, NoiseSource
+from conformance.vocabulary import EAGER, FLOAT32
+
+
+class Observer:
+    def __init__(self, noise: Noise, mode: str = EAGER) -> None:
+        self.noise, self.mode = noise, mode
+        self.source = NoiseSource(noise)
+        self.pool: tuple[NoisePool, Any] | None = None  # while a call is compiled, with its tensor
+        self.stage = ""
+        self.ops: set[str] = set()
+        self.matmul_work: dict[str, float] = defaultdict(float)
+        self.float32_product: tuple[float, tuple[Frame, ...]] = (0.0, ())
+        self.missing_kernels: dict[str, MissingKernel] = {}
+        self.lacked_kernel = False
+        self.nodes: dict[str, tuple[tuple[Frame, ...], list[Any], str]] = {}  # a graph's, by name
+        self.variables: dict[int, tuple[Any, tuple[Frame, ...]]] = {}
+        self.made: dict[int, tuple[Any, tuple[Frame, ...]]] = {}
+        self.called: dict[int, Any] = {}
+        self.foreign: list[Any] = []
+        self.stack: list[Any] = []
+        self.raised_in: list[Any] = []
+
+    def count_product(self, dtype: str, work: float) -> None:
+        self.matmul_work[dtype] += work
+        if dtype == FLOAT32 and work > self.float32_product[0]:
+            self.float32_product = (work, current_frames())
+
+    def note_variable(self, variable: Any) -> None:
+        self.variables[id(variable)] = (variable, current_frames())
+
+    @contextmanager
+    def inside(self, layer: Any) -> Iterator[None]:
+        self.called[id(layer)] = layer
+        self.stack.append(layer)
+        try:
+            yield
+        except BaseException:
+            self.raised_in = self.raised_in or list(self.stack)
+            raise
+        finally:
+            self.stack.remove(layer)  # replicas take turns, so it need not be the last
+        self.raised_in = []
+
+
+@contextmanager
+def watching_layers(base: Any, current: Callable[[], Observer | None]) -> Iterator[None]:
+    """Changing a class with many subclasses is slow, so this outlasts the observers."""
+    native_init, native_call = base.__init__, base.__call__
+
+    def init(layer: Any, /, *args: Any, **kwargs: Any) -> None:
+        observer = current()
+        if observer is not None:
+            observer.made.setdefault(id(layer), (layer, current_frames()))
+        native_init(layer, *args, **kwargs)
+
+    def call(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        observer = current()
+        if observer is None:
+            return native_call(layer, *args, **kwargs)
+        with observer.inside(layer):
+            return native_call(layer, *args, **kwargs)
+
+    # Keras reads constructor signatures, and AutoGraph passes over a function with this mark.
+    vars(init).update(__wrapped__=native_init, __signature__=inspect.signature(native_init))
+    vars(call).update(autograph_info__=None)
+    with patched(base, "__init__", init), patched(base, "__call__", call):
+        yield
+
+
+def noting_foreign_calls(other: Any, observer: Observer) -> Any:
+    native = other.__call__
+
+    def call(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        observer.foreign.append(layer)
+        return native(layer, *args, **kwargs)
+
+    return patched(other, "__call__", call)

@@ -1,0 +1,89 @@
+"""Optimizer steps through the framework's own loss scaling, on one device or on replicas."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
+
+import numpy as np
+
+from conformance.backends.evaluation import GRADIENT, Plan, stage_of
+from conformance.backends.observer import Observer
+from conformance.backends.parts import Optimizer, Replicas, Tensors
+from conformance.backends.protocol import Call, Run, Step
+from conformance.vocabulary import EAGER, MIXED_FLOAT16
+
+if TYPE_CHECKING:
+    from conformance.backends.instance import KerasInstance
+
+_STAGE = "in the optimizer step"
+
+
+def steps(
+    instance: KerasInstance, calls: Sequence[Call], sources: Sequence[str], learning_rate: float
+) -> Iterator[Step]:
+    stepper = _Stepper(instance, calls[0], sources, learning_rate)
+    while True:
+        yield stepper.step(calls)
+
+
+class _Stepper:
+    def __init__(
+        self, instance: KerasInstance, call: Call, sources: Sequence[str], learning_rate: float
+    ) -> None:
+        self._instance, self._evaluator = instance, instance.evaluator
+        api, inputs = instance.api, {x.name: x.values for x in call.batch.inputs}
+        with instance.on_replicas():
+            # Inputs stand for the weights of an earlier layer, so a target without any still steps.
+            self._variables = {
+                name: api.new_variable(inputs[name]) if variable is None else variable
+                for name, variable in self._evaluator.sources(call).items()
+                if GRADIENT + name in sources
+            }
+            scaled = instance.global_policy == MIXED_FLOAT16
+            self._optimizer: Optimizer = api.optimizer(
+                learning_rate, scaled, list(self._variables.values())
+            )
+        self._on_replicas: tuple[Plan, Callable[..., tuple[Tensors, Tensors]]] | None = None
+
+    def step(self, calls: Sequence[Call]) -> Step:
+        scale, before = self._optimizer.loss_scale(), self._values()
+        calls = [replace(call, loss_scale=scale) for call in calls]
+        call, replicas = calls[0], self._instance.framework.replicas
+        with self._instance.scope(call.noise, stage_of(call.training), call.mode) as observer:
+            if replicas is None:
+                run = self._alone(call, observer)
+            else:
+                run = self._together(replicas, calls, observer)
+        same = (np.array_equal(old, new) for old, new in zip(before, self._values()))
+        return Step(run, scale, applied=not all(same))
+
+    def _values(self) -> list[Any]:
+        api, framework = self._instance.api, self._instance.framework
+        return [framework.to_numpy(api.value_of(v)) for v in self._variables.values()]
+
+    def _apply(self, gradients: Tensors, observer: Observer) -> None:
+        observer.stage = _STAGE
+        if any(name in gradients for name in self._variables):
+            self._optimizer.apply([gradients.get(name) for name in self._variables])
+
+    def _alone(self, call: Call, observer: Observer) -> Run:
+        plan, outputs, gradients = self._evaluator.execute(call, observer)
+        run = self._evaluator.finished(call, plan, outputs, gradients)
+        self._apply(gradients, observer)
+        return run
+
+    def _together(self, replicas: Replicas, calls: Sequence[Call], observer: Observer) -> Run:
+        """Each replica has a batch of its own. The run holds their mean gradient."""
+        if self._on_replicas is None or calls[0].mode == EAGER:
+            plan = self._evaluator.plan(calls[0], observer)
+
+            # Keras 3 asks only the first replica whether its gradients are finite. Given the mean,
+            # each of them knows of an overflow. The optimizer adds the shares up again.
+            def update(mean: Tensors) -> None:
+                self._apply({name: g / replicas.count for name, g in mean.items()}, observer)
+
+            self._on_replicas = plan, replicas.stepper(plan.program, update, calls[0].mode)
+        plan, stepper = self._on_replicas
+        results = stepper([self._evaluator.arguments(call, plan) for call in calls])
+        return self._evaluator.finished(calls[0], plan, *results)

@@ -1,0 +1,1 @@
+"""TensorFlow, under Keras 2 or Keras 3."""

@@ -1,0 +1,192 @@
+"""TensorFlow's side of a backend."""
+
+from __future__ import annotations
+
+import logging
+from contextlib import ExitStack, contextmanager
+from typing import Any, Callable, Iterator, Mapping, Sequence
+
+import tensorflow as tf
+
+from conformance.backends import devices, parts
+from conformance.backends.observer import Observer
+from conformance.backends.parts import Forward, Program, Tensors
+from conformance.backends.recorder import Recorder
+from conformance.backends.tensorflow import (
+    failures,
+    graph_hooks,
+    hooks,
+    kernels,
+    placement,
+    tensors,
+)
+from conformance.backends.tensorflow.ops import OpHandler
+from conformance.backends.tensorflow.tracer import Tracer
+from conformance.numerics.noise import Noise
+from conformance.settings import Settings
+from conformance.vocabulary import EAGER, MODES, XLA
+
+
+class Framework:
+    name = "tensorflow"
+    modules: Sequence[str] = ("tensorflow",)
+
+    def __init__(self, settings: Settings) -> None:
+        if settings.replicas:
+            placement.split_cpu(settings.replicas)
+        self.device = devices.choose_device(settings.device, placement.present(), "TensorFlow")
+        self.replicas: parts.Replicas | None = placement.replicas_on(self.device, settings.replicas)
+        only_xla = "A TPU runs only what XLA has compiled." if self.device == "tpu" else None
+        self.modes: Mapping[str, str | None] = {m: None if m == XLA else only_xla for m in MODES}
+        self.widens = self.device == "cpu" and settings.kernels == "accelerator"
+        self._mode = EAGER
+        notes = []
+        problem = self._try_hooks()
+        self.observes_ops = problem is None
+        if problem:
+            self.widens = False
+            notes.append(
+                f"The op hooks do not work on this TensorFlow ({problem}). Native kernels ran, "
+                "noise was not shared, and no op was checked for kernels or traced."
+            )
+        elif not kernels.lists_gpu_kernels():
+            notes.append("This TensorFlow build lists no GPU kernels, so XLA's stood in.")
+        if self.replicas is not None:
+            notes.append(f"gradient and training ran on {self.replicas.count} replicas.")
+        self.notes: Sequence[str] = notes
+
+    def devices(self) -> Sequence[str]:
+        return [device.name.partition("device:")[2] for device in tf.config.list_logical_devices()]
+
+    def lacks(self, dtype: str) -> str | None:
+        capability = placement.compute_capability() if self.device == "gpu" else None
+        return devices.lacking(self.device, dtype, capability)
+
+    @contextmanager
+    def isolated(self) -> Iterator[None]:
+        logger, config = tf.get_logger(), tf.config.experimental
+        with ExitStack() as stack:
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
+            stack.enter_context(hooks.seeds_restored())
+            stack.enter_context(graph_hooks.functions_inlined(outermost_too=True))
+            if getattr(tf.debugging, "is_traceback_filtering_enabled", bool)():
+                stack.callback(tf.debugging.enable_traceback_filtering)
+                tf.debugging.disable_traceback_filtering()
+            was_enabled = config.tensor_float_32_execution_enabled()
+            stack.callback(config.enable_tensor_float_32_execution, was_enabled)
+            config.enable_tensor_float_32_execution(False)
+            if self.device == "cpu":
+                stack.enter_context(hooks.kernels_called_directly())
+            if self.device == "cpu" and placement.present() != {"cpu"}:
+                stack.enter_context(tf.device("/CPU:0"))
+            yield
+
+    @contextmanager
+    def watching(self, observer: Observer, recorder: Recorder | None) -> Iterator[None]:
+        handler = OpHandler(observer, widen=self.widens, on_cpu=self.device == "cpu")
+        mode = EAGER if recorder else observer.mode
+        with ExitStack() as stack:
+            stack.callback(setattr, self, "_mode", self._mode)
+            self._mode = mode
+            if mode != EAGER:
+                stack.enter_context(graph_hooks.functions_inlined(outermost_too=False))
+                stack.callback(hooks.seed_graphs, None)
+                hooks.seed_graphs(observer.noise.seed)
+            if not self.observes_ops:
+                tf.random.set_seed(observer.noise.seed)
+            elif recorder is not None:
+                stack.enter_context(Tracer(recorder, handler).recording())
+            else:
+                stack.enter_context(hooks.handling_ops(handler))
+            if self.observes_ops and mode != EAGER:
+                stack.enter_context(handler.in_graphs())
+            yield
+
+    interpret = staticmethod(failures.interpret)
+    to_numpy = staticmethod(tensors.to_numpy)
+    dense_parts = staticmethod(tensors.dense_parts)
+    projected = staticmethod(tensors.projected)
+
+    def constant(self, values: Any) -> Any:
+        return tf.constant(values)
+
+    def cast(self, tensor: Any, dtype: str) -> Any:
+        return tf.cast(tensor, dtype)
+
+    def copy(self, tensor: Any) -> Any:
+        return tf.identity(tensor)
+
+    def mean(self, tensor: Any) -> Any:
+        return tf.reduce_mean(tensor)
+
+    def dtype_of(self, value: Any) -> str | None:
+        return str(tf.as_dtype(value.dtype).name) if tf.is_tensor(value) else None
+
+    def device_of(self, tensor: Any) -> str:
+        return str(tf.DeviceSpec.from_string(tensor.device).device_type or "cpu").lower()
+
+    def trace_id(self, value: Any) -> int | None:
+        return hooks.tensor_id(value) if hooks.is_concrete(value) else None
+
+    def map_structure(self, change: Callable[[Any], Any], nest: Any) -> Any:
+        return tf.nest.map_structure(change, nest)
+
+    def differentiate(
+        self,
+        forward: Forward,
+        inputs: Tensors,
+        sources: Sequence[str],
+        variables: Tensors,
+        before_backward: Callable[[], None],
+    ) -> tuple[Tensors, Tensors]:
+        watched = [{**variables, **inputs}[name] for name in sources]
+        with tf.GradientTape() as tape:
+            tape.watch(watched)
+            outputs, loss = forward(inputs)
+        if loss is None:
+            return outputs, {}
+        before_backward()
+        found = zip(sources, tape.gradient(loss, watched))
+        return outputs, {name: tf.convert_to_tensor(g) for name, g in found if g is not None}
+
+    def compiled(
+        self, program: Program, mode: str, variables: Sequence[Any], example: Tensors
+    ) -> Program:
+        names = list(example)
+
+        def positional(*arguments: Any) -> tuple[Tensors, Tensors]:
+            return program(dict(zip(names, arguments)))
+
+        function = tf.function(positional, jit_compile=mode == XLA or None, autograph=False)
+        concrete = function.get_concrete_function(*example.values())
+
+        def run(arguments: Tensors) -> tuple[Tensors, Tensors]:
+            with tf.device("/TPU:0") if self.device == "tpu" else ExitStack():
+                results: tuple[Tensors, Tensors] = concrete(*(arguments[name] for name in names))
+            return results
+
+        return run
+
+    def apply(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        if self._mode == EAGER or tf.executing_eagerly():
+            return function(*args, **kwargs)
+        return graph_hooks.converted(function, args, kwargs)
+
+    def _try_hooks(self) -> str | None:
+        """The hooks are private, so prove on a long sum and its gradient that they work."""
+        observer = Observer(Noise())
+        handler = OpHandler(observer, widen=True, on_cpu=True)
+        try:
+            with self.isolated(), hooks.handling_ops(handler), tf.GradientTape() as tape:
+                bias = tf.cast(tf.ones(2), tf.bfloat16)
+                tape.watch(bias)
+                total = tf.reduce_sum(
+                    tf.nn.bias_add(tf.cast(tf.zeros((1024, 2)), bias.dtype), bias)
+                )
+                gradient = tf.cast(tape.gradient(total, bias), tf.float32).numpy()
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+        if "BiasAddGrad" not in observer.ops or list(gradient) != [1024, 1024]:
+            return "they did not see the backward pass"
+        return None

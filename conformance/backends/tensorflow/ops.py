@@ -1,0 +1,113 @@
+"""Give each op accelerator arithmetic and shared noise, and check that it has a kernel."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack, contextmanager
+from typing import Any, Iterator, Sequence
+
+import tensorflow as tf
+
+from conformance.backends.observer import Observer
+from conformance.backends.protocol import MissingKernel, Unavailable
+from conformance.backends.tensorflow import (
+    arithmetic,
+    graph_hooks,
+    groups,
+    hooks,
+    kernels,
+    randomness,
+)
+from conformance.backends.tensorflow.graph_hooks import AnyOp, GraphOp, source_frames
+from conformance.backends.tensorflow.hooks import EagerOp
+from conformance.backends.trace import Frame
+from conformance.vocabulary import XLA
+
+# Ops and dtypes that were seen to need nothing from us, and so keep the fast path.
+_plain: set[tuple[Any, ...]] = set()
+
+
+class OpHandler:
+    def __init__(self, observer: Observer, *, widen: bool, on_cpu: bool) -> None:
+        self._observer, self._widen, self._on_cpu = observer, widen, on_cpu
+        self._signature: tuple[Any, ...] = ()
+        self._forward: tuple[tuple[Frame, ...], list[Any]] | None = None
+
+    def wants(self, op: str, arguments: Sequence[Any]) -> bool:
+        self._observer.ops.add(op)
+        signature = (op, *map(hooks.dtype_code, arguments))
+        if signature in _plain:
+            return False
+        self._signature = signature
+        return True
+
+    def execute(self, op: EagerOp) -> list[Any]:
+        self._observer.ops.add(op.name)
+        signature, self._signature = self._signature, ()
+        if randomness.is_random(op.name):
+            return randomness.run_random(op, self._observer.source)
+        results, is_plain = self._run(op)
+        if is_plain and signature and signature[0] == op.name:
+            _plain.add(signature)
+        return results
+
+    @contextmanager
+    def in_graphs(self) -> Iterator[None]:
+        def enter_gradient(forward: Any) -> None:
+            self._forward = forward
+
+        with ExitStack() as stack:
+            stack.enter_context(graph_hooks.handling_ops(self._add))
+            stack.enter_context(hooks.linking_gradients(self._place, enter_gradient))
+            yield
+
+    def _place(self) -> tuple[tuple[Frame, ...], list[Any]] | None:
+        if tf.executing_eagerly():
+            return None
+        return source_frames(), list(self._observer.stack)
+
+    def _add(self, op: GraphOp) -> list[Any]:
+        observer = self._observer
+        observer.ops.add(op.name)
+        is_backward = observer.stage == "in the backward pass"
+        frames, layers = (self._forward if is_backward else None) or self._place() or ((), [])
+        observer.nodes[op.node] = (frames, layers, observer.stage)
+        if randomness.is_random(op.name):
+            return randomness.add_random(op, observer.pool)
+        if observer.mode == XLA:  # which adds up in float32, and has kernels of its own
+            self._count(op, op.run())
+            return op.run()
+        return self._run(op)[0]
+
+    def _run(self, op: AnyOp) -> tuple[list[Any], bool]:
+        """The results, and whether the op could have been left alone."""
+        types = kernels.type_attributes(op)
+        may_have_groups = self._on_cpu and op.name in groups.CONVOLUTIONS
+        op = groups.by_group(op) if may_have_groups else op
+        if kernels.widened(types) == types:
+            results, is_plain = op.run(), True
+        else:
+            results, is_plain = self._run_16bit(op, types)
+        self._count(op, results)
+        return results, is_plain and not may_have_groups and op.name not in arithmetic.PRODUCTS
+
+    def _count(self, op: AnyOp, results: list[Any]) -> None:
+        if op.name in arithmetic.PRODUCTS and results[0].dtype.is_floating:
+            work = arithmetic.multiplications(op, results[0])
+            self._observer.count_product(results[0].dtype.name, work)
+
+    def _run_16bit(self, op: AnyOp, types: kernels.Types) -> tuple[list[Any], bool]:
+        observer, support = self._observer, kernels.support(op, types)
+        names = tuple(sorted({tf.as_dtype(t).name for _, t in types if tf.as_dtype(t).is_floating}))
+        if not support.accelerator:
+            missing = MissingKernel(op.name, names, support.host_only, source_frames())
+            observer.missing_kernels.setdefault(op.name, missing)
+            observer.lacked_kernel = not support.cpu
+        elif self._on_cpu and not support.cpu and not self._widen:
+            raise Unavailable(
+                f"This CPU build has no {'/'.join(names)} kernel for {op.name}, though "
+                "accelerators do. Accelerator arithmetic, the default, stands in for it."
+            )
+        special = op.name in arithmetic.WIDENED or (support.accelerator and not support.cpu)
+        results = arithmetic.run_widened(op, types) if special and self._widen else op.run()
+        observer.lacked_kernel = False
+        return results, support.accelerator and not special

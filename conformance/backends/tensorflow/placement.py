@@ -1,0 +1,110 @@
+"""Find TensorFlow's devices, and mirror a step across several."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Callable, ContextManager
+
+import tensorflow as tf
+
+from conformance.backends.parts import Program, Tensors
+from conformance.errors import ConformanceError
+from conformance.vocabulary import EAGER, XLA
+
+
+def split_cpu(count: int) -> None:
+    """Only before TensorFlow has run an op. `replicas_on` says so if it is too late."""
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    if len(tf.config.get_logical_device_configuration(cpu) or [cpu]) < count:
+        try:
+            parts = [tf.config.LogicalDeviceConfiguration() for _ in range(count)]
+            tf.config.set_logical_device_configuration(cpu, parts)
+        except RuntimeError:
+            return
+
+
+def present() -> set[str]:
+    kinds = {device.device_type.lower() for device in tf.config.list_physical_devices()}
+    return kinds | ({"tpu"} if os.environ.get("TPU_NAME") else set())
+
+
+def compute_capability() -> int | None:
+    details = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
+    return min(
+        (d["compute_capability"][0] for d in details if "compute_capability" in d), default=None
+    )
+
+
+def replicas_on(device: str, wanted: int | None) -> Replicas | None:
+    if device == "tpu":
+        return Replicas(_tpu_strategy(), compiles_itself=True)
+    names = [found.name for found in tf.config.list_logical_devices(device.upper())]
+    if wanted is not None and wanted > len(names):
+        raise ConformanceError(
+            "missing-device",
+            f"{wanted} replicas were asked for, and TensorFlow has {len(names)} {device.upper()}s.",
+            "The CPU can be split only before the first op runs: run none at import."
+            if device == "cpu"
+            else "Ask for fewer.",
+        )
+    names = names[: wanted or (1 if device == "cpu" else None)]
+    return Replicas(tf.distribute.MirroredStrategy(names)) if len(names) > 1 else None
+
+
+def _tpu_strategy() -> Any:
+    try:
+        resolver = tf.distribute.cluster_resolver.TPUClusterResolver(
+            os.environ.get("TPU_NAME", "local")
+        )
+        tf.config.experimental_connect_to_cluster(resolver)
+        tf.tpu.experimental.initialize_tpu_system(resolver)
+        return tf.distribute.TPUStrategy(resolver)
+    except Exception as error:
+        raise ConformanceError(
+            "missing-device",
+            f"The TPU does not start: {type(error).__name__}: {error}",
+            "Check TPU_NAME and that no other process holds it, or choose the device cpu.",
+        ) from None
+
+
+class Replicas:
+    def __init__(self, strategy: Any, compiles_itself: bool = False) -> None:
+        self._strategy, self._compiles_itself = strategy, compiles_itself
+        self.count: int = strategy.num_replicas_in_sync
+
+    def scope(self) -> ContextManager[Any]:
+        scope: ContextManager[Any] = self._strategy.scope()
+        return scope
+
+    def stepper(
+        self, program: Program, update: Callable[[Tensors], None], mode: str
+    ) -> Callable[[list[Tensors]], tuple[Tensors, Tensors]]:
+        strategy = self._strategy
+
+        def on_replica(tensors: Tensors) -> tuple[Tensors, Tensors]:
+            if mode == XLA and not self._compiles_itself:
+                jitted = tf.function(program, jit_compile=True, autograph=False)
+                outputs, gradients = jitted.get_concrete_function(tensors)(tensors)
+            else:
+                outputs, gradients = program(tensors)
+            mean = tf.distribute.get_replica_context().all_reduce("mean", gradients)
+            update(mean)
+            return outputs, mean
+
+        def on_all(tensors: Any) -> Any:
+            return strategy.run(tf.autograph.experimental.do_not_convert(on_replica), (tensors,))
+
+        run = on_all if mode == EAGER else tf.function(on_all, autograph=False)
+
+        def step(arguments: list[Tensors]) -> tuple[Tensors, Tensors]:
+            results = run(
+                strategy.experimental_distribute_values_from_function(
+                    lambda context: arguments[context.replica_id_in_sync_group]
+                )
+            )
+            first: tuple[Tensors, Tensors] = tf.nest.map_structure(
+                lambda value: strategy.experimental_local_results(value)[0], results
+            )
+            return first
+
+        return step

@@ -1,0 +1,1 @@
+"""PyTorch, under Keras 3."""

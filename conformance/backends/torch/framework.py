@@ -1,0 +1,142 @@
+"""PyTorch's side of a backend."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack, contextmanager
+from typing import Any, Callable, Iterator, Mapping, Sequence
+
+import keras
+import numpy as np
+import torch
+
+from conformance.backends import devices, parts
+from conformance.backends.observer import Observer
+from conformance.backends.parts import Forward, Program, Tensors
+from conformance.backends.protocol import TargetRaised, Unavailable
+from conformance.backends.recorder import Recorder
+from conformance.backends.torch import tensors
+from conformance.backends.torch.ops import OpHandler
+from conformance.backends.torch.tracer import Tracer
+from conformance.numerics.projection import projection
+from conformance.settings import Settings
+from conformance.vocabulary import EAGER, MODES
+
+_ONLY_EAGER = "Keras runs eagerly on torch, which has neither `tf.function` nor XLA."
+
+
+class Framework:
+    name = "torch"
+    modules: Sequence[str] = ("torch",)
+    modes: Mapping[str, str | None] = {m: None if m == EAGER else _ONLY_EAGER for m in MODES}
+    observes_ops = True
+    notes: Sequence[str] = ()
+    replicas: parts.Replicas | None = None
+
+    def __init__(self, settings: Settings) -> None:
+        devices.refuse_replicas(settings.replicas, "torch")
+        gpu = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else None
+        self.device = devices.choose_device(settings.device, {"gpu"} if gpu else (), "torch")
+        self._device = gpu if self.device == "gpu" else "cpu"
+        self.widens = self.device == "cpu" and settings.kernels == "accelerator"
+        self._tracer: Tracer | None = None
+
+    def devices(self) -> Sequence[str]:
+        count = torch.cuda.device_count() or int(torch.mps.is_available())
+        return ["CPU:0", *(f"GPU:{index}" for index in range(count))]
+
+    def lacks(self, dtype: str) -> str | None:
+        capability = torch.cuda.get_device_capability()[0] if self._device == "cuda" else None
+        return devices.lacking(self.device, dtype, capability)
+
+    @contextmanager
+    def isolated(self) -> Iterator[None]:
+        cudnn = torch.backends.cudnn
+        with ExitStack() as stack:
+            stack.enter_context(torch.random.fork_rng(None if self._device == "cuda" else []))
+            stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+            torch.set_float32_matmul_precision("highest")
+            stack.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
+            cudnn.allow_tf32 = False
+            # On a GPU the backward pass would run in threads that have no Python stack.
+            stack.enter_context(torch.autograd.set_multithreading_enabled(False))
+            stack.enter_context(keras.device(self._device))
+            yield
+
+    @contextmanager
+    def watching(self, observer: Observer, recorder: Recorder | None) -> Iterator[None]:
+        generator = torch.default_generator if self.device == "cpu" else torch
+        generator.manual_seed(observer.noise.seed)
+        listener = None
+        if recorder is not None:
+            self._tracer = Tracer(recorder)
+            listener = self._tracer.hear
+        with OpHandler(observer, self.widens, listener):
+            yield
+
+    def interpret(self, raised: TargetRaised, observer: Observer) -> None:
+        cause: BaseException | None = raised.error
+        while cause is not None:  # Keras wraps an error that it meets while tracing shapes
+            if isinstance(cause, Unavailable):
+                raise cause
+            cause = cause.__cause__ or cause.__context__
+        raised.out_of_memory |= isinstance(raised.error, torch.cuda.OutOfMemoryError)
+        raised.out_of_memory |= "can't allocate memory" in raised.text
+        raised.missing_kernel = "not implemented for '" in raised.text
+        raised.no_gradient = "derivative for" in raised.text or "requires grad" in raised.text
+
+    to_numpy = staticmethod(tensors.to_numpy)
+    dense_parts = staticmethod(tensors.dense_parts)
+
+    def constant(self, values: Any) -> Any:
+        values = np.asarray(values)
+        # Layers that take strings work on NumPy arrays.
+        return torch.tensor(values, device=self._device) if values.dtype.kind in "biufc" else values
+
+    def cast(self, tensor: Any, dtype: str) -> Any:
+        return torch.as_tensor(tensor).to(getattr(torch, dtype))
+
+    def copy(self, tensor: Any) -> Any:
+        return tensor.clone() if isinstance(tensor, torch.Tensor) else tensor
+
+    def mean(self, tensor: Any) -> Any:
+        return tensor.mean()
+
+    def projected(self, tensor: Any, index: int) -> Any:
+        return (tensor * self.constant(projection(index, tuple(tensor.shape)))).sum()
+
+    def dtype_of(self, value: Any) -> str | None:
+        return tensors.dtype_name(value) if isinstance(value, torch.Tensor) else None
+
+    def device_of(self, tensor: Any) -> str:
+        return "cpu" if tensor.device.type == "cpu" else "gpu"
+
+    def trace_id(self, value: Any) -> int | None:
+        return self._tracer and self._tracer.id_of(value)
+
+    def map_structure(self, change: Callable[[Any], Any], nest: Any) -> Any:
+        return keras.tree.map_structure(change, nest)
+
+    def differentiate(
+        self,
+        forward: Forward,
+        inputs: Tensors,
+        sources: Sequence[str],
+        variables: Tensors,
+        before_backward: Callable[[], None],
+    ) -> tuple[Tensors, Tensors]:
+        watched = [{**variables, **inputs}[name].requires_grad_() for name in sources]
+        with torch.enable_grad():
+            outputs, loss = forward(inputs)
+        if loss is None or not loss.requires_grad:
+            return outputs, {}
+        before_backward()
+        found = zip(sources, torch.autograd.grad(loss, watched, allow_unused=True))
+        return outputs, {name: g.to_dense() for name, g in found if g is not None}
+
+    def compiled(
+        self, program: Program, mode: str, variables: Sequence[Any], example: Tensors
+    ) -> Program:
+        raise Unavailable(_ONLY_EAGER)
+
+    def apply(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        return function(*args, **kwargs)

@@ -1,0 +1,129 @@
+"""See each of torch's ops, forward and backward: share noise, widen sums and count products."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any, Callable
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+from conformance.backends.observer import Observer
+from conformance.backends.protocol import Unavailable
+from conformance.backends.torch.tensors import NARROW, dtype_name, to_numpy
+
+# docs/method.md gives the measurements for these, and for the ops that are left out.
+WIDENED = frozenset(
+    {
+        "embedding_dense_backward",
+        "index_put",
+        "native_layer_norm_backward",
+        "native_batch_norm_backward",
+        "native_group_norm_backward",
+        "prod",
+        "cumprod",
+    }
+)
+_DISTRIBUTIONS = {
+    "rand": "uniform",
+    "rand_like": "uniform",
+    "randn": "normal",
+    "randn_like": "normal",
+}
+_MATRIX_PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "dot": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
+_NO_KERNEL = re.compile(
+    r"not implemented for '(Half|BFloat16)'|Unsupported dtype (Half|BFloat16)", re.IGNORECASE
+)
+
+Listener = Callable[[str, Any, Any, Callable[[], Any]], Any]
+
+
+class OpHandler(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self, observer: Observer, widen: bool, listener: Listener | None = None) -> None:
+        super().__init__()
+        self._observer, self._widen, self._listener = observer, widen, listener
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = op.overloadpacket.__name__, kwargs or {}
+        self._observer.ops.add(name)
+        if self._listener is None:
+            return self._run(op, name, args, kwargs)
+        return self._listener(name, args, kwargs, lambda: self._run(op, name, args, kwargs))
+
+    def _run(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
+        try:
+            if torch.Tag.nondeterministic_seeded in op.tags and "attention" not in name:
+                return self._draw(op, name, args, kwargs)
+            if self._widen and name in WIDENED:
+                return _in_float32(op, args, kwargs)
+            result = op(*args, **kwargs)
+        except RuntimeError as error:
+            self._excuse_the_cpu(error, name, args)
+            raise
+        work = _multiplications(name, args, result)
+        if work:
+            self._observer.count_product(dtype_name(tree_leaves(result)[0]), work)
+        return result
+
+    def _draw(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
+        """In float32, since one seed gives other values in each dtype."""
+        narrow = _narrow_dtype(args, kwargs)
+        drawn = op(*tree_map(_wide, args), **tree_map(_wide, kwargs))
+        if not isinstance(drawn, torch.Tensor) or drawn.is_meta or not drawn.is_floating_point():
+            return tree_map(lambda y: _narrowed(y, narrow), drawn)
+        distribution = _DISTRIBUTIONS.get(name, "normal" if name.startswith("normal") else None)
+        if distribution is not None:
+            dtype = str(narrow or drawn.dtype).rpartition(".")[2]
+            values = self._observer.source.adapt(distribution, to_numpy(drawn), dtype)
+            drawn = torch.as_tensor(values, dtype=drawn.dtype, device=drawn.device)
+        return args[0].copy_(drawn) if name.endswith("_") else _narrowed(drawn, narrow)
+
+    @staticmethod
+    def _excuse_the_cpu(error: RuntimeError, name: str, args: Any) -> None:
+        tensors = [x for x in tree_leaves(args) if isinstance(x, torch.Tensor)]
+        if _NO_KERNEL.search(str(error)) and all(x.device.type == "cpu" for x in tensors):
+            raise Unavailable(
+                f"torch has no 16-bit CPU kernel for {name}, and no list of an accelerator's "
+                "kernels to ask. Run it on a GPU."
+            ) from error
+
+
+def _narrow_dtype(args: Any, kwargs: Any) -> Any:
+    if kwargs.get("dtype") is not None:
+        return kwargs["dtype"] if kwargs["dtype"] in NARROW else None
+    return next((x.dtype for x in tree_leaves(args) if getattr(x, "dtype", None) in NARROW), None)
+
+
+def _wide(value: Any) -> Any:
+    if isinstance(value, torch.dtype):
+        return torch.float32 if value in NARROW else value
+    return value.float() if getattr(value, "dtype", None) in NARROW else value
+
+
+def _narrowed(value: Any, dtype: Any) -> Any:
+    is_wide = isinstance(value, torch.Tensor) and value.dtype == torch.float32
+    return value.to(dtype) if is_wide and dtype is not None else value
+
+
+def _in_float32(op: Any, args: Any, kwargs: Any) -> Any:
+    """Operands that disagree reach the kernel as they are, and raise if it minds."""
+    floats = {x.dtype for x in tree_leaves(args) if torch.is_tensor(x) and x.is_floating_point()}
+    narrow = _narrow_dtype(args, kwargs)
+    if floats != {narrow}:
+        return op(*args, **kwargs)
+    result = op(*tree_map(_wide, args), **tree_map(_wide, kwargs))
+    return tree_map(lambda y: _narrowed(y, narrow), result)
+
+
+def _multiplications(name: str, args: Any, result: Any) -> float:
+    if name in _MATRIX_PRODUCTS:
+        left = args[_MATRIX_PRODUCTS[name]]
+        return float(result.numel() * left.shape[-1]) if left.is_floating_point() else 0.0
+    if name == "convolution":
+        is_transposed = args[6]
+        return float((args[0] if is_transposed else result).numel() * math.prod(args[1].shape[1:]))
+    if name.startswith("_scaled_dot_product") and "backward" not in name:
+        return float(2 * args[0].numel() * args[1].shape[-2])
+    return 0.0
