@@ -1,6 +1,6 @@
 """Grouped convolutions, one group at a time.
 
-The CPU lacks these kernels in any dtype. Keras gets round that with a compiled `tf.function`, which
+The CPU lacks most of these kernels in any dtype. Keras gets round that with a compiled `tf.function`, which
 the harness runs as Python.
 """
 
@@ -15,6 +15,7 @@ from conformance.backends.tensorflow.graph_hooks import AnyOp, shape_in
 
 # Each takes the image and then the kernel. A gradient has only the shape of the one at this index.
 _SHAPE_AT = {
+    "Conv2D": None,
     "Conv3D": None,
     "Conv2DBackpropInput": 0,
     "Conv3DBackpropInputV2": 0,

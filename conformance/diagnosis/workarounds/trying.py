@@ -18,12 +18,8 @@ Value = TypeVar("Value")
 Wrap = Callable[[Callable[[], Any]], Any]  # from the plain build to the object under the workaround
 
 ESSENTIALS = ("forward", "gradient", "parity")
-_SHARED_WORK = (
-    "rounded",
-    "gradients",
-    "fit",
-    "functional",
-)  # what a bench remembers that is float32's alone
+# What a bench remembers that is float32's alone.
+_SHARED_WORK = ("rounded", "gradients", "fit", "functional")
 
 
 class Alternative(Bench):
