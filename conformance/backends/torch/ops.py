@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import re
+import sys
+from types import FrameType
 from typing import Any, Callable
 
 import torch
@@ -44,6 +46,7 @@ class OpHandler(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, observer: Observer, widen: bool, listener: Listener | None = None) -> None:
         super().__init__()
         self._observer, self._widen, self._listener = observer, widen, listener
+        self._widened_in: FrameType | None = None
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = op.overloadpacket.__name__, kwargs or {}
@@ -62,10 +65,18 @@ class OpHandler(TorchDispatchMode):  # type: ignore[misc]
         except RuntimeError as error:
             self._excuse_the_cpu(error, name, args)
             raise
+        self._count(name, args, result)
+        return result
+
+    def _count(self, name: str, args: Any, result: Any) -> None:
+        """On a CPU alone, Keras's own ops take some float16 products in float32."""
+        if name == "_to_copy" and args[0].dtype == torch.float16 and args[0].is_cpu:
+            self._widened_in = _keras_op_frame()
         work = _multiplications(name, args, result)
         if work:
-            self._observer.count_product(dtype_name(tree_leaves(result)[0]), work)
-        return result
+            is_widened = self._widened_in is not None and self._widened_in is _keras_op_frame()
+            dtype = "float16" if is_widened else dtype_name(tree_leaves(result)[0])
+            self._observer.count_product(dtype, work)
 
     def _draw(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
         """In float32, since one seed gives other values in each dtype."""
@@ -88,6 +99,19 @@ class OpHandler(TorchDispatchMode):  # type: ignore[misc]
                 f"torch has no 16-bit CPU kernel for {name}, and no list of an accelerator's "
                 "kernels to ask. Run it on a GPU."
             ) from error
+
+
+def _keras_op_frame() -> FrameType | None:
+    """The call in which Keras's code for torch was last entered."""
+    frame: FrameType | None = sys._getframe()
+    found = None
+    while frame is not None:
+        if frame.f_globals.get("__name__", "").startswith("keras.src.backend.torch"):
+            found = frame
+        elif found is not None:
+            break
+        frame = frame.f_back
+    return found
 
 
 def _narrow_dtype(args: Any, kwargs: Any) -> Any:
