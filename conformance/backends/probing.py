@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from numbers import Real
 from typing import Any, Callable, Sequence
 
@@ -15,7 +16,7 @@ from conformance.trees import leaves
 from conformance.vocabulary import FLOAT32
 
 # Workers would compete for an accelerator's memory. Each op runs only once or twice, so XLA's
-# optimizer would cost far more than it saves.
+# optimizer would cost more than it saves.
 _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "",
     "JAX_PLATFORMS": "cpu",
@@ -31,21 +32,24 @@ class Probe:
         os.environ.update(_ENVIRONMENT)
         self.keras = keras_module()
         self.base: type = self.keras.layers.Layer
-        self.import_statement = (
-            "import keras" if generation() == 3 else "from tensorflow import keras"
-        )
+        self._tf: Any = None
         if framework_name() == "tensorflow":
             import tensorflow as tf
 
+            self._tf = tf
             tf.config.run_functions_eagerly(True)  # as the checks do
         if generation() == 3:
-            self._tensor, self._array = (
-                self.keras.ops.convert_to_tensor,
-                self.keras.ops.convert_to_numpy,
-            )
-            self._is_tensor = self.keras.ops.is_tensor
+            ops = self.keras.ops
+            self.import_statement, self._keras_name = "import keras", "keras"
+            self._tensor, self._array = ops.convert_to_tensor, ops.convert_to_numpy
+            self._is_tensor = ops.is_tensor
         else:
+            self.import_statement, self._keras_name = "import tensorflow as tf", "tf.keras"
             self._tensor, self._array, self._is_tensor = tf.constant, np.asarray, tf.is_tensor
+
+    def spelled(self, source: str) -> str:
+        """With `keras` as it is called after `import_statement`."""
+        return re.sub(r'(?<![\w."])keras(?=\.)', self._keras_name, source)
 
     def has_call(self, cls: Any) -> bool:
         return cls.call not in (self.keras.layers.Layer.call, self.keras.Model.call)
@@ -57,12 +61,25 @@ class Probe:
     def call(self, layer: Any, batch: Batch, **phase: bool) -> list[Array]:
         """The numbers that the layer returns."""
         fed = batch.map(lambda x: self._tensor(x.values))
-        result = layer(*fed.args, **fed.kwargs, **phase)
-        # A ragged or a sparse tensor keeps its numbers in `values`.
-        found = (getattr(leaf, "flat_values", leaf) for _, leaf in leaves(result))
-        found = (leaf.values if hasattr(leaf, "dense_shape") else leaf for leaf in found)
-        arrays = (self._array(x) for x in found if self._is_tensor(x) or isinstance(x, np.ndarray))
+        arrays = map(self._array, self._tensors_in(layer(*fed.args, **fed.kwargs, **phase)))
         return [values for values in map(np.asarray, arrays) if values.dtype.kind in "biuf"]
+
+    def can_train(self, layer: Any, batch: Batch, **phase: bool) -> bool:
+        """Some of TensorFlow's gradient kernels take fewer shapes than the forward ones."""
+        if self._tf is None:
+            return True
+        tensors = {x.name: self._tensor(x.values) for x in batch.inputs}
+        sources = [tensors[x.name] for x in batch.inputs if x.continuous]
+        fed = batch.map(lambda x: tensors[x.name])
+        try:
+            with self._tf.GradientTape() as tape:
+                tape.watch(sources)
+                outputs = self._tensors_in(layer(*fed.args, **fed.kwargs, **phase))
+            outputs = [x for x in outputs if self._is_tensor(x) and x.dtype.is_floating]
+            tape.gradient(outputs, [*sources, *tape.watched_variables()])
+        except Exception as error:
+            return not isinstance(error, self._tf.errors.OpError)
+        return True
 
     def count_weights(self, layer: Any) -> int:
         try:
@@ -73,7 +90,7 @@ class Probe:
     def expectation(self, layer: Any, width_names: Sequence[str]) -> dict[str, Any]:
         """What a layer that has not been called yet says of its inputs."""
         specs = [spec for _, spec in leaves(layer.input_spec) if spec is not None]
-        found: dict[str, Any] = {"count": len(specs) or 1}
+        found: dict[str, Any] = {"inputs": len(specs) or 1}
         for spec in specs[:1]:
             shape = dict(enumerate(spec.shape)) if spec.shape is not None else {}
             sizes = {**shape, **(spec.axes or {})}
@@ -89,3 +106,9 @@ class Probe:
         if len(bounds) == 2 and all(isinstance(b, Real) for b in bounds) and bounds[0] < bounds[1]:
             found["value_range"] = tuple(bounds)
         return found
+
+    def _tensors_in(self, result: Any) -> list[Any]:
+        # A ragged or a sparse tensor keeps its numbers in an attribute.
+        found = (getattr(leaf, "flat_values", leaf) for _, leaf in leaves(result))
+        found = (leaf.values if hasattr(leaf, "dense_shape") else leaf for leaf in found)
+        return [x for x in found if self._is_tensor(x) or isinstance(x, np.ndarray)]

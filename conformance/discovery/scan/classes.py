@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 import inspect
 import os
 import pkgutil
@@ -16,7 +17,7 @@ from conformance.errors import ConformanceError
 
 _NOT_PUBLIC = re.compile(r"_.*|src|setup|conftest|tests?|testing|test_.*|.*_tests?|examples?")
 # What a suite file defines besides the classes.
-_RESERVED = {"Target", "TARGETS", "conformance", "keras", "partial", "floats", "ints", "mask"}
+_RESERVED = {"Target", "TARGETS", "keras", "partial", "floats", "free", "ints", "length", "mask"}
 
 
 class LayerClass(NamedTuple):
@@ -51,6 +52,12 @@ def take_census(name: str, base: type) -> Census:
         prefix = (module[len(name) + 1 :] or module).replace(".", "_") + "_" if is_ambiguous else ""
         classes.append(LayerClass(prefix + attribute, module, attribute, cls.__module__))
     return Census(sorted(classes), unreadable)
+
+
+def require_present(name: str) -> None:
+    """Catch a misspelt package before any framework is imported."""
+    if importlib.util.find_spec(name.partition(".")[0]) is None:
+        _import_root(name)
 
 
 def _import_root(name: str) -> ModuleType:

@@ -11,6 +11,7 @@ from conformance.discovery.scan.classes import LayerClass
 class Finding:
     layer: LayerClass
     targets: list[str] = field(default_factory=list)  # as source text
+    definitions: list[str] = field(default_factory=list)  # of the functions that those use
     gaps: list[str] = field(default_factory=list)  # why it, or an option of it, has no target
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import textwrap
 from dataclasses import dataclass, field, replace
 from typing import Any, Iterator, Mapping, Tuple
 
@@ -53,6 +54,13 @@ def source_of(value: Any) -> str:
     return repr(value)
 
 
+def _call_text(callee: str, parts: list[str], margin: int) -> str:
+    line = f"{callee}({', '.join(parts)})"
+    if len(line) + margin <= _LINE:
+        return line
+    return f"{callee}(\n" + "".join(f"    {part},\n" for part in parts) + ")"
+
+
 @dataclass(frozen=True)
 class Guess:
     layer: str
@@ -80,19 +88,29 @@ class Guess:
 
     @property
     def build(self) -> str:
+        if self.definition:
+            return self._function_name
         arguments = ", ".join(self._keywords)
-        if "keras.layers." in arguments:  # each build needs its own inner layers
-            return f"lambda {OPTIONS}: {self.layer}({arguments}, {OPTIONS})"
         return f"partial({self.layer}, {arguments})" if arguments else self.layer
+
+    @property
+    def definition(self) -> str:
+        """A build function, if it takes other layers: each build needs its own."""
+        if not any(OPTIONS in text for text in self.arguments.values()):
+            return ""
+        construction = _call_text(f"return {self.layer}", [*self._keywords, OPTIONS], 4)
+        return f"def {self._function_name}({OPTIONS}):\n{textwrap.indent(construction, '    ')}"
+
+    @property
+    def _function_name(self) -> str:
+        has_own = self.variant and self.variant not in self.kwargs
+        return f"build_{self.layer}{'_with_noise' if has_own else ''}"
 
     @property
     def source(self) -> str:
         parts = [source_of(self.name), self.build, source_of(list(self.inputs))]
         parts += [f"kwargs={source_of(dict(self.kwargs))}"] if self.kwargs else []
-        line = f"Target({', '.join(parts)})"
-        if len(f"    {line},") <= _LINE:
-            return line
-        return "Target(\n" + "".join(f"    {part},\n" for part in parts) + ")"
+        return _call_text("Target", parts, 5)
 
     def __str__(self) -> str:
         """As a call, for messages."""

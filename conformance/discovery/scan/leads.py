@@ -40,7 +40,7 @@ class Expectation(NamedTuple):
     rank: int | None = None
     least_rank: int = 0
     sizes: tuple[tuple[int, int], ...] = ()  # by axis
-    count: int = 1
+    inputs: int = 1
     states: int | None = None
     widths: tuple[int, ...] = ()
     value_range: tuple[float, float] | None = None
@@ -53,6 +53,7 @@ class Leads:
         self._is_sequence = any(
             p.is_named(r"(.*_)?(mask|sequences?|positions)") for p in subject.call
         )
+        self._takes_pixels = re.search(r"\b255\b", subject.prose) is not None
         shapes = list(dict.fromkeys(self._fitted(self._shapes())))
         floats = [Tensor("floats", shape, self._bounds(shape)) for shape in shapes]
         integers = [indices(s) for s in self._fitted([(BATCH, STEPS), (BATCH,), (BATCH, 1)])]
@@ -60,8 +61,8 @@ class Leads:
         is_integer = has_tokens or holds_integers(first, doc)
         tensors = integers + floats if is_integer else floats + integers
         counts = [2, 3, 1] if _WANTS_LIST.search(doc[:16]) else [1, 2, 3]
-        if expected.count > 1:
-            counts = [expected.count]
+        if expected.inputs > 1:
+            counts = [expected.inputs]
         self._waiting = [(tensor, count) for count in counts for tensor in tensors]
 
     def __iter__(self) -> Iterator[Any]:
@@ -91,7 +92,8 @@ class Leads:
         subject = self._subject
         names = " ".join([*subject.settings, subject.tensors[0].name])
         opening = subject.prose.partition("\n")[0]
-        if self._expected.rank is None and re.search(_IMAGE_WORDS, f"{names} {opening}".lower()):
+        is_visual = re.search(_IMAGE_WORDS, f"{names} {opening}".lower()) or self._takes_pixels
+        if is_visual and self._expected.rank is None:
             yield IMAGE
         if re.search(_AUDIO_WORDS, names):
             yield from (_AUDIO, (*_AUDIO, 1))
@@ -125,7 +127,7 @@ class Leads:
             return "low={:g}, high={:g}".format(*self._expected.value_range)
         if self._subject.tensors[0].is_named(r".*prob(s|abilit(y|ies))"):
             return PROBABILITIES
-        return "low=0, high=255" if shape == IMAGE and "255" in self._subject.prose else ""
+        return "low=0, high=255" if shape == IMAGE and self._takes_pixels else ""
 
 
 def _of_rank(rank: int) -> Shape:

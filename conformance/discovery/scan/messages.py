@@ -11,7 +11,7 @@ _PACKAGING = (
     r"(Call )?[Aa]rguments received by .*",
     r"Exception encountered when calling [^\n]*\n",
     r"\{\{function_node [^}]*\}\}",
-    r"\[Op:\w+\]( name: ?\w*)?",
+    r" ?\[Op:\w+\]( name: ?\w*)?",
     r" at 0x[0-9a-f]+",
     r"(?<![\w./])(?:[A-Z]:\\|/)(?:[\w.@+-]+[/\\])+",  # no output holds an absolute path
     r"(?<=Layer [\"'])\w+(?=[\"'])|(?<=layer [\"'])\w+(?=[\"'])",  # counters depend on the order

@@ -76,6 +76,7 @@ def _record(finding: Finding, message: dict[str, Any], trying: str) -> bool:
     """Whether that was the last word on this class."""
     if "target" in message:
         finding.targets.append(message["target"])
+        finding.definitions.append(message["definition"])
     elif "gap" in message:
         finding.gaps.append(message["gap"])
     elif "lost" in message:

@@ -35,6 +35,7 @@ def search(subject: Subject, trials: Trials) -> Accepted:
     tried: list[constructors.Arguments] = []
     unbuilt: list[Rejected] = []
     uncalled: list[Rejected] = []
+    second_best: Accepted | None = None
     while waiting and len(tried) < _MOST_CONSTRUCTIONS and len(uncalled) < _MOST_CALLS:
         arguments = waiting.pop(0)
         if trials.weights_made > _MOST_WEIGHTS:
@@ -50,12 +51,15 @@ def search(subject: Subject, trials: Trials) -> Accepted:
             unbuilt.append(failure)
             messages = [failure.message]
         else:
-            if accepted:
+            if accepted and accepted.is_telling:
                 return accepted
+            second_best = second_best or accepted
             uncalled += failures
             messages = list(dict.fromkeys(failure.message for failure in failures))
         amended = (a for m in messages for a in constructors.amendments(subject, arguments, m))
         waiting[:0] = itertools.islice((a for a in amended if a not in tried), 4)
+    if second_best:
+        return second_best
     first = (uncalled or unbuilt)[0]
     count = len(uncalled) + len(unbuilt)
     others = f" None of {count} guesses ran." if count > 1 else ""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import ast
 import hashlib
-import re
 import shlex
 import textwrap
 from pathlib import Path
@@ -60,24 +60,26 @@ def _sealed(text: str) -> str:
 
 
 def _text(scan: Scan) -> str:
-    sources = "\n".join(target for finding in scan.covered for target in finding.targets)
-
-    def uses(pattern: str) -> bool:
-        return re.search(rf'(?<![\w"(]){pattern}|[(\[]{pattern}(?<!")', sources) is not None
-
-    has_length = uses(r"length[,)](?!\")")
-    makers = [name for name in ("floats", "ints", "mask") if uses(rf"{name}\(")]
-    names = ", ".join(["Target", *sorted(makers + ["free"] * has_length)])
-    blocks = [
+    covered = scan.covered
+    definitions = list(dict.fromkeys(d for finding in covered for d in finding.definitions if d))
+    code = "\n".join([*definitions, *(target for finding in covered for target in finding.targets)])
+    used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+    has_length = "length" in used
+    makers = sorted(used & {"floats", "ints", "mask"} | ({"free"} if has_length else set()))
+    has_keras = scan.keras_import.split()[-1] in used
+    preamble = [
         _HEADING.format(module=scan.module, coverage=scan.coverage),
-        "from functools import partial" * uses(r"partial\("),
-        "\n".join([scan.keras_import] * uses(r"keras\.") + _imports(scan.covered)),
-        f"import conformance\nfrom conformance import {names}",
+        "from functools import partial" * ("partial" in used),
+        "\n".join([scan.keras_import] * has_keras + _imports(covered)),
+        f"import conformance\nfrom conformance import {', '.join(['Target', *makers])}",
         LENGTH_SOURCE * has_length,
-        "\n".join(["TARGETS = [", *map(_entry, scan.covered), "]"]),
-        "\n".join(_comment(f"Not covered: {f.reasons[0]}") for f in scan.uncovered),
     ]
-    return "\n\n".join(filter(None, blocks)) + f"\n\n\n{_TEST}\n\n\n"
+    targets = [
+        "\n".join(["TARGETS = [", *map(_entry, covered), "]"]),
+        "\n".join(_comment(f"Not covered: {finding.reasons[0]}") for finding in scan.uncovered),
+    ]
+    opening, closing = ("\n\n".join(filter(None, blocks)) for blocks in (preamble, targets))
+    return "\n\n\n".join([opening, *definitions, closing, _TEST, ""])
 
 
 def _imports(findings: list[Finding]) -> list[str]:

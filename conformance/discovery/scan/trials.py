@@ -30,6 +30,7 @@ class Accepted(NamedTuple):
     guess: Guess
     output: Shape
     is_idle: bool  # the argument that the variant is named for made no difference
+    is_telling: bool  # the output is not one constant, and the backward pass does not raise
 
 
 class Trials:
@@ -47,7 +48,7 @@ class Trials:
     def construct(self, guess: Guess) -> Expectation:
         self._announce(guess)
         try:
-            layer = self._probe.build(eval(guess.build, self._names))
+            layer = self._probe.build(self._evaluate(guess, guess.build))
             self.weights_made += self._probe.count_weights(layer)
             widths = [p.name for p in self._subject.settings.values() if p.is_named(WIDTHS)]
             return Expectation(**self._probe.expectation(layer, widths))
@@ -58,7 +59,7 @@ class Trials:
         self._announce(guess)
         layer = None
         try:
-            target = eval(guess.source, self._names)
+            target = self._evaluate(guess, guess.source)
             batch = draw_batch(target, seed=0)
             layer = self._probe.build(target.build)
             results = [self._probe.call(layer, batch, **phase) for phase in self._phases]
@@ -82,7 +83,15 @@ class Trials:
         is_idle = guess.variant in batch.kwargs and self._gives(
             results[0], layer, Batch(batch.args, others)
         )
-        return Accepted(guess, results[0][0].shape, is_idle)
+        is_telling = bool(guess.variant) or (
+            any(v.size == 1 or len(np.unique(v)) > 1 for outputs in results for v in outputs)
+            and self._probe.can_train(layer, batch, **self._phases[-1])
+        )
+        return Accepted(guess, results[0][0].shape, is_idle, is_telling)
+
+    def _evaluate(self, guess: Guess, expression: str) -> Any:
+        exec(guess.definition, self._names)
+        return eval(expression, self._names)
 
     def _reads_integers(self, layer: Any, batch: Batch, name: str, outputs: list[Array]) -> bool:
         """Whether only a float input's whole part matters, as when it is cast to indices."""

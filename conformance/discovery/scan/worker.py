@@ -11,7 +11,7 @@ import warnings
 from typing import Any, Callable
 
 from conformance.backends.probing import Probe
-from conformance.discovery.scan.classes import LayerClass, take_census
+from conformance.discovery.scan.classes import LayerClass, require_present, take_census
 from conformance.discovery.scan.guesses import Guess
 from conformance.discovery.scan.messages import summary
 from conformance.discovery.scan.search import NotCovered, search
@@ -33,10 +33,14 @@ def examine(entry: LayerClass, probe: Probe, send: Send) -> None:
     subject = describe(entry.name, cls, probe.base)
     trials = Trials(probe, subject, cls, lambda guess: send(trying=str(guess)))
     found = search(subject, trials)
-    send(target=found.guess.source)
+
+    def send_target(guess: Guess) -> None:
+        send(target=probe.spelled(guess.source), definition=probe.spelled(guess.definition))
+
+    send_target(found.guess)
     for variant in variants(subject, trials, found):
         if isinstance(variant, Guess):
-            send(target=variant.source)
+            send_target(variant)
         else:
             send(gap=f"`{variant.name}` is not exercised: {variant.reason}")
 
@@ -52,6 +56,7 @@ def main(module: str, memory_limit: float) -> None:
         print(json.dumps(message), file=answers, flush=True)
 
     try:
+        require_present(module)
         probe = Probe()
         census = take_census(module, probe.base)
     except ConformanceError as error:
