@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from conformance.backends.protocol import Backend
     from conformance.settings import Settings
 
-__all__ = ["load_backend", "require_framework"]
+__all__ = ["load_backend", "prepare_replicas", "require_framework"]
 
 
 def load_backend(settings: Settings) -> Backend:
@@ -38,3 +38,10 @@ def load_backend(settings: Settings) -> Backend:
     api = import_module(f"{__name__}.keras{generation()}.api").Api()
     framework = import_module(f"{__name__}.{name}.framework").Framework(settings)
     return KerasBackend(api, framework)
+
+
+def prepare_replicas(count: int) -> None:
+    """TensorFlow splits a CPU only before its first op, which importing a library may run."""
+    keras_module()
+    if framework_name() == "tensorflow":
+        import_module(f"{__name__}.tensorflow.placement").split_cpu(count)

@@ -5,13 +5,23 @@ from __future__ import annotations
 import inspect
 from collections import defaultdict
 from contextlib import contextmanager
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, NamedTuple
 
 from conformance.backends.patching import patched
 from conformance.backends.protocol import MissingKernel
 from conformance.backends.trace import Frame, current_frames
 from conformance.numerics.noise import Noise, NoisePool, NoiseSource
 from conformance.vocabulary import EAGER, FLOAT32
+
+
+class Node(NamedTuple):
+    """An op of a graph, and where it was made. A gradient op has its forward op's place."""
+
+    op: str
+    inputs: tuple[str, ...]
+    frames: tuple[Frame, ...]
+    layers: list[Any]
+    stage: str
 
 
 class Observer:
@@ -25,7 +35,7 @@ class Observer:
         self.float32_product: tuple[float, tuple[Frame, ...]] = (0.0, ())
         self.missing_kernels: dict[str, MissingKernel] = {}
         self.lacked_kernel = False
-        self.nodes: dict[str, tuple[tuple[Frame, ...], list[Any], str]] = {}  # a graph's, by name
+        self.nodes: dict[str, Node] = {}  # a graph's, by name
         self.variables: dict[int, tuple[Any, tuple[Frame, ...]]] = {}
         self.made: dict[int, tuple[Any, tuple[Frame, ...]]] = {}
         self.called: dict[int, Any] = {}

@@ -12,6 +12,7 @@ _REPEATED = {"policy": POLICIES, "check": CHECKS, "mode": MODES}
 _FORWARDED = (
     "baseline",
     "device",
+    "replicas",
     "kernels",
     "profile",
     "seed",
@@ -46,6 +47,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--baseline", metavar="FILE", help="known failures, which do not fail the run")
     add("--update-baseline", action="store_true", help="write this run's failures to it")
     add("--device", choices=DEVICES)
+    add("--replicas", type=int, metavar="N", help="train on N devices (default: every GPU)")
     add("--kernels", choices=KERNELS, help="arithmetic on a CPU (default: accelerator)")
     add(
         "--profile",

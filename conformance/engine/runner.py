@@ -10,6 +10,7 @@ from typing import Callable
 
 from conformance import packages
 from conformance.backends import load_backend
+from conformance.backends.devices import may_have_tpu
 from conformance.backends.protocol import Backend
 from conformance.diagnosis import explain
 from conformance.diagnosis.lines import Lines
@@ -20,7 +21,7 @@ from conformance.results.cells import ERROR, FAIL, SKIP, WARN, Cell
 from conformance.results.document import Environment
 from conformance.settings import Settings
 from conformance.targets import Target
-from conformance.vocabulary import EAGER, FLOAT32, prerequisites
+from conformance.vocabulary import EAGER, FLOAT32, XLA, prerequisites
 
 _KEPT_BENCHES = 2
 
@@ -36,6 +37,13 @@ class Runner:
 
     def environment(self) -> Environment:
         return self.backend.environment()
+
+    def default_mode(self) -> str:
+        """Loads no framework unless there are signs of a TPU."""
+        device = self._settings.device
+        if device == "auto" and may_have_tpu():
+            device = self.backend.device
+        return XLA if device == "tpu" else EAGER
 
     def cell(
         self,

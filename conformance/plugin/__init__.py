@@ -30,6 +30,11 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", marker)
     try:
         config.stash[_OPTIONS] = options.read_options(config)
+        replicas = config.stash[_OPTIONS].settings.replicas
+        if replicas is not None:
+            from conformance.backends import prepare_replicas
+
+            prepare_replicas(replicas)
     except ConformanceError as error:
         raise pytest.UsageError(str(error)) from None
     if not hasattr(config, "workerinput"):

@@ -23,8 +23,10 @@ def case_of(item: pytest.Item) -> Case | None:
 
 
 class Collector:
-    def __init__(self, options: Options, execute: Callable[[Case], None]) -> None:
-        self._options, self._execute = options, execute
+    def __init__(
+        self, options: Options, execute: Callable[[Case], None], modes: Sequence[str]
+    ) -> None:
+        self._options, self._execute, self._modes = options, execute, modes
         self._targets: dict[str, tuple[Target, str]] = {}
 
     def parametrize(self, metafunc: pytest.Metafunc, targets: Sequence[Target]) -> None:
@@ -44,7 +46,7 @@ class Collector:
                 )
             self._targets[target.name] = (target, test)
         options = self._options
-        cases = itertools.product(targets, options.modes, options.policies, options.checks)
+        cases = itertools.product(targets, self._modes, options.policies, options.checks)
         metafunc.parametrize("case", [self._parameter(*case) for case in cases])
 
     def _parameter(self, target: Target, mode: str, policy: str, check: str) -> Any:

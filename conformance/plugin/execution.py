@@ -24,7 +24,8 @@ class Executor:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._config, self._options = config, options
         self._runner = Runner(options.settings, config.rootpath)
-        self.collector = Collector(options, self._execute)
+        modes = options.modes or [self._runner.default_mode()]
+        self.collector = Collector(options, self._execute, modes)
         self._timeouts: dict[str, float | None] = {}
         self._message: dict[str, Any] = {}
         self._introduced = False

@@ -13,14 +13,14 @@ import pytest
 
 from conformance.errors import ConformanceError, require_choice
 from conformance.settings import Settings
-from conformance.vocabulary import CHECKS, DEVICES, EAGER, KERNELS, MODES, POLICIES, PROFILES
+from conformance.vocabulary import CHECKS, DEVICES, KERNELS, MODES, POLICIES, PROFILES
 
 
 @dataclass(frozen=True)
 class Options:
     policies: tuple[str, ...]
     checks: tuple[str, ...]
-    modes: tuple[str, ...]
+    modes: tuple[str, ...]  # empty leaves it to the device
     settings: Settings
     report: Path | None
     baseline: Path | None
@@ -51,8 +51,9 @@ def add_options(parser: pytest.Parser) -> None:
     )
     add("policy", "|".join(POLICIES), "repeatable; default: all", action="append")
     add("check", "NAME", f"repeatable; default: all of {', '.join(CHECKS)}", action="append")
-    add("mode", "|".join(MODES), "repeatable; default: eager", action="append")
+    add("mode", "|".join(MODES), "repeatable; default: eager, or xla on a TPU", action="append")
     add("device", "|".join(DEVICES), "default: auto", default="auto")
+    add("replicas", "N", "train on N devices; default: every GPU, or one CPU", type=int)
     add(
         "kernels",
         "|".join(KERNELS),
@@ -88,13 +89,14 @@ def read_options(config: pytest.Config) -> Options:
     return Options(
         policies=chosen("policy", POLICIES, POLICIES),
         checks=chosen("check", CHECKS, CHECKS),
-        modes=chosen("mode", MODES, (EAGER,)),
+        modes=chosen("mode", MODES, ()),
         settings=Settings(
             device=require_choice("device", get("device"), DEVICES),
             kernels=require_choice("kernels", get("kernels"), KERNELS),
             seed=get("seed"),
             profile=profile,
             stress_seed=shared["stress_seed"] if shared else stress_seed,
+            replicas=_replicas(get("replicas")),
         ),
         report=report,
         baseline=baseline,
@@ -135,6 +137,14 @@ def _known_failures(baseline: Path | None, updating: bool) -> dict[str, tuple[st
     from conformance.results.baseline import read_baseline
 
     return {case: (entry.reason, entry.cause) for case, entry in read_baseline(baseline).items()}
+
+
+def _replicas(count: int | None) -> int | None:
+    if count is not None and count < 1:
+        raise ConformanceError(
+            "bad-replicas", f"Cannot train on {count} replicas.", "Give 1 or more."
+        )
+    return count
 
 
 def _shard(text: str) -> tuple[int, int]:

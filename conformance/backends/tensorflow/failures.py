@@ -11,10 +11,11 @@ from conformance.backends.protocol import TargetRaised
 from conformance.backends.tensorflow import graph_hooks
 from conformance.backends.trace import Frame
 
-_NODE = re.compile(r"(?:\{\{node |Detected at node '?|\[\[node )([\w./-]+)")
+_NODE = re.compile(r"(?:\{\{node |Detected at node '?|\[\[node |op_name=")([\w./-]+)")
 _BEFORE_THE_MESSAGE = re.compile(
     r"\A.*defined at \(most recent call last\):\n(?:\s*\n| .*\n|<stack.*\n|Node: .*\n)*"
 )
+_MIXED_PRECISIONS = "floating point types of different precisions"
 _GRAPH_ERROR = "Graph execution error:"
 _NUMBERED = re.compile(r"\s*\[Op:__inference\w+\]|\s*\[\[.*|__inference_\w+", re.DOTALL)
 
@@ -35,9 +36,17 @@ def interpret(raised: TargetRaised, observer: Observer) -> None:
 
 def _place_in_graph(raised: TargetRaised, observer: Observer) -> None:
     """A graph fails when it runs, long after the line that made the op."""
-    known = [name for name in _NODE.findall(raised.text) if name in observer.nodes]
-    if known:
-        raised.frames, observer.raised_in, raised.stage = observer.nodes[known[0]]
+    nodes = observer.nodes
+    node = next((nodes[name] for name in _NODE.findall(raised.text) if name in nodes), None)
+    if node is not None and _MIXED_PRECISIONS in raised.text:
+        # The graph's dtypes agreed, so XLA's version of an operand's op returns another.
+        operands = (nodes[name] for name in node.inputs if name in nodes)
+        source = next((x for x in operands if f"%{x.op}." in raised.text), node)
+        origin = "" if source is node else f", from {source.op},"
+        raised.text = f"XLA gives {node.op} a float32 operand{origin} where half precision is due."
+        node = source
+    if node is not None:
+        raised.frames, observer.raised_in, raised.stage = node.frames, node.layers, node.stage
     text = raised.text.replace(_GRAPH_ERROR, "").strip()
     raised.text = _NUMBERED.sub("", _BEFORE_THE_MESSAGE.sub("", text)).strip() or text
     raised.missing_kernel |= bool(re.search("No (registered .*)?OpKernel", raised.text))

@@ -149,8 +149,3 @@ def on_constants(op: Any) -> Any:
         remaining = remaining[1 if count is None else count :]
     attrs = {name: value for name, value in op.attrs.items() if name not in inferred}
     return private("framework.op_def_library").apply_op(op.name, **arguments, **attrs)
-
-
-def shape_in(tensor: Any) -> Any:
-    """What is known of the shape that this tensor holds."""
-    return private("framework.tensor_util").constant_value_as_shape(tensor)

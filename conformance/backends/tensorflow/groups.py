@@ -11,7 +11,7 @@ from typing import Any, Sequence
 
 import tensorflow as tf
 
-from conformance.backends.tensorflow.graph_hooks import AnyOp, shape_in
+from conformance.backends.tensorflow.graph_hooks import AnyOp, GraphOp
 
 # Each takes the image and then the kernel. A gradient has only the shape of the one at this index.
 _SHAPE_AT = {
@@ -28,13 +28,11 @@ CONVOLUTIONS = frozenset(_SHAPE_AT)
 def by_group(op: AnyOp) -> AnyOp:
     """The op, or if it has groups, one whose `run` joins their results."""
     shape_at = _SHAPE_AT[op.name]
-    image, kernel = (
-        shape_in(op.inputs[i]) if i == shape_at else op.inputs[i].shape for i in (0, 1)
-    )
+    image, kernel = (_shape(op, i) if i == shape_at else op.inputs[i].shape for i in (0, 1))
     is_channels_last = tf.compat.as_text(op.attrs["data_format"]).endswith("C")
     if image.rank is None or kernel.rank is None or not is_channels_last:
         return op
-    groups = int(image[-1] or 0) // int(kernel[-2] or 1)
+    groups = image[-1] // kernel[-2] if image[-1] and kernel[-2] else 1
     if groups < 2:
         return op
 
@@ -50,3 +48,10 @@ def by_group(op: AnyOp) -> AnyOp:
     joined = copy.copy(op)
     vars(joined).update(run=run)
     return joined
+
+
+def _shape(op: AnyOp, index: int) -> Any:
+    """A gradient has the shape that it is given, and a graph knows it better there."""
+    return (
+        op.run()[0].shape if isinstance(op, GraphOp) else tf.TensorShape(op.inputs[index].numpy())
+    )

@@ -7,7 +7,7 @@ from typing import Any, Iterator, Sequence
 
 import tensorflow as tf
 
-from conformance.backends.observer import Observer
+from conformance.backends.observer import Node, Observer
 from conformance.backends.protocol import MissingKernel, Unavailable
 from conformance.backends.tensorflow import (
     arithmetic,
@@ -70,7 +70,8 @@ class OpHandler:
         observer.ops.add(op.name)
         is_backward = observer.stage == "in the backward pass"
         frames, layers = (self._forward if is_backward else None) or self._place() or ((), [])
-        observer.nodes[op.node] = (frames, layers, observer.stage)
+        inputs = tuple(x.name.partition(":")[0] for x in op.inputs)
+        observer.nodes[op.node] = Node(op.name, inputs, frames, layers, observer.stage)
         if randomness.is_random(op.name):
             return randomness.add_random(op, observer.pool)
         if observer.mode == XLA:  # which adds up in float32, and has kernels of its own

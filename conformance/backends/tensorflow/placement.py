@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from typing import Any, Callable, ContextManager
 
 import tensorflow as tf
@@ -16,11 +17,9 @@ def split_cpu(count: int) -> None:
     """Only before TensorFlow has run an op. `replicas_on` says so if it is too late."""
     cpu = tf.config.list_physical_devices("CPU")[0]
     if len(tf.config.get_logical_device_configuration(cpu) or [cpu]) < count:
-        try:
-            parts = [tf.config.LogicalDeviceConfiguration() for _ in range(count)]
+        parts = [tf.config.LogicalDeviceConfiguration() for _ in range(count)]
+        with suppress(RuntimeError):
             tf.config.set_logical_device_configuration(cpu, parts)
-        except RuntimeError:
-            return
 
 
 def present() -> set[str]:
