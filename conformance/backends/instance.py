@@ -97,8 +97,9 @@ class KerasInstance:
         def read(name: str, variable: Any) -> Variable:
             tensor = self.api.value_of(variable)
             values, dtype = self.framework.to_numpy(tensor), self.framework.dtype_of(tensor)
-            made_at = self._created.get(id(variable), (None, ()))[1]
-            trainable = variable.trainable and id(variable) not in states
+            ids = {id(variable), id(tensor)}  # Keras 2 wraps the variable that was made
+            made_at = next((self._created[i][1] for i in ids if i in self._created), ())
+            trainable = variable.trainable and not ids & states
             return Variable(name, values, str(dtype), trainable, made_at)
 
         return State(tuple(read(name, variable) for name, variable in self.variables))

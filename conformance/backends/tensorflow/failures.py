@@ -11,7 +11,7 @@ from conformance.backends.protocol import TargetRaised
 from conformance.backends.tensorflow import graph_hooks
 from conformance.backends.trace import Frame
 
-_NODE = re.compile(r"(?:\{\{node |Detected at node '?|\[\[node |op_name=")([\w./-]+)")
+_NODE = re.compile(r"""(?:\{\{node |Detected at node '?|\[\[node |op_name=")([\w./-]+)""")
 _BEFORE_THE_MESSAGE = re.compile(
     r"\A.*defined at \(most recent call last\):\n(?:\s*\n| .*\n|<stack.*\n|Node: .*\n)*"
 )

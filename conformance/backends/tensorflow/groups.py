@@ -1,7 +1,7 @@
 """Grouped convolutions, one group at a time.
 
-The CPU lacks most of these kernels in any dtype. Keras gets round that with a compiled `tf.function`, which
-the harness runs as Python.
+The CPU lacks most of these kernels in any dtype. Keras gets round that with a compiled
+`tf.function`, which the harness runs as Python.
 """
 
 from __future__ import annotations
