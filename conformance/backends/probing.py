@@ -51,8 +51,12 @@ class Probe:
         """With `keras` as it is called after `import_statement`."""
         return re.sub(r'(?<![\w."])keras(?=\.)', self._keras_name, source)
 
-    def has_call(self, cls: Any) -> bool:
-        return cls.call not in (self.keras.layers.Layer.call, self.keras.Model.call)
+    def call_method(self, cls: Any) -> Any:
+        """The method that does the class's work, or None if it has only Keras's placeholder."""
+        bases = (self.base, self.keras.Model)
+        if cls.call not in [base.call for base in bases]:
+            return cls.call
+        return None if cls in bases else vars(cls).get("__call__")
 
     def build(self, build: Callable[[], Any]) -> Any:
         self.keras.mixed_precision.set_global_policy(FLOAT32)  # the library may have set another

@@ -125,6 +125,15 @@ class OnlyInfers(Layer):
         return inputs
 
 
+class Ranks(Layer):
+    def __call__(self, logits, labels):
+        if logits.dtype != labels.dtype:
+            raise TypeError("They differ.")
+        if logits.shape != labels.shape:
+            raise ValueError("They differ.")
+        return logits * labels
+
+
 class Wraps(Layer):
     def __init__(self, layer, **options):
         super().__init__(**options)
@@ -171,7 +180,7 @@ def scan(tmp_path_factory):
 
 
 def test_coverage_counts_each_public_class_once(scan):
-    assert "covered 7 of 11 layer classes (63%), with 11 targets" in scan.printed
+    assert "covered 8 of 12 layer classes (66%), with 12 targets" in scan.printed
     assert "oddities.optional: ModuleNotFoundError: No module named 'not_installed'" in scan.printed
 
 
@@ -199,6 +208,9 @@ def test_inputs_keep_to_the_domain_of_the_layer(scan):
     assert scan.targets["FromSpec"].inputs[0].shape == (4, 6, 6, 5)
     assert scan.targets["Logarithm"].inputs[0].low > 0
     assert isinstance(scan.targets["Lookup"].inputs[0], Ints)
+    logits, labels = scan.targets["Ranks"].inputs
+    assert isinstance(logits, Floats)
+    assert labels.sum(axis=-1).tolist() == [1, 1, 1, 1]
 
 
 def test_each_optional_argument_has_a_target_in_which_it_matters(scan):

@@ -9,6 +9,7 @@ import os
 import pkgutil
 import re
 from collections import Counter
+from importlib.machinery import ExtensionFileLoader
 from types import ModuleType
 from typing import Iterator, NamedTuple
 
@@ -87,15 +88,24 @@ def _walk(
         # A package that exports layers has chosen which of its files' classes are public.
         if _NOT_PUBLIC.fullmatch(child.name) or (exports_layers and not child.ispkg):
             continue
-        if not child.name.isidentifier():
-            continue
         child_name = f"{name}.{child.name}"
+        if not child.name.isidentifier() or _is_compiled(child_name):
+            continue
         try:
             imported = importlib.import_module(child_name)
         except (Exception, SystemExit) as error:
             unreadable[child_name] = summary(error)
         else:
             yield from _walk(child_name, imported, base, packages, unreadable)
+
+
+def _is_compiled(module: str) -> bool:
+    """A library of custom ops looks like a module, and loading it twice can end the process."""
+    try:
+        spec = importlib.util.find_spec(module)
+    except (ImportError, ValueError):
+        return False
+    return spec is not None and isinstance(spec.loader, ExtensionFileLoader)
 
 
 def _public_classes(

@@ -16,11 +16,14 @@ from conformance.discovery.scan.guesses import (
     Shape,
     Tensor,
     indices,
+    one_hot,
 )
 from conformance.discovery.scan.subject import Parameter
 from conformance.trees import leaves
 
+LABELS = r"(.*_)?labels"  # class numbers, or one-hot rows
 _INTEGER_NAMES = r"(.*_)?(ids?|indices|indexes|idx|tokens|positions|labels|tags)"
+_FLOAT_NAMES = r"(.*_)?(logits|scores|predictions|embeddings?|embeds|states?|query|probs)"
 _MASK_NAMES = r"(.*_)?masks?"
 _SETTING_NAMES = (
     r"(return|output|use|is|add|max|num|pad)_.*"
@@ -36,10 +39,23 @@ class Context(NamedTuple):
 
 
 def holds_integers(parameter: Parameter, doc: str) -> bool:
+    if holds_floats(parameter):
+        return False
     if re.search(r"\b(float\w*|bool\w*|binary|image)\b", doc, re.IGNORECASE):
         return False
     says_so = re.search(r"\b(int(eger|32|64)?s?|indices|argmax)\b", doc[:160], re.IGNORECASE)
     return bool(says_so) or parameter.is_named(_INTEGER_NAMES)
+
+
+def holds_floats(parameter: Parameter) -> bool:
+    """Integers might run here too, and would leave no precision to check."""
+    return parameter.is_named(_FLOAT_NAMES)
+
+
+def is_one_hot(parameter: Parameter) -> bool:
+    return (
+        re.search(r"one.hot", f"{parameter.name} {parameter.doc[:80]}", re.IGNORECASE) is not None
+    )
 
 
 def may_be_tensor(parameter: Parameter) -> bool:
@@ -66,10 +82,14 @@ def _companions(parameter: Parameter, context: Context) -> Iterator[Any]:
     elif parameter.is_named(r"(.*_)?(lengths?|lens?)"):
         longest = "high=length" if any(isinstance(n, Length) for n in whole) else f"high={STEPS}"
         yield Tensor("ints", whole[:1], f"low=1, {longest}")
+    elif is_one_hot(parameter) and len(whole) == 2:
+        yield one_hot(*whole)
     elif holds_integers(parameter, parameter.doc):
         for shape in (*documented, rows, whole, whole[:1], rows[1:]):
             is_position = parameter.is_named(".*positions") and Length in map(type, whole)
             yield Tensor("ints", shape, "high=length") if is_position else indices(shape)
+            if parameter.is_named(LABELS) and len(shape) == 2:
+                yield one_hot(*shape)
     elif parameter.is_named(_MASK_NAMES):
         yield from _masks(parameter, context, [*documented, rows], whole, rows)
     elif parameter.is_named(r"(initial_)?states?"):
@@ -82,7 +102,8 @@ def _companions(parameter: Parameter, context: Context) -> Iterator[Any]:
         details = PROBABILITIES if is_weight else lead.details * (lead.maker == "floats")
         for shape in (*documented, whole, rows, (*rows, WIDTH), (whole[0], WIDTH), whole[:1]):
             yield Tensor("floats", shape, details)
-        yield indices(rows)
+        if not holds_floats(parameter):
+            yield indices(rows)
 
 
 def _masks(

@@ -35,7 +35,7 @@ def shapes(text: str) -> list[tuple[str, ...]]:
 def ranks(text: str) -> list[int]:
     """The ranks that a description mentions, highest first: the lower ones lack a batch."""
     stated = {int(digit) for digit in re.findall(r"\b([1-6])\+?-?D\b", text)}
-    return sorted(stated or {len(s) for s in shapes(text) if "..." not in s}, reverse=True)
+    return sorted(stated | {len(s) for s in shapes(text) if "..." not in s}, reverse=True)
 
 
 def choices(text: str) -> list[str]:

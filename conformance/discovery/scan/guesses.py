@@ -31,7 +31,7 @@ Shape = Tuple[int, ...]
 
 @dataclass(frozen=True)
 class Tensor:
-    maker: str  # floats, ints or mask
+    maker: str  # floats, ints, mask or np.eye
     shape: Shape
     details: str = ""
 
@@ -42,6 +42,10 @@ class Tensor:
 def indices(shape: Shape) -> Tensor:
     """Integers that are valid both as positions in a sequence and as entries of a vocabulary."""
     return Tensor("ints", shape, f"high={STEPS}")
+
+
+def one_hot(rows: int, classes: int) -> Tensor:
+    return Tensor("np.eye", (int(rows), int(classes)))
 
 
 def source_of(value: Any) -> str:

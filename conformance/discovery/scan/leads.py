@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, Iterator, NamedTuple, Sequence
 
 from conformance.discovery.scan import docstrings
-from conformance.discovery.scan.companions import holds_integers
+from conformance.discovery.scan.companions import LABELS, holds_floats, holds_integers, is_one_hot
 from conformance.discovery.scan.guesses import (
     BATCH,
     IMAGE,
@@ -19,6 +19,7 @@ from conformance.discovery.scan.guesses import (
     Shape,
     Tensor,
     indices,
+    one_hot,
 )
 from conformance.discovery.scan.subject import Subject
 
@@ -57,10 +58,16 @@ class Leads:
         shapes = list(dict.fromkeys(self._fitted(self._shapes())))
         floats = [Tensor("floats", shape, self._bounds(shape)) for shape in shapes]
         integers = [indices(s) for s in self._fitted([(BATCH, STEPS), (BATCH,), (BATCH, 1)])]
+        if holds_floats(first):
+            integers = []
+        elif first.is_named(LABELS):
+            integers.insert(0 if is_one_hot(first) else 1, one_hot(BATCH, STEPS))
         has_tokens = any(p.is_named(_TOKEN_SETTINGS) for p in subject.constructor)
         is_integer = has_tokens or holds_integers(first, doc)
         tensors = integers + floats if is_integer else floats + integers
-        counts = [2, 3, 1] if _WANTS_LIST.search(doc[:16]) else [1, 2, 3]
+        counts = (
+            [2, 3, 1] if re.match(r"(an? )?(list|tuple|pair)", doc, re.IGNORECASE) else [1, 2, 3]
+        )
         if expected.inputs > 1:
             counts = [expected.inputs]
         self._waiting = [(tensor, count) for count in counts for tensor in tensors]

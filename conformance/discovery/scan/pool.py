@@ -106,14 +106,17 @@ class _Worker:
         self._limits = limits
         self._allow(limits.import_seconds)
         # The worker imports what this process would, and then from the current directory.
-        path = os.pathsep.join([*filter(None, sys.path), os.getcwd()])
+        start = (
+            f"import sys; sys.path[:] = {[*sys.path, os.getcwd()]!a}\n"
+            f"from {__package__}.worker import main; main({module!a}, {limits.memory})"
+        )
         self._process = subprocess.Popen(
-            [sys.executable, "-m", f"{__package__}.worker", module, str(limits.memory or 0)],
+            [sys.executable, "-c", start],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": path},
-            text=True,
+            encoding="ascii",
+            errors="replace",
         )
         threading.Thread(target=self._listen, args=(inbox,), daemon=True).start()
 

@@ -60,7 +60,7 @@ class Subject:
         return f"{self.tensors[0].doc} {shape.partition('Arbitrary')[0]}".strip()
 
 
-def describe(name: str, cls: type, base: type) -> Subject:
+def describe(name: str, cls: type, call_method: Any, base: type) -> Subject:
     lineage = [c for c in cls.__mro__ if issubclass(c, base) and c is not base]
     documented = [c for c in lineage if c is cls or c.__name__ not in _GENERIC_DOCS]
     docstring = next((inspect.cleandoc(c.__doc__) for c in documented if c.__doc__), "")
@@ -70,7 +70,6 @@ def describe(name: str, cls: type, base: type) -> Subject:
         chain.append(_parameters(initializer, docstring))
         if not any(p.kind is p.VAR_KEYWORD for p in _signature(initializer)):
             break
-    call_method = cls.call  # type: ignore[attr-defined]
     call = _parameters(call_method, docstring)
     if any(p.kind in _VARIADIC for p in _signature(call_method)[:1]):
         call.insert(0, Parameter("inputs"))

@@ -66,11 +66,11 @@ def _text(scan: Scan) -> str:
     used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
     has_length = "length" in used
     makers = sorted(used & {"floats", "ints", "mask"} | ({"free"} if has_length else set()))
-    has_keras = scan.keras_import.split()[-1] in used
+    modules = [s for s in (scan.keras_import, "import numpy as np") if s.split()[-1] in used]
     preamble = [
         _HEADING.format(module=scan.module, coverage=scan.coverage),
         "from functools import partial" * ("partial" in used),
-        "\n".join([scan.keras_import] * has_keras + _imports(covered)),
+        "\n".join([*sorted(modules), *_imports(covered)]),
         f"import conformance\nfrom conformance import {', '.join(['Target', *makers])}",
         LENGTH_SOURCE * has_length,
     ]

@@ -40,7 +40,8 @@ class Trials:
         self.weights_made = 0  # stands for the time spent, but is the same on every machine
         self._probe, self._subject, self._announce = probe, subject, announce
         self._names = {name: getattr(conformance, name) for name in conformance.__all__}
-        self._names.update({"partial": functools.partial, "keras": probe.keras, subject.name: cls})
+        self._names.update(partial=functools.partial, np=np, keras=probe.keras)
+        self._names[subject.name] = cls
         exec(LENGTH_SOURCE, self._names)
         takes_training = any(p.name == "training" for p in subject.call)
         self._phases = [{"training": False}, {"training": True}] if takes_training else [{}]

@@ -47,7 +47,7 @@ _BY_NAME: tuple[tuple[str, tuple[str, ...]], ...] = (
     (r"image_(shape|size)", ("(16, 16)", "(16, 16, 3)", "16")),
     (r"target_shape", ("(-1, 2)",)),
     (r"num_units", ("4",)),
-    (WIDTHS, (_WIDE, "4")),
+    (WIDTHS, (_WIDE, f"[{WIDTH}, {WIDTH}]", "4")),
     (r"height|width", ("8",)),
     (r"(.*_)?size|max_.*", ("2", "(2, 2)", "(2, 2, 2)", "(4, 12, 12, 16)")),
     (r"(use|is|has|from|return|with|do|add|apply)_.*", ("True", "False")),

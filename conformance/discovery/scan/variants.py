@@ -52,15 +52,15 @@ def _with_argument(
         return _first_that_runs(trials, name, guesses)
 
     related = [g for g in with_data if g.variant.partition("_")[0] == name.partition("_")[0]]
-    result = added_to(related[0] if related else base)
-    if isinstance(result, Unexercised) and related:
-        result = added_to(base)
-    if isinstance(result, Unexercised):
-        return result
-    for other in map(added_to, with_data[:2] if result.is_idle else ()):
-        if isinstance(other, Accepted) and not other.is_idle:
-            return other.guess
-    return result.guess  # an idle argument may still meet a tensor of another dtype
+    alone = added_to(base)
+    if isinstance(alone, Accepted) and not alone.is_idle:
+        return alone.guess
+    starts = related[:1] or (with_data[:2] if isinstance(alone, Accepted) else [])
+    ran = [result for result in map(added_to, starts) if isinstance(result, Accepted)]
+    # An argument that is idle everywhere may still meet a tensor of another dtype.
+    best = [*(result for result in ran if not result.is_idle), alone, *ran]
+    chosen = next((result for result in best if isinstance(result, Accepted)), alone)
+    return chosen.guess if isinstance(chosen, Accepted) else chosen
 
 
 def _with_noise(subject: Subject, trials: Trials, base: Guess) -> Iterator[Guess | Unexercised]:

@@ -6,7 +6,6 @@ import importlib
 import inspect
 import json
 import os
-import sys
 import warnings
 from typing import Any, Callable
 
@@ -28,9 +27,10 @@ def examine(entry: LayerClass, probe: Probe, send: Send) -> None:
     cls = getattr(importlib.import_module(entry.module), entry.attribute)
     if inspect.isabstract(cls):
         raise NotCovered("It is abstract.")
-    if not probe.has_call(cls):
+    call = probe.call_method(cls)
+    if call is None:
         raise NotCovered("It defines no `call`.")
-    subject = describe(entry.name, cls, probe.base)
+    subject = describe(entry.name, cls, call, probe.base)
     trials = Trials(probe, subject, cls, lambda guess: send(trying=str(guess)))
     found = search(subject, trials)
 
@@ -45,7 +45,7 @@ def examine(entry: LayerClass, probe: Probe, send: Send) -> None:
             send(gap=f"`{variant.name}` is not exercised: {variant.reason}")
 
 
-def main(module: str, memory_limit: float) -> None:
+def main(module: str, memory_limit: float | None) -> None:
     # The library may print, or read its input, so the conversation moves to other descriptors.
     requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -75,7 +75,3 @@ def main(module: str, memory_limit: float) -> None:
         except Exception as error:
             send(gap=f"The search itself broke: {summary(error)}")
         send(done=True)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1], float(sys.argv[2]))
