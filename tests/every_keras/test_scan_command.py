@@ -77,7 +77,7 @@ class FromSpec(Layer):
         super().__init__(**options)
         self.input_spec = keras.layers.InputSpec(ndim=4, axes={-1: 5})
 
-    def call(self, inputs):
+    def call(self, inputs, extra=None):
         return inputs
 
 
@@ -180,7 +180,7 @@ def scan(tmp_path_factory):
 
 
 def test_coverage_counts_each_public_class_once(scan):
-    assert "covered 8 of 12 layer classes (66%), with 12 targets" in scan.printed
+    assert "covered 8 of 12 layer classes (66%), with 13 targets" in scan.printed
     assert "oddities.optional: ModuleNotFoundError: No module named 'not_installed'" in scan.printed
 
 
@@ -189,6 +189,7 @@ def test_coverage_counts_each_public_class_once(scan):
     [
         "Aborts()(floats(4, 6, 16)): The search ended the process with SIGABRT.",
         "Exits()(floats(4, 6, 16)): SystemExit: no licence.",
+        "FromSpec: `extra` is not exercised: It makes no difference to the output.",
         "Loads: It needs `filepath`",
         "OnlyInfers()(floats(4, 6, 16)): NotImplementedError: Frozen.",
         "Masked: `hint` is not exercised: ValueError: No hints.",

@@ -81,8 +81,9 @@ class Trials:
                     raise Rejected(guess, READS_INDICES)
                 return self.call(guess.with_tensor(name, indices(tensor.shape)))
         others = {key: value for key, value in batch.kwargs.items() if key != guess.variant}
-        is_idle = guess.variant in batch.kwargs and self._gives(
-            results[0], layer, Batch(batch.args, others)
+        is_idle = guess.variant in batch.kwargs and all(
+            self._gives(outputs, layer, Batch(batch.args, others), phase)
+            for outputs, phase in zip(results, self._phases)
         )
         is_telling = bool(guess.variant) or (
             any(v.size == 1 or len(np.unique(v)) > 1 for outputs in results for v in outputs)
@@ -101,14 +102,16 @@ class Trials:
             other = batch.map(
                 lambda x: replace(x, values=change(x.values)) if x.name == name else x
             )
-            return self._gives(outputs, layer, other)
+            return self._gives(outputs, layer, other, self._phases[0])
 
         is_float = any(x.name == name and x.continuous for x in batch.inputs)
         return is_float and is_blind_to(np.trunc) and not is_blind_to(np.ones_like)
 
-    def _gives(self, outputs: list[Array], layer: Any, batch: Batch) -> bool:
+    def _gives(
+        self, outputs: list[Array], layer: Any, batch: Batch, phase: dict[str, bool]
+    ) -> bool:
         try:
-            found = self._probe.call(layer, batch, **self._phases[0])
+            found = self._probe.call(layer, batch, **phase)
         except Exception:
             return False
         return len(found) == len(outputs) and all(map(np.array_equal, found, outputs))

@@ -15,7 +15,7 @@ _MOST_VALUES = 12
 
 
 class Unexercised(NamedTuple):
-    """An option for which no guess ran."""
+    """An option for which no guess ran, or none in which it mattered."""
 
     name: str
     reason: str
@@ -36,15 +36,20 @@ def variants(subject: Subject, trials: Trials, found: Accepted) -> Iterator[Gues
         else:
             continue
         result = _with_argument(trials, base, with_data, parameter.name, values)
-        if isinstance(result, Guess) and "mask" not in parameter.name:
-            with_data.append(result)
-        yield result
+        if isinstance(result, Unexercised):
+            yield result
+            continue
+        yield result.guess  # even an idle argument may meet a tensor of another dtype
+        if result.is_idle:
+            yield Unexercised(parameter.name, "It makes no difference to the output.")
+        if "mask" not in parameter.name:
+            with_data.append(result.guess)
     yield from _with_noise(subject, trials, base)
 
 
 def _with_argument(
     trials: Trials, base: Guess, with_data: list[Guess], name: str, values: list[Any]
-) -> Guess | Unexercised:
+) -> Accepted | Unexercised:
     """Add it to the plain call, or to one that it needs, as `cache_index` needs `cache`."""
 
     def added_to(start: Guess) -> Accepted | Unexercised:
@@ -54,13 +59,11 @@ def _with_argument(
     related = [g for g in with_data if g.variant.partition("_")[0] == name.partition("_")[0]]
     alone = added_to(base)
     if isinstance(alone, Accepted) and not alone.is_idle:
-        return alone.guess
+        return alone
     starts = related[:1] or (with_data[:2] if isinstance(alone, Accepted) else [])
     ran = [result for result in map(added_to, starts) if isinstance(result, Accepted)]
-    # An argument that is idle everywhere may still meet a tensor of another dtype.
     best = [*(result for result in ran if not result.is_idle), alone, *ran]
-    chosen = next((result for result in best if isinstance(result, Accepted)), alone)
-    return chosen.guess if isinstance(chosen, Accepted) else chosen
+    return next((result for result in best if isinstance(result, Accepted)), alone)
 
 
 def _with_noise(subject: Subject, trials: Trials, base: Guess) -> Iterator[Guess | Unexercised]:
