@@ -1,4 +1,4 @@
-"""The parts of `conformance scan` that need no framework."""
+"""What `conformance scan` reads and writes: packages, docstrings and the suite file."""
 
 import pytest
 
@@ -7,6 +7,7 @@ from conformance.discovery.scan import docstrings
 from conformance.discovery.scan.classes import LayerClass, take_census
 from conformance.discovery.scan.findings import Finding, Scan
 from conformance.discovery.scan.messages import summary
+from conformance.discovery.scan.pool import Limits, scan_module
 from conformance.discovery.scan.suite import suite_path, write_suite
 from conformance.errors import ConformanceError
 
@@ -101,6 +102,13 @@ def test_wrong_usage_exits_2_and_writes_nothing(tmp_path, monkeypatch, capsys, a
 def test_a_module_without_usable_layers_says_why(package, source, text):
     with pytest.raises(ConformanceError, match=text):
         take_census(package({"__init__.py": source}), Layer)
+
+
+def test_an_import_that_ends_the_process_is_an_error_of_set_up(tmp_path, monkeypatch):
+    (tmp_path / "leaving.py").write_text("import os; os._exit(7)")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ConformanceError, match="Importing leaving ended the process with status 7"):
+        scan_module("leaving", Limits())
 
 
 def test_the_census_follows_what_a_package_makes_public(package):

@@ -33,12 +33,12 @@ def execute(options: argparse.Namespace) -> int:
     from conformance.backends.selection import require_framework
     from conformance.cli.launch import worker_count
     from conformance.discovery.scan.pool import Limits, scan_module
-    from conformance.discovery.scan.suite import require_unedited, suite_path, write_suite
+    from conformance.discovery.scan.suite import require_replaceable, suite_path, write_suite
 
     _check_usage(options)
     require_framework()
     path = suite_path(options.module, options.out)
-    require_unedited(path)
+    require_replaceable(path)
     counter = itertools.count(1)
 
     def show(finding: Finding, total: int) -> None:
@@ -51,7 +51,14 @@ def execute(options: argparse.Namespace) -> int:
         class_seconds=options.class_timeout,
         memory=options.memory_limit,
     )
-    scan = scan_module(options.module, limits, show)
+    try:
+        scan = scan_module(options.module, limits, show)
+    except KeyboardInterrupt:
+        raise ConformanceError(
+            "interrupted",
+            "The search was interrupted, and nothing was written.",
+            "For a shorter one, name a submodule or lower --class-timeout.",
+        ) from None
     _print_coverage(scan)
     if not scan.covered:
         raise ConformanceError(

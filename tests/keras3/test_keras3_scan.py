@@ -1,7 +1,6 @@
 import pytest
 
 from conformance.discovery.scan.pool import Limits, scan_module
-from conformance.errors import ConformanceError
 from conformance.packages import version_of
 
 HANGS = """
@@ -31,13 +30,6 @@ def test_a_hang_costs_only_its_class(tmp_path, monkeypatch):
         ["Hangs(): The search took more than 3 seconds."],
         ["Next: It defines no `call`."],
     ]
-
-
-def test_an_import_that_ends_the_process_is_an_error_of_set_up(tmp_path, monkeypatch):
-    (tmp_path / "leaving.py").write_text("import os; os._exit(7)")
-    monkeypatch.chdir(tmp_path)
-    with pytest.raises(ConformanceError, match="Importing leaving ended the process with status 7"):
-        scan_module("leaving", Limits())
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import replace
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import Any, Iterable, Iterator, NamedTuple
 
 from conformance.discovery.scan import docstrings
 from conformance.discovery.scan.companions import LABELS, holds_floats, holds_integers, is_one_hot
@@ -65,9 +65,8 @@ class Leads:
         has_tokens = any(p.is_named(_TOKEN_SETTINGS) for p in subject.constructor)
         is_integer = has_tokens or holds_integers(first, doc)
         tensors = integers + floats if is_integer else floats + integers
-        counts = (
-            [2, 3, 1] if re.match(r"(an? )?(list|tuple|pair)", doc, re.IGNORECASE) else [1, 2, 3]
-        )
+        is_list = re.match(r"(an? )?(list|tuple|pair)", doc, re.IGNORECASE)
+        counts = [2, 3, 1] if is_list else [1, 2, 3]
         if expected.inputs > 1:
             counts = [expected.inputs]
         self._waiting = [(tensor, count) for count in counts for tensor in tensors]
@@ -117,10 +116,11 @@ class Leads:
             if 0 < math.prod(shape) <= _LARGEST_EXAMPLE:
                 yield shape
 
-    def _fitted(self, shapes: Sequence[Shape] | Iterator[Shape]) -> Iterator[Shape]:
+    def _fitted(self, shapes: Iterable[Shape]) -> Iterator[Shape]:
         """Those that `input_spec` allows, with the sizes that it fixes."""
         expected = self._expected
-        for shape in (*shapes, *([_of_rank(expected.rank)] if expected.rank else [])):
+        rank = expected.rank or expected.least_rank
+        for shape in (*shapes, *([_of_rank(rank)] if rank else [])):
             sizes = list(shape)
             if len(sizes) >= expected.least_rank and expected.rank in (None, len(sizes)):
                 for axis, size in expected.sizes:

@@ -12,7 +12,7 @@ from conformance.discovery.scan.leads import Expectation, Leads
 from conformance.discovery.scan.subject import Subject
 from conformance.discovery.scan.trials import Accepted, Rejected, Trials
 
-# Counts, unlike a time limit, give the same suite on every machine.
+# Counts, unlike a time limit, do not make the suite depend on the speed of the machine.
 _MOST_CONSTRUCTIONS = 40
 _MOST_CALLS = 150
 _MOST_WEIGHTS = 600

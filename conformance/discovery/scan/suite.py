@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import hashlib
+import os
 import shlex
 import textwrap
 from pathlib import Path
@@ -30,17 +31,15 @@ def suite_path(module: str, directory: Path) -> Path:
     return directory / f"{module.replace('.', '_')}_scan.py"
 
 
-def require_unedited(path: Path) -> None:
+def require_replaceable(path: Path) -> None:
     try:
         text = path.read_text("utf-8", "replace")
     except FileNotFoundError:
-        return
+        text = _sealed("")
     except OSError as error:
-        raise ConformanceError(
-            "cannot-write",
-            f"Cannot write {path.name} in {path.parent.name}: {error.strerror}.",
-            "Choose a directory that you can write to.",
-        ) from None
+        raise _cannot_write(path, error.strerror) from None
+    if not os.access(next(p for p in path.absolute().parents if p.exists()), os.W_OK):
+        raise _cannot_write(path, "Permission denied")
     if text != _sealed(text.rpartition(_SEAL)[0]):
         raise ConformanceError(
             "edited-suite",
@@ -51,8 +50,16 @@ def require_unedited(path: Path) -> None:
 
 
 def write_suite(scan: Scan, path: Path) -> None:
-    require_unedited(path)
+    require_replaceable(path)
     write_atomically(path, _sealed(_text(scan)))
+
+
+def _cannot_write(path: Path, cause: str | None) -> ConformanceError:
+    return ConformanceError(
+        "cannot-write",
+        f"Cannot write {path.name} in {path.parent.name}: {cause}.",
+        "Choose a directory that you can write to.",
+    )
 
 
 def _sealed(text: str) -> str:
