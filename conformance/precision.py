@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from importlib import import_module
-from types import ModuleType
-from typing import Any, Callable, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
 from conformance.backends.selection import generation, keras_module
 from conformance.errors import ConformanceError
+
+if TYPE_CHECKING:
+    from conformance.backends.wrapping.wrappers import Wrappers
 
 Model = TypeVar("Model")
 
@@ -18,12 +20,6 @@ def in_float32(build: Callable[[], Any]) -> Any:
     Unlike `dtype="float32"`, this covers sublayers that it makes in its constructor, `build` or
     `call`, and casts every 16-bit argument. Outputs stay float32.
     """
-    if not callable(build) or (not isinstance(build, type) and hasattr(build, "submodules")):
-        raise ConformanceError(
-            "bad-argument",
-            f"in_float32() got a {type(build).__name__}, not a function that makes one.",
-            "It must run the constructor itself: write in_float32(lambda: Layer(...)).",
-        )
     return _wrappers().in_float32(build)
 
 
@@ -44,14 +40,18 @@ def keep_float32(model: Model, *paths: str) -> Model:
 
 
 def cast_inputs(layer: Any) -> Any:
-    """Cast every float argument to the compute dtype, where Keras 2 casts only the first.
+    """Cast every float argument to the compute dtype, where Keras leaves some as they are.
 
-    A layer is changed in place and returned. A function or a module gets a wrapper, which casts
-    to the compute dtype of the global policy now in force.
+    Keras 2 casts only a layer's first, and Keras 3 none under `autocast=False`. A layer is changed
+    in place and returned. A function or a module casts to the compute dtype of the global policy
+    now in force.
     """
     return _wrappers().cast_inputs(layer)
 
 
-def _wrappers() -> ModuleType:
+def _wrappers() -> Wrappers:
     keras_module()
-    return import_module(f"conformance.backends.keras{generation()}.wrappers")
+    wrappers: Wrappers = import_module(
+        f"conformance.backends.keras{generation()}.wrappers"
+    ).WRAPPERS
+    return wrappers

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import threading
 from contextlib import ExitStack
-from typing import Any, Callable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from conformance.backends.keras2 import hooks
-from conformance.numerics.formats import SIXTEEN_BIT
+from conformance.backends.wrapping.casts import Casts
 from conformance.vocabulary import FLOAT32
 
 
 class Float32Scope:
-    """Layers made in here are float32, and so are variables read. Yields whether it is outermost.
-
-    Replicas are threads that take turns, and the policy is global: the last one out restores it.
-    """
+    """Replicas are threads that take turns under one global policy: the last out restores it."""
 
     _lock = threading.Lock()
     _thread = threading.local()
@@ -47,44 +44,22 @@ class Float32Scope:
                 tf.keras.mixed_precision.set_global_policy(self._outer_policy)
 
 
-def cast(nest: Any, dtype: str) -> Any:
-    return _cast(nest, dtype, lambda leaf: True)
+class Keras2Casts(Casts):
+    tree = tf.nest
 
+    def float_dtype(self, leaf: Any) -> str | None:
+        if isinstance(leaf, np.ndarray):
+            return str(leaf.dtype.name) if leaf.dtype.kind == "f" else None
+        is_tensor = tf.is_tensor(leaf) or isinstance(leaf, (tf.RaggedTensor, tf.SparseTensor))
+        is_float = is_tensor and getattr(getattr(leaf, "dtype", None), "is_floating", False) is True
+        return str(leaf.dtype.name) if is_float else None
 
-def widen(nest: Any) -> Any:
-    return _cast(nest, FLOAT32, lambda leaf: leaf.dtype.name in SIXTEEN_BIT)
+    def is_computed(self, leaf: Any) -> bool:
+        return not isinstance(leaf, (tf.Variable, np.ndarray))
 
+    def cast_leaf(self, leaf: Any, dtype: str) -> Any:
+        return tf.cast(leaf, dtype)
 
-def narrow(nest: Any, dtype: str) -> Any:
-    """A scalar is a loss or another total, which is safer in float32."""
-
-    def wanted(leaf: Any) -> bool:
-        is_result = not isinstance(leaf, (tf.Variable, np.ndarray))
-        return is_result and leaf.dtype.name == FLOAT32 and leaf.shape.rank != 0
-
-    return _cast(nest, dtype, wanted)
-
-
-@tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
-def with_masks_of(before: Any, after: Any) -> Any:
-    for old, new in zip(tf.nest.flatten(before), tf.nest.flatten(after)):
-        if new is not old and getattr(old, "_keras_mask", None) is not None:
+    def copy_mask(self, old: Any, new: Any) -> None:
+        if getattr(old, "_keras_mask", None) is not None:
             new._keras_mask = old._keras_mask
-    return after
-
-
-@tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
-def _cast(nest: Any, dtype: str, wanted: Callable[[Any], bool]) -> Any:
-    old = tf.nest.flatten(nest)
-    chosen = [_is_float(leaf) and leaf.dtype.name != dtype and wanted(leaf) for leaf in old]
-    if not any(chosen):
-        return nest
-    new = [tf.cast(leaf, dtype) if change else leaf for leaf, change in zip(old, chosen)]
-    return tf.nest.pack_sequence_as(nest, with_masks_of(old, new))
-
-
-def _is_float(leaf: Any) -> bool:
-    if isinstance(leaf, np.ndarray):
-        return bool(leaf.dtype.kind == "f")
-    is_tensor = tf.is_tensor(leaf) or isinstance(leaf, (tf.RaggedTensor, tf.SparseTensor))
-    return is_tensor and getattr(getattr(leaf, "dtype", None), "is_floating", False) is True

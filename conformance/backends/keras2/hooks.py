@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import random
 import sys
 from contextlib import ExitStack, contextmanager
@@ -69,15 +68,6 @@ def variables_uncast() -> Any:
     """Undo the scope in which an enclosing mixed layer reads its variables as 16-bit."""
     package = tf.keras.mixed_precision.Policy.__module__.rpartition(".")[0]
     return sys.modules[f"{package}.autocast_variable"].enable_auto_cast_variables(None)
-
-
-def with_signature_of(function: Any, wrapper: Any) -> Any:
-    """Keras looks for `training` and `mask` without following `__wrapped__`."""
-    functools.update_wrapper(wrapper, function, updated=())
-    wrapper.__signature__ = inspect.signature(function)
-    if hasattr(function, "_is_default"):
-        wrapper._is_default = True
-    return wrapper
 
 
 def exported_name(value: Any) -> str | None:

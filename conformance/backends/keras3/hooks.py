@@ -6,11 +6,13 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Callable, ContextManager, Iterator
 
 import keras
-from keras.src.backend.common import global_state, variables
+from keras.src.backend.common import global_state, masking, variables
 from keras.src.layers.layer import CallContext
 from keras.src.ops.function import Function
 
 from conformance.backends.patching import patched
+from conformance.numerics.formats import SIXTEEN_BIT
+from conformance.vocabulary import FLOAT32
 
 
 @contextmanager
@@ -62,3 +64,27 @@ def clear_losses(layer: Any) -> None:
 def first_moments(optimizer: Any) -> list[Any]:
     adam = getattr(optimizer, "inner_optimizer", optimizer)
     return [moment.value for moment in getattr(adam, "_momentums", ()) if moment is not None]
+
+
+def variables_uncast() -> ContextManager[None]:
+    """Undo the scope in which an enclosing mixed layer reads its variables as 16-bit."""
+    return _global_attribute("autocast_scope", None)
+
+
+def has_own_build(layer: Any) -> bool:
+    """Whether its `build` could make sublayers."""
+    return not hasattr(layer.build, "_is_default") and not isinstance(layer, keras.Sequential)
+
+
+def copy_mask(old: Any, new: Any) -> None:
+    mask = masking.get_keras_mask(old)
+    if mask is not None:
+        masking.set_keras_mask(new, mask)
+
+
+def widen_placeholders(layer: Any) -> None:
+    """A model casts its inputs to those of its graph, which Sequential makes 16-bit."""
+    graph = layer._functional if isinstance(layer, keras.Sequential) else layer
+    for tensor in graph.inputs if isinstance(graph, Function) else ():
+        if tensor.dtype in SIXTEEN_BIT:
+            tensor._dtype = tensor._keras_history.operation._dtype = FLOAT32

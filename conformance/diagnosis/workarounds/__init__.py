@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable, Hashable, Iterator, Sequence
 
 from conformance import precision
+from conformance.backends.wrapping import autocasts
 from conformance.checks.dtypes import matmul_share_16bit
 from conformance.diagnosis.cost import is_costly
 from conformance.diagnosis.workarounds.snippets import Snippets
@@ -16,7 +17,7 @@ from conformance.diagnosis.workarounds.trying import (
     mends,
     outcome_of,
 )
-from conformance.engine.bench import Bench
+from conformance.engine.bench import REFERENCE, Bench
 from conformance.engine.outcome import Outcome, Setup
 from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import output_parts
@@ -91,7 +92,7 @@ class _Attempts:
         is_overridden = trial is not None and trial.setup.dtype is not None
         if self._outcome.crash and self._outcome.crash.raised.stage == "while building":
             return
-        if FLOAT32 not in fed and not is_overridden:
+        if (FLOAT32 not in fed and not is_overridden) or self._keras_has_cast():
             return
         bench, policy = self._bench, self._cell.policy
         if self._casts_nothing():  # so these would come out as they did
@@ -101,6 +102,11 @@ class _Attempts:
         if self._works(CAST_INPUTS, _casting):
             summary = f"Cast every float argument to {compute_dtype(self._cell.policy)}"
             yield self._found(CAST_INPUTS, CAST_INPUTS, summary, self._snippets.cast_inputs())
+
+    def _keras_has_cast(self) -> bool:
+        bench = self._bench
+        is_plain = bench.backend.casts_every_argument and bench.target.call is None
+        return is_plain and autocasts(bench.instance(REFERENCE))
 
     def _casts_nothing(self) -> bool:
         """Whether the declared call of a layer has all its floats in the compute dtype already."""
