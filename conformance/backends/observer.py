@@ -19,6 +19,7 @@ class Node(NamedTuple):
 
     op: str
     inputs: tuple[str, ...]
+    narrows: bool  # whether it makes a 16-bit result from a float32 operand
     frames: tuple[Frame, ...]
     layers: list[Any]
     stage: str

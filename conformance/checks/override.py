@@ -36,13 +36,17 @@ def dtype_argument_works(bench: Bench, policy: str) -> Outcome:
     try:
         bench.instance(Setup(FLOAT32, dtype=FLOAT32))
     except Crash as crash:
-        return warned(
-            f"It rejects `dtype=`, so only the global policy can choose its precision. {crash}",
-            cause=causes.IGNORED_POLICY,
-            frames=bench.instance(REFERENCE).defined_at,
-            trial=crash.trial,
-        )
+        return _rejected(bench, crash)
     return worst(_obeys(bench, setup) for setup in (Setup(policy, FLOAT32), Setup(FLOAT32, policy)))
+
+
+def _rejected(bench: Bench, crash: Crash) -> Outcome:
+    return warned(
+        f"It rejects `dtype=`, so only the global policy can choose its precision. {crash}",
+        cause=causes.IGNORED_POLICY,
+        frames=bench.instance(REFERENCE).defined_at,
+        trial=crash.trial,
+    )
 
 
 def _takes_dtype(bench: Bench) -> bool:
@@ -72,6 +76,9 @@ def _obeys(bench: Bench, setup: Setup) -> Outcome:
             with bench.attempting(trial):
                 layers = instance.run(trial.call).layers
     except Crash as crash:
+        raised = crash.raised
+        if raised.stage == "while building" and wanted != FLOAT32 and wanted in raised.text:
+            return _rejected(bench, crash)  # its `dtype` is a plain dtype, and no policy
         return replace(crashed(crash), message=f"{situation}: {crash}")
     missed = strays(layers, _usual_layers(bench, wanted))
     if not missed:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import itertools
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import Any, Callable, ContextManager, Iterator
 
 import jax
 
 from conformance.backends.patching import patched
+from conformance.backends.trace import Frame
 
 _traces = itertools.count(1)
 
@@ -49,24 +50,34 @@ def evaluating_through(run: Callable[..., Any]) -> ContextManager[None]:
     return patched(trace, "process_primitive", process)
 
 
-def watching_conversions(on_number: Callable[[float, Any], None]) -> ContextManager[None]:
-    """Report each Python number that takes a dtype, which JAX does without an op."""
-    module = private("lax.lax")
-    native = module._convert_element_type
+@contextmanager
+def converting_through(convert: Callable[[float, Callable[[], Any]], Any]) -> Iterator[None]:
+    """`convert(number, evaluate)` hears of each Python number that takes a dtype: no op does."""
 
-    def convert(operand: Any, *args: Any, **kwargs: Any) -> Any:
-        result = native(operand, *args, **kwargs)
-        if isinstance(operand, (int, float)) and not is_traced(result):
-            on_number(float(operand), result)
-        return result
+    def heard(native: Any) -> Any:
+        def function(operand: Any, *args: Any, **kwargs: Any) -> Any:
+            if type(operand) not in (int, float):
+                return native(operand, *args, **kwargs)
+            return convert(operand, lambda: native(operand, *args, **kwargs))
 
-    return patched(module, "_convert_element_type", convert)
+        return function
+
+    doors = (
+        (private("lax.lax"), "_convert_element_type"),
+        (jax.numpy, "asarray"),
+        (jax.numpy, "array"),
+    )
+    with ExitStack() as stack:
+        for module, name in doors:
+            stack.enter_context(patched(module, name, heard(getattr(module, name))))
+        yield
 
 
-def forward_stack() -> list[tuple[str, int]] | None:
-    """In the backward pass, the files and lines that led to the forward op, innermost first."""
+def recorded_frames() -> tuple[Frame, ...]:
+    """Where an op that JAX is now replaying or transposing was first written, outermost first."""
     stack = private("source_info_util")._source_info_context.context.traceback
-    return None if stack is None else [(frame.file_name, frame.line_num) for frame in stack.frames]
+    frames = reversed(stack.frames) if stack else ()
+    return tuple(Frame(frame.file_name, frame.line_num, frame.function_name) for frame in frames)
 
 
 @functools.lru_cache(maxsize=None)

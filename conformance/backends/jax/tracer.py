@@ -6,18 +6,19 @@ import itertools
 import os
 import weakref
 from contextlib import ExitStack, contextmanager
-from typing import Any, Callable, Iterable, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
 import jax
 import keras
 import numpy as np
 
+from conformance import backends
 from conformance.backends.jax import hooks
 from conformance.backends.jax.tensors import is_numeric, to_numpy
 from conformance.backends.observer import Observer
 from conformance.backends.patching import patched
 from conformance.backends.recorder import Recorder
-from conformance.backends.trace import Op, Snapshot
+from conformance.backends.trace import Frame, Op, Snapshot
 
 # The names that diagnosis knows.
 _NAMES = {
@@ -27,7 +28,7 @@ _NAMES = {
     "sub": "Sub",
     "stop_gradient": "StopGradient",
 }
-_NOT_OURS = tuple(os.path.dirname(module.__file__ or "") + os.sep for module in (jax, hooks))
+_PLUMBING = tuple(os.path.dirname(module.__file__ or "") + os.sep for module in (jax, backends))
 _TELLING_FRAMES = 6
 
 
@@ -36,7 +37,6 @@ class Tracer:
         self._recorder, self._observer = recorder, observer
         self._ids: dict[int, tuple[Any, int]] = {}
         self._serials = itertools.count(1)
-        self._numbers: dict[tuple[str, float], float] = {}  # what each constant was before
         self._forward: dict[tuple[tuple[str, int], ...], Op] = {}
         self._busy = False
 
@@ -52,7 +52,7 @@ class Tracer:
 
         with ExitStack() as stack:
             stack.enter_context(hooks.evaluating_through(self._run))
-            stack.enter_context(hooks.watching_conversions(self._note_number))
+            stack.enter_context(hooks.converting_through(self._convert))
             stack.enter_context(patched(keras.Variable, "assign", assign))
             yield
 
@@ -61,9 +61,17 @@ class Tracer:
         reference, serial = self._ids.get(id(value), (lambda: None, None))
         return serial if reference() is value else None
 
-    def _note_number(self, number: float, result: Any) -> None:
-        held = np.asarray(result)
-        self._numbers[held.dtype.name, float(held)] = number
+    def _convert(self, number: float, evaluate: Callable[[], Any]) -> Any:
+        if self._busy:
+            return evaluate()
+        self._busy = True
+        try:
+            result = evaluate()
+        finally:
+            self._busy = False
+        if _is_numbers(result) and "float" in result.dtype.name:
+            self._recorder.append("Const", (), [self._snapshot(result)], number)
+        return result
 
     def _run(self, op: Any, arguments: Any, evaluate: Callable[[], Any]) -> Any:
         if self._busy:
@@ -77,16 +85,22 @@ class Tracer:
         return result
 
     def _record(self, op: Any, arguments: Any, results: list[Any]) -> None:
-        trace = self._recorder.trace
+        trace, written = self._recorder.trace, hooks.recorded_frames()
         is_backward = self._observer.stage == "in the backward pass"
+        forward = self._forward.get(_key(written)) if is_backward else None
         if is_backward:
-            trace.gradient_of = self._forward.get(_key(hooks.forward_stack() or ()))
+            trace.gradient_of = forward or trace.gradient_of
         inputs = [self._operand(x) for x in arguments if _is_numbers(x)]
+        is_move = op.name in ("stage", "convert_element_type") and bool(inputs)
+        if is_move and jax.dtypes.result_type(arguments[0]) == results[0].dtype:
+            self._remember(results[0], inputs[0])
+            return
         outputs = [self._snapshot(y) for y in results if _is_numbers(y)]
-        name = "Cast" if op.name == "stage" else _NAMES.get(op.name, op.name)
-        recorded = self._recorder.append(name, inputs, outputs)
+        recorded = self._recorder.append(_NAMES.get(op.name, op.name), inputs, outputs)
+        if written and forward is None:
+            recorded.frames = written
         if not is_backward:
-            self._forward[_key((f.file, f.line) for f in reversed(recorded.frames))] = recorded
+            self._forward[_key(recorded.frames)] = recorded
 
     def _operand(self, value: Any) -> int:
         """What no op made is a constant or a variable."""
@@ -97,18 +111,18 @@ class Tracer:
         if snapshot.shape and isinstance(value, jax.Array):
             self._recorder.append("ReadVariableOp", (), [snapshot])
         elif "float" in snapshot.dtype:
-            given = snapshot.sample
-            if not snapshot.shape:
-                given = np.array([self._numbers.get((snapshot.dtype, float(given[0])), given[0])])
-            self._recorder.append("Const", (), [snapshot], given)
+            self._recorder.append("Const", (), [snapshot], snapshot.sample)
         return snapshot.id
 
     def _snapshot(self, value: Any) -> Snapshot:
         serial = next(self._serials)
-        if isinstance(value, jax.Array):
-            self._ids[id(value)] = (weakref.ref(value), serial)
+        self._remember(value, serial)
         dtype = jax.dtypes.result_type(value).name
         return Snapshot.of(serial, dtype, to_numpy(np.asarray(value, dtype)))
+
+    def _remember(self, value: Any, serial: int) -> None:
+        is_large = isinstance(value, jax.Array)
+        self._ids[id(value)] = (weakref.ref(value) if is_large else lambda: value, serial)
 
 
 def _is_numbers(value: Any) -> bool:
@@ -119,7 +133,7 @@ def _is_numbers(value: Any) -> bool:
     return isinstance(value, (int, float))
 
 
-def _key(stack: Iterable[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
+def _key(frames: Sequence[Frame]) -> tuple[tuple[str, int], ...]:
     """What a forward op and its gradient share: the innermost lines outside JAX."""
-    outside = (place for place in stack if not place[0].startswith(_NOT_OURS))
-    return tuple(itertools.islice(outside, _TELLING_FRAMES))
+    outside = [(f.file, f.line) for f in frames if not f.file.startswith(_PLUMBING)]
+    return tuple(outside[-_TELLING_FRAMES:])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from typing import Any, Callable, Iterator, Sequence
 
 import keras
@@ -46,15 +47,18 @@ def _without_recording() -> Any:
 
 def compiled(model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatcher:
     options = {"run_eagerly": mode == EAGER, "jit_compile": mode == XLA}
-    model.compile(optimizer=keras.optimizers.Adam(learning_rate), loss=loss, **options)
+    frames: list[tuple[Frame, ...]] = []
+    announced = _announced(keras.Model.compile, lambda: frames.append(current_frames()))
+    with patched(keras.Model, "compile", announced):
+        model.compile(optimizer=keras.optimizers.Adam(learning_rate), loss=loss, **options)
     if mode == XLA and not model.jit_compile:
         raise Unavailable("One of its layers tells Keras that it does not support XLA.")
-    return StepWatcher(model.optimizer)
+    return StepWatcher(model.optimizer, frames[-1] if frames else ())
 
 
 class StepWatcher:
-    def __init__(self, optimizer: Any) -> None:
-        self._optimizer = optimizer
+    def __init__(self, optimizer: Any, compiled_at: tuple[Frame, ...]) -> None:
+        self._optimizer, self._compiled_at = optimizer, compiled_at
         self.scaled = False
         self.frames: tuple[Frame, ...] = ()
 
@@ -77,12 +81,11 @@ class StepWatcher:
             yield
 
     def _note_frames(self) -> None:
-        if keras.backend.backend() != "tensorflow":
-            self.frames = current_frames()
-            return
-        from conformance.backends.tensorflow.graph_hooks import source_frames
-
-        self.frames = source_frames()
+        """A `compile` of the model's own is to blame only if the step is Keras's."""
+        frames = current_frames
+        if keras.backend.backend() == "tensorflow":
+            frames = import_module("conformance.backends.tensorflow.graph_hooks").source_frames
+        self.frames = (*self._compiled_at, *frames())
 
     def _note_scaling(self) -> None:
         self.scaled = True

@@ -41,7 +41,7 @@ def _place_in_graph(raised: TargetRaised, observer: Observer) -> None:
     if node is not None and _MIXED_PRECISIONS in raised.text:
         # The graph's dtypes agreed, so XLA's version of an operand's op returns another.
         operands = (nodes[name] for name in node.inputs if name in nodes)
-        source = next((x for x in operands if f"%{x.op}." in raised.text), node)
+        source = next((x for x in operands if x.narrows), node)
         origin = "" if source is node else f", from {source.op},"
         raised.text = f"XLA gives {node.op} a float32 operand{origin} where half precision is due."
         node = source

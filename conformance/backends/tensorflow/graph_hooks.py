@@ -30,6 +30,11 @@ class GraphOp:
         copy = self._op.graph._create_op_internal(self.name, inputs or self.inputs, attrs=attrs)
         return list(copy.outputs)
 
+    @property
+    def narrows(self) -> bool:
+        is_narrow = any(y.dtype in (tf.float16, tf.bfloat16) for y in self._op.outputs)
+        return self.name != "Cast" and is_narrow and any(x.dtype == tf.float32 for x in self.inputs)
+
     def cast(self, tensor: Any, dtype: Any) -> Any:
         return tf.cast(tensor, dtype)
 

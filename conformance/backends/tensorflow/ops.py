@@ -71,7 +71,7 @@ class OpHandler:
         is_backward = observer.stage == "in the backward pass"
         frames, layers = (self._forward if is_backward else None) or self._place() or ((), [])
         inputs = tuple(x.name.partition(":")[0] for x in op.inputs)
-        observer.nodes[op.node] = Node(op.name, inputs, frames, layers, observer.stage)
+        observer.nodes[op.node] = Node(op.name, inputs, op.narrows, frames, layers, observer.stage)
         if randomness.is_random(op.name):
             return randomness.add_random(op, observer.pool)
         if observer.mode == XLA:  # which adds up in float32, and has kernels of its own

@@ -46,7 +46,8 @@ class OpHandler(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, observer: Observer, widen: bool, listener: Listener | None = None) -> None:
         super().__init__()
         self._observer, self._widen, self._listener = observer, widen, listener
-        self._widened_in: FrameType | None = None
+        # The calls of Keras that made the last two casts from float16, one for each operand.
+        self._widened_in: tuple[FrameType | None, FrameType | None] = (None, None)
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = op.overloadpacket.__name__, kwargs or {}
@@ -71,10 +72,10 @@ class OpHandler(TorchDispatchMode):  # type: ignore[misc]
     def _count(self, name: str, args: Any, result: Any) -> None:
         """On a CPU alone, Keras's own ops take some float16 products in float32."""
         if name == "_to_copy" and args[0].dtype == torch.float16 and args[0].is_cpu:
-            self._widened_in = _keras_op_frame()
+            self._widened_in = (self._widened_in[1], _keras_op_frame())
         work = _multiplications(name, args, result)
         if work:
-            is_widened = self._widened_in is not None and self._widened_in is _keras_op_frame()
+            is_widened = all(self._widened_in) and self._widened_in == (_keras_op_frame(),) * 2
             dtype = "float16" if is_widened else dtype_name(tree_leaves(result)[0])
             self._observer.count_product(dtype, work)
 
