@@ -24,6 +24,7 @@ from conformance.vocabulary import EAGER, GRAPH, XLA
 
 _FILTERING = "jax_traceback_filtering"
 _KEPT_EXECUTABLES = 16
+_NO_GRADIENT = ("Differentiation rule", "differentiation does not work", "support JVP")
 
 
 class Framework:
@@ -78,10 +79,8 @@ class Framework:
 
     def interpret(self, raised: TargetRaised, observer: Observer) -> None:
         raised.out_of_memory |= "RESOURCE_EXHAUSTED" in raised.text
-        raised.no_gradient = observer.stage != "in inference" and any(
-            words in raised.text
-            for words in ("Differentiation rule", "differentiation does not work", "support JVP")
-        )
+        leaves_jax = isinstance(raised.error, jax.errors.TracerArrayConversionError)
+        raised.no_gradient = leaves_jax or any(words in raised.text for words in _NO_GRADIENT)
 
     to_numpy = staticmethod(tensors.to_numpy)
     dense_parts = staticmethod(tensors.dense_parts)

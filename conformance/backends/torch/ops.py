@@ -17,17 +17,7 @@ from conformance.backends.protocol import Unavailable
 from conformance.backends.torch.tensors import NARROW, dtype_name, to_numpy
 
 # docs/method.md gives the measurements for these, and for the ops that are left out.
-WIDENED = frozenset(
-    {
-        "embedding_dense_backward",
-        "index_put",
-        "native_layer_norm_backward",
-        "native_batch_norm_backward",
-        "native_group_norm_backward",
-        "prod",
-        "cumprod",
-    }
-)
+WIDENED = ("embedding_dense_backward", "index_put", "native_layer_norm_backward", "prod")
 _DISTRIBUTIONS = {
     "rand": "uniform",
     "rand_like": "uniform",
