@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections import defaultdict
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator, NamedTuple
@@ -74,7 +75,7 @@ def watching_layers(base: Any, current: Callable[[], Observer | None]) -> Iterat
     def init(layer: Any, /, *args: Any, **kwargs: Any) -> None:
         observer = current()
         if observer is not None:
-            observer.made.setdefault(id(layer), (layer, current_frames()))
+            observer.made.setdefault(id(layer), (layer, _where_policy_is_chosen(layer)))
         native_init(layer, *args, **kwargs)
 
     def call(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -99,3 +100,16 @@ def noting_foreign_calls(other: Any, observer: Observer) -> Any:
         return native(layer, *args, **kwargs)
 
     return patched(other, "__call__", call)
+
+
+def _where_policy_is_chosen(layer: Any) -> tuple[Frame, ...]:
+    """The line that makes the layer, unless that passes a `dtype`, which the layer then loses."""
+    frames = current_frames()
+    depth, arguments = 2, {}
+    while True:
+        frame = sys._getframe(depth)
+        if frame.f_code.co_name != "__init__" or frame.f_locals.get("self") is not layer:
+            break
+        depth, arguments = depth + 1, frame.f_locals
+    given = (arguments, *(value for value in arguments.values() if isinstance(value, dict)))
+    return frames if any(each.get("dtype") is not None for each in given) else frames[:-depth]

@@ -23,7 +23,8 @@ class Frame(NamedTuple):
 
 def _frame(frame: FrameType, line: int) -> Frame:
     code = frame.f_code
-    return Frame(code.co_filename, line, getattr(code, "co_qualname", code.co_name))
+    name = getattr(code, "co_qualname", code.co_name)
+    return tuple.__new__(Frame, (code.co_filename, line, name))  # twice as fast, for every op
 
 
 def current_frames() -> tuple[Frame, ...]:

@@ -35,7 +35,10 @@ def explain_origin(graph: Graph, twins: Twins, op: Op, lines: Lines) -> Culprit:
     twin = twins.get(result.id)
     operands = graph.operands(op)
     made = "NaN" if np.isnan(result.sample).any() else "inf"
-    if result.dtype in SIXTEEN_BIT:
+    lost = lost_epsilon(graph, op)
+    # At a pole, float32's value is huge too, but the fault is the guard that became 0.
+    is_pole = lost is not None and any(_lost_to_zero(operand, twins) for operand in operands)
+    if result.dtype in SIXTEEN_BIT and not is_pole:
         largest = format_of(result.dtype).largest
         limit = f"in {result.dtype} (largest value {largest:g})"
         value = _given(op) if op.given is not None else twin.largest if twin else 0.0
@@ -49,7 +52,6 @@ def explain_origin(graph: Graph, twins: Twins, op: Op, lines: Lines) -> Culprit:
             if _has_huge_constant(graph, op):
                 return graph.blame(op, causes.CONSTANT_OVERFLOW, f"with a huge constant, {became}")
             return graph.blame(op, causes.VALUE_OVERFLOW, f"{op.name} overflows: {became}")
-    lost = lost_epsilon(graph, op)
     if lost is not None:
         evidence = f"{op.name} makes {made}, because {describe_epsilon(lost, lines)}."
         return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)

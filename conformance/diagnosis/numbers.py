@@ -185,13 +185,16 @@ def _explain_lost_gradient(graph: Graph, reference: Graph) -> Culprit | None:
 
 def explain_rounded_write(trial: Trial, name: str, bench: Bench, lines: Lines) -> Culprit | None:
     variables = bench.instance(trial.setup).state().variables
-    if any(f"variable {v.name}" == name and v.dtype in SIXTEEN_BIT for v in variables):
+    named = [v for v in variables if f"variable {v.name}" == name]
+    if any(v.dtype in SIXTEEN_BIT for v in named):
         return None  # it is wrong where it is made, not where it is written
     graph = Graph(bench, trial, lines)
     precision = format_of(trial.setup.policy)
     for op in graph.trace.ops:
         if op.name.startswith("Assign") and graph.line(op):
-            written = graph.operands(op)[-1:]
+            written = [
+                t for t in graph.operands(op)[-1:] if all(t.shape == v.values.shape for v in named)
+            ]
             if any(np.array_equal(precision.round(t.sample), t.sample) for t in written):
                 return graph.blame(
                     op, None, f"the value assigned here went through {precision.name}."

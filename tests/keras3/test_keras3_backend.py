@@ -183,3 +183,16 @@ def test_a_step_of_its_own_must_scale_the_loss(cells):
     assert (unscaled.status, unscaled.cause) == ("fail", "missing-loss-scaling")
     assert unscaled.location.source == "self.optimizer.apply(list(gradients), weights)"
     assert by_hand.status == "pass"
+
+
+class Projection(keras.layers.Layer):
+    def call(self, x):
+        return ops.matmul(x, ops.ones((16, 16), x.dtype))
+
+
+def test_a_model_whose_batch_size_is_open():
+    def build():
+        inputs = keras.Input((16,))
+        return keras.Model(inputs, Projection()(inputs))
+
+    assert outcome(Target("a", build, [X]), "dtypes", MIXED_FLOAT16).status == "pass"

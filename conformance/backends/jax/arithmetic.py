@@ -22,7 +22,9 @@ def watching(observer: Observer, widen: bool) -> Iterator[None]:
     def counted(work: Callable[..., float]) -> Callable[..., Any]:
         def bind(native: Any, *operands: Any, **parameters: Any) -> Any:
             result = native(*operands, **parameters)
-            if "float" in operands[0].dtype.name:
+            # Keras works out a layer's output shape from sizes that are only symbols.
+            is_sized = all(isinstance(size, int) for x in operands for size in x.shape)
+            if is_sized and "float" in operands[0].dtype.name:
                 dtype = jax.numpy.result_type(*operands).name
                 observer.count_product(dtype, result.size * work(*operands, **parameters))
             return result
