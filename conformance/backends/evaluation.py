@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Hashable, Iterator, Mapping
 
@@ -43,7 +42,7 @@ class Plan:
 class Evaluator:
     def __init__(self, instance: KerasInstance) -> None:
         self._instance, self._framework = instance, instance.framework
-        self._plans: OrderedDict[Hashable, Plan] = OrderedDict()
+        self._plans: dict[Hashable, Plan] = {}
 
     def run(self, call: Call, trace: Trace | None = None) -> Run:
         stage = stage_of(call.training)
@@ -64,9 +63,10 @@ class Evaluator:
             return (plan, *plan.program(self.arguments(call, plan)))
         signature = tuple((x.values.shape, x.dtype) for x in call.batch.inputs)
         key = (call.mode, call.training, call.loss_scale is None, signature)
-        plan = self._plans[key] = self._plans.pop(key, None) or self._compiled(call, observer)
+        plan = self._plans.pop(key) if key in self._plans else self._compiled(call, observer)
+        self._plans[key] = plan
         if len(self._plans) > _KEPT_PROGRAMS:
-            self._plans.popitem(last=False)
+            del self._plans[next(iter(self._plans))]
         observer.nodes = plan.observer.nodes
         return (plan, *plan.program(self.arguments(call, plan)))
 

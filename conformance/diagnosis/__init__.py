@@ -54,7 +54,7 @@ def explain(
     def add_script(cell: Cell) -> Cell:
         homes, key = homes_of(lines.root, test_id), ("script", cell.check, cell.policy)
         written = plainest.explained(key, lambda: with_script(cell, shown, plainest, lines, homes))
-        command = cell.reproducer and cell.reproducer.command
+        command = cell.reproducer.command if cell.reproducer else None
         return replace(
             cell, reproducer=replace(written.reproducer or Reproducer(), command=command)
         )

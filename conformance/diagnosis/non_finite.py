@@ -43,9 +43,8 @@ def explain_origin(graph: Graph, twins: Twins, op: Op, lines: Lines) -> Culprit:
         limit = f"in {result.dtype} (largest value {largest:g})"
         value = _given(op) if op.given is not None else twin.largest if twin else 0.0
         value = operands[0].largest if op.name == "Cast" and operands else value
-        is_by_zero = op.name == "div" and any(map(_has_zero, operands))
         # The backward pass carries the loss scale, which the float32 twin does not.
-        if abs(value) > largest * 0.99 and not is_by_zero:
+        if abs(value) > largest * 0.99:
             became = f"{value:.3g} became {np.sign(value) * np.inf} {limit}."
             if op.name == "Const" or (op.name == "Cast" and _is_scaled_by_constant(graph, op)):
                 return graph.blame(op, causes.CONSTANT_OVERFLOW, f"the constant {became}")

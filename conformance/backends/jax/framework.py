@@ -109,7 +109,7 @@ class Framework:
         return str(next(iter(tensor.devices())).platform)
 
     def trace_id(self, value: Any) -> int | None:
-        return self._tracer and self._tracer.id_of(value)
+        return self._tracer.id_of(value) if self._tracer else None
 
     def map_structure(self, change: Callable[[Any], Any], nest: Any) -> Any:
         return keras.tree.map_structure(change, nest)
@@ -159,10 +159,9 @@ class Framework:
             del self._executables[next(iter(self._executables))]
 
         def run(arguments: Tensors) -> tuple[Tensors, Tensors]:
-            results: tuple[Tensors, Tensors]
-            results, written = executable([v.value for v in variables], arguments)
+            (outputs, gradients), written = executable([v.value for v in variables], arguments)
             _write(variables, written)
-            return results
+            return outputs, gradients
 
         return run
 

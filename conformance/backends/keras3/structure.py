@@ -46,7 +46,7 @@ def children(obj: Any) -> Iterator[tuple[str, Any]]:
         else:
             yield name, value
     if hooks.is_functional(obj):
-        yield "layers", obj.layers
+        yield "layers", getattr(obj, "layers", ())
 
 
 def walk(root: Any) -> Iterator[tuple[str, Any]]:

@@ -111,7 +111,7 @@ class Framework:
         return "cpu" if tensor.device.type == "cpu" else "gpu"
 
     def trace_id(self, value: Any) -> int | None:
-        return self._tracer and self._tracer.id_of(value)
+        return self._tracer.id_of(value) if self._tracer else None
 
     def map_structure(self, change: Callable[[Any], Any], nest: Any) -> Any:
         return keras.tree.map_structure(change, nest)
