@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from conformance.cases import Case, parametrize
+    from conformance.discovery.model.api import check, rebuild
     from conformance.errors import ConformanceError
     from conformance.precision import cast_inputs, in_float32, keep_float32
     from conformance.specs import floats, free, ints, mask
@@ -21,6 +22,7 @@ _HOMES = {
     "Target": "targets",
     "Task": "targets",
     "cast_inputs": "precision",
+    "check": "discovery.model.api",
     "floats": "specs",
     "free": "specs",
     "in_float32": "precision",
@@ -28,6 +30,7 @@ _HOMES = {
     "keep_float32": "precision",
     "mask": "specs",
     "parametrize": "cases",
+    "rebuild": "discovery.model.api",
 }
 
 __all__ = [
@@ -36,6 +39,7 @@ __all__ = [
     "Target",
     "Task",
     "cast_inputs",
+    "check",
     "floats",
     "free",
     "in_float32",
@@ -43,6 +47,7 @@ __all__ = [
     "keep_float32",
     "mask",
     "parametrize",
+    "rebuild",
 ]
 
 

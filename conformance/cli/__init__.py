@@ -9,10 +9,17 @@ import argparse
 import sys
 from typing import Sequence
 
-from conformance.cli import diff, doctor, report, run, scan
+from conformance.cli import check, diff, doctor, report, run, scan
 from conformance.errors import ConformanceError
 
-_COMMANDS = {"run": run, "scan": scan, "report": report, "diff": diff, "doctor": doctor}
+_COMMANDS = {
+    "run": run,
+    "scan": scan,
+    "check": check,
+    "report": report,
+    "diff": diff,
+    "doctor": doctor,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -39,6 +39,19 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(str(error)) from None
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(_Controller(config), "conformance-controller")
+    if config.getoption("--conformance-capture"):
+        _start_capture(config)
+
+
+def _start_capture(config: pytest.Config) -> None:
+    from conformance.plugin.captured import Announcer
+    from conformance.plugin.capturing import Capturer
+
+    chosen = config.stash[_OPTIONS]
+    announcer = None if hasattr(config, "workerinput") else Announcer(config, chosen)
+    if announcer is not None:
+        config.pluginmanager.register(announcer, "conformance-announcer")
+    config.pluginmanager.register(Capturer(config, chosen, announcer), "conformance-capturer")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from conformance.plugin.messages import MESSAGE
 from conformance.plugin.options import Options
 from conformance.reporting.explanation import explain_cell
 from conformance.results.baseline import KnownFailure
 from conformance.results.cells import COMPATIBLE, ERROR, FAIL, SKIP, Cell
+from conformance.results.storage import cell_to_json
 
 
 class Ruling(NamedTuple):
@@ -35,3 +37,15 @@ def rule(cell: Cell, options: Options) -> Ruling:
     if cell.status in COMPATIBLE:
         return Ruling(cell, "passed", "")
     return Ruling(cell, "failed", explain_cell(cell))
+
+
+def settle(report: Any, ruling: Ruling) -> None:
+    """Fill in the report of a case that pytest did not see to its end."""
+    report.when = "call"
+    report.outcome = "skipped" if ruling.outcome == "xfailed" else ruling.outcome
+    report.longrepr = ruling.text or None
+    if ruling.outcome == "xfailed":
+        report.wasxfail = ruling.text
+    elif ruling.outcome == "skipped":
+        report.longrepr = (report.location[0], 0, ruling.text)
+    setattr(report, MESSAGE, {"cell": cell_to_json(ruling.cell), "surprise": ruling.surprise})

@@ -49,6 +49,11 @@ def add_options(parser: pytest.Parser) -> None:
         action="store_true",
         help="write this run's failures to the baseline, keeping its reasons",
     )
+    group.addoption(
+        "--conformance-capture",
+        action="store_true",
+        help="record the layers that the tests call, and check them afterwards",
+    )
     add("policy", "|".join(POLICIES), "repeatable; default: all", action="append")
     add("check", "NAME", f"repeatable; default: all of {', '.join(CHECKS)}", action="append")
     add("mode", "|".join(MODES), "repeatable; default: eager, or xla on a TPU", action="append")

@@ -12,7 +12,7 @@ import pytest
 
 from conformance.errors import ConformanceError
 from conformance.plugin import deaths
-from conformance.plugin.expectations import rule
+from conformance.plugin.expectations import rule, settle
 from conformance.plugin.messages import MESSAGE, USAGE_ERROR
 from conformance.plugin.options import Options
 from conformance.reporting import github, terminal
@@ -20,7 +20,7 @@ from conformance.reporting.directory import write_report
 from conformance.results.baseline import update_baseline
 from conformance.results.cells import Cell, display_order
 from conformance.results.document import Declared, Environment, Results
-from conformance.results.storage import cell_from_json, cell_to_json, environment_from_json
+from conformance.results.storage import cell_from_json, environment_from_json
 from conformance.vocabulary import split_case_id
 
 
@@ -28,7 +28,7 @@ class Recorder:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._config, self._options = config, options
         self._environment: Environment | None = None
-        self._declared: tuple[Declared, ...] = ()
+        self._declared: dict[Declared, None] = {}
         self._versions: dict[str, str] = {}
         self.cells: dict[str, dict[str, Cell]] = {}  # by target, then by case id
         self.selected: dict[str, int] = {}
@@ -43,8 +43,8 @@ class Recorder:
         self._fatal = message.get("fatal", self._fatal)
         if "run" in message:
             self._environment = environment_from_json(message["run"]["environment"])
-            self._declared = tuple(Declared(*entry) for entry in message["run"]["declared"])
-            self.selected = message["run"]["selected"]
+            self._declared.update(dict.fromkeys(Declared(*e) for e in message["run"]["declared"]))
+            self.selected.update(message["run"]["selected"])
         if "pending" in message:
             start = self._pending.get(report.nodeid, (None, time.monotonic()))[1]
             self._pending[report.nodeid] = (
@@ -82,23 +82,12 @@ class Recorder:
         step = self._step(crashitem, report.node)
         # xdist gives up after a few deaths. One that has been put down to a target is no reason to.
         self._config.pluginmanager.getplugin("dsession")._failed_nodes_count -= 1
-        self._settle(report, deaths.consequence(step, crashitem) or step)
+        settle(report, rule(deaths.consequence(step, crashitem) or step, self._options))
         for nodeid in getattr(sched, "settled", ()):
             settled = pytest.TestReport(nodeid, report.location, {}, "failed", None, "call")
             settled.node = report.node  # type: ignore[attr-defined]
-            self._settle(settled, deaths.consequence(step, nodeid) or step)
+            settle(settled, rule(deaths.consequence(step, nodeid) or step, self._options))
             self._config.hook.pytest_runtest_logreport(report=settled)
-
-    def _settle(self, report: Any, cell: Cell) -> None:
-        ruling = rule(cell, self._options)
-        report.when = "call"
-        report.outcome = "skipped" if ruling.outcome == "xfailed" else ruling.outcome
-        report.longrepr = ruling.text or None
-        if ruling.outcome == "xfailed":
-            report.wasxfail = ruling.text
-        elif ruling.outcome == "skipped":
-            report.longrepr = (report.location[0], 0, ruling.text)
-        setattr(report, MESSAGE, {"cell": cell_to_json(ruling.cell), "surprise": ruling.surprise})
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if self._fatal is None and self._environment is not None and self.cells:
@@ -107,7 +96,7 @@ class Recorder:
             results = Results(
                 replace(self._environment, packages=packages),
                 tuple(sorted(cells, key=display_order)),
-                self._declared,
+                tuple(self._declared),
                 seed=self._options.settings.seed,
             )
             stopped = exitstatus == pytest.ExitCode.INTERRUPTED and results.partial

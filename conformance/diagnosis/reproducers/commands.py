@@ -5,14 +5,16 @@ from __future__ import annotations
 import shlex
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Sequence
 
 from conformance.builtin_suites import builtin_suites
 from conformance.results.cells import Cell
 from conformance.settings import Settings
 from conformance.targets import Target
-from conformance.vocabulary import EAGER
+from conformance.vocabulary import EAGER, FLOAT32
 
 _PRETRAINED = "pretrained"
+_RERUN = "conformance-rerun"  # or its report would replace the one that holds the command
 
 
 def command_for(cell: Cell, target: Target, settings: Settings, root: Path, test_id: str) -> str:
@@ -20,8 +22,7 @@ def command_for(cell: Cell, target: Target, settings: Settings, root: Path, test
     file, separator, test = test_id.partition("::")
     suite = _builtin_suite(root, file)
     if suite is not None:
-        # Its report would otherwise replace the one that holds this command.
-        words = ["conformance", "run", f"{suite}::{test}", "--out=conformance-rerun"]
+        words = ["conformance", "run", f"{suite}::{test}", f"--out={_RERUN}"]
         words += [f"--{name}={value}" for name, value in options.items()]
         return shlex.join(words + [f"--{_PRETRAINED}"] * (_PRETRAINED in target.marks))
     if separator:
@@ -30,6 +31,30 @@ def command_for(cell: Cell, target: Target, settings: Settings, root: Path, test
         words, options = ["pytest"], {"policy": cell.policy, "check": cell.check, **options}
     words += [f"--conformance-{name}={value}" for name, value in options.items()]
     return shlex.join(words + ["-m", _PRETRAINED] * (_PRETRAINED in target.marks))
+
+
+def check_command(model: Sequence[str], cell: Cell, settings: Settings) -> str:
+    """`model` holds the arguments that name the model and its batch."""
+    policy = {} if cell.policy == FLOAT32 else {"policy": cell.policy}
+    options = {**policy, "check": cell.check, **_options(cell, settings), "out": _RERUN}
+    first, *rest = model
+    words = ["conformance", "check", f"./{first}" if first.startswith("-") else first, *rest]
+    return shlex.join(words + [f"--{name}={value}" for name, value in options.items()])
+
+
+def python_call(arguments: str, cell: Cell) -> str:
+    """For a model or a target that exists only in the user's session."""
+    mode = "" if cell.mode == EAGER else f', modes=["{cell.mode}"]'
+    return (
+        f'conformance.check({arguments}, policies=["{cell.policy}"], checks=["{cell.check}"]{mode})'
+    )
+
+
+def capture_command(test: Sequence[str], cell: Cell, settings: Settings) -> str:
+    """`test` holds the arguments that select the test in which the call was seen."""
+    options = {"policy": cell.policy, "check": cell.check, **_options(cell, settings)}
+    words = [f"--conformance-{name}={value}" for name, value in options.items()]
+    return shlex.join(["pytest", *test, "--conformance-capture", *words])
 
 
 def _options(cell: Cell, settings: Settings) -> dict[str, object]:

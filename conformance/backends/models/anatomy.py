@@ -1,0 +1,100 @@
+"""What a layer is made of, in words that both generations of Keras share."""
+
+from __future__ import annotations
+
+from contextlib import contextmanager
+from typing import Any, Iterator
+
+from conformance.backends.models.tensors import to_numpy
+from conformance.backends.selection import generation, keras_module
+from conformance.trees import leaves
+
+_FRAMEWORK = ("keras", "tf_keras", "tensorflow", "torch", "builtins", "abc", "typing")
+
+
+def is_layer(obj: Any) -> bool:
+    keras = keras_module()
+    return isinstance(obj, keras.layers.Layer) and not isinstance(
+        obj, (keras.metrics.Metric, keras.layers.InputLayer)
+    )
+
+
+def is_stock(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] in _FRAMEWORK
+
+
+def is_graph(layer: Any) -> bool:
+    """Whether it is a Sequential or a Functional model, which only joins other layers."""
+    keras = keras_module()
+    if not isinstance(layer, keras.Model) or not is_stock(definer(layer, "call")):
+        return False
+    functional = "_output_layers" if generation() == 2 else "_operations_by_depth"
+    return isinstance(layer, keras.Sequential) or hasattr(layer, functional)
+
+
+def definer(layer: Any, method: str) -> type:
+    return next(kind for kind in type(layer).__mro__ if method in vars(kind))
+
+
+def sublayers(root: Any) -> dict[str, Any]:
+    """Each layer from `root` down, by the path that diagnosis and `keep_float32` know it by."""
+    if generation() == 2:
+        from conformance.backends.keras2.structure import walk
+    else:
+        from conformance.backends.keras3.structure import walk
+    return {path: part for path, part in walk(root) if is_layer(part)}
+
+
+def consumers(layer: Any) -> list[Any]:
+    """What takes this layer's outputs, in the graphs that hold it."""
+    nodes = getattr(layer, "_outbound_nodes", ())
+    return [node.layer if generation() == 2 else node.operation for node in nodes]
+
+
+def policy_of(layer: Any) -> str:
+    return str(layer.dtype_policy.name)
+
+
+def is_pinned(layer: Any) -> bool:
+    """Whether `keep_float32` or `in_float32` has changed it, which no config shows."""
+    return hasattr(layer, "_conformance_returns")
+
+
+def casts_inputs(layer: Any) -> bool:
+    return bool(getattr(layer, "_autocast" if generation() == 2 else "autocast", True))
+
+
+def weights_of(layer: Any) -> list[Any]:
+    try:
+        return list(layer.weights)
+    except ValueError:  # Keras 2, of a model that has not been called
+        return []
+
+
+@contextmanager
+def global_policy(name: str) -> Iterator[None]:
+    policies = keras_module().mixed_precision
+    before = policies.global_policy()
+    policies.set_global_policy(name)
+    try:
+        yield
+    finally:
+        policies.set_global_policy(before)
+
+
+@contextmanager
+def undisturbed(model: Any) -> Iterator[None]:
+    """Put back what a call can change: statistics, recurrent states and seeds."""
+    states = [state for layer in sublayers(model).values() for state in _states(layer)]
+    changing = [*(model.non_trainable_variables if model.built else ()), *states]
+    before = [(v, to_numpy(v, widen=False)) for v in changing if hasattr(v, "assign")]
+    try:
+        yield
+    finally:
+        for variable, values in before:
+            variable.assign(values)
+
+
+def _states(layer: Any) -> list[Any]:
+    is_stateful = isinstance(layer, keras_module().layers.RNN) and layer.stateful
+    return [state for _, state in leaves(layer.states)] if is_stateful else []

@@ -1,0 +1,39 @@
+"""Join copies of a Sequential or Functional model's layers as the originals are joined."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from conformance.backends.models.tensors import dtype_of, shape_of
+from conformance.backends.selection import generation, keras_module
+
+
+def clone(model: Any, twin_of: Callable[[Any], Any]) -> Any:
+    keras = keras_module()
+    if isinstance(model, keras.Sequential):
+        return _sequence(model, twin_of)
+    if generation() == 3 and model.compiled:
+        # Keras would compile the clone from a config, which a custom loss does not survive.
+        view = object.__new__(type(model))
+        vars(view).update(vars(model), compiled=False)
+        model = view
+    return keras.models.clone_model(model, clone_function=twin_of)
+
+
+def _sequence(model: Any, twin_of: Callable[[Any], Any]) -> Any:
+    keras = keras_module()
+    starts = [
+        keras.Input(batch_shape=shape_of(x), dtype=dtype_of(x), name=x.name.partition(":")[0])
+        for x in declared_inputs(model)
+    ]
+    layers = [layer for layer in model.layers if not isinstance(layer, keras.layers.InputLayer)]
+    is_plain = type(model).__init__ is keras.Sequential.__init__
+    kind = type(model) if is_plain else keras.Sequential
+    return kind([*(starts if len(starts) == 1 else ()), *map(twin_of, layers)], name=model.name)
+
+
+def declared_inputs(model: Any) -> list[Any]:
+    try:
+        return list(model.inputs or ())
+    except (AttributeError, ValueError):
+        return []

@@ -1,0 +1,87 @@
+"""Check a trained model, and say which of its layers must stay in float32."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from conformance.errors import ConformanceError
+from conformance.vocabulary import CHECKS, DEVICES, KERNELS, MIXED_POLICIES, MODES
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a .keras or .h5 file, a SavedModel, or module:factory")
+    add("--inputs", metavar="FILE", help="one real batch, as .npy or .npz; default: made up")
+    add(
+        "--import",
+        dest="imports",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="a module that defines custom layers; repeatable",
+    )
+    add("--no-safe-mode", action="store_true", help="let the file run its own code, as a Lambda's")
+    add("--out", type=Path, default=Path("conformance-report"), metavar="DIR")
+    for name, choices, text in (
+        ("policy", MIXED_POLICIES, "repeatable; default: both"),
+        ("check", CHECKS, "repeatable; beside forward, dtypes, gradient and parity"),
+        ("mode", MODES, "repeatable; default: eager"),
+    ):
+        add(f"--{name}", action="append", default=[], choices=choices, help=text)
+    add("--device", choices=DEVICES, default=DEVICES[0])
+    add("--kernels", choices=KERNELS, default=KERNELS[0], help="arithmetic on a CPU")
+    add("--seed", type=int, default=0, metavar="N", help="for noise and made-up inputs")
+
+
+def execute(options: argparse.Namespace) -> int:
+    from conformance.diagnosis.reproducers.commands import check_command
+    from conformance.discovery.model.api import plan_of
+    from conformance.discovery.model.examination import examine
+    from conformance.discovery.model.feeding import read_batch
+    from conformance.discovery.model.locating import locate, name_of, portable
+    from conformance.reporting.checkup import render
+    from conformance.settings import Settings
+
+    name = name_of(options.model)
+    _require_usable(options.out, Path(options.model))
+    inputs = None if options.inputs is None else read_batch(Path(options.inputs))
+    words = [portable(options.model), *(f"--import={portable(m)}" for m in options.imports)]
+    words += [] if options.inputs is None else [f"--inputs={portable(options.inputs)}"]
+    words += ["--no-safe-mode"] * options.no_safe_mode
+    seed = options.seed
+    settings = Settings(options.device, options.kernels, seed, stress_seed=seed)
+    plan = plan_of(
+        options.policy,
+        options.check,
+        options.mode,
+        settings,
+        lambda cell: check_command(words, cell, settings),
+    )
+    checkup = examine(
+        name,
+        lambda: locate(options.model, options.imports, not options.no_safe_mode),
+        inputs,
+        replace(plan, progress=lambda line: print(line, file=sys.stderr, flush=True)),
+    )
+    directory = None
+    try:
+        checkup.write(options.out)
+        directory = portable(str(options.out))
+    finally:  # the answer took minutes, and must outlive a full disk
+        colour = sys.stdout.isatty() and "NO_COLOR" not in os.environ
+        print(render(checkup, directory, shutil.get_terminal_size().columns, colour))
+    return 0 if checkup.safe else 1
+
+
+def _require_usable(out: Path, model: Path) -> None:
+    places = (out.resolve(), *out.resolve().parents)
+    blocker = next((p for p in places if p.is_file() or p == model.resolve()), None)
+    if blocker is not None:
+        what = "the model" if blocker == model.resolve() else "a file"
+        hint = "Name another directory for the report."
+        raise ConformanceError("cannot-write", f"{blocker.name} is {what}.", hint)

@@ -1,0 +1,112 @@
+"""Record the calls that a library's tests make to its layers, one of each kind."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import math
+import re
+import warnings
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Callable, Iterator
+
+import numpy as np
+
+from conformance.backends.models import blueprints, calls
+from conformance.backends.models.anatomy import is_stock
+from conformance.backends.models.calls import Arguments, Placeholder, Unrecordable
+from conformance.backends.models.rebuilding import describe
+from conformance.backends.models.watching import Constructions, watching_calls
+from conformance.discovery.recordings import peak, target_of
+from conformance.packages import distribution_of
+from conformance.targets import Target
+from conformance.trees import map_leaves
+
+_TEST_MODULE = re.compile(r"(^|\.)(test_\w*|\w*_test|conftest|tests?|__main__)($|\.)")
+_MAGNITUDE_STEP = 16.0
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    name: str  # the same in every run and every process
+    family: str  # shared by calls that differ only in sizes and values
+    test: str
+    kind: type
+    build: Callable[..., Any]
+    arguments: Arguments
+    is_symbolic: bool
+
+    def target(self) -> Target:
+        library = distribution_of(self.kind.__module__)
+        return target_of(self.name, self.build, self.arguments, library=library)
+
+
+class Capture:
+    def __init__(self) -> None:
+        self._made = Constructions()
+        self._recordings: dict[str, Recording] = {}
+        self.left_out: dict[str, str] = {}  # the reason, by class name
+
+    @property
+    def recordings(self) -> list[Recording]:
+        """A call with real values says more than one with shapes alone."""
+        found = [self._recordings[name] for name in sorted(self._recordings)]
+        real = {recording.family for recording in found if not recording.is_symbolic}
+        return [r for r in found if not r.is_symbolic or r.family not in real]
+
+    @contextmanager
+    def watching(self, test: str) -> Iterator[None]:
+        def listen(layer: Any, args: Any, kwargs: Any) -> Callable[[Any], None] | None:
+            kind = type(layer)
+            if is_stock(kind) or _TEST_MODULE.search(kind.__module__):
+                return None
+            # Only once it returns: a test may expect the call to raise.
+            return lambda outputs: self._note(test, layer, args, kwargs)
+
+        with self._made.watching(), watching_calls(listen):
+            yield
+
+    def _note(self, test: str, layer: Any, args: Any, kwargs: Any) -> None:
+        """Whatever goes wrong in here must not reach the test."""
+        try:
+            with warnings.catch_warnings(), np.errstate(all="ignore"):
+                warnings.simplefilter("ignore")
+                self._record(test, layer, calls.arranged(layer, args, kwargs))
+        except Exception as error:
+            is_expected = isinstance(error, Unrecordable)
+            reason = str(error) if is_expected else f"Recording it raised {describe(error)}"
+            self.left_out.setdefault(type(layer).__name__, reason)
+
+    def _record(self, test: str, layer: Any, arguments: Arguments) -> None:
+        outline = calls.outline(arguments)
+        is_symbolic = not calls.is_concrete(arguments)
+        plain = outline if is_symbolic else calls.written_down(arguments)._replace(training=None)
+        config = blueprints.describe(layer, self._made)
+        family = _digest(config, map_leaves(_without_sizes, list(outline[:3])))
+        magnitudes = [_magnitude(leaf) for _, leaf in plain.leaves()]
+        name = f"{type(layer).__name__}.{_digest(config, outline, magnitudes, is_symbolic)}"
+        # The first by id, and not in time, so that neither order nor workers change the inputs.
+        if name in self._recordings and self._recordings[name].test <= test:
+            return
+        build = blueprints.constructor_of(layer, self._made) or functools.partial(
+            blueprints.copy_of, layer, self._made
+        )
+        self._recordings[name] = Recording(
+            name, family, test, type(layer), build, plain, is_symbolic
+        )
+
+
+def _without_sizes(_: str, leaf: Any) -> Any:
+    return (len(leaf.shape), leaf.dtype) if isinstance(leaf, Placeholder) else leaf
+
+
+def _magnitude(leaf: Any) -> int:
+    """0 from 1/16 to 16. Calls that differ in this are not duplicates: one may overflow."""
+    is_float = isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f"
+    largest = peak(leaf) if is_float else 0.0
+    return int(math.log(largest, _MAGNITUDE_STEP)) if largest else 0
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(repr(parts).encode("utf-8", "replace")).hexdigest()[:8]

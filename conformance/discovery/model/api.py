@@ -1,0 +1,121 @@
+"""`conformance.check` and `conformance.rebuild`."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Callable, Iterable, Sequence
+
+from conformance.backends.models.anatomy import is_layer
+from conformance.backends.models.rebuilding import Original, calling_with
+from conformance.diagnosis.reproducers.commands import python_call
+from conformance.discovery.model import feeding
+from conformance.discovery.model.examination import examine, results_of
+from conformance.discovery.model.judging import DECISIVE, Judge, Plan
+from conformance.discovery.model.recipes import Source
+from conformance.engine.runner import Runner
+from conformance.errors import ConformanceError, require_choice
+from conformance.reporting.checkup import Checkup
+from conformance.results.answers import answer_from_cells
+from conformance.results.cells import Cell
+from conformance.settings import Settings
+from conformance.targets import Target
+from conformance.vocabulary import CHECKS, FLOAT32, MIXED_POLICIES, MODES, POLICIES
+
+
+def check(
+    model: Any,
+    inputs: Any = None,
+    *,
+    policies: Sequence[str] = (),
+    checks: Sequence[str] = (),
+    modes: Sequence[str] = (),
+) -> Checkup:
+    """Find out whether a model is safe in mixed precision, and which layers must stay float32.
+
+    Args:
+        model: A Keras model or layer, which is left as it is; a function that makes one; or a
+            `Target`.
+        inputs: One batch, as `model(inputs)` takes it. Without one, inputs are made up.
+        policies: By default both mixed ones.
+        checks: For a model, more than `forward`, `dtypes`, `gradient` and `parity`, which always
+            run. For a `Target`, those to run; by default all.
+        modes: By default `eager`, or `xla` on a TPU.
+    """
+    if isinstance(model, (str, os.PathLike)):
+        hint = "Load the model first, or run `conformance check FILE`."
+        raise ConformanceError("not-a-model", "check() got a path.", hint)
+    if isinstance(model, Target):
+        if inputs is not None:
+            raise ConformanceError("bad-inputs", "A Target has its own inputs.", "Leave these out.")
+        plan = plan_of(policies, (), modes, Settings(), lambda cell: python_call("target", cell))
+        return _check_target(
+            model, replace(plan, checks=_chosen("check", checks, CHECKS) or CHECKS)
+        )
+    is_factory = callable(model) and not is_layer(model)
+    variable = getattr(model, "__name__", "") if is_factory else "model"
+    variable = variable if variable.isidentifier() else "make_model"
+    given = variable if inputs is None else f"{variable}, inputs"
+    plan = plan_of(policies, checks, modes, Settings(), lambda cell: python_call(given, cell))
+    name = variable if is_factory else str(getattr(model, "name", variable))
+    return examine(name, lambda: (model, Source(expression=variable)), inputs, plan)
+
+
+def rebuild(model: Any, *, inputs: Any = None, keep_float32: Sequence[str] = ()) -> Any:
+    """A copy of a model under the global policy, with its weights, whatever its config names.
+
+    Args:
+        model: A Keras model or layer, which is left as it is, or a function that makes one.
+        inputs: Any batch, for a model that makes its weights in its first call.
+        keep_float32: The paths of sublayers to run in float32, such as "layers.7".
+    """
+    original = Original.of(model)
+    first_call = None if inputs is None else calling_with(feeding.as_arrays(inputs))
+    if first_call is not None:
+        original = original.built(first_call)
+    return original.rebuilt(original.copier(_listed(keep_float32)), first_call)
+
+
+def plan_of(
+    policies: Sequence[str],
+    checks: Sequence[str],
+    modes: Sequence[str],
+    settings: Settings,
+    command: Callable[[Cell], str],
+) -> Plan:
+    mixed = [policy for policy in _chosen("policy", policies, POLICIES) if policy != FLOAT32]
+    return Plan(
+        mixed or MIXED_POLICIES,
+        _chosen("check", [*DECISIVE, *_listed(checks)], CHECKS),
+        _chosen("mode", modes, MODES) or (Runner(settings, Path.cwd()).default_mode(),),
+        settings,
+        command,
+    )
+
+
+def _chosen(kind: str, given: Sequence[str], valid: Sequence[str]) -> tuple[str, ...]:
+    names = {require_choice(kind, name, valid) for name in _listed(given)}
+    return tuple(name for name in valid if name in names)
+
+
+def _listed(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _check_target(target: Target, plan: Plan) -> Checkup:
+    judge = Judge(plan)
+    cells = [
+        judge.runner.cell(target, policy, check, mode)
+        for mode in plan.modes
+        for policy in (FLOAT32, *plan.policies)
+        for check in plan.checks
+    ]
+    cells = [
+        replace(cell, reproducer=replace(cell.reproducer, command=plan.command(cell)))
+        if cell.reproducer
+        else cell
+        for cell in cells
+    ]
+    answers = [answer_from_cells(policy, cells) for policy in plan.policies]
+    return Checkup(results_of(cells, judge), answers)

@@ -1,0 +1,100 @@
+"""The steps of checking a model, from the whole to its parts and back."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Callable, Iterator, Sequence
+
+from conformance.backends.models.rebuilding import Original
+from conformance.diagnosis.workarounds import KEEP_FLOAT32
+from conformance.diagnosis.workarounds.sublayers import is_within
+from conformance.discovery.model.answering import Answerer
+from conformance.discovery.model.arrivals import Arrivals
+from conformance.discovery.model.judging import Judge, Plan, fails
+from conformance.discovery.model.layers import LayerResults, check_layers
+from conformance.discovery.model.parts import Survey
+from conformance.discovery.model.recipes import Source, recipe
+from conformance.discovery.model.subject import Subject, prepare
+from conformance.reporting.checkup import Checkup
+from conformance.results.answers import SAFE, SAFE_WITH_FLOAT32, Answer
+from conformance.results.cells import ERROR, Cell, Workaround, display_order
+from conformance.results.document import Declared, Results
+from conformance.vocabulary import FLOAT32
+
+_NAMED = 6
+
+
+def examine(name: str, get: Callable[[], tuple[Any, Source]], inputs: Any, plan: Plan) -> Checkup:
+    """`get` gives the model, or its factory, and runs where it cannot change the process."""
+    judge = Judge(plan)
+    with judge.runner.backend.isolated():
+        model, source = get()
+        subject = prepare(name, Original.of(model), inputs, plan.settings.seed)
+    arrivals = Arrivals(subject.original.model)
+    whole = _check_whole(subject, arrivals, judge)
+    judge.forget()
+    layers = LayerResults() if whole[0].status == ERROR else _check_parts(subject, arrivals, judge)
+    answers = []
+    for policy in plan.policies:
+        faulty, strained = layers.faulty.get(policy, ()), layers.strained.get(policy, ())
+        answer = Answerer(subject, judge, arrivals, policy).answer(whole, faulty, strained)
+        if answer.verdict in (SAFE, SAFE_WITH_FLOAT32):
+            answer = replace(answer, recipe=recipe(source, subject, policy, answer.layers))
+        answers.append(answer)
+    cells = [_with_recipe(cell, answers) for cell in (*whole, *layers.cells)]
+    notes = tuple(_notes(subject, arrivals, layers))
+    return Checkup(results_of(cells, judge), answers, notes, recipes_in_answers=True)
+
+
+def results_of(cells: Sequence[Cell], judge: Judge) -> Results:
+    return Results(
+        judge.runner.environment(),
+        tuple(sorted(cells, key=display_order)),
+        tuple(dict.fromkeys(Declared(cell.target, cell.library) for cell in cells)),
+        tuple(judge.plan.checks),
+        judge.plan.settings.seed,
+    )
+
+
+def _check_whole(subject: Subject, arrivals: Arrivals, judge: Judge) -> list[Cell]:
+    target = subject.target(on_build=arrivals.note_build)
+    judge.plan.progress("Checking the whole model")
+    cells = judge.cells(target, [FLOAT32])
+    with arrivals.watching():
+        judge.verdict(target, judge.plan.policies[0], "forward", judge.plan.modes[0])
+    return cells + judge.cells(target, judge.plan.policies)
+
+
+def _check_parts(subject: Subject, arrivals: Arrivals, judge: Judge) -> LayerResults:
+    survey = Survey(subject, arrivals)
+    with judge.runner.backend.isolated():
+        survey.record()
+    return check_layers(survey, judge)
+
+
+def _with_recipe(cell: Cell, answers: Sequence[Answer]) -> Cell:
+    for answer in answers:
+        if fails(cell) and answer.policy == cell.policy and answer.layers and answer.recipe:
+            summary = f"Keep {_listed(answer.layers)} in float32"
+            found = Workaround(KEEP_FLOAT32, summary, answer.recipe, answer.matmul_share_16bit)
+            return replace(cell, workarounds=(found,))
+    return cell
+
+
+def _notes(subject: Subject, arrivals: Arrivals, layers: LayerResults) -> Iterator[str]:
+    twins = f", and {len(layers.twins)} more through a twin with like weights and activations"
+    yield f"Sublayers: {len(layers.checked)} checked on their own{twins if layers.twins else ''}."
+    pinned = [path for path, policy in arrivals.policies.items() if path and policy == FLOAT32]
+    pinned = [p for p in pinned if not any(p != other and is_within(p, other) for other in pinned)]
+    if pinned:
+        yield f"Left in float32, as the model has them: {_listed(pinned)}."
+    for reason in dict.fromkeys(layers.left_out.values()):
+        paths = [path for path, why in layers.left_out.items() if why == reason]
+        yield f"Checked only within the model: {_listed(paths)}. {reason}"
+    if subject.is_made_up:
+        yield "The inputs were made up. Overflow depends on real magnitudes, so give a real batch."
+
+
+def _listed(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - _NAMED} more" if len(paths) > _NAMED else ""
+    return ", ".join(paths[:_NAMED]) + more

@@ -1,0 +1,108 @@
+"""Make a target's cells, with no more diagnosis than the answer needs."""
+
+from __future__ import annotations
+
+import gc
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Callable, Iterable, Sequence
+
+from conformance.engine.runner import Runner
+from conformance.results import causes
+from conformance.results.cells import FAIL, WARN, Cell
+from conformance.settings import Settings
+from conformance.targets import Target
+from conformance.vocabulary import FLOAT32
+
+# Whether a model trains rests on these. The other checks are about uses that it may never see.
+DECISIVE = ("forward", "dtypes", "gradient", "parity")
+_FOR_LIBRARIES = re.compile(r" \(floats\(\) and ints\(\).*\)")
+_OUR_BUILD = re.compile(r"it uses (conformance itself|(Subject|Survey)\..* written out)")
+
+
+@dataclass(frozen=True)
+class Plan:
+    policies: Sequence[str]  # the mixed ones
+    checks: Sequence[str]
+    modes: Sequence[str]
+    settings: Settings
+    command: Callable[[Cell], str]  # that gives this cell again
+    progress: Callable[[str], None] = lambda line: None
+
+
+class _Enough(BaseException):
+    def __init__(self, cell: Cell) -> None:
+        self.cell = cell
+
+
+class Judge:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.runner = Runner(plan.settings, Path.cwd())
+
+    def forget(self) -> None:
+        """Let go of the builds and runs of a large model before making more."""
+        self.runner = Runner(self.plan.settings, Path.cwd())
+        gc.collect()
+
+    def cells(self, target: Target, policies: Iterable[str] | None = None) -> list[Cell]:
+        return [
+            self._reproducible(self._until(_has_script, target, policy, check, mode))
+            for policy in ((FLOAT32, *self.plan.policies) if policies is None else policies)
+            for mode in self.plan.modes
+            for check in self.plan.checks
+        ]
+
+    def verdict(self, target: Target, policy: str, check: str, mode: str) -> Cell:
+        return self._until(
+            lambda cell: cell.cause != causes.PROCESS_CRASH, target, policy, check, mode
+        )
+
+    def trial(self, target: Target, policy: str) -> list[Cell]:
+        """Undiagnosed cells, up to the first that breaks."""
+        cells = []
+        for mode in self.plan.modes:
+            for check in DECISIVE:
+                cells.append(self.verdict(target, policy, check, mode))
+                if breaks(cells[-1]):
+                    return cells
+        return cells
+
+    def _until(
+        self, is_enough: Callable[[Cell], bool], target: Target, policy: str, check: str, mode: str
+    ) -> Cell:
+        """The runner reports before each step. Its last, workarounds, is the recipe's job here."""
+
+        def stop_early(cell: Cell) -> None:
+            if is_enough(cell):
+                raise _Enough(cell)
+
+        try:
+            return self.runner.cell(target, policy, check, mode, if_process_dies=stop_early)
+        except _Enough as enough:
+            return enough.cell
+
+    def _reproducible(self, cell: Cell) -> Cell:
+        if cell.reproducer is None:
+            return cell
+        reason = cell.reproducer.reason and _FOR_LIBRARIES.sub("", cell.reproducer.reason)
+        reason = reason and _OUR_BUILD.sub("it needs the model", reason)
+        command = self.plan.command(cell)
+        return replace(cell, reproducer=replace(cell.reproducer, command=command, reason=reason))
+
+
+def _has_script(cell: Cell) -> bool:
+    """Or the reason that there is none."""
+    return cell.reproducer is not None and bool(cell.reproducer.script or cell.reproducer.reason)
+
+
+def fails(cell: Cell) -> bool:
+    return cell.check in DECISIVE and cell.status == FAIL
+
+
+def breaks(cell: Cell) -> bool:
+    """An output beyond 65504 is no layer's fault, and a `warn`. It still ruins a model."""
+    return fails(cell) or (
+        cell.status == WARN and cell.check in DECISIVE and cell.check != "dtypes"
+    )

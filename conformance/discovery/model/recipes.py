@@ -1,0 +1,64 @@
+"""The code that puts a model under a policy as it was checked, ready to paste."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Mapping, NamedTuple, Sequence
+
+from conformance.backends.selection import generation
+from conformance.discovery.model.subject import Subject
+
+_WIDTH = 88
+
+
+class Source(NamedTuple):
+    """How the user's own code gets the model."""
+
+    imports: Sequence[str] = ()
+    statement: str = ""
+    expression: str = "model"
+
+
+def keras_name() -> str:
+    return "tf.keras" if generation() == 2 else "keras"
+
+
+def recipe(source: Source, subject: Subject, policy: str, kept: Sequence[str]) -> str:
+    imports = {
+        "import conformance",
+        "import tensorflow as tf" if generation() == 2 else "import keras",
+    }
+    arguments = [source.expression]
+    if subject.needs_a_call:
+        imports.add("import numpy as np")
+        arguments.append(f"inputs={_zeros(subject.batch)}")
+    if kept:
+        arguments.append(f"keep_float32={json.dumps(list(kept))}")
+    lines = [
+        *sorted({*imports, *source.imports}),
+        "",
+        *filter(None, [source.statement]),
+        f'{keras_name()}.mixed_precision.set_global_policy("{policy}")',
+        statement("model = conformance.rebuild", arguments),
+    ]
+    return "\n".join(lines)
+
+
+def statement(start: str, arguments: Sequence[str]) -> str:
+    line = f"{start}({', '.join(arguments)})"
+    return (
+        line
+        if len(line) <= _WIDTH
+        else start + "(" + "".join(f"\n    {a}," for a in arguments) + "\n)"
+    )
+
+
+def _zeros(batch: Any) -> str:
+    """The call only makes the weights, so any values do."""
+    if isinstance(batch, Mapping):
+        return f"{{{', '.join(f'{json.dumps(k)}: {_zeros(v)}' for k, v in batch.items())}}}"
+    if isinstance(batch, (list, tuple)):
+        items = ", ".join(map(_zeros, batch))
+        return f"[{items}]" if isinstance(batch, list) else f"({items},)"
+    dtype = "str" if batch.dtype.kind in "SU" else batch.dtype.name
+    return f'np.zeros({batch.shape}, "{dtype}")'

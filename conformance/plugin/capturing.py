@@ -1,0 +1,129 @@
+"""`--conformance-capture`: record while the tests run, then check in each process that ran any."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, Generator, Iterator
+
+import pytest
+
+from conformance.backends.models.calls import Unrecordable
+from conformance.backends.selection import keras_module
+from conformance.diagnosis.reproducers.commands import capture_command
+from conformance.discovery.capture import Capture, Recording
+from conformance.engine.runner import Runner
+from conformance.errors import ConformanceError
+from conformance.packages import version_of
+from conformance.plugin.captured import OUTPUT, Announcer
+from conformance.plugin.options import Options
+from conformance.results.cells import ERROR, Cell
+from conformance.results.storage import cell_to_json
+from conformance.vocabulary import FLOAT32
+
+
+class Capturer:
+    def __init__(
+        self, config: pytest.Config, options: Options, announcer: Announcer | None
+    ) -> None:
+        """A worker has no `announcer`, and hands what it found to xdist."""
+        self._config, self._options, self._announcer = config, options, announcer
+        self._capture = Capture()
+        self._selectors: dict[str, list[str]] = {}
+        self._fatal: str | None = None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        if item.get_closest_marker("conformance_targets") or not self._has_keras():
+            yield
+            return
+        self._selectors[item.nodeid] = _selector(item)
+        with self._capture.watching(item.nodeid):
+            yield
+
+    def _has_keras(self) -> bool:
+        """No sooner than this, since collection may set up the framework before importing it."""
+        if self._fatal is None:
+            try:
+                keras_module()
+            except ConformanceError as error:
+                self._fatal = str(error)
+        return self._fatal is None
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
+        outcome = yield
+        if outcome.excinfo or session.shouldfail or session.shouldstop or not self._selectors:
+            found = iter([{"fatal": self._fatal}] if self._fatal else [])
+        else:
+            found = self._checked()
+        if self._announcer is not None:
+            self._announcer.announce(session, found)
+        else:
+            self._config.workeroutput[OUTPUT] = json.dumps(list(found))  # type: ignore[attr-defined]
+
+    def _checked(self) -> Iterator[dict[str, Any]]:
+        runner = Runner(self._options.settings, self._config.rootpath)
+        try:
+            environment = replace(runner.environment(), name=self._options.name)
+        except ConformanceError as error:
+            yield {"fatal": str(error)}
+            return
+        yield {"environment": asdict(environment)}
+        index, count = self._options.shard
+        for recording in self._capture.recordings:
+            if zlib.crc32(recording.name.encode()) % count == index - 1:
+                yield self._entry(recording, runner)
+        for kind, reason in self._capture.left_out.items():
+            yield {"left_out": kind, "name": kind, "reason": reason}
+
+    def _entry(self, recording: Recording, runner: Runner) -> dict[str, Any]:
+        options, test = self._options, recording.test
+        entry = {
+            "name": recording.name,
+            "test": test,
+            "family": recording.family,
+            "is_symbolic": recording.is_symbolic,
+        }
+        try:
+            target = recording.target()
+            reference = runner.cell(target, FLOAT32, "forward", test_id=test)
+            if reference.status == ERROR:  # the test prepared it in some way that was not seen
+                raise Unrecordable(reference.message.rpartition("not to blame. ")[2])
+        except (Unrecordable, ConformanceError) as why:
+            return {**entry, "left_out": recording.kind.__name__, "reason": str(why)}
+        cells = [
+            self._with_command(runner.cell(target, policy, check, mode, test_id=test), test)
+            for mode in options.modes or [runner.default_mode()]
+            for policy in options.policies
+            for check in options.checks
+        ]
+        version = version_of(cells[0].library)
+        return {**entry, "cells": list(map(cell_to_json, cells)), "version": version}
+
+    def _with_command(self, cell: Cell, test: str) -> Cell:
+        if cell.reproducer is None:
+            return cell
+        command = capture_command(self._selectors[test], cell, self._options.settings)
+        reason = cell.reproducer.reason and cell.reproducer.reason.replace(
+            "it uses conformance itself", "it needs objects that the test makes"
+        )
+        return replace(cell, reproducer=replace(cell.reproducer, command=command, reason=reason))
+
+
+def _selector(item: pytest.Item) -> list[str]:
+    """The arguments that run this test again from pytest's root, with no absolute path."""
+    root, within = item.config.rootpath, "::" + item.nodeid.partition("::")[2]
+    module = getattr(getattr(item, "module", None), "__name__", None)
+    parts = item.path.parts
+    installed = [i for i, part in enumerate(parts) if part in ("site-packages", "dist-packages")]
+    if installed and module:
+        return [
+            "--pyargs",
+            ".".join(Path(*parts[installed[-1] + 1 :]).with_suffix("").parts) + within,
+        ]
+    if root in item.path.parents or not module:
+        return [f"./{item.nodeid}" if item.nodeid.startswith(("-", "@")) else item.nodeid]
+    return ["--pyargs", module + within]
