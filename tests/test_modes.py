@@ -132,3 +132,9 @@ def test_a_grouped_convolution_has_a_gradient_on_a_cpu(mode):
     found = outcome(target, "parity", MIXED_FLOAT16, mode=mode)
     assert found.status == "pass"
     assert 0 < found.measurements["gradient_error"] < 0.01
+
+
+def test_noise_that_a_graph_cannot_share_is_no_fault():
+    target = Target("a", lambda: lambda x: x * tf.random.gamma(x.shape, 2.0, dtype=x.dtype), [X])
+    assert outcome(target, "parity", MIXED_FLOAT16).status == "pass"
+    assert outcome(target, "parity", MIXED_FLOAT16, mode="graph").status == "skip"

@@ -45,7 +45,9 @@ class Observer:
         self.stack: list[Any] = []
         self.raised_in: list[Any] = []
 
-    def count_product(self, dtype: str, work: float) -> None:
+    def count_product(self, dtype: str, work: float, results: float) -> None:
+        if work <= results:
+            return  # an outer product adds nothing up, and tensor cores do not speed it up
         self.matmul_work[dtype] += work
         if dtype == FLOAT32 and work > self.float32_product[0]:
             self.float32_product = (work, current_frames())

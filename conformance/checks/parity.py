@@ -17,13 +17,14 @@ from conformance.engine.outcome import (
     failed,
     passed,
     skipped,
+    unavailable,
     warned,
 )
 from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
 from conformance.results import causes
 from conformance.results.cells import PASS
-from conformance.vocabulary import FLOAT32, MIXED_FLOAT16
+from conformance.vocabulary import EAGER, FLOAT32, MIXED_FLOAT16
 
 _LISTED_TENSORS = 8
 _ILL_CONDITIONED = 0.5
@@ -123,8 +124,10 @@ def _measurements(deviations: Sequence[Deviation]) -> dict[str, Any]:
 
 
 def _is_repeatable(bench: Bench) -> Outcome:
-    if all(_repeats(bench, training) for training in bench.phases):
-        return passed()
+    if all(_repeats(bench.eager, training) for training in bench.phases):
+        if bench.mode == EAGER or all(_repeats(bench, training) for training in bench.phases):
+            return passed()
+        return unavailable(f"It draws noise that cannot be shared in {bench.mode} mode.")
     return errored(
         "Two float32 builds with the same weights, inputs and seeds give different outputs. Keep "
         "the target's state in variables, and seed any generator of its own.",
@@ -137,7 +140,7 @@ def _repeats(bench: Bench, training: bool, reseed: bool = False) -> bool:
     call = trial.call
     if reseed:
         call = replace(call, noise=replace(call.noise, seed=bench.seed("other noise")))
-    second = bench.run(Trial(Setup(FLOAT32, fresh=True), call))
+    second = bench.run(Trial(Setup(FLOAT32, fresh=bench.mode == EAGER), call))
     precision = format_of(MIXED_FLOAT16)  # noise that no 16-bit comparison notices is harmless
     parts = output_parts(first.outputs, precision)
     return all(part.distance(second.outputs) <= precision.unit_roundoff for part in parts)

@@ -28,7 +28,7 @@ from conformance.stress.axes import (
     variation_at,
 )
 from conformance.stress.search import Search
-from conformance.vocabulary import FLOAT32, compute_dtype
+from conformance.vocabulary import EAGER, FLOAT32, compute_dtype
 
 _EXAMPLES = {"quick": 8, "default": 8, "nightly": 24}
 
@@ -37,7 +37,9 @@ def declared_range_is_safe(bench: Bench, policy: str) -> Outcome:
     if policy == FLOAT32:
         return skipped("float32 is the reference.")
     precision = format_of(policy)
-    axes = axes_of(bench.target, precision)
+    axes = axes_of(bench.target, precision, with_sizes=bench.mode == EAGER)
+    if not axes and axes_of(bench.target, precision):
+        return skipped("Sizes are varied in eager mode alone, since each would be compiled anew.")
     if not axes:
         return skipped("Its inputs have no float spec, mask or free size to vary.")
     if bench.settings.profile == "quick":

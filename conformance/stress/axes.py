@@ -56,7 +56,7 @@ class Point(NamedTuple):
     draw: int = 0
 
 
-def axes_of(target: Target, precision: Format) -> list[Axis]:
+def axes_of(target: Target, precision: Format, with_sizes: bool = True) -> list[Axis]:
     specs = [spec for _, spec in leaves([target.inputs, target.kwargs])]
     floats = [spec for spec in specs if isinstance(spec, Floats)]
     masks = [spec for spec in specs if isinstance(spec, Mask)]
@@ -74,7 +74,7 @@ def axes_of(target: Target, precision: Format) -> list[Axis]:
         axes.append(Axis(MASKS, "declared", tuple((s,) for s in _MASK_WORDS), frozenset(styles)))
     shaped = [spec for spec in specs if isinstance(spec, (Floats, Ints, Mask))]
     sizes = {size.name: size for spec in shaped for size in spec.shape if isinstance(size, Size)}
-    return axes + [_size_axis(size) for size in sizes.values()]
+    return axes + [_size_axis(size) for size in sizes.values() if with_sizes]
 
 
 def _magnitude_axes(spec: Floats, precision: Format) -> list[Axis]:

@@ -196,3 +196,13 @@ def test_a_model_whose_batch_size_is_open():
         return keras.Model(inputs, Projection()(inputs))
 
     assert outcome(Target("a", build, [X]), "dtypes", MIXED_FLOAT16).status == "pass"
+
+
+class Angles(keras.layers.Layer):
+    def call(self, x):
+        angles = ops.einsum("i,j->ij", ops.arange(32, dtype="float32"), ops.ones(16, "float32"))
+        return x * ops.cast(ops.cos(angles), x.dtype)
+
+
+def test_an_outer_product_in_float32_costs_no_speed():
+    assert outcome(Target("a", Angles, [X]), "dtypes", MIXED_FLOAT16).status == "pass"

@@ -26,7 +26,8 @@ def watching(observer: Observer, widen: bool) -> Iterator[None]:
             is_sized = all(isinstance(size, int) for x in operands for size in x.shape)
             if is_sized and "float" in operands[0].dtype.name:
                 dtype = jax.numpy.result_type(*operands).name
-                observer.count_product(dtype, result.size * work(*operands, **parameters))
+                terms = work(*operands, **parameters)
+                observer.count_product(dtype, result.size * terms, result.size)
             return result
 
         return bind

@@ -72,19 +72,19 @@ def _argument_types(arguments: Any, op: AnyOp, types: dict[str, int]) -> list[in
 
 def multiplications(op: AnyOp, result: Any) -> float:
     """The work in one of the `PRODUCTS`."""
-    size = float(math.prod(_sizes(result)))
+    size = float(math.prod(sizes(result)))
     if op.name in _MATRIX_PRODUCTS:
         transposed = op.attrs.get("transpose_a") or op.attrs.get("adj_x")
-        return size * _sizes(op.inputs[0])[-2 if transposed else -1]
+        return size * sizes(op.inputs[0])[-2 if transposed else -1]
     if op.name == "Einsum":
         return size * _contracted_size(op) if len(op.inputs) > 1 else 0.0
     if op.name in _TRANSPOSED_CONVOLUTIONS:
-        size = float(math.prod(_sizes(op.inputs[2])))
-    kernel = _sizes(op.inputs[1])
+        size = float(math.prod(sizes(op.inputs[2])))
+    kernel = sizes(op.inputs[1])
     return size * math.prod(kernel[:2] if "Depthwise" in op.name else kernel[:-1])
 
 
-def _sizes(tensor: Any) -> list[int]:
+def sizes(tensor: Any) -> list[int]:
     """A size that a graph leaves open counts as one."""
     return [1, 1] if tensor.shape.rank is None else [1 if n is None else n for n in tensor.shape]
 
@@ -92,9 +92,9 @@ def _sizes(tensor: Any) -> list[int]:
 def _contracted_size(op: AnyOp) -> int:
     equation = tf.compat.as_text(op.attrs["equation"])
     operands, _, kept = equation.partition("->")
-    sizes: dict[str, int] = {}
+    extents: dict[str, int] = {}
     for labels, tensor in zip(operands.split(","), op.inputs):
         head, _, tail = labels.partition("...")
-        sizes.update(zip(head, _sizes(tensor)))
-        sizes.update(zip(reversed(tail), reversed(_sizes(tensor))))
-    return math.prod(size for label, size in sizes.items() if label not in kept)
+        extents.update(zip(head, sizes(tensor)))
+        extents.update(zip(reversed(tail), reversed(sizes(tensor))))
+    return math.prod(size for label, size in extents.items() if label not in kept)

@@ -16,6 +16,7 @@ _BEFORE_THE_MESSAGE = re.compile(
     r"\A.*defined at \(most recent call last\):\n(?:\s*\n| .*\n|<stack.*\n|Node: .*\n)*"
 )
 _MIXED_PRECISIONS = "floating point types of different precisions"
+_GRAPH_NAME = re.compile(r" \S*\[_XlaMustCompile\S*\]")
 _GRAPH_ERROR = "Graph execution error:"
 _NUMBERED = re.compile(r"\s*\[Op:__inference\w+\]|\s*\[\[.*|__inference_\w+", re.DOTALL)
 
@@ -47,6 +48,6 @@ def _place_in_graph(raised: TargetRaised, observer: Observer) -> None:
         node = source
     if node is not None:
         raised.frames, observer.raised_in, raised.stage = node.frames, node.layers, node.stage
-    text = raised.text.replace(_GRAPH_ERROR, "").strip()
+    text = _GRAPH_NAME.sub("", raised.text.replace(_GRAPH_ERROR, "")).strip()
     raised.text = _NUMBERED.sub("", _BEFORE_THE_MESSAGE.sub("", text)).strip() or text
     raised.missing_kernel |= bool(re.search("No (registered .*)?OpKernel", raised.text))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import ExitStack, contextmanager
 from typing import Any, Iterator, Sequence
 
@@ -94,7 +95,9 @@ class OpHandler:
     def _count(self, op: AnyOp, results: list[Any]) -> None:
         if op.name in arithmetic.PRODUCTS and results[0].dtype.is_floating:
             work = arithmetic.multiplications(op, results[0])
-            self._observer.count_product(results[0].dtype.name, work)
+            self._observer.count_product(
+                results[0].dtype.name, work, math.prod(arithmetic.sizes(results[0]))
+            )
 
     def _run_16bit(self, op: AnyOp, types: kernels.Types) -> tuple[list[Any], bool]:
         observer, support = self._observer, kernels.support(op, types)

@@ -67,7 +67,7 @@ class OpHandler(TorchDispatchMode):  # type: ignore[misc]
         if work:
             is_widened = all(self._widened_in) and self._widened_in == (_keras_op_frame(),) * 2
             dtype = "float16" if is_widened else dtype_name(tree_leaves(result)[0])
-            self._observer.count_product(dtype, work)
+            self._observer.count_product(dtype, work, tree_leaves(result)[0].numel())
 
     def _draw(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
         """In float32, since one seed gives other values in each dtype."""
