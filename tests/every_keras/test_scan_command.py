@@ -39,6 +39,11 @@ class Aborts(Layer):
         os.abort()
 
 
+class Cell(keras.layers.GRUCell):
+    def __init__(self, dropout=0.0, **options):
+        super().__init__(16, dropout=dropout, **options)
+
+
 class Exits(Layer):
     def call(self, inputs):
         sys.exit("no licence")
@@ -134,6 +139,11 @@ class Ranks(Layer):
         return logits * labels
 
 
+class Scores(Layer):
+    def call(self, labels, predictions):
+        return cast(labels, predictions.dtype) * predictions
+
+
 class Wraps(Layer):
     def __init__(self, layer, **options):
         super().__init__(**options)
@@ -180,7 +190,7 @@ def scan(tmp_path_factory):
 
 
 def test_coverage_counts_each_public_class_once(scan):
-    assert "covered 8 of 12 layer classes (66%), with 13 targets" in scan.printed
+    assert "covered 10 of 14 layer classes (71%), with 15 targets" in scan.printed
     assert "oddities.optional: ModuleNotFoundError: No module named 'not_installed'" in scan.printed
 
 
@@ -188,6 +198,7 @@ def test_coverage_counts_each_public_class_once(scan):
     "reason",
     [
         "Aborts()(floats(4, 6, 16)): The search ended the process with SIGABRT.",
+        "Cell: `dropout` is not exercised: It keeps its noise from one call to the next.",
         "Exits()(floats(4, 6, 16)): SystemExit: no licence.",
         "FromSpec: `extra` is not exercised: It makes no difference to the output.",
         "Loads: It needs `filepath`",
@@ -212,6 +223,9 @@ def test_inputs_keep_to_the_domain_of_the_layer(scan):
     logits, labels = scan.targets["Ranks"].inputs
     assert isinstance(logits, Floats)
     assert labels.sum(axis=-1).tolist() == [1, 1, 1, 1]
+    labels, predictions = scan.targets["Scores"].inputs
+    assert labels.high == 2
+    assert 0 < predictions.low < predictions.high < 1
 
 
 def test_each_optional_argument_has_a_target_in_which_it_matters(scan):

@@ -21,8 +21,10 @@ from conformance.discovery.scan.guesses import (
 from conformance.discovery.scan.subject import Parameter
 from conformance.trees import leaves
 
-LABELS = r"(.*_)?labels"  # class numbers, or one-hot rows
-_INTEGER_NAMES = r"(.*_)?(ids?|indices|indexes|idx|tokens|positions|labels|tags)"
+LABELS = r"(.*_)?labels|y_true"  # class numbers, or one-hot rows
+# Values from 0 to 1 suit these whether the layer takes them as probabilities or not.
+FRACTIONS = r".*(weights?|probs|probabilit(y|ies)|predictions?)|y_pred"
+_INTEGER_NAMES = r"(.*_)?(ids?|indices|indexes|idx|tokens|positions|labels|tags)|y_true"
 _FLOAT_NAMES = r"(.*_)?(logits|scores|predictions|embeddings?|embeds|states?|query|probs)"
 _MASK_NAMES = r"(.*_)?masks?"
 _SETTING_NAMES = (
@@ -50,6 +52,11 @@ def holds_integers(parameter: Parameter, doc: str) -> bool:
 def holds_floats(parameter: Parameter) -> bool:
     """Integers might run here too, and would leave no precision to check."""
     return parameter.is_named(_FLOAT_NAMES)
+
+
+def integers(parameter: Parameter, shape: Shape) -> Tensor:
+    """Labels keep to 0 and 1, which a binary loss needs and any other accepts."""
+    return Tensor("ints", shape, "high=2") if parameter.is_named(LABELS) else indices(shape)
 
 
 def is_one_hot(parameter: Parameter) -> bool:
@@ -87,7 +94,9 @@ def _companions(parameter: Parameter, context: Context) -> Iterator[Any]:
     elif holds_integers(parameter, parameter.doc):
         for shape in (*documented, rows, whole, whole[:1], rows[1:]):
             is_position = parameter.is_named(".*positions") and Length in map(type, whole)
-            yield Tensor("ints", shape, "high=length") if is_position else indices(shape)
+            yield (
+                Tensor("ints", shape, "high=length") if is_position else integers(parameter, shape)
+            )
             if parameter.is_named(LABELS) and len(shape) == 2:
                 yield one_hot(*shape)
     elif parameter.is_named(_MASK_NAMES):
@@ -98,8 +107,8 @@ def _companions(parameter: Parameter, context: Context) -> Iterator[Any]:
             yield from ([state] * count for count in (context.states or 1, 1, 2, 4))
             yield state
     else:
-        is_weight = parameter.is_named(r".*(weights?|probs|probabilit(y|ies))")
-        details = PROBABILITIES if is_weight else lead.details * (lead.maker == "floats")
+        details = lead.details * (lead.maker == "floats")
+        details = PROBABILITIES if parameter.is_named(FRACTIONS) else details
         for shape in (*documented, whole, rows, (*rows, WIDTH), (whole[0], WIDTH), whole[:1]):
             yield Tensor("floats", shape, details)
         if not holds_floats(parameter):

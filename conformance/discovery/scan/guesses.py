@@ -78,6 +78,11 @@ class Guess:
         return f"{self.layer}({self.variant})" if self.variant else self.layer
 
     @property
+    def adds_noise(self) -> bool:
+        """Such a variant changes the constructor's arguments. The others add one to the call."""
+        return bool(self.variant) and self.variant not in self.kwargs
+
+    @property
     def tensors(self) -> Iterator[tuple[str, Tensor]]:
         """Under the names that they have in a batch."""
         for name, tree in (("inputs", self.inputs), *self.kwargs.items()):
@@ -107,8 +112,7 @@ class Guess:
 
     @property
     def _function_name(self) -> str:
-        has_own = self.variant and self.variant not in self.kwargs
-        return f"build_{self.layer}{'_with_noise' if has_own else ''}"
+        return f"build_{self.layer}{'_with_noise' if self.adds_noise else ''}"
 
     @property
     def source(self) -> str:

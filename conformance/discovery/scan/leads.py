@@ -8,7 +8,14 @@ from dataclasses import replace
 from typing import Any, Iterable, Iterator, NamedTuple
 
 from conformance.discovery.scan import docstrings
-from conformance.discovery.scan.companions import LABELS, holds_floats, holds_integers, is_one_hot
+from conformance.discovery.scan.companions import (
+    FRACTIONS,
+    LABELS,
+    holds_floats,
+    holds_integers,
+    integers,
+    is_one_hot,
+)
 from conformance.discovery.scan.guesses import (
     BATCH,
     IMAGE,
@@ -57,14 +64,14 @@ class Leads:
         self._takes_pixels = re.search(r"\b255\b", subject.prose) is not None
         shapes = list(dict.fromkeys(self._fitted(self._shapes())))
         floats = [Tensor("floats", shape, self._bounds(shape)) for shape in shapes]
-        integers = [indices(s) for s in self._fitted([(BATCH, STEPS), (BATCH,), (BATCH, 1)])]
+        whole = [integers(first, s) for s in self._fitted([(BATCH, STEPS), (BATCH,), (BATCH, 1)])]
         if holds_floats(first):
-            integers = []
+            whole = []
         elif first.is_named(LABELS):
-            integers.insert(0 if is_one_hot(first) else 1, one_hot(BATCH, STEPS))
+            whole.insert(0 if is_one_hot(first) else 1, one_hot(BATCH, STEPS))
         has_tokens = any(p.is_named(_TOKEN_SETTINGS) for p in subject.constructor)
         is_integer = has_tokens or holds_integers(first, doc)
-        tensors = integers + floats if is_integer else floats + integers
+        tensors = whole + floats if is_integer else floats + whole
         is_list = re.match(r"(an? )?(list|tuple|pair)", doc, re.IGNORECASE)
         counts = [2, 3, 1] if is_list else [1, 2, 3]
         if expected.inputs > 1:
@@ -132,7 +139,7 @@ class Leads:
         """Values outside a layer's domain are clipped, which would leave nothing to check."""
         if self._expected.value_range:
             return "low={:g}, high={:g}".format(*self._expected.value_range)
-        if self._subject.tensors[0].is_named(r".*prob(s|abilit(y|ies))"):
+        if self._subject.tensors[0].is_named(FRACTIONS):
             return PROBABILITIES
         return "low=0, high=255" if shape == IMAGE and self._takes_pixels else ""
 

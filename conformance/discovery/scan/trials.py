@@ -80,6 +80,11 @@ class Trials:
                 if name.startswith("inputs[0]"):
                     raise Rejected(guess, READS_INDICES)
                 return self.call(guess.with_tensor(name, indices(tensor.shape)))
+        if guess.adds_noise:
+            differs = not all(map(np.array_equal, *results))
+            if differs and self._gives(results[-1], layer, batch, self._phases[-1]):
+                # As in a recurrent cell, whose caller resets it. No two builds would then agree.
+                raise Rejected(guess, "It keeps its noise from one call to the next.")
         others = {key: value for key, value in batch.kwargs.items() if key != guess.variant}
         is_idle = guess.variant in batch.kwargs and all(
             self._gives(outputs, layer, Batch(batch.args, others), phase)
