@@ -53,7 +53,7 @@ class Probe:
 
     def call_method(self, cls: Any) -> Any:
         """The method that does the class's work, or None if it has only Keras's placeholder."""
-        bases = (self.base, self.keras.Model)
+        bases = (self.keras.layers.Layer, self.keras.Model)
         if cls.call not in [base.call for base in bases]:
             return cls.call
         return None if cls in bases else vars(cls).get("__call__")

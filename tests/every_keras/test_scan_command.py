@@ -27,6 +27,7 @@ else:
 
 LAYERS = '''
 import os
+import random
 import sys
 
 from oddities._parts import Dense, Layer, cast, keras, log, take
@@ -39,9 +40,13 @@ class Aborts(Layer):
         os.abort()
 
 
-class Cell(keras.layers.GRUCell):
+class Cell(Layer):
     def __init__(self, dropout=0.0, **options):
-        super().__init__(16, dropout=dropout, **options)
+        super().__init__(**options)
+        self.kept = 1 - dropout * random.uniform(0.5, 1)
+
+    def call(self, inputs, training=None):
+        return inputs * self.kept if training else inputs
 
 
 class Exits(Layer):
@@ -60,6 +65,8 @@ class FromExample(Layer):
         super().__init__(**options)
         if list(spell) != [3, 1, 4]:
             raise ValueError("Wrong.")
+        spell.append(1)
+        self.spell = spell
 
     def call(self, inputs):
         return inputs
@@ -212,7 +219,8 @@ def test_what_is_left_out_has_its_reason(scan, reason):
 
 
 def test_arguments_come_from_examples_and_error_messages(scan):
-    assert scan.targets["FromExample"].build.keywords == {"spell": [3, 1, 4]}
+    for _ in range(2):  # the first build changes its list
+        assert list(scan.targets["FromExample"].build().spell) == [3, 1, 4, 1]
     assert scan.targets["FromMessage"].build.keywords == {"style": "gothic", "units": 16}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import textwrap
 from dataclasses import dataclass, field, replace
 from typing import Any, Iterator, Mapping, Tuple
@@ -104,8 +105,8 @@ class Guess:
 
     @property
     def definition(self) -> str:
-        """A build function, if it takes other layers: each build needs its own."""
-        if not any(OPTIONS in text for text in self.arguments.values()):
+        """A build function, if an argument can be changed: each build needs its own."""
+        if not any(re.search(r"[\[{]|\*\*", text) for text in self.arguments.values()):
             return ""
         construction = _call_text(f"return {self.layer}", [*self._keywords, OPTIONS], 4)
         return f"def {self._function_name}({OPTIONS}):\n{textwrap.indent(construction, '    ')}"
