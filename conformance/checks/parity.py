@@ -138,6 +138,8 @@ def _is_repeatable(bench: Bench) -> Outcome:
 def _repeats(bench: Bench, training: bool, reseed: bool = False) -> bool:
     trial, first = bench.plain_run(FLOAT32, training)
     call = trial.call
+    if bench.mode != EAGER:  # a graph's own generators start again after an eager draw
+        first = bench.run(trial)
     if reseed:
         call = replace(call, noise=replace(call.noise, seed=bench.seed("other noise")))
     second = bench.run(Trial(Setup(FLOAT32, fresh=bench.mode == EAGER), call))
