@@ -197,11 +197,22 @@ class Evaluator:
             terms = [framework.mean(framework.cast(t, FLOAT32)) for t in (own, *losses.values())]
         else:
             terms = [
-                framework.projected(widened(tensor), index)
+                framework.projected(self._unpadded(tensor), index)
                 for index, tensor in enumerate((*outputs.values(), *losses.values()))
                 if is_float(framework.dtype_of(tensor))
             ]
         return sum(terms[1:], terms[0]) if terms else None
+
+    def _unpadded(self, tensor: Any) -> Any:
+        """In float32, and zero where its Keras mask says so: a real loss leaves padding out."""
+        mask, wide = self._instance.api.mask_of(tensor), self._framework.cast(tensor, FLOAT32)
+        if self._framework.dtype_of(mask) is None:
+            return wide
+        has_ranks = all(getattr(x.shape, "rank", 0) is not None for x in (mask, tensor))
+        if not has_ranks or tuple(mask.shape) != tuple(tensor.shape)[: len(mask.shape)]:
+            return wide
+        spread = (..., *[None] * (len(tensor.shape) - len(mask.shape)))
+        return wide * self._framework.cast(mask, FLOAT32)[spread]
 
     def _untrained_variables(self) -> dict[str, Array]:
         return {

@@ -173,6 +173,8 @@ class Api(Protocol):
     def assign(self, variable: Any, values: Array, seed: int) -> None:
         """`seed` moves a variable that holds the state of a random generator."""
 
+    def mask_of(self, tensor: Any) -> Any: ...
+
     def new_variable(self, values: Array) -> Any: ...
 
     def calling(self, obj: Any, training: bool) -> ContextManager[None]:

@@ -206,3 +206,15 @@ class Angles(keras.layers.Layer):
 
 def test_an_outer_product_in_float32_costs_no_speed():
     assert outcome(Target("a", Angles, [X]), "dtypes", MIXED_FLOAT16).status == "pass"
+
+
+def test_the_default_loss_leaves_padded_steps_out():
+    """A query that may attend to nothing has a gradient that depends on the mask's constant."""
+
+    def build():
+        ids = keras.Input((3,), dtype="int32")
+        x = keras.layers.Embedding(8, 4, keras.initializers.RandomNormal(0, 1), mask_zero=True)(ids)
+        return keras.Model(ids, keras.layers.MultiHeadAttention(1, 4)(x, x))
+
+    target = Target("a", build, [np.array([[1, 2, 0], [3, 4, 5]], "int32")])
+    assert outcome(target, "parity", MIXED_FLOAT16).status == "pass"

@@ -52,6 +52,9 @@ class Api:
         is_float = variable.dtype.is_floating
         hooks.storage_of(variable).assign(tf.cast(values, variable.dtype) if is_float else values)
 
+    def mask_of(self, tensor: Any) -> Any:
+        return getattr(tensor, "_keras_mask", None)
+
     def new_variable(self, values: Array) -> Any:
         return tf.Variable(values)
 

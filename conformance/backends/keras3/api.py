@@ -29,6 +29,7 @@ class Api:
     builds_functional = True
 
     is_layer = staticmethod(structure.is_layer)
+    mask_of = staticmethod(hooks.mask_of)
     walk = staticmethod(structure.walk)
     named_variables = staticmethod(structure.named_variables)
     recurrent_states = staticmethod(structure.recurrent_states)

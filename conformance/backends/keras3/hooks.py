@@ -76,8 +76,12 @@ def has_own_build(layer: Any) -> bool:
     return not hasattr(layer.build, "_is_default") and not isinstance(layer, keras.Sequential)
 
 
+def mask_of(tensor: Any) -> Any:
+    return masking.get_keras_mask(tensor)
+
+
 def copy_mask(old: Any, new: Any) -> None:
-    mask = masking.get_keras_mask(old)
+    mask = mask_of(old)
     if mask is not None:
         masking.set_keras_mask(new, mask)
 
