@@ -14,13 +14,13 @@ import tensorflow as tf
 
 import conformance
 from conformance import Target, Task, diagnosis, floats, ints, mask
-from conformance.backends.keras2.scripts.rehearsal import rehearse
 from conformance.batches import draw_batch
 from conformance.builtin_suites import builtin_suites
 from conformance.diagnosis.reproducers import command_for
 from conformance.engine.runner import Runner
 from conformance.results.cells import Cell
 from conformance.settings import Settings
+from tests.releasing import before_and_after, own, rehearse, releases
 from tests.speed import slow_but_the_first_of_each
 from tests.zoo import ENTRIES
 
@@ -29,34 +29,7 @@ layers = tf.keras.layers
 pytestmark = pytest.mark.usefixtures("without_workarounds")
 
 
-@pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    """A library whose `build` makes whichever layer a test installs: its next release, say."""
-    root = tmp_path_factory.mktemp("project")
-    (root / "releases.py").write_text("def build(**options):\n    return installed(**options)\n")
-    sys.path.insert(0, str(root))
-    yield importlib.import_module("releases"), Runner(Settings(), root)
-    sys.path.remove(str(root))
-    del sys.modules["releases"]
-
-
-def before_and_after(project, target, mended, policy, check):
-    library, runner = project
-    library.installed = target.build
-    released = Target(
-        target.name,
-        library.build,
-        target.inputs,
-        **{name: getattr(target, name) for name in ("kwargs", "call", "loss", "task")},
-    )
-    cell = runner.cell(released, policy, check)
-    assert cell.status == "fail"
-    assert cell.reproducer.script, (cell.reproducer.reason, cell.measurements)
-    before = rehearse(cell.reproducer.script)
-    library.installed = mended
-    after = rehearse(cell.reproducer.script)
-    assert (before.status, after.status) == (1, 0), (after.error, cell.reproducer.script)
-    return cell.reproducer.script
+project = pytest.fixture(scope="module")(releases)
 
 
 @pytest.mark.parametrize(
@@ -152,10 +125,6 @@ def zeros(rng, count):
 
 def squared_error(model, x, y):
     return float(np.mean(tf.cast(model(x), tf.float32) ** 2))
-
-
-def own(build, inputs, **declaration):
-    return Target("Own", build, inputs, **declaration), partial(build, mended=True)
 
 
 def test_noise_is_shared_so_that_dropout_is_not_the_bug(project):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Mapping, Protocol
 
 from conformance.batches import Input
 from conformance.targets import Target
@@ -76,6 +76,7 @@ class Writer(Protocol):
 class Scribe(Protocol):
     reserved_names: frozenset[str]  # those that its own code uses
     aliases: dict[str, str]  # the framework's modules, by the names that its code gives them
+    environment: Mapping[str, str]  # the variables that choose this Keras, ahead of any import
 
     def expression(self, value: Any, writer: Writer) -> str | None:
         """Source for one of the framework's own values; None for any other."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import random
 import sys
 from contextlib import ExitStack, contextmanager
@@ -11,7 +10,6 @@ from typing import Any, Iterator
 import tensorflow as tf
 
 from conformance.backends.patching import patched
-from conformance.backends.tensorflow import hooks as tf_hooks
 
 
 @contextmanager
@@ -68,33 +66,6 @@ def variables_uncast() -> Any:
     """Undo the scope in which an enclosing mixed layer reads its variables as 16-bit."""
     package = tf.keras.mixed_precision.Policy.__module__.rpartition(".")[0]
     return sys.modules[f"{package}.autocast_variable"].enable_auto_cast_variables(None)
-
-
-def exported_name(value: Any) -> str | None:
-    """The name under `tf.` of one of TensorFlow's or Keras's public classes and functions."""
-    exports = getattr(value, "__dict__", {})
-    for name in (*exports.get("_keras_api_names", ()), *exports.get("_tf_api_names", ())):
-        if (
-            functools.reduce(lambda owner, step: getattr(owner, step, None), name.split("."), tf)
-            is value
-        ):
-            return str(name)
-    return None
-
-
-@contextmanager
-def script_state_restored() -> Iterator[None]:
-    """Undo what a reproducer does to seeds, the learning phase and the fast path."""
-    pywrap = tf_hooks.private("pywrap_tfe")
-    with ExitStack() as stack:
-        stack.enter_context(
-            patched(pywrap, "TFE_Py_FastPathExecute", pywrap.TFE_Py_FastPathExecute)
-        )
-        stack.enter_context(tf_hooks.seeds_restored())
-        stack.enter_context(seeds_restored())
-        stack.enter_context(learning_phase(False))
-        stack.callback(tf_hooks.private("eager.context").context()._clear_caches)
-        yield
 
 
 def clear_losses(layer: Any) -> None:

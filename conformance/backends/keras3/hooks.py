@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from typing import Any, Callable, ContextManager, Iterator
 
 import keras
+from keras.src import api_export
 from keras.src.backend.common import global_state, masking, variables
 from keras.src.layers.layer import CallContext
 from keras.src.ops.function import Function
@@ -92,3 +95,29 @@ def widen_placeholders(layer: Any) -> None:
     for tensor in graph.inputs if isinstance(graph, Function) else ():
         if tensor.dtype in SIXTEEN_BIT:
             tensor._dtype = tensor._keras_history.operation._dtype = FLOAT32
+
+
+def exported_name(value: Any) -> str | None:
+    """Such as "keras.layers.Dense", for one of Keras's public classes and functions."""
+    is_definition = inspect.isclass(value) or inspect.isfunction(value)
+    name: str | None = api_export.get_name_from_symbol(value) if is_definition else None
+    return name
+
+
+@contextmanager
+def seeds_restored() -> Iterator[None]:
+    """Undo `set_random_seed`, as far as it concerns Keras."""
+    with global_seeds(None), _global_attribute("global_random_seed", None):
+        yield
+
+
+@contextmanager
+def torch_modes_restored() -> Iterator[None]:
+    """Leave the dispatch modes that a reproducer enters for good."""
+    modes = import_module("torch.utils._python_dispatch")._get_current_dispatch_mode_stack
+    depth = len(modes())
+    try:
+        yield
+    finally:
+        for mode in reversed(modes()[depth:]):
+            mode.__exit__(None, None, None)

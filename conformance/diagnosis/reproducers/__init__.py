@@ -26,7 +26,7 @@ Written by keras-conformance, which it does not need.
 
 {notes}
 
-import sys
+{imports}import sys
 import traceback
 
 sys.excepthook = lambda *error: (traceback.print_exception(*error), sys.exit(2))'''
@@ -38,16 +38,17 @@ def homes_of(root: Path, test_id: str) -> Homes:
 
 def with_script(cell: Cell, outcome: Outcome, bench: Bench, lines: Lines, homes: Homes) -> Cell:
     """Adds to the cell's reproducer a script, or the reason that there is none."""
-    reproducer = cell.reproducer or Reproducer()
+    reproducer, scribe = cell.reproducer or Reproducer(), bench.backend.scribe
 
     def heading(writer: SourceWriter) -> str:
-        text = _HEADING.format(notes=_notes(cell))
+        text = _HEADING.format(notes=_notes(cell), imports="import os\n" * bool(scribe.environment))
+        for name, value in scribe.environment.items():
+            text += f'\nos.environ["{name}"] = "{value}"'
         for path in sorted(writer.search_paths):
             text += f"\nsys.path.insert(0, {json.dumps(path)})  # run it from the project's root"
         return text
 
     try:
-        scribe = bench.backend.scribe
         script = scribe.reproducer(bug_of(outcome, bench), SourceWriter(scribe, homes, heading))
         if lines.scrub(script) != script:
             raise Unwritable("it would hold a path of this machine")

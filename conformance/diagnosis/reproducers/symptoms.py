@@ -74,8 +74,19 @@ def _as_a_user_makes_it(trial: Trial, crash: Crash | None, bench: Bench) -> Tria
         with contextlib.suppress(Crash):
             call = replace(call, batch=bench.batch(setup.dtype or setup.policy))
     if stage in _PHASES:
-        call = replace(call, training=_PHASES[stage], loss_scale=None)
+        plain = replace(call, training=_PHASES[stage], loss_scale=None, functional=False)
+        # Some frameworks run other code in a forward pass that they differentiate.
+        if call.loss_scale is None or _crashes(Trial(setup, plain), bench):
+            call = plain
     return Trial(setup, call)
+
+
+def _crashes(trial: Trial, bench: Bench) -> bool:
+    try:
+        bench.run(trial)
+    except Crash:
+        return True
+    return False
 
 
 def _wrong_numbers(bug: Bug, deviation: Deviation, bench: Bench) -> Bug:

@@ -106,7 +106,7 @@ class SourceWriter:
             args = map(self.expression, (value.func, *value.args))
             return self.application(functools.partial, *args, **kwargs)
         if isinstance(value, ModuleType):
-            return self.imported(value.__name__)
+            return self._scribe.expression(value, self) or self.imported(value.__name__)
         return (
             self._copier.copy(value) or self._scribe.expression(value, self) or self._object(value)
         )

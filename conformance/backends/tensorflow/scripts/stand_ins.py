@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import json
 import re
+from typing import Sequence
 
-import numpy as np
-
-from conformance.backends.scripting import Bug, Symptom, Writer
+from conformance.backends.scripting import Bug, Symptom, Unwritable
+from conformance.backends.scripts.calling import Caller
 from conformance.backends.tensorflow.arithmetic import ACCUMULATING
-from conformance.numerics.formats import format_of
-from conformance.vocabulary import FLOAT32
+from conformance.backends.tensorflow.scripts import graph_stand_ins as traced
+from conformance.vocabulary import EAGER, XLA
 
 _USUAL_SUMS = {"MatMul", "Mean", "Sum"}  # a fix may bring these in
 _TYPED_BY_ATTRIBUTE = {"BatchMatMulV3", "SparseMatMul"}
-_NUMERIC = (Symptom.NON_FINITE, Symptom.WRONG, Symptom.NOT_LEARNING)
 _FLOAT_DRAW = re.compile(r"(Stateless)?(Random(Uniform|(Standard)?Normal)|TruncatedNormal)(V2)?")
+_IMPORT = "from tensorflow.python import pywrap_tfe"
 _HOOK = "execute=pywrap_tfe.TFE_Py_FastPathExecute"
 
 _WIDENING = '''\
@@ -62,44 +62,35 @@ seen = []
 pywrap_tfe.TFE_Py_FastPathExecute = note_op'''
 
 
-def mixed_policy(bug: Bug) -> str:
-    return str(bug.dtype) if bug.policy == FLOAT32 else bug.policy
-
-
-def can_widen(bug: Bug) -> bool:
-    return bug.symptom in _NUMERIC
-
-
-def sums_can_mislead(bug: Bug) -> bool:
-    """Whether a sum in the mended layer could overflow or stall on a CPU, and look like the bug."""
-    if bug.symptom is not Symptom.NON_FINITE:
-        return False
-    precision = format_of(mixed_policy(bug))
-    totals = (np.abs(x.values).sum(dtype="float64") for x in bug.call.batch.inputs if x.continuous)
-    return any(total > precision.largest / 4 for total in totals)
-
-
-def stand_ins(bug: Bug, writer: Writer, widen: bool) -> list[str]:
-    dtype = format_of(mixed_policy(bug)).name
+def sums(bug: Bug) -> list[str]:
     seen = (bug.ops & ACCUMULATING | _USUAL_SUMS) - _TYPED_BY_ATTRIBUTE
     # A forward op that is widened has its gradient in float32 too.
-    sums = {op for op in seen if not op.endswith(("Grad", "Filter", "FilterV2"))}
-    sums |= {"BiasAddGrad"} if "BiasAdd" in bug.ops and bug.call.loss_scale else set()
-    wanted = [
-        (_WIDENING, sums if widen else None),
-        (_SHARED_NOISE, draws(bug) if bug.symptom is Symptom.WRONG else None),
-        (_WATCHING, {bug.op} if bug.symptom is Symptom.MISSING_KERNEL else None),
-    ]
-    blocks = [
-        text.format(hook=_HOOK, ops=json.dumps(sorted(map(str, ops))), op=bug.op, dtype=dtype)
-        for text, ops in wanted
+    ops = {op for op in seen if not op.endswith(("Grad", "Filter", "FilterV2"))}
+    if bug.call.mode != EAGER and bug.call.loss_scale:  # but not in a graph
+        ops |= {op for op in ACCUMULATING if op.startswith(tuple(ops))} - _TYPED_BY_ATTRIBUTE
+    return sorted(
+        ops | ({"BiasAddGrad"} if "BiasAdd" in bug.ops and bug.call.loss_scale else set())
+    )
+
+
+def draws(bug: Bug) -> list[str]:
+    return sorted(filter(_FLOAT_DRAW.fullmatch, bug.ops))
+
+
+def blocks(caller: Caller, widened: Sequence[str], drawn: Sequence[str]) -> list[str]:
+    bug = caller.bug
+    if bug.call.mode == XLA and not all(op.startswith("Stateless") for op in drawn):
+        raise Unwritable("XLA ignores seeds, so its two runs could not draw the same noise")
+    texts, hook, statement = (_WIDENING, _SHARED_NOISE, _WATCHING), _HOOK, _IMPORT
+    if caller.is_compiled:
+        texts = (traced.WIDENING, traced.SHARED_NOISE, traced.WATCHING)
+        hook, statement = traced.HOOK, traced.IMPORT
+    watched = [bug.op] if bug.symptom is Symptom.MISSING_KERNEL else []
+    found = [
+        text.format(hook=hook, ops=json.dumps(ops), op=bug.op, dtype=caller.narrow_dtype)
+        for text, ops in zip(texts, (widened, drawn, watched))
         if ops
     ]
-    if blocks:
-        writer.require("from tensorflow.python import pywrap_tfe")
-    return blocks
-
-
-def draws(bug: Bug) -> set[str]:
-    """The random ops whose values depend on the dtype."""
-    return set(filter(_FLOAT_DRAW.fullmatch, bug.ops))
+    if found:
+        caller.writer.require(statement)
+    return found

@@ -3,47 +3,23 @@
 from __future__ import annotations
 
 import re
-import textwrap
 from dataclasses import dataclass
 from typing import Any, Iterable, Mapping
 
-import tensorflow as tf
-
-from conformance.backends.keras2 import structure
-from conformance.backends.keras2.scripts.stand_ins import mixed_policy
 from conformance.backends.scripting import Bug, Symptom, Unwritable, Writer
+from conformance.backends.scripts.dialect import Dialect
+from conformance.backends.scripts.layout import folded, indented
 from conformance.batches import Input
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
-from conformance.vocabulary import FLOAT32, compute_dtype
+from conformance.vocabulary import EAGER, FLOAT32, MIXED_FLOAT16, compute_dtype
 
 GRADIENT, VARIABLE = "gradient of ", "variable "
-_WIDTH = 88
 
 _ROUNDED = '''\
 def rounded(values):
     """To {dtype}'s precision, so that the two runs differ only in their arithmetic."""
     fraction, exponent = np.frexp(values)
     return np.ldexp(np.round(fraction * 2**{bits}) / 2**{bits}, exponent)'''
-
-_PROJECTION = '''\
-def loss_of(*outputs):
-    """A fixed random projection: a plain sum has no gradient through a normalization."""
-    loss = 0.0
-    for index, y in enumerate(tf.nest.flatten(outputs, expand_composites=True)):
-        if tf.is_tensor(y) and y.dtype.is_floating:
-            size = max(y.shape.num_elements(), 1)
-            steps = np.random.RandomState(index).randint(-8, 25, tuple(y.shape)) if size > 1 else 16
-            total = tf.reduce_sum(tf.cast(y, tf.float32) * steps)
-            loss += total / 2 ** round(7 + np.log2(size) / 2)
-    return loss'''
-
-_OWN_LOSS = """\
-def loss_of(output, losses=()):
-    def in_float32(y):
-        return tf.cast(y, tf.float32) if tf.is_tensor(y) and y.dtype.is_floating else y
-
-    loss = {call}
-    return sum(tf.reduce_mean(in_float32(term)) for term in (loss, *losses))"""
 
 
 @dataclass(frozen=True)
@@ -53,16 +29,20 @@ class Style:
 
 
 class Caller:
-    def __init__(self, bug: Bug, writer: Writer) -> None:
-        self.bug, self.writer = bug, writer
+    def __init__(self, bug: Bug, writer: Writer, dialect: Dialect) -> None:
+        self.bug, self.writer, self.dialect = bug, writer, dialect
+        self.keras = dialect.keras_name
         self.obj = bug.reference.obj  # type: ignore[attr-defined]
-        self.is_layer = isinstance(self.obj, tf.keras.layers.Layer)
-        self.mixed = mixed_policy(bug)
+        self.is_layer = isinstance(self.obj, dialect.keras.layers.Layer)
+        self.mixed = str(bug.dtype) if bug.policy == FLOAT32 else bug.policy
+        self.narrow_dtype = format_of(self.mixed).name
+        self.is_compiled = bug.call.mode != EAGER
+        self.searches_for_a_scale = (bug.call.loss_scale or 0) > 1 and bug.policy == MIXED_FLOAT16
         self.rounds = bug.symptom is Symptom.WRONG
         self._inputs = [] if bug.task_seeds else bug.call.batch.inputs
         self.names = {x.name: writer.new_name(self._parameter(x.name)) for x in self._inputs}
         self.takes_dtype = any(x.dtype in SIXTEEN_BIT for x in self._inputs)
-        writer.expression(tf)
+        writer.require(dialect.keras_import)
         writer.require("import numpy as np")
 
     def _parameter(self, name: str) -> str:
@@ -81,8 +61,8 @@ class Caller:
         for x in self._inputs:
             values = self.writer.values_of(x)
             values = f"rounded({values})" if self.rounds and x.continuous else values
-            dtype = f", tf.{x.values.dtype.name}" if x.values.dtype.kind in "iuf" else ""
-            lines.append(folded(f"{self.names[x.name]} = tf.constant({values}{dtype})"))
+            tensor = self.dialect.constant(values, x.values.dtype)
+            lines.append(folded(f"{self.names[x.name]} = {tensor}"))
         precision = format_of(self.mixed)
         rounding = _ROUNDED.format(dtype=precision.name, bits=precision.significand_bits)
         needs_rounding = self.rounds and (self.has_weights or "rounded(" in "".join(lines))
@@ -90,28 +70,33 @@ class Caller:
 
     @property
     def has_weights(self) -> bool:
-        return isinstance(self.obj, tf.Module) and bool(self.bug.reference.state().variables)
+        return self.dialect.has_variables(self.obj) and bool(self.bug.reference.state().variables)
 
     def seeding(self, style: Style) -> list[str]:
-        if hasattr(tf.keras.utils, "set_random_seed"):
-            return [f"tf.keras.utils.set_random_seed({style.seed})"]
-        self.writer.require("import random")
-        seeders = ("random.seed", "np.random.seed", "tf.random.set_seed")
-        return [f"{seeder}({style.seed})" for seeder in seeders]
+        return self.dialect.seeding(style.seed, self.writer)
+
+    def stand_ins(self, style: Style) -> list[str]:
+        sums = self.dialect.sums(self.bug) if style.widen else ()
+        return self.dialect.stand_ins(
+            self, sums, self.dialect.draws(self.bug) if self.rounds else ()
+        )
+
+    def cast(self, tensor: str, dtype: str) -> str:
+        return f"{self.dialect.ops_name}.cast({tensor}, {dtype})"
 
     def building(self, style: Style, name: str = "layer") -> list[str]:
         dtype = self.bug.dtype
-        keywords = {"dtype": dtype_argument(dtype, "layer_policy", self.writer)} if dtype else {}
+        argument = dtype and self.dialect.dtype_argument(dtype, "layer_policy", self.writer)
+        keywords = {"dtype": argument} if argument else {}
         return [
-            "tf.keras.mixed_precision.set_global_policy(policy)",
+            f"{self.keras}.mixed_precision.set_global_policy(policy)",
             *self.seeding(style),
             folded(f"{name} = {self.writer.application(self.bug.target.build, **keywords)}"),
         ]
 
-    def phase(self, style: Style) -> list[str]:
-        """What reaches the layers that a plain function calls."""
-        is_needed = self._trains(style) and not self._has_training_keyword
-        return ["tf.keras.backend.set_learning_phase(1)"] if is_needed else []
+    def needs_phase(self, style: Style) -> bool:
+        """Whether the layers that a plain function calls must be told that they train."""
+        return self._trains(style) and not self._has_training_keyword
 
     @property
     def _has_training_keyword(self) -> bool:
@@ -125,6 +110,11 @@ class Caller:
 
     def call(self, style: Style, tensors: Mapping[str, str] | None = None) -> str:
         """The call's source. `tensors` gives other source for the inputs, in inference."""
+        call = self._plain_call(style, tensors)
+        is_wrapped = tensors is None and self.needs_phase(style)
+        return self.dialect.phase_call.format(call) if is_wrapped else call
+
+    def _plain_call(self, style: Style, tensors: Mapping[str, str] | None) -> str:
         batch = self.bug.call.batch
         args = [self._argument(value, tensors) for value in batch.args]
         kwargs = {key: self._argument(value, tensors) for key, value in batch.kwargs.items()}
@@ -140,7 +130,7 @@ class Caller:
     def _argument(self, value: Any, tensors: Mapping[str, str] | None) -> str:
         if isinstance(value, Input):
             name = (tensors or self.names)[value.name]
-            return f"tf.cast({name}, dtype)" if value.dtype in SIXTEEN_BIT and not tensors else name
+            return self.cast(name, "dtype") if value.dtype in SIXTEEN_BIT and not tensors else name
         if isinstance(value, dict):
             items = {
                 self.writer.expression(k): self._argument(v, tensors) for k, v in value.items()
@@ -158,18 +148,19 @@ class Caller:
     def loss_function(self) -> str:
         loss = self.bug.target.loss
         if loss is None:
-            return _PROJECTION
-        call = self.writer.application(loss, "tf.nest.map_structure(in_float32, output)")
-        return _OWN_LOSS.format(call=call)
+            return self.dialect.projection
+        output = f"{self.dialect.tree_name}.map_structure(in_float32, output)"
+        call = self.writer.application(loss, output)
+        return self.dialect.own_loss.format(call)
 
     def variable(self, path: str) -> str:
         """Source for the variable at an attribute path."""
         obj, text = self.obj, "layer"
         for step in path.split("."):
-            children = dict(structure.children(obj))
+            children = dict(self.dialect.structure.children(obj))
             if step not in children:
                 raise Unwritable("the variable that shows it is not an attribute of the target")
-            if isinstance(obj, tf.Module):
+            if not isinstance(obj, (Mapping, list, tuple)):
                 text += f".{step}" if step.isidentifier() else f".__dict__[{step!a}]"
             else:
                 keys = obj if isinstance(obj, Mapping) else range(len(obj))
@@ -195,33 +186,3 @@ class Caller:
     def function(self, name: str, lines: Iterable[str], *more: str) -> str:
         parameters = ", ".join([*self.arguments(True), *more])
         return f"def {name}({parameters}):\n{indented(lines)}"
-
-
-def dtype_argument(policy: str, name: str, writer: Writer) -> str:
-    """Before TensorFlow 2.6, `dtype=` takes a mixed policy only as an object."""
-    needs_object = tf.__version__.startswith("2.5.") and policy != FLOAT32
-    return f"{writer.expression(tf)}.keras.mixed_precision.Policy({name})" if needs_object else name
-
-
-def indented(lines: Iterable[str]) -> str:
-    return textwrap.indent("\n".join(lines), "    ")
-
-
-def folded(statement: str) -> str:
-    """Put the arguments of a long statement's last call on lines of their own."""
-    if len(statement) <= _WIDTH or "\n" in statement or not statement.endswith(")"):
-        return statement
-    masked = re.sub(
-        r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')""", lambda m: "_" * len(m[0]), statement
-    )
-    depth, cuts = 0, [len(statement) - 1]
-    for index in reversed(range(len(statement))):
-        depth += (masked[index] in ")]}") - (masked[index] in "([{")
-        if depth == 0 or (depth == 1 and masked[index] == ","):
-            cuts.insert(0, index)
-        if depth == 0:
-            break
-    parts = [statement[a + 1 : b].strip() for a, b in zip(cuts, cuts[1:])]
-    one_line = ", ".join(parts)
-    body = [one_line] if len(one_line) <= _WIDTH or "lambda" in masked else [f"{p}," for p in parts]
-    return f"{statement[: cuts[0] + 1]}\n{indented(body)}\n)" if len(parts) > 1 else statement

@@ -5,16 +5,15 @@ from __future__ import annotations
 import contextlib
 import io
 import linecache
+import os
 import sys
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
-from conformance.backends.keras2 import hooks
 from conformance.backends.patching import patched
-from conformance.backends.tensorflow.tensors import to_numpy
+from conformance.backends.scripts.dialect import Dialect
 
 _MODULE = "reproducer"
 _FILE = f"<{_MODULE}>"
@@ -27,11 +26,11 @@ class Rehearsal(NamedTuple):
     actual: Any
 
 
-def rehearse(script: str) -> Rehearsal:
+def rehearse(script: str, dialect: Dialect) -> Rehearsal:
     module = ModuleType(_MODULE)
     status, error = 0, None
     with contextlib.ExitStack() as stack:
-        _set_the_stage(stack, module, script)
+        _set_the_stage(stack, module, script, dialect)
         try:
             exec(compile(script, _FILE, "exec", dont_inherit=True), vars(module))
         except SystemExit as ending:
@@ -43,17 +42,15 @@ def rehearse(script: str) -> Rehearsal:
 
 
 def _as_array(result: Any) -> Any:
-    if isinstance(result, tf.Tensor):
-        return to_numpy(result)
     return result if isinstance(result, np.ndarray) else None
 
 
-def _set_the_stage(stack: contextlib.ExitStack, module: ModuleType, script: str) -> None:
-    policies, registered = tf.keras.mixed_precision, tf.keras.utils.get_custom_objects()
+def _set_the_stage(
+    stack: contextlib.ExitStack, module: ModuleType, script: str, dialect: Dialect
+) -> None:
+    policies, registered = dialect.keras.mixed_precision, dialect.keras.utils.get_custom_objects()
     stack.callback(policies.set_global_policy, policies.global_policy())
     policies.set_global_policy("float32")
-    stack.callback(tf.config.run_functions_eagerly, tf.config.functions_run_eagerly())
-    tf.config.run_functions_eagerly(False)
     stack.callback(registered.update, dict(registered))
     stack.callback(registered.clear)
     # Old versions refuse to register a name twice, as the copy of a class would.
@@ -64,11 +61,16 @@ def _set_the_stage(stack: contextlib.ExitStack, module: ModuleType, script: str)
     lines = script.splitlines(keepends=True)
     linecache.cache[_FILE] = (len(script), None, lines, _FILE)
     stack.callback(linecache.cache.pop, _FILE, None)
+    for name in dialect.environment:
+        if name in os.environ:
+            stack.callback(os.environ.__setitem__, name, os.environ[name])
+        stack.callback(os.environ.pop, name, None)
     stack.enter_context(patched(sys, "path", list(sys.path)))
     stack.enter_context(patched(sys, "excepthook", sys.excepthook))
     sys.modules[_MODULE] = module
     stack.callback(sys.modules.pop, _MODULE)
-    stack.enter_context(hooks.script_state_restored())
+    stack.enter_context(dialect.framework_restored())
+    stack.enter_context(dialect.keras_restored())
     stack.enter_context(np.printoptions())
     stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
     stack.enter_context(contextlib.redirect_stderr(io.StringIO()))

@@ -2,25 +2,14 @@
 
 from __future__ import annotations
 
-from conformance.backends.keras2.scripts.calling import Caller, Style, folded, indented
-from conformance.backends.keras2.scripts.stand_ins import stand_ins
-from conformance.backends.keras2.scripts.verdicts import assemble, crash_verdict
 from conformance.backends.scripting import Symptom
+from conformance.backends.scripts.calling import Caller, Style
+from conformance.backends.scripts.layout import folded, indented
+from conformance.backends.scripts.verdicts import assemble, crash_verdict
 from conformance.targets import Task
 
 _HELD_OUT = 256
 _SETTLING_STEPS = 17  # dynamic scaling halves from 2**15
-
-_WATCHING = """\
-norms, apply_gradients = [], model.optimizer.apply_gradients
-
-def watch(pairs, *args, **kwargs):
-    pairs = list(pairs)
-    gradients = [tf.cast(g, tf.float32) for g, _ in pairs if g is not None]
-    norms.append(float(tf.linalg.global_norm(gradients)))
-    return apply_gradients(pairs, *args, **kwargs)
-
-model.optimizer.apply_gradients = watch"""
 
 
 def training_body(caller: Caller, style: Style) -> str:
@@ -37,7 +26,7 @@ def training_body(caller: Caller, style: Style) -> str:
     lines += [f"model = {writer.application(task.model, 'layer')}"] if task.model else []
     lines += (_watching if watches else _fitting)(caller, task)
     blocks = [
-        *stand_ins(bug, writer, style.widen),
+        *caller.stand_ins(style),
         "\n".join(data[:1] if watches else data),
         caller.function("train", lines, *(["loss_scale=None"] if watches else [])),
     ]
@@ -46,15 +35,18 @@ def training_body(caller: Caller, style: Style) -> str:
     return assemble(caller, style, blocks, _is_scaled(caller) if watches else _learns(caller))
 
 
+def _adam(caller: Caller, task: Task) -> str:
+    return f"{caller.keras}.optimizers.Adam({task.learning_rate})"
+
+
 def _compiling(caller: Caller, task: Task, optimizer: str = "") -> str:
-    optimizer = optimizer or f"tf.keras.optimizers.Adam({task.learning_rate})"
     loss = "" if task.loss is None else f", loss={caller.writer.expression(task.loss)}"
-    return folded(f"model.compile({optimizer}{loss})")
+    options = caller.dialect.compile_options(caller.bug.call.mode)
+    return folded(f"model.compile({optimizer or _adam(caller, task)}{loss}{options})")
 
 
 def _fit(task: Task, more: str = "") -> str:
-    options = f"batch_size={task.batch_size}{more}, shuffle=False, verbose=0"
-    return folded(f"model.fit(*train_data, {options})")
+    return f"model.fit(*train_data, batch_size={task.batch_size}{more}, shuffle=False, verbose=0)"
 
 
 def _fitting(caller: Caller, task: Task) -> list[str]:
@@ -62,22 +54,20 @@ def _fitting(caller: Caller, task: Task) -> list[str]:
     return [
         _compiling(caller, task),
         f"untrained = {metric}",
-        _fit(task),
+        folded(_fit(task)),
         f"return untrained, {metric}",
     ]
 
 
 def _watching(caller: Caller, task: Task) -> list[str]:
-    adam = f"tf.keras.optimizers.Adam({task.learning_rate})"
-    rescaled = f"optimizer = tf.keras.mixed_precision.LossScaleOptimizer({adam}, True, loss_scale)"
-    recompiling = [folded(rescaled), _compiling(caller, task, "optimizer")]
+    attribute, rescaled = caller.dialect.loss_scale_optimizer(_adam(caller, task))
+    recompiling = [folded(f"optimizer = {rescaled}"), _compiling(caller, task, "optimizer")]
+    steps = f"1 if loss_scale else {min(task.steps, _SETTLING_STEPS)}"
     return [
         _compiling(caller, task),
-        'if loss_scale and hasattr(model.optimizer, "loss_scale"):',
+        f'if loss_scale and hasattr(model.optimizer, "{attribute}"):',
         indented(recompiling),
-        _WATCHING,
-        _fit(task, f", steps_per_epoch=1 if loss_scale else {min(task.steps, _SETTLING_STEPS)}"),
-        "return np.array(norms)",
+        *caller.dialect.gradient_norms(caller, _fit(task, ", steps_per_epoch={}"), steps),
     ]
 
 

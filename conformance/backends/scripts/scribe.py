@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from types import ModuleType
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from conformance.backends.keras2 import hooks
-from conformance.backends.keras2.scripts import stand_ins
-from conformance.backends.keras2.scripts.calling import Caller, Style, dtype_argument
-from conformance.backends.keras2.scripts.rehearsal import Rehearsal, rehearse
-from conformance.backends.keras2.scripts.training import training_body
-from conformance.backends.keras2.scripts.verdicts import call_body
 from conformance.backends.scripting import Bug, Symptom, Unwritable, Writer
+from conformance.backends.scripts.calling import Caller, Style
+from conformance.backends.scripts.dialect import Dialect
+from conformance.backends.scripts.rehearsal import Rehearsal, rehearse
+from conformance.backends.scripts.running import call_body
+from conformance.backends.scripts.training import training_body
+from conformance.numerics.formats import format_of
 
 _SEEDS = 3  # the script draws its own weights, and a fault can need unlucky ones
 _SEEDS_WITH_NOISE = 64  # or a rare draw, which is cheap to wait for without weights
@@ -23,56 +23,62 @@ _NAMES = """actual args bug call context custom_objects directory draw_in_float3
     loss_scale model native note_op op output path policy pywrap_tfe random
     result rounded run seen tape tempfile traceback train train_data held_out variable
     weights accumulate_in_float32 before after norms watch scale optimizer apply_gradients
-    shortfall ratio untrained variables values config shift"""
+    shortfall ratio untrained variables values config shift step norm note op_def_library
+    InTraining AccumulateInFloat32 DrawInFloat32 TorchDispatchMode tree_map"""
+_NUMERIC = (Symptom.NON_FINITE, Symptom.WRONG, Symptom.NOT_LEARNING)
 
 
-class Keras2Scribe:
+class KerasScribe:
     reserved_names = frozenset(_NAMES.split())
-    aliases = {"tf": "tensorflow"}  # noqa: RUF012
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self.aliases, self.environment = dialect.aliases, dialect.environment
 
     def expression(self, value: Any, writer: Writer) -> str | None:
-        if isinstance(value, tf.DType):
-            return f"{writer.expression(tf)}.{value.name}"
-        if isinstance(value, tf.Tensor):
-            values = value.numpy() if value.dtype != tf.bfloat16 else value.numpy().astype("f")
-            values = np.array(values.tolist()) if getattr(values, "dtype", 0) == "O" else values
-            return writer.application(tf.constant, *map(writer.expression, (values, value.dtype)))
-        name = hooks.exported_name(value)
-        if name is not None:
-            return f"{writer.expression(tf)}.{name}"
+        dialect = self._dialect
+        text = dialect.framework_expression(value, writer)
+        text = text or dialect.keras_expression(value, writer)
         # A layer or a variable has state, which neither a config nor a literal would carry.
-        if isinstance(value, (type, tf.Module, tf.Variable)):
-            return None
+        if text or isinstance(value, (type, ModuleType)) or dialect.has_variables(value):
+            return text
         if hasattr(value, "get_config") and hasattr(value, "from_config"):
             kind, config = writer.expression(type(value)), writer.expression(value.get_config())
             return f"{kind}.from_config({config})"
         return None
 
     def policy_snippet(self, policy: str) -> str:
-        return f'import tensorflow as tf\n\ntf.keras.mixed_precision.set_global_policy("{policy}")'
+        setter = f"{self._dialect.keras_name}.mixed_precision.set_global_policy"
+        return f'{self._dialect.keras_import}\n\n{setter}("{policy}")'
 
     def dtype_argument(self, policy: str, writer: Writer) -> str:
-        return dtype_argument(policy, writer.expression(policy), writer)
+        return self._dialect.dtype_argument(policy, writer.expression(policy), writer)
+
+    def rehearse(self, script: str) -> Rehearsal:
+        return rehearse(script, self._dialect)
 
     def reproducer(self, bug: Bug, writer: Writer) -> str:
-        caller = Caller(bug, writer)
+        caller = Caller(bug, writer, self._dialect)
 
         def draft(style: Style) -> str:
             body = (training_body if bug.task_seeds else call_body)(caller, style)
             return writer.script(body)
 
-        style = Style(widen=stand_ins.sums_can_mislead(bug))
+        can_widen = bug.symptom in _NUMERIC and bool(self._dialect.sums(bug))
+        has_sums = not bug.ops.isdisjoint(self._dialect.sums(bug))
+        style = Style(widen=_sums_can_mislead(caller))
         if bug.is_costly:
-            return draft(replace(style, widen=stand_ins.can_widen(bug)))
-        needs_luck = bug.symptom is Symptom.NON_FINITE and stand_ins.draws(bug)
+            return draft(replace(style, widen=can_widen))
+        needs_luck = bug.symptom is Symptom.NON_FINITE and self._dialect.draws(bug)
         for seed in range(_SEEDS_WITH_NOISE if needs_luck and not caller.has_weights else _SEEDS):
             script = draft(style)
-            plain = rehearse(script)
-            may_widen = stand_ins.can_widen(bug) and not style.widen and seed < _SEEDS
+            plain = self.rehearse(script)
+            may_widen = can_widen and not style.widen and seed < _SEEDS
             if may_widen and _is_in_doubt(bug, plain):
                 widened_script = draft(replace(style, widen=True))
-                widened = rehearse(widened_script)
-                if plain.status != 1 or _differ(plain, widened, bug.limit / 4):
+                widened = self.rehearse(widened_script)
+                is_blind = has_sums and not np.any(plain.actual)  # zeros add up exactly
+                if plain.status != 1 or is_blind or _differ(plain, widened, bug.limit / 4):
                     script, plain = widened_script, widened
             if plain.status == 1:
                 return script
@@ -84,6 +90,15 @@ class Keras2Scribe:
             if plain.error
             else "the script that was written does not show the fault outside the harness"
         )
+
+
+def _sums_can_mislead(caller: Caller) -> bool:
+    """Whether a sum in the mended layer could overflow or stall on a CPU, and look like the bug."""
+    bug = caller.bug
+    if bug.symptom is not Symptom.NON_FINITE:
+        return False
+    totals = (np.abs(x.values).sum(dtype="float64") for x in bug.call.batch.inputs if x.continuous)
+    return any(total > format_of(caller.mixed).largest / 4 for total in totals)
 
 
 def _is_in_doubt(bug: Bug, plain: Rehearsal) -> bool:

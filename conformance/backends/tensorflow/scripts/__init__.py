@@ -1,0 +1,1 @@
+"""TensorFlow's words in a script, for either generation of Keras."""

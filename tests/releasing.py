@@ -1,0 +1,47 @@
+"""Run a reproducer against a faulty library, and against its mended release."""
+
+import importlib
+import sys
+from functools import partial
+
+from conformance import Target
+from conformance.engine.runner import Runner
+from conformance.settings import Settings
+from tests.verdicts import backend
+
+
+def rehearse(script):
+    return backend().scribe.rehearse(script)
+
+
+def releases(tmp_path_factory):
+    """A library whose `build` makes whichever layer a test installs: its next release, say."""
+    root = tmp_path_factory.mktemp("project")
+    (root / "releases.py").write_text("def build(**options):\n    return installed(**options)\n")
+    sys.path.insert(0, str(root))
+    yield importlib.import_module("releases"), Runner(Settings(), root)
+    sys.path.remove(str(root))
+    del sys.modules["releases"]
+
+
+def own(build, inputs, **declaration):
+    return Target("Own", build, inputs, **declaration), partial(build, mended=True)
+
+
+def before_and_after(project, target, mended, policy, check, mode="eager"):
+    library, runner = project
+    library.installed = target.build
+    released = Target(
+        target.name,
+        library.build,
+        target.inputs,
+        **{name: getattr(target, name) for name in ("kwargs", "call", "loss", "task")},
+    )
+    cell = runner.cell(released, policy, check, mode)
+    assert cell.status == "fail", cell
+    assert cell.reproducer.script, (cell.reproducer.reason, cell.measurements)
+    before = rehearse(cell.reproducer.script)
+    library.installed = mended
+    after = rehearse(cell.reproducer.script)
+    assert (before.status, after.status) == (1, 0), (after.error, cell.reproducer.script)
+    return cell.reproducer.script
