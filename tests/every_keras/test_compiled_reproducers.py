@@ -82,7 +82,9 @@ class Scores(Mendable):
 
 
 @each_mode
-@pytest.mark.parametrize(("build", "check"), [(Crashing, "forward"), (Frozen, LOST_GRADIENT)])
+@pytest.mark.parametrize(
+    ("build", "check"), [(Crashing, "forward"), pytest.param(Frozen, LOST_GRADIENT, marks=slow)]
+)
 def test_the_script_compiles(project, build, check, mode):
     assert COMPILING[mode] in before_and_after(project, *own(build, X), BF16, check, mode)
 

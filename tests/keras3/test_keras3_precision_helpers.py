@@ -151,6 +151,15 @@ def test_a_loaded_model_can_be_helped_and_saved_again(make, tmp_path):
     assert len(keras.saving.load_model(path).weights) == len(model.weights)
 
 
+@pytest.mark.skipif(FRAMEWORK != "tensorflow", reason="Needs TensorFlow.")
+def test_a_saved_model_holds_the_casts(tmp_path):
+    model, path = kept(), str(tmp_path / "model")
+    expected = values(model(X))
+    model.export(path, verbose=False)
+    loaded = __import__(FRAMEWORK).saved_model.load(path)
+    np.testing.assert_allclose(loaded.serve(X), expected, atol=0.01)
+
+
 def test_in_float32_keeps_the_class_and_returns_float32():
     layer = in_float32(Lazy)
     output = layer(ops.cast(X, "float16"))

@@ -137,7 +137,7 @@ def narrow_function(mended=False):
         (Fragile, "gradient", "traceback.format_exc"),
         (Constrained, "gradient", "SGD"),
         (Peak, "forward", "layer.peak"),
-        (narrow_function, "dtypes", "keras.Variable"),
+        pytest.param(narrow_function, "dtypes", "keras.Variable", marks=slow),
     ],
 )
 def test_other_symptoms_are_shown(project, build, check, words):
