@@ -96,7 +96,7 @@ class Evaluator:
         def forward(tensors: Tensors) -> tuple[Tensors, Any]:
             observer.stage = stage_of(training)
             result = instance.invoke(self.fed(batch, tensors, trace), training)
-            outputs = dict(self._named(result, "output"))
+            outputs = {name: self._unpadded(y) for name, y in self._named(result, "output")}
             losses = dict(self._named(instance.obj.losses if instance.is_layer else [], "losses"))
             plan.outputs = [*outputs, *losses]
             plan.forward_work = dict(observer.matmul_work)
@@ -197,22 +197,23 @@ class Evaluator:
             terms = [framework.mean(framework.cast(t, FLOAT32)) for t in (own, *losses.values())]
         else:
             terms = [
-                framework.projected(self._unpadded(tensor), index)
+                framework.projected(widened(tensor), index)
                 for index, tensor in enumerate((*outputs.values(), *losses.values()))
                 if is_float(framework.dtype_of(tensor))
             ]
         return sum(terms[1:], terms[0]) if terms else None
 
     def _unpadded(self, tensor: Any) -> Any:
-        """In float32, and zero where its Keras mask says so: a real loss leaves padding out."""
-        mask, wide = self._instance.api.mask_of(tensor), self._framework.cast(tensor, FLOAT32)
-        if self._framework.dtype_of(mask) is None:
-            return wide
+        """Zero where its Keras mask marks padding, which nothing reads. A NaN there stays."""
+        framework, mask = self._framework, self._instance.api.mask_of(tensor)
+        dtype = framework.dtype_of(tensor)
+        if framework.dtype_of(mask) is None or not is_float(dtype):
+            return tensor
         has_ranks = all(getattr(x.shape, "rank", 0) is not None for x in (mask, tensor))
         if not has_ranks or tuple(mask.shape) != tuple(tensor.shape)[: len(mask.shape)]:
-            return wide
+            return tensor
         spread = (..., *[None] * (len(tensor.shape) - len(mask.shape)))
-        return wide * self._framework.cast(mask, FLOAT32)[spread]
+        return tensor * framework.cast(mask, str(dtype))[spread]
 
     def _untrained_variables(self) -> dict[str, Array]:
         return {

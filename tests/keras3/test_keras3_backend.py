@@ -208,8 +208,8 @@ def test_an_outer_product_in_float32_costs_no_speed():
     assert outcome(Target("a", Angles, [X]), "dtypes", MIXED_FLOAT16).status == "pass"
 
 
-def test_the_default_loss_leaves_padded_steps_out():
-    """A query that may attend to nothing has a gradient that depends on the mask's constant."""
+def test_padded_steps_are_not_compared():
+    """A query that may attend to nothing has a result that depends on the mask's constant."""
 
     def build():
         ids = keras.Input((3,), dtype="int32")
