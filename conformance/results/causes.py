@@ -35,7 +35,7 @@ USUAL_FIX = {
     LOST_GRADIENT: "Keep the 16-bit code path differentiable, as the float32 one is.",
     WEIGHTS_16BIT: "Create variables in float32, and compute their updates from float32 values.",
     IGNORED_POLICY: "Accept `dtype=`, and give sublayers `dtype=self.dtype_policy`.",
-    MISSING_LOSS_SCALING: "Use `optimizer.minimize`, or scale the loss and unscale the gradients.",
+    MISSING_LOSS_SCALING: "Scale the loss through the optimizer, and unscale the gradients once.",
     MISSING_KERNEL: "Give the op one dtype that it has a kernel for, and cast its result.",
     UNSUPPORTED_DTYPE: "Accept 16-bit floats here, or cast to float32 before this call.",
     INPUT_CONTRACT: "Cast the inputs as the contract says.",
