@@ -122,21 +122,26 @@ def test_a_layer_that_crashes_while_the_model_is_being_made():
 
 @pytest.mark.slow
 def test_ids_in_a_float_input_and_their_mask_are_no_false_alarm():
-    class Attends(layers.Layer):
+    class Pools(layers.Layer):
+        """It takes no `mask`, and its sublayer reads one from the tensor."""
+
         def __init__(self, **options):
             super().__init__(**options)
-            self.attention = layers.MultiHeadAttention(1, 4)
-            self.supports_masking = True
+            self.pooling = layers.GlobalAveragePooling1D()
 
         def call(self, x):
-            return self.attention(x, x)
+            return self.pooling(x)
 
     seeded()
-    embedding = layers.Embedding(5000, 4, mask_zero=True)
-    model = stack(embedding, Attends(), layers.GRU(4), shape=(3,))
+    model = stack(layers.Embedding(5000, 4, mask_zero=True), Pools(), shape=(3,))
     checkup = check(model, np.array([[4999, 2051, 0], [3001, 7, 4097]]))
     assert checkup.safe
-    assert {"layers.1 (Embedding)", "layers.2 (Attends)", "layers.3 (GRU)"} <= targets(checkup)
+    assert targets(checkup) == {
+        "(whole model)",
+        "layers.1 (Embedding)",
+        "layers.2 (Pools)",
+        "layers.2.pooling (GlobalAveragePooling1D)",
+    }
 
 
 @pytest.mark.slow
