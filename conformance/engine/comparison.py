@@ -77,6 +77,7 @@ class Comparison:
         self.trial, self.reference, self.result = self._pair(0, gradients)
 
     def deviations(self) -> list[Deviation]:
+        """Ask once: it lets go of the weight gradients in `result`."""
         outputs = self._judge(gradients=False)
         if any(deviation.confirmed for deviation in outputs) or not self.trial.call.loss_scale:
             return outputs
@@ -99,6 +100,7 @@ class Comparison:
             if scale == 1 or not _overflowed(result.gradients, reference.gradients):
                 return trial, reference, result
             scale = max(scale / 8, 1.0)
+            del result  # each set of gradients is as large as the model
 
     def _draw(self, index: int, gradients: bool) -> _Draw:
         first = (self.trial, self.reference, self.result)
@@ -121,6 +123,8 @@ class Comparison:
         budget = Budget(format_of(self._policy))
         first = self._draw(0, gradients)
         draws = [first]
+        if gradients:  # their errors are known, and the runs to come need the room
+            self.result = replace(self.result, weight_gradients={})
 
         def exceeds(name: str) -> int:
             allowed = budget.of(first.parts[name])
@@ -150,6 +154,7 @@ class Comparison:
             confirmed = [name for name in suspects() if exceeds(name) >= _NEEDED]
             if confirmed or not suspects():
                 break
+            draws[-1] = replace(draws[-1], parts={})  # only its errors count from here on
             draws.append(self._draw(len(draws), gradients))
             runs = _LATER_DRAW_RUNS
         return [

@@ -9,6 +9,7 @@ from typing import Iterator, Mapping
 import numpy as np
 
 from conformance.numerics import Array
+from conformance.numerics.blocks import blocks
 from conformance.numerics.formats import Format
 
 # Masked entries start near -1e4, the smallest constant in common use, and stand far above the rest.
@@ -18,8 +19,13 @@ _MASK_GAP = 100.0
 _WHOLLY_MASKED = 1e8
 
 
-def rms(values: Array) -> float:
-    return math.sqrt(np.mean(np.square(values, dtype="float64"))) if values.size else 0.0
+def rms(values: Array, minus: Array | None = None) -> float:
+    flat, total = values.reshape(-1), 0.0
+    other = None if minus is None else minus.reshape(-1)
+    for block in blocks(flat.size):
+        terms = flat[block] if other is None else np.subtract(flat[block], other[block], dtype="f8")
+        total += float(np.sum(np.square(terms, dtype="float64")))
+    return math.sqrt(total / flat.size) if flat.size else 0.0
 
 
 def is_float(values: Array) -> bool:
@@ -58,7 +64,7 @@ class Part:
         with np.errstate(over="ignore", invalid="ignore"):
             if self.kind == "masked":
                 return float(np.mean(~(values * np.sign(wanted) >= _MASK_MAGNITUDE)))
-            error = rms(np.subtract(values, wanted, dtype="float64"))
+            error = rms(values, minus=wanted)
         return error / self.scale if math.isfinite(error) else math.inf
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from conformance.numerics import Array
+from conformance.numerics.blocks import map_blocks
 from conformance.vocabulary import compute_dtype
 
 SIXTEEN_BIT = ("float16", "bfloat16")
@@ -28,7 +29,9 @@ class Format:
 
         A value that the format cannot hold must still overflow or underflow in the target.
         """
-        original = np.asarray(values, "float32")
+        return map_blocks(self._round, np.asarray(values, "float32"))
+
+    def _round(self, original: Array) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
             fraction, exponent = np.frexp(original)
             steps = np.float32(2.0**self.significand_bits)
@@ -38,10 +41,14 @@ class Format:
     def perturb(self, values: Array, rng: np.random.RandomState, multiple: float = 1.0) -> Array:
         """Change each value by up to `multiple` unit roundoffs of itself."""
         reach = multiple * self.unit_roundoff
-        change = rng.uniform(-reach, reach, np.shape(values)).astype("float32")
-        with np.errstate(over="ignore", invalid="ignore"):
-            perturbed = values + values * change
-        return np.where(np.isfinite(perturbed), perturbed, values)
+
+        def shift(block: Array) -> Array:
+            change = rng.uniform(-reach, reach, np.shape(block)).astype("float32")
+            with np.errstate(over="ignore", invalid="ignore"):
+                perturbed = block + block * change
+            return np.where(np.isfinite(perturbed), perturbed, block)
+
+        return map_blocks(shift, values)
 
 
 _FORMATS = {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import zlib
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -22,6 +23,8 @@ from conformance.plugin.options import Options
 from conformance.results.cells import ERROR, Cell
 from conformance.results.storage import cell_to_json
 from conformance.vocabulary import FLOAT32
+
+_NEEDS_THE_TEST = re.compile(r"it uses (conformance itself|a \w+ object, .* written out)")
 
 
 class Capturer:
@@ -107,9 +110,8 @@ class Capturer:
         if cell.reproducer is None:
             return cell
         command = capture_command(self._selectors[test], cell, self._options.settings)
-        reason = cell.reproducer.reason and cell.reproducer.reason.replace(
-            "it uses conformance itself", "it needs objects that the test makes"
-        )
+        reason = cell.reproducer.reason
+        reason = reason and _NEEDS_THE_TEST.sub("it needs objects that the test makes", reason)
         return replace(cell, reproducer=replace(cell.reproducer, command=command, reason=reason))
 
 

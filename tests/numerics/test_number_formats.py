@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from conformance.numerics.distance import rms
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
 from conformance.numerics.noise import Noise, NoiseSource
 from conformance.numerics.projection import projection
@@ -97,3 +98,15 @@ def test_the_default_loss_adds_no_rounding_of_its_own(precision, index, shape):
     assert weights.shape == shape
     assert np.array_equal(precision.round(weights), weights)
     assert np.array_equal(weights.astype("float16"), weights)
+
+
+def test_a_tensor_of_many_blocks_gives_what_its_formula_gives():
+    values = np.random.RandomState(0).uniform(1, 9, (3, 200_001)).astype("float32").T
+    precision = format_of("float16")
+    rounded = precision.round(values)
+    assert np.array_equal(rounded, values.astype("float16"))
+    change = np.random.RandomState(1).uniform(-(2.0**-11), 2.0**-11, values.shape).astype("float32")
+    perturbed = precision.perturb(values, np.random.RandomState(1))
+    assert np.array_equal(perturbed, values + values * change)
+    wanted = np.sqrt(np.mean((rounded.astype("float64") - values) ** 2))
+    assert rms(rounded, minus=values) == pytest.approx(wanted, rel=1e-12)

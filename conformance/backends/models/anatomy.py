@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import contextmanager
 from typing import Any, Iterator
 
-from conformance.backends.models.tensors import to_numpy
-from conformance.backends.selection import generation, keras_module
+from conformance.backends.models import generation
+from conformance.backends.models.tensors import is_tensor, shape_of, to_numpy
+from conformance.backends.selection import keras_module
 from conformance.trees import leaves
 
 _FRAMEWORK = ("keras", "tf_keras", "tensorflow", "torch", "builtins", "abc", "typing")
@@ -69,6 +71,12 @@ def weights_of(layer: Any) -> list[Any]:
         return list(layer.weights)
     except ValueError:  # Keras 2, of a model that has not been called
         return []
+
+
+def size_of(layer: Any) -> int:
+    """How many numbers its weights hold."""
+    shapes = (shape_of(weight) or () for weight in weights_of(layer) if is_tensor(weight))
+    return sum(math.prod(size or 1 for size in shape) for shape in shapes)
 
 
 @contextmanager

@@ -8,9 +8,9 @@ from typing import Any, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
-from conformance.backends.models import anatomy, tensors
+from conformance.backends.models import anatomy, generation, tensors
 from conformance.backends.models.tensors import has_values, is_dense, is_tensor, to_numpy
-from conformance.backends.selection import generation, keras_module
+from conformance.backends.selection import keras_module
 from conformance.numerics import Array
 from conformance.trees import leaves, map_leaves
 

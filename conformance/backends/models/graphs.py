@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
+from conformance.backends.models import generation
 from conformance.backends.models.tensors import dtype_of, shape_of
-from conformance.backends.selection import generation, keras_module
+from conformance.backends.selection import keras_module
 
 
 def clone(model: Any, twin_of: Callable[[Any], Any]) -> Any:

@@ -7,7 +7,8 @@ from typing import Any, Callable
 
 import numpy as np
 
-from conformance.backends.selection import generation, keras_module
+from conformance.backends.models import generation
+from conformance.backends.selection import keras_module
 from conformance.numerics import Array
 from conformance.numerics.formats import SIXTEEN_BIT
 

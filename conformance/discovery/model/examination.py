@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from dataclasses import replace
 from typing import Any, Callable, Iterator, Sequence
 
@@ -58,11 +59,19 @@ def results_of(cells: Sequence[Cell], judge: Judge) -> Results:
 
 def _check_whole(subject: Subject, arrivals: Arrivals, judge: Judge) -> list[Cell]:
     target = subject.target(on_build=arrivals.note_build)
-    judge.plan.progress("Checking the whole model")
-    cells = judge.cells(target, [FLOAT32])
-    with arrivals.watching():
-        judge.verdict(target, judge.plan.policies[0], "forward", judge.plan.modes[0])
-    return cells + judge.cells(target, judge.plan.policies)
+    cells = []
+    for index, policy in enumerate((FLOAT32, *judge.plan.policies)):
+        judge.plan.progress(f"Checking the whole model under {policy}")
+        if index == 1:
+            with arrivals.watching():
+                judge.verdict(target, policy, "forward", judge.plan.modes[0])
+        elif index and subject.is_large:
+            judge.forget()  # float32 runs again, but the last policy's build is not held
+        for cell in judge.cells(target, policy):
+            cells.append(cell)
+            if subject.is_large:
+                gc.collect()  # a discarded build is a cycle of references
+    return cells
 
 
 def _check_parts(subject: Subject, arrivals: Arrivals, judge: Judge) -> LayerResults:

@@ -6,19 +6,18 @@ import gc
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Callable, Iterable, Sequence
+from typing import Callable, Iterator, Sequence
 
 from conformance.engine.runner import Runner
 from conformance.results import causes
 from conformance.results.cells import FAIL, WARN, Cell
 from conformance.settings import Settings
 from conformance.targets import Target
-from conformance.vocabulary import FLOAT32
 
 # Whether a model trains rests on these. The other checks are about uses that it may never see.
 DECISIVE = ("forward", "dtypes", "gradient", "parity")
 _FOR_LIBRARIES = re.compile(r" \(floats\(\) and ints\(\).*\)")
-_OUR_BUILD = re.compile(r"it uses (conformance itself|(Subject|Survey)\..* written out)")
+_OUR_BUILD = re.compile(r"it uses (conformance itself|(Subject\.|Survey\.|a \w+ object).* written out)")
 
 
 @dataclass(frozen=True)
@@ -46,13 +45,10 @@ class Judge:
         self.runner = Runner(self.plan.settings, Path.cwd())
         gc.collect()
 
-    def cells(self, target: Target, policies: Iterable[str] | None = None) -> list[Cell]:
-        return [
-            self._reproducible(self._until(_has_script, target, policy, check, mode))
-            for policy in ((FLOAT32, *self.plan.policies) if policies is None else policies)
-            for mode in self.plan.modes
-            for check in self.plan.checks
-        ]
+    def cells(self, target: Target, policy: str) -> Iterator[Cell]:
+        for mode in self.plan.modes:
+            for check in self.plan.checks:
+                yield self._reproducible(self._until(_has_script, target, policy, check, mode))
 
     def verdict(self, target: Target, policy: str, check: str, mode: str) -> Cell:
         return self._until(

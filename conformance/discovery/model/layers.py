@@ -5,16 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from conformance import precision
-from conformance.backends.models.anatomy import sublayers, weights_of
+from conformance.backends.models.anatomy import size_of, sublayers
 from conformance.backends.models.calls import Unrecordable
-from conformance.backends.models.tensors import is_tensor, shape_of
 from conformance.diagnosis.workarounds.sublayers import is_within
 from conformance.discovery.model.judging import Judge, breaks, fails
 from conformance.discovery.model.parts import Part, Survey
 from conformance.results.cells import COMPATIBLE, ERROR, SKIP, Cell, verdict
 from conformance.vocabulary import FLOAT32
-
-_LARGE_MODEL = 5_000_000  # weights
 
 
 @dataclass
@@ -43,7 +40,9 @@ def check_layers(survey: Survey, judge: Judge) -> LayerResults:
         except Unrecordable as why:
             results.left_out[part.path] = str(why)
             continue
-        cells = judge.cells(target)
+        cells = [
+            c for policy in (FLOAT32, *judge.plan.policies) for c in judge.cells(target, policy)
+        ]
         if cells[0].status == ERROR:
             results.left_out[part.path] = cells[0].message
             continue
@@ -67,21 +66,11 @@ def check_layers(survey: Survey, judge: Judge) -> LayerResults:
 def _is_due(part: Part, survey: Survey, results: LayerResults) -> bool:
     if survey.arrivals.policies.get(part.path) == FLOAT32:
         return False
-    total, own = _size(survey.subject.original.model), _size(part.layer)
-    if total > _LARGE_MODEL and own > total / 2 and len(sublayers(part.layer)) > 1:
-        results.left_out[part.path] = "It is most of the model, whose own check covers it."
+    is_most = survey.subject.is_large and size_of(part.layer) > survey.subject.size / 2
+    if is_most and len(sublayers(part.layer)) > 1:
+        results.left_out[part.path] = "That is most of the model."
         return False
     return True
-
-
-def _size(layer: object) -> int:
-    total = 0
-    for weight in filter(is_tensor, weights_of(layer)):
-        count = 1
-        for size in shape_of(weight) or ():
-            count *= size or 1
-        total += count
-    return total
 
 
 def _at_fault(failing: list[Part], survey: Survey, judge: Judge, policy: str) -> list[str]:

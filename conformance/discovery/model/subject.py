@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Callable, Iterable, Sequence
 
 from conformance.backends.models import calls, signatures
-from conformance.backends.models.anatomy import global_policy, undisturbed
+from conformance.backends.models.anatomy import global_policy, size_of, undisturbed
 from conformance.backends.models.calls import Arguments
 from conformance.backends.models.copying import Copier, is_narrow
 from conformance.backends.models.rebuilding import (
@@ -25,6 +26,7 @@ from conformance.trees import leaves
 from conformance.vocabulary import FLOAT32
 
 WHOLE = "(whole model)"
+_MANY_WEIGHTS = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,14 @@ class Subject:
     batch: Any
     is_made_up: bool
     needs_a_call: bool  # before a copy has its weights
+
+    @cached_property
+    def size(self) -> int:
+        return size_of(self.original.model)
+
+    @property
+    def is_large(self) -> bool:
+        return self.size > _MANY_WEIGHTS
 
     def target(
         self, kept: Sequence[str] = (), on_build: Callable[[Copier], None] = lambda _: None
