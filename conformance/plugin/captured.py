@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections import Counter
 from typing import Any, Iterable, Iterator
@@ -41,25 +42,28 @@ class Announcer:
             self._status = self._status or pytest.ExitCode.TESTS_FAILED
 
     def announce(self, session: pytest.Session, entries: Iterable[dict[str, Any]]) -> None:
-        for source in (entries, _without_repeats(self._from_workers)):
-            for entry in source:
-                if "fatal" in entry:
-                    self._problems.append(entry["fatal"])
-                    self._status = USAGE_ERROR
-                elif "environment" in entry:
-                    self._environment = entry["environment"]
-                elif "left_out" in entry:
-                    self._left_out[entry["left_out"]] += 1
-                    self._reasons.setdefault(entry["left_out"], entry["reason"])
-                else:
-                    self._announce_target(session, entry)
-                    if session.shouldfail:
-                        return
+        merged = list(_without_repeats(self._from_workers))
+        own_tests = session.testscollected
+        session.testscollected += sum(len(entry.get("cells", ())) for entry in merged)
+        for entry in itertools.chain(entries, merged):
+            if "fatal" in entry:
+                self._problems.append(entry["fatal"])
+                self._status = USAGE_ERROR
+            elif "environment" in entry:
+                self._environment = entry["environment"]
+                if not merged:  # for pytest's progress, while the checks are still to run
+                    session.testscollected = own_tests + entry["planned"]
+            elif "left_out" in entry:
+                self._left_out[entry["left_out"]] += 1
+                self._reasons.setdefault(entry["left_out"], entry["reason"])
+            else:
+                self._announce_target(entry)
+            if session.shouldfail:
+                break
 
-    def _announce_target(self, session: pytest.Session, entry: dict[str, Any]) -> None:
+    def _announce_target(self, entry: dict[str, Any]) -> None:
         cells = list(map(cell_from_json, entry["cells"]))
         self._checked += 1
-        session.testscollected += len(cells)
         run = {
             "environment": self._environment,
             "declared": [(entry["name"], cells[0].library)],

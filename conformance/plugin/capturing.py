@@ -34,7 +34,7 @@ class Capturer:
         """A worker has no `announcer`, and hands what it found to xdist."""
         self._config, self._options, self._announcer = config, options, announcer
         self._capture = Capture()
-        self._selectors: dict[str, list[str]] = {}
+        self._tests: dict[str, tuple[list[str], str]] = {}  # how to select each, and its place
         self._fatal: str | None = None
 
     @pytest.hookimpl(hookwrapper=True)
@@ -42,8 +42,9 @@ class Capturer:
         if item.get_closest_marker("conformance_targets") or not self._has_keras():
             yield
             return
-        self._selectors[item.nodeid] = _selector(item)
-        with self._capture.watching(item.nodeid):
+        selector = _selector(item)  # outside pytest's root, an id may hold no file
+        self._tests[selector[-1]] = (selector, f"{item.path}::{item.name}")
+        with self._capture.watching(selector[-1]):
             yield
 
     def _has_keras(self) -> bool:
@@ -58,7 +59,7 @@ class Capturer:
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
         outcome = yield
-        if outcome.excinfo or session.shouldfail or session.shouldstop or not self._selectors:
+        if outcome.excinfo or session.shouldfail or session.shouldstop or not self._tests:
             found = iter([{"fatal": self._fatal}] if self._fatal else [])
         else:
             found = self._checked()
@@ -74,16 +75,21 @@ class Capturer:
         except ConformanceError as error:
             yield {"fatal": str(error)}
             return
-        yield {"environment": asdict(environment)}
-        index, count = self._options.shard
-        for recording in self._capture.recordings:
-            if zlib.crc32(recording.name.encode()) % count == index - 1:
-                yield self._entry(recording, runner)
+        options, (index, count) = self._options, self._options.shard
+        share = [
+            recording
+            for recording in self._capture.recordings
+            if zlib.crc32(recording.name.encode()) % count == index - 1
+        ]
+        cases = (len(options.modes) or 1) * len(options.policies) * len(options.checks)
+        yield {"environment": asdict(environment), "planned": len(share) * cases}
+        yield from (self._entry(recording, runner) for recording in share)
         for kind, reason in self._capture.left_out.items():
             yield {"left_out": kind, "name": kind, "reason": reason}
 
     def _entry(self, recording: Recording, runner: Runner) -> dict[str, Any]:
         options, test = self._options, recording.test
+        place = self._tests[test][1]
         entry = {
             "name": recording.name,
             "test": test,
@@ -92,13 +98,13 @@ class Capturer:
         }
         try:
             target = recording.target()
-            reference = runner.cell(target, FLOAT32, "forward", test_id=test)
+            reference = runner.cell(target, FLOAT32, "forward", test_id=place)
             if reference.status == ERROR:  # the test prepared it in some way that was not seen
                 raise Unrecordable(reference.message.rpartition("not to blame. ")[2])
         except (Unrecordable, ConformanceError) as why:
             return {**entry, "left_out": recording.kind.__name__, "reason": str(why)}
         cells = [
-            self._with_command(runner.cell(target, policy, check, mode, test_id=test), test)
+            self._with_command(runner.cell(target, policy, check, mode, test_id=place), test)
             for mode in options.modes or [runner.default_mode()]
             for policy in options.policies
             for check in options.checks
@@ -109,7 +115,7 @@ class Capturer:
     def _with_command(self, cell: Cell, test: str) -> Cell:
         if cell.reproducer is None:
             return cell
-        command = capture_command(self._selectors[test], cell, self._options.settings)
+        command = capture_command(self._tests[test][0], cell, self._options.settings)
         reason = cell.reproducer.reason
         reason = reason and _NEEDS_THE_TEST.sub("it needs objects that the test makes", reason)
         return replace(cell, reproducer=replace(cell.reproducer, command=command, reason=reason))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from dataclasses import replace
 from typing import Any, Callable, Iterator, Sequence
 
@@ -31,6 +30,7 @@ def examine(name: str, get: Callable[[], tuple[Any, Source]], inputs: Any, plan:
     with judge.runner.backend.isolated():
         model, source = get()
         subject = prepare(name, Original.of(model), inputs, plan.settings.seed)
+    judge.is_frugal = subject.is_large
     arrivals = Arrivals(subject.original.model)
     whole = _check_whole(subject, arrivals, judge)
     judge.forget()
@@ -58,27 +58,29 @@ def results_of(cells: Sequence[Cell], judge: Judge) -> Results:
 
 
 def _check_whole(subject: Subject, arrivals: Arrivals, judge: Judge) -> list[Cell]:
-    target = subject.target(on_build=arrivals.note_build)
-    cells = []
-    for index, policy in enumerate((FLOAT32, *judge.plan.policies)):
-        judge.plan.progress(f"Checking the whole model under {policy}")
-        if index == 1:
+    target, plan = subject.target(on_build=arrivals.note_build), judge.plan
+
+    def under(policy: str) -> Iterator[Cell]:
+        plan.progress(f"Checking the whole model under {policy}")
+        if policy == plan.policies[0]:
             with arrivals.watching():
-                judge.verdict(target, policy, "forward", judge.plan.modes[0])
-        elif index and subject.is_large:
+                judge.verdict(target, policy, "forward", plan.modes[0])
+        elif policy != FLOAT32 and subject.is_large:
             judge.forget()  # float32 runs again, but the last policy's build is not held
-        for cell in judge.cells(target, policy):
-            cells.append(cell)
-            if subject.is_large:
-                gc.collect()  # a discarded build is a cycle of references
-    return cells
+        yield from judge.cells(target, policy)
+
+    return [cell for policy in (FLOAT32, *plan.policies) for cell in under(policy)]
 
 
 def _check_parts(subject: Subject, arrivals: Arrivals, judge: Judge) -> LayerResults:
     survey = Survey(subject, arrivals)
     with judge.runner.backend.isolated():
         survey.record()
-    return check_layers(survey, judge)
+    judge.is_frugal = False  # a collection takes longer than a small layer's check
+    try:
+        return check_layers(survey, judge)
+    finally:
+        judge.is_frugal = subject.is_large
 
 
 def _with_recipe(cell: Cell, answers: Sequence[Answer]) -> Cell:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import gc
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
+from conformance.discovery.model.memory import reclaim
 from conformance.engine.runner import Runner
 from conformance.results import causes
 from conformance.results.cells import FAIL, WARN, Cell
@@ -17,7 +17,9 @@ from conformance.targets import Target
 # Whether a model trains rests on these. The other checks are about uses that it may never see.
 DECISIVE = ("forward", "dtypes", "gradient", "parity")
 _FOR_LIBRARIES = re.compile(r" \(floats\(\) and ints\(\).*\)")
-_OUR_BUILD = re.compile(r"it uses (conformance itself|(Subject\.|Survey\.|a \w+ object).* written out)")
+_OUR_BUILD = re.compile(
+    r"it uses (conformance itself|(Subject\.|Survey\.|a \w+ object).* written out)"
+)
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,14 @@ class _Enough(BaseException):
 class Judge:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        self.is_frugal = False  # whether to give memory back before each step
         self.runner = Runner(plan.settings, Path.cwd())
 
     def forget(self) -> None:
         """Let go of the builds and runs of a large model before making more."""
         self.runner = Runner(self.plan.settings, Path.cwd())
-        gc.collect()
+        if self.is_frugal:
+            reclaim()
 
     def cells(self, target: Target, policy: str) -> Iterator[Cell]:
         for mode in self.plan.modes:
@@ -73,6 +77,8 @@ class Judge:
         def stop_early(cell: Cell) -> None:
             if is_enough(cell):
                 raise _Enough(cell)
+            if self.is_frugal:
+                reclaim()
 
         try:
             return self.runner.cell(target, policy, check, mode, if_process_dies=stop_early)
