@@ -54,7 +54,16 @@ def frozen_in_part():
 def adapted():
     normalization = layers.Normalization()
     normalization.adapt(BATCH * 3 + 2)
-    return keras.Sequential([keras.Input((8,)), normalization, layers.Dense(2)])
+    model = keras.Sequential([normalization, layers.Dense(2)])
+    model(BATCH)
+    return model
+
+
+def fitted():
+    model = keras.Sequential([layers.LayerNormalization(), layers.Dense(8)])
+    model.compile("sgd", "mse", run_eagerly=True)
+    model.fit(BATCH, BATCH, verbose=0)
+    return model
 
 
 def compiled():
@@ -71,6 +80,7 @@ def compiled():
         (shared, SEQUENCES),
         (frozen_in_part, BATCH),
         (adapted, BATCH),
+        (fitted, BATCH),
         (compiled, BATCH),
     ],
     ids=lambda value: getattr(value, "__name__", ""),

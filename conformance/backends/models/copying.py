@@ -41,6 +41,9 @@ class Copier:
                 self.copies[id(layer)] = precision.in_float32(lambda: self._make(layer, options))
             else:
                 self.copies[id(layer)] = self._pinned(layer, self._make(layer, options))
+            shape = getattr(layer, "_build_input_shape", None)
+            if hasattr(layer, "adapt") and shape is not None and not self.copies[id(layer)].built:
+                self.copies[id(layer)].build(shape)  # as `adapt` did, with sizes a model may lack
         return self.copies[id(layer)]
 
     def _hands_on_float32(self, layer: Any) -> bool:

@@ -7,6 +7,8 @@ from typing import Any, Callable
 from conformance.backends.models import generation
 from conformance.backends.models.tensors import dtype_of, shape_of
 from conformance.backends.selection import keras_module
+from conformance.numerics.formats import SIXTEEN_BIT
+from conformance.vocabulary import FLOAT32
 
 
 def clone(model: Any, twin_of: Callable[[Any], Any]) -> Any:
@@ -24,7 +26,7 @@ def clone(model: Any, twin_of: Callable[[Any], Any]) -> Any:
 def _sequence(model: Any, twin_of: Callable[[Any], Any]) -> Any:
     keras = keras_module()
     starts = [
-        keras.Input(batch_shape=shape_of(x), dtype=dtype_of(x), name=x.name.partition(":")[0])
+        keras.Input(batch_shape=shape_of(x), dtype=_input_dtype(x), name=x.name.partition(":")[0])
         for x in declared_inputs(model)
     ]
     layers = [layer for layer in model.layers if not isinstance(layer, keras.layers.InputLayer)]
@@ -33,7 +35,14 @@ def _sequence(model: Any, twin_of: Callable[[Any], Any]) -> Any:
     return kind([*(starts if len(starts) == 1 else ()), *map(twin_of, layers)], name=model.name)
 
 
+def _input_dtype(tensor: Any) -> str:
+    """Keras 3 gives the input that it infers the first layer's compute dtype."""
+    return FLOAT32 if dtype_of(tensor) in SIXTEEN_BIT else dtype_of(tensor)
+
+
 def declared_inputs(model: Any) -> list[Any]:
+    if getattr(model, "_has_explicit_input_shape", True) is False:
+        return []  # Keras 2 inferred them from the calls so far, and may have lost sizes
     try:
         return list(model.inputs or ())
     except (AttributeError, ValueError):

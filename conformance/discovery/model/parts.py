@@ -111,7 +111,8 @@ class Survey:
         build = self._faithful_build(part)
         dtypes = self._uncast_dtypes(part.path, part.layer, part.call, part.arguments)
         values = dict(part.arguments.leaves())
-        in_float32 = FLOAT32 in dtypes.values()
+        arrived = set(self.arrivals.dtypes(part.path, part.call).values())
+        in_float32 = FLOAT32 in dtypes.values() or arrived == {FLOAT32}
         casts = {
             name: dtype
             for name, dtype in dtypes.items()
