@@ -31,6 +31,7 @@ class Copier:
         self._kept = {id(layer) for layer in (*kept, *filter(anatomy.is_pinned, parts))}
         self._dropped = configs.NARROW if is_narrow(root) and not alone else configs.FLOATS
         self._classes = {type(p).__name__: type(p) for p in parts if not is_stock(type(p))}
+        self._members = {id(member) for p in parts if is_graph(p) for member in p.layers}
         self.copies: dict[int, Any] = {}
 
     def copy(self, layer: Any, /, **options: Any) -> Any:
@@ -105,7 +106,8 @@ class Copier:
                     return
             yield self._by_config
         if is_graph(layer):
-            yield lambda graph, _: graphs.clone(graph, self._member)
+            is_member = id(layer) in self._members
+            yield lambda graph, _: graphs.clone(graph, self._member, is_member=is_member)
         elif shells.can_refill(layer):
             yield lambda old, _: shells.refilled(old, self._argument)
 

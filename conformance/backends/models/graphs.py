@@ -11,10 +11,11 @@ from conformance.numerics.formats import SIXTEEN_BIT
 from conformance.vocabulary import FLOAT32
 
 
-def clone(model: Any, twin_of: Callable[[Any], Any]) -> Any:
+def clone(model: Any, twin_of: Callable[[Any], Any], *, is_member: bool) -> Any:
     keras = keras_module()
     if isinstance(model, keras.Sequential):
-        return _sequence(model, twin_of)
+        # Keras 2 numbers a member's nodes by whether it has an input, and loops if that changes.
+        return _sequence(model, twin_of, _inputs(model) if is_member else declared_inputs(model))
     if generation() == 3 and model.compiled:
         # Keras would compile the clone from a config, which a custom loss does not survive.
         view = object.__new__(type(model))
@@ -23,11 +24,11 @@ def clone(model: Any, twin_of: Callable[[Any], Any]) -> Any:
     return keras.models.clone_model(model, clone_function=twin_of)
 
 
-def _sequence(model: Any, twin_of: Callable[[Any], Any]) -> Any:
+def _sequence(model: Any, twin_of: Callable[[Any], Any], inputs: list[Any]) -> Any:
     keras = keras_module()
     starts = [
         keras.Input(batch_shape=shape_of(x), dtype=_input_dtype(x), name=x.name.partition(":")[0])
-        for x in declared_inputs(model)
+        for x in inputs
     ]
     layers = [layer for layer in model.layers if not isinstance(layer, keras.layers.InputLayer)]
     is_plain = type(model).__init__ is keras.Sequential.__init__
@@ -43,6 +44,10 @@ def _input_dtype(tensor: Any) -> str:
 def declared_inputs(model: Any) -> list[Any]:
     if getattr(model, "_has_explicit_input_shape", True) is False:
         return []  # Keras 2 inferred them from the calls so far, and may have lost sizes
+    return _inputs(model)
+
+
+def _inputs(model: Any) -> list[Any]:
     try:
         return list(model.inputs or ())
     except (AttributeError, ValueError):
