@@ -4,6 +4,7 @@ import json
 import sys
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from conformance import Target, floats
 from conformance.backends import load_backend
@@ -28,14 +29,15 @@ def steps(backend, mode, magnitudes):
         replace(call, batch=call.batch.map_continuous(partial(lambda m, x: x * 0 + m, magnitude)))
         for magnitude in magnitudes
     ]
-    for step in bench.instance(Setup(MIXED_FLOAT16)).steps(calls, ["gradient of kernel"], 1.0):
+    sources = [f"gradient of {bench.state.variables[0].name}"]
+    for step in islice(bench.instance(Setup(MIXED_FLOAT16)).steps(calls, sources, 1.0), 5):
         copies = backend.api.value_of(layers[-1].kernel).values
         yield {
             "scale": step.loss_scale,
             "applied": step.applied,
             "kernels": {copy.device[-5:]: copy.numpy().item() for copy in copies},
         }
-        if step.applied or step.loss_scale <= 1:
+        if step.applied:
             return
 
 
