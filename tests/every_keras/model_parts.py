@@ -1,6 +1,7 @@
 """Layers and models for the tests of `conformance check`, on either generation of Keras."""
 
 import numpy as np
+import pytest
 
 from conformance.backends.selection import generation, keras_module
 
@@ -14,6 +15,9 @@ else:
 
     mean, name_scope = ops.reduce_mean, ops.name_scope
 
+# JAX compiles each op on first use, which makes a whole check several times dearer.
+slow_on_keras_3 = [pytest.mark.slow] if generation() == 3 else []
+heavy = pytest.mark.slow if slow_on_keras_3 else lambda test: test
 BATCH = np.random.RandomState(0).normal(size=(4, 8)).astype("float32")
 
 

@@ -10,6 +10,7 @@ from model_parts import (
     BATCH,
     Block,
     error_between,
+    heavy,
     keras,
     layers,
     one_fault_among_30,
@@ -96,6 +97,7 @@ def test_the_formats_of_keras_2(name, capsys):
     assert 0 < error_between(model, pasted_recipe()) < 0.01
 
 
+@heavy
 def test_a_sound_factory_exits_0(capsys):
     Path("sound_models.py").write_text(
         "from model_parts import layers, stack\n"

@@ -7,6 +7,7 @@ from model_parts import (
     Block,
     RootMeanSquare,
     error_between,
+    heavy,
     keras,
     layers,
     ops,
@@ -40,6 +41,7 @@ def pasted(recipe, **names):
     return names["model"]
 
 
+@heavy
 def test_a_fault_inside_a_subclassed_model_is_named_and_its_recipe_works():
     model = subclassed()
     checkup = check(model, BATCH.astype("float64"))
@@ -73,6 +75,7 @@ def test_the_model_and_the_process_are_left_as_they_were():
     assert np.array_equal(np.random.get_state()[1], random_state)
 
 
+@heavy
 def test_a_twin_is_checked_again_only_if_its_activations_differ():
     model = stack(RootMeanSquare(), RootMeanSquare(), layers.Rescaling(1000.0), RootMeanSquare())
     checkup = check(model, BATCH)

@@ -9,6 +9,7 @@ from model_parts import (
     keras,
     layers,
     seeded,
+    slow_on_keras_3,
     stack,
 )
 
@@ -76,7 +77,7 @@ def compiled():
     ("make", "batch"),
     [
         (nested, BATCH),
-        (wrapped, SEQUENCES),
+        pytest.param(wrapped, SEQUENCES, marks=slow_on_keras_3),
         (shared, SEQUENCES),
         (frozen_in_part, BATCH),
         (adapted, BATCH),

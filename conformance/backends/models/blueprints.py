@@ -6,9 +6,8 @@ import functools
 import importlib.util
 import inspect
 import zlib
+from contextlib import suppress
 from typing import Any, Callable, Mapping
-
-import numpy as np
 
 from conformance.backends.models import configs, portable
 from conformance.backends.models.anatomy import is_graph, is_layer
@@ -94,11 +93,11 @@ def describe(value: Any, made: Constructions, depth: int = 0) -> str:
         return inner([value.func, value.args, value.keywords])
     if inspect.isclass(value) or inspect.isroutine(value):
         line = getattr(getattr(value, "__code__", None), "co_firstlineno", "")
-        held = [cell.cell_contents for cell in getattr(value, "__closure__", None) or ()]
-        return f"{value.__module__}.{value.__qualname__}{line}{_shallow(dict(enumerate(held)))}"
+        name = f"{getattr(value, '__module__', '')}.{getattr(value, '__qualname__', kind)}"
+        return f"{name}{line}{_shallow(_closure(value))}"
     if is_tensor(value):
-        values = np.ascontiguousarray(to_numpy(value)) if has_values(value) else b""
-        return f"tensor{shape_of(value)}{zlib.crc32(bytes(values))}"
+        values = to_numpy(value).tobytes() if has_values(value) else b""
+        return f"tensor{shape_of(value)}{zlib.crc32(values)}"
     if is_layer(value):
         arguments = arguments_of(value, made)
         if arguments is not None or is_graph(value):
@@ -107,6 +106,14 @@ def describe(value: Any, made: Constructions, depth: int = 0) -> str:
         return kind + inner(configs.without_policies(value.get_config(), configs.FLOATS))
     except Exception:
         return kind + _shallow(getattr(value, "__dict__", {}))
+
+
+def _closure(function: Any) -> dict[int, Any]:
+    held = {}
+    for index, cell in enumerate(getattr(function, "__closure__", None) or ()):
+        with suppress(ValueError):  # never filled
+            held[index] = cell.cell_contents
+    return held
 
 
 def _shallow(attributes: Mapping[Any, Any]) -> str:
