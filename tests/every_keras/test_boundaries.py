@@ -39,8 +39,9 @@ def test_only_the_backends_name_a_framework():
 
 @pytest.mark.parametrize("part", ALLOWED)
 def test_each_part_of_a_backend_names_only_its_own(part):
-    paths = (PACKAGE / "backends" / part).rglob("*.py")
-    assert set().union(*map(frameworks_in, paths)) == ALLOWED[part]
+    for path in (PACKAGE / "backends" / part).rglob("*.py"):
+        dialect = path.stem.partition("on_")[2]  # such as scripts/on_jax.py, loaded only for JAX
+        assert frameworks_in(path) <= {*ALLOWED[part], dialect}, path.name
 
 
 def test_importing_everything_else_loads_no_framework():

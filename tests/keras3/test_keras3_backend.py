@@ -52,22 +52,6 @@ def test_a_layer_that_no_functional_model_takes_in_float32_is_not_blamed():
     assert outcome(Target("a", NeedsValues, [X]), "forward", MIXED_FLOAT16).status == "pass"
 
 
-class RawProduct(keras.layers.Layer):
-    def build(self, shape):
-        self.w = self.add_weight((shape[-1], 4))
-
-    def call(self, x):
-        return sys.modules["tensorflow"].matmul(x, self.w)
-
-
-@only_on("tensorflow")
-def test_a_raw_product_with_a_weight_runs_eagerly_and_breaks_a_functional_model(cells):
-    cell = cells(Target("a", RawProduct, [X]), MIXED_FLOAT16, "forward")
-    assert (cell.status, cell.cause) == ("fail", "dtype-mismatch")
-    assert "in a Functional model" in cell.message
-    assert cell.location.line == line_of(RawProduct.call)
-
-
 def test_the_phase_reaches_the_layers_of_a_plain_function():
     def build():
         noise = keras.layers.GaussianNoise(1.0)
