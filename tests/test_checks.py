@@ -10,6 +10,7 @@ from tensorflow.python.keras import layers as private_layers
 
 from conformance import Target, Task, floats, ints
 from conformance.vocabulary import CHECKS, POLICIES
+from tests.verdicts import outcome
 
 F16 = "mixed_float16"
 X = [floats(8, 4)]
@@ -85,6 +86,16 @@ def test_a_target_without_a_reference_is_an_error_in_every_cell(cells, target, c
     found = [cells(target, policy, check) for policy in POLICIES for check in CHECKS]
     assert set(map(verdict, found)) == {("error", cause)}
     assert text in found[-1].message
+
+
+def test_a_lookup_table_is_no_variable():
+    def build():
+        lookup = tf.keras.layers.IntegerLookup(output_mode="multi_hot")
+        lookup.adapt([1, 2, 3])
+        return tf.keras.Sequential([lookup, tf.keras.layers.Dense(4)])
+
+    target = Target("a", build, [np.array([[1, 2], [3, 9]])])
+    assert outcome(target, "parity", "mixed_float16").status == "pass"
 
 
 def test_a_target_that_differs_from_run_to_run_is_not_blamed_on_precision(cells):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class _Stepper:
         self._on_replicas: tuple[Plan, Callable[..., tuple[Tensors, Tensors]]] | None = None
 
     def step(self, calls: Sequence[Call]) -> Step:
-        scale, before = self._optimizer.loss_scale(), self._values()
+        scale, before = self._optimizer.loss_scale(), self._checksums()
         calls = [replace(call, loss_scale=scale) for call in calls]
         call, replicas = calls[0], self._instance.framework.replicas
         with self._instance.scope(call.noise, stage_of(call.training), call.mode) as observer:
@@ -55,12 +56,13 @@ class _Stepper:
                 run = self._alone(call, observer)
             else:
                 run = self._together(replicas, calls, observer)
-        same = (np.array_equal(old, new) for old, new in zip(before, self._values()))
-        return Step(run, scale, applied=not all(same))
+        return Step(run, scale, applied=self._checksums() != before)
 
-    def _values(self) -> list[Any]:
+    def _checksums(self) -> list[int]:
+        """A copy of the weights would be a large model's peak of memory."""
         api, framework = self._instance.api, self._instance.framework
-        return [framework.to_numpy(api.value_of(v)) for v in self._variables.values()]
+        arrays = (framework.to_numpy(api.value_of(v)) for v in self._variables.values())
+        return [zlib.crc32(np.ravel(values).view("uint8").data) for values in arrays]
 
     def _apply(self, gradients: Tensors, observer: Observer) -> None:
         observer.stage = _STAGE

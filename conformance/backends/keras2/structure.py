@@ -59,7 +59,8 @@ def recurrent_states(root: Any) -> set[int]:
 def named_variables(root: Any, created: list[Any]) -> list[tuple[str, Any]]:
     """The object's own variables, then any others made for it, as by a closure."""
     found = [(path, v) for path, v in walk(root) if isinstance(v, tf.Variable)]
-    own = list(root.weights) if isinstance(root, tf.keras.layers.Layer) else []
+    weights = root.weights if isinstance(root, tf.keras.layers.Layer) else []
+    own = [v for v in weights if isinstance(v, tf.Variable)]  # a lookup table poses as a weight
     others = [] if isinstance(root, tf.keras.Model) else created
     variables = (*own, *(v for _, v in found), *others)
     return paths.named(variables, found, lambda v: id(hooks.storage_of(v)))
