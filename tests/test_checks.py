@@ -92,7 +92,9 @@ def test_a_lookup_table_is_no_variable():
     def build():
         lookup = tf.keras.layers.IntegerLookup(output_mode="multi_hot")
         lookup.adapt([1, 2, 3])
-        return tf.keras.Sequential([lookup, tf.keras.layers.Dense(4)])
+        return tf.keras.Sequential(
+            [tf.keras.Input(2, dtype="int64"), lookup, tf.keras.layers.Dense(4)]
+        )
 
     target = Target("a", build, [np.array([[1, 2], [3, 9]])])
     assert outcome(target, "parity", "mixed_float16").status == "pass"
