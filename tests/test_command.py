@@ -39,14 +39,14 @@ def test_run_takes_the_installed_suites_and_names_the_others(tmp_path):
     [
         (["run", "transformer"], (), "Did you mean 'transformers'?"),
         (["run", "transformers"], ("transformers",), "pip install 'transformers<5'"),
-        (["run"], ("tensorflow",), "TensorFlow is not installed"),
+        (["run"], ("tensorflow",), "There is no Keras to run"),
         (["run", "keras-rs"], (), "The keras-rs suite is for Keras 3, and this is Keras 2."),
         (["run", "tcn"], (), "The keras-tcn suite is for Keras 3"),
         (["run", "--policy=half"], (), "invalid choice: 'half'"),
         (["run", "--baseline=absent.toml"], (), "Cannot read the baseline"),
         (["run", "empty.py", "-n0"], (), "No case was selected"),
         (["run", "wrong.py", "-n2"], (), "wrong.py:2: floats() got the shape (0,)"),
-        (["doctor"], ("tensorflow",), "TensorFlow is not installed"),
+        (["doctor"], ("tensorflow",), "There is no Keras to run"),
     ],
 )
 def test_wrong_usage_exits_2_with_one_message(tmp_path, arguments, hiding, text):

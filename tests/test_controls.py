@@ -15,7 +15,7 @@ NO_BFLOAT16_WARP = {(check, MIXED_BFLOAT16) for check in ("forward", "inputs", "
 REAL_FAULTS = {
     "RandomRotation": NO_BFLOAT16_WARP,
     "RandomZoom": NO_BFLOAT16_WARP,
-    "Discretization": {(c, policy) for c in ("forward", "override") for policy in MIXED_POLICIES},
+    "Discretization": {("forward", policy) for policy in MIXED_POLICIES},
     "CategoryEncoding": {("override", policy) for policy in MIXED_POLICIES},
 }
 FLOAT16_RANGE = {("stress", MIXED_FLOAT16)}
@@ -29,6 +29,7 @@ REAL_LIMITS = {
     "Dot": FLOAT16_RANGE,
     "Dot(cosine)": FLOAT16_RANGE,
     "CategoryEncoding": {("dtypes", policy) for policy in MIXED_POLICIES},
+    "Discretization": {("override", policy) for policy in MIXED_POLICIES},
     "deep_stack": REPORTS_FLOAT32_WHEN_LOADED,
     "convolutional_network": REPORTS_FLOAT32_WHEN_LOADED,
 }

@@ -31,7 +31,7 @@ def test_a_wrong_option(project, arguments, text):
 
 def test_a_device_that_is_not_there_ends_the_run_and_writes_nothing(project):
     project.declare(SOUND)
-    assert_one_clear_message(project.run("--conformance-device=tpu"), "does not run on a TPU")
+    assert_one_clear_message(project.run("--conformance-device=tpu"), "A TPU was asked for")
     assert not (project.path / "out").exists()
 
 
@@ -64,5 +64,5 @@ def test_a_missing_framework(project):
         """
     )
     result = project.run(subprocess=True)
-    assert_one_clear_message(result, "TensorFlow is not installed")
+    assert_one_clear_message(result, "There is no Keras to run")
     result.assert_outcomes(failed=1)

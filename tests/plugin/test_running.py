@@ -24,10 +24,10 @@ def test_each_policy_and_check_is_a_marked_test(project):
     ]
 
 
-def test_a_mode_is_appended_to_the_id_and_skips_with_the_reason(project):
+def test_a_mode_is_appended_to_the_id(project):
     project.declare(SOUND)
-    project.run("--conformance-mode=xla", "--conformance-policy=float32").assert_outcomes(skipped=1)
-    assert "no xla mode" in project.cells["Dense-float32-forward-xla"].message
+    project.run("--conformance-mode=xla", "--conformance-policy=float32").assert_outcomes(passed=1)
+    assert project.cells["Dense-float32-forward-xla"].mode == "xla"
 
 
 def test_a_sound_layer_passes_and_the_report_is_whole(project):

@@ -16,7 +16,7 @@ _BEFORE_THE_MESSAGE = re.compile(
     r"\A.*defined at \(most recent call last\):\n(?:\s*\n| .*\n|<stack.*\n|Node: .*\n)*"
 )
 _MIXED_PRECISIONS = "floating point types of different precisions"
-_GRAPH_NAME = re.compile(r" \S*\[_XlaMustCompile\S*\]")
+_GRAPH_NAME = re.compile(r"(?<=compile graph) \S+\]")
 _GRAPH_ERROR = "Graph execution error:"
 _NUMBERED = re.compile(r"\s*\[Op:__inference\w+\]|\s*\[\[.*|__inference_\w+", re.DOTALL)
 
