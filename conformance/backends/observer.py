@@ -8,7 +8,7 @@ from collections import defaultdict
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator, NamedTuple
 
-from conformance.backends.patching import patched
+from conformance.backends.patching import patched, unconverted
 from conformance.backends.protocol import MissingKernel
 from conformance.backends.trace import Frame, current_frames
 from conformance.numerics.noise import Noise, NoisePool, NoiseSource
@@ -80,6 +80,7 @@ def watching_layers(base: Any, current: Callable[[], Observer | None]) -> Iterat
             observer.made.setdefault(id(layer), (layer, _where_policy_is_chosen(layer)))
         native_init(layer, *args, **kwargs)
 
+    @unconverted
     def call(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
         observer = current()
         if observer is None:
@@ -87,9 +88,8 @@ def watching_layers(base: Any, current: Callable[[], Observer | None]) -> Iterat
         with observer.inside(layer):
             return native_call(layer, *args, **kwargs)
 
-    # Keras reads constructor signatures, and AutoGraph passes over a function with this mark.
+    # Keras reads constructor signatures.
     vars(init).update(__wrapped__=native_init, __signature__=inspect.signature(native_init))
-    vars(call).update(autograph_info__=None)
     with patched(base, "__init__", init), patched(base, "__call__", call):
         yield
 

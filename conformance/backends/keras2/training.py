@@ -9,7 +9,7 @@ from typing import Any, Iterator, Sequence
 import tensorflow as tf
 
 from conformance.backends.keras2 import hooks
-from conformance.backends.patching import patched
+from conformance.backends.patching import patched, unconverted
 from conformance.backends.protocol import Unavailable
 from conformance.backends.tensorflow.graph_hooks import source_frames
 from conformance.backends.trace import Frame
@@ -60,7 +60,7 @@ class StepWatcher:
             return native_gradient(*args, **kwargs)
 
         with ExitStack() as stack:
-            stack.enter_context(patched(tf.GradientTape, "gradient", _unconverted(gradient)))
+            stack.enter_context(patched(tf.GradientTape, "gradient", unconverted(gradient)))
             if hasattr(kind, "get_scaled_loss"):
                 for name, replacement in self._watching_the_scale(kind).items():
                     stack.enter_context(patched(kind, name, replacement))
@@ -85,17 +85,11 @@ class StepWatcher:
                 self.scaled = before
                 return result
 
-            return _unconverted(method)
+            return unconverted(method)
 
         return {
             "loss_scale": property(loss_scale),
-            "get_scaled_loss": _unconverted(get_scaled_loss),
+            "get_scaled_loss": unconverted(get_scaled_loss),
             "get_unscaled_gradients": not_counted(kind.get_unscaled_gradients),
             "apply_gradients": not_counted(kind.apply_gradients),
         }
-
-
-def _unconverted(function: Any) -> Any:
-    """Marks it for AutoGraph to pass over."""
-    vars(function).update(autograph_info__=None)
-    return function

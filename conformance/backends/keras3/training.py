@@ -10,7 +10,7 @@ from typing import Any, Callable, Iterator, Sequence
 import keras
 
 from conformance.backends.keras3 import hooks
-from conformance.backends.patching import patched
+from conformance.backends.patching import patched, unconverted
 from conformance.backends.protocol import Unavailable
 from conformance.backends.trace import Frame, current_frames
 from conformance.vocabulary import EAGER, XLA
@@ -106,5 +106,4 @@ def _announced(native: Any, hear: Callable[[], None]) -> Any:
         hear()
         return native(*args, **kwargs)
 
-    vars(method).update(autograph_info__=None)  # for AutoGraph to pass over
-    return method
+    return unconverted(method)

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Callable, ContextManager, Iterator, NamedTuple
 
 from conformance.backends.models.anatomy import is_layer
-from conformance.backends.patching import patched
+from conformance.backends.patching import patched, unconverted
 from conformance.backends.selection import keras_module
 
 # Takes the layer and its arguments. What it returns, if anything, is then given the outputs.
@@ -43,6 +43,7 @@ class Constructions:
             yield
 
     def _noting(self, native: Any) -> Any:
+        @unconverted
         @functools.wraps(native)
         def new(kind: type, /, *args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
@@ -53,7 +54,6 @@ class Constructions:
                 seen[key] = (weakref.ref(layer, lambda _: seen.pop(key, None)), made)
             return layer
 
-        new.autograph_info__ = None  # type: ignore[attr-defined]
         return staticmethod(new)
 
 
@@ -91,6 +91,7 @@ def watching_calls(listener: Listener) -> ContextManager[None]:
         finally:
             busy.listening = False
 
+    @unconverted
     @functools.wraps(native)
     def call(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
@@ -100,6 +101,4 @@ def watching_calls(listener: Listener) -> ContextManager[None]:
             undisturbed_by_itself(then, outputs)
         return outputs
 
-    # AutoGraph leaves this function alone, and still converts the layer's own `call`.
-    call.autograph_info__ = None  # type: ignore[attr-defined]
     return patched(base, "__call__", call)

@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator, Sequence, Union
 import numpy as np
 import tensorflow as tf
 
-from conformance.backends.patching import patched
+from conformance.backends.patching import patched, unconverted
 from conformance.backends.tensorflow.hooks import EagerOp, off_the_tape, op_definition, private
 from conformance.backends.trace import Frame, current_frames
 
@@ -80,6 +80,7 @@ def functions_inlined(outermost_too: bool) -> Iterator[None]:
     function_type = type(tf.function(lambda: None))
     native = getattr(function_type.__call__, "native", function_type.__call__)
 
+    @unconverted
     def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if _breaks_signature(function, [args, kwargs]):
             with _running_eagerly(False):
@@ -90,7 +91,7 @@ def functions_inlined(outermost_too: bool) -> Iterator[None]:
             return converted(function.python_function, args, kwargs)
         return function.python_function(*args, **kwargs)
 
-    vars(call).update(native=native, autograph_info__=None)
+    vars(call).update(native=native)
     with _running_eagerly(outermost_too), patched(function_type, "__call__", call):
         yield
 

@@ -3,18 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any, Callable, Sequence, TypeVar
+from typing import Any, Callable, Sequence
 
+from conformance.backends.patching import unconverted
 from conformance.numerics.formats import SIXTEEN_BIT
 from conformance.vocabulary import FLOAT32
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def unconverted(function: Function) -> Function:
-    """TensorFlow's AutoGraph passes over a function with this mark, and over what it calls."""
-    vars(function).update(autograph_info__=None)
-    return function
 
 
 class Casts(ABC):
