@@ -10,7 +10,7 @@ from pathlib import Path
 from conformance.errors import ConformanceError
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str, *, durable: bool = True) -> None:
     """Replace a file in one step, so that a killed run leaves the old one whole."""
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
@@ -20,7 +20,8 @@ def write_atomically(path: Path, text: str) -> None:
             with draft.open("wb") as stream:
                 stream.write(text.encode("utf-8", "replace"))
                 stream.flush()
-                os.fsync(stream.fileno())
+                if durable:
+                    os.fsync(stream.fileno())
             os.replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)

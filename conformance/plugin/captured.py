@@ -12,7 +12,7 @@ import pytest
 from conformance.plugin.expectations import rule, settle
 from conformance.plugin.messages import MESSAGE, USAGE_ERROR
 from conformance.plugin.options import Options
-from conformance.reporting.explanation import printable
+from conformance.reporting.escaping import printable
 from conformance.results.cells import Cell
 from conformance.results.storage import cell_from_json
 

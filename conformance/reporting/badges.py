@@ -6,13 +6,12 @@ import functools
 import json
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Iterable
 from urllib.parse import urlencode
 
 import anybadge
 
-from conformance.files import slug, write_atomically
+from conformance.files import slug
 from conformance.results.history import History
 from conformance.results.libraries import Library
 from conformance.results.scores import NO_DATA, Score
@@ -26,6 +25,8 @@ _SHADES = {
     "red": "#c62828",
     "lightgrey": "#757575",
 }
+# anybadge measures each text dozens of times, and tries an import for every character.
+_text_width = functools.lru_cache(maxsize=None)(anybadge.Badge("label", "value").get_text_width)
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,9 @@ def list_badges(libraries: Iterable[Library], history: History) -> list[Badge]:
     return list({badge.path: badge for badge in badges}.values())
 
 
-def write_badges(badges: Iterable[Badge], site: Path) -> None:
+def badge_files(badges: Iterable[Badge]) -> dict[str, str]:
+    """The text of each file, by its path from the site's root."""
+    files = {}
     for badge in badges:
         endpoint = {
             "schemaVersion": 1,
@@ -98,8 +101,9 @@ def write_badges(badges: Iterable[Badge], site: Path) -> None:
             "message": badge.message,
             "color": badge.color,
         }
-        write_atomically(site / f"{badge.path}.json", json.dumps(endpoint) + "\n")
-        write_atomically(site / f"{badge.path}.svg", _svg(badge.label, badge.message, badge.color))
+        files[f"{badge.path}.json"] = json.dumps(endpoint) + "\n"
+        files[f"{badge.path}.svg"] = _svg(badge.label, badge.message, badge.color)
+    return files
 
 
 @functools.lru_cache(maxsize=None)
@@ -108,7 +112,6 @@ def _svg(label: str, message: str, color: str) -> str:
     drawing = anybadge.Badge(
         re.sub(r"[^\w .+-]", "_", label), message, default_color=_SHADES[color]
     )
-    # It measures the same two texts dozens of times, which takes most of a small report's time.
-    drawing.get_text_width = functools.lru_cache(maxsize=None)(drawing.get_text_width)
+    drawing.get_text_width = _text_width
     # Its mask ids count up within a process, which would make equal badges differ.
     return re.sub(r'(id="|url\(#)anybadge_\d+', r"\1outline", drawing.badge_svg_text) + "\n"

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
-from conformance.reporting.escaping import markdown_text
+from conformance.reporting.escaping import fenced, markdown_text
 from conformance.reporting.explanation import describe_workaround, place, reach, title
 from conformance.reporting.overview import describe_environment
 from conformance.results.document import Environment
@@ -40,8 +38,3 @@ def finding_blocks(finding: Finding) -> list[str]:
         blocks.append(f"**Workaround:** {markdown_text(describe_workaround(workaround))}")
         blocks += [fenced(workaround.snippet, "python")] if workaround.snippet else []
     return list(filter(None, blocks))
-
-
-def fenced(code: str, language: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return f"{fence}{language}\n{code.rstrip()}\n{fence}"

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Iterator, NamedTuple, Sequence
 
 from conformance.reporting.escaping import log_text, markdown_text, one_line
-from conformance.results.cells import ERROR, FAIL, STATUSES, Cell
+from conformance.results.cells import BROKEN, STATUSES, Cell
 from conformance.results.comparison import outcome
 from conformance.results.diff import Change, Diff
 
@@ -97,7 +97,7 @@ def _sections(diff: Diff) -> Iterator[tuple[str, list[_Item]]]:
 def _changed(change: Change) -> _Item:
     before, cell = change
     text = f"{cell.id} ({cell.library}): {outcome(before)} to {outcome(cell)}"
-    if cell.status not in (FAIL, ERROR):
+    if cell.status not in BROKEN:
         return _Item(text)
     where = f" ({cell.location})" if cell.location else ""
     return _Item(text, one_line(cell.message, 300) + where)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from conformance.errors import ConformanceError
-from conformance.files import write_atomically
 from conformance.reporting.bug_report import bug_report
+from conformance.reporting.derived import write_derived
 from conformance.reporting.markdown import matrix_markdown
 from conformance.results.cells import ERROR
 from conformance.results.document import Results
@@ -17,10 +17,8 @@ from conformance.results.storage import FILE_NAME, read_results, write_results
 def write_report(results: Results, directory: Path) -> None:
     outdated = _earlier_files(directory)
     write_results(results, directory / FILE_NAME)
-    write_atomically(directory / "matrix.md", matrix_markdown(results))
     files = _finding_files(results)
-    for name, text in files.items():
-        write_atomically(directory / name, text)
+    write_derived(directory, {"matrix.md": matrix_markdown(results), **files})
     for name in outdated - files.keys():
         (directory / name).unlink(missing_ok=True)
 

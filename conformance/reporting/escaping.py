@@ -8,6 +8,7 @@ import re
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 # An underscore inside a word is no emphasis, and most names have one.
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+]")
+_COMMAND_START = re.compile(r"(?<!\S)::")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
 
 
@@ -25,3 +26,13 @@ def markdown_text(text: str, limit: int | None = None) -> str:
 def log_text(text: str, limit: int | None = None) -> str:
     """For the middle of a line in a CI log, where GitHub obeys `##[command]` at any column."""
     return one_line(text, limit).replace("##[", "## [")
+
+
+def printable(text: str) -> str:
+    """One line that a terminal, or a CI runner reading the log, cannot take for a command."""
+    return _COMMAND_START.sub(": :", log_text(text))
+
+
+def fenced(code: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n{code.rstrip()}\n{fence}"

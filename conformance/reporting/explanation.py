@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 import functools
-import re
 import textwrap
-from typing import Iterator
+from typing import Iterator, Sequence
 
-from conformance.reporting.escaping import log_text
+from conformance.reporting.escaping import printable
 from conformance.results.cells import ERROR, FAIL, WARN, Cell, Workaround
 from conformance.results.findings import Finding
 from conformance.vocabulary import CHECKS, POLICIES
 
 _VERBS = {FAIL: "fails", ERROR: "has no verdict", WARN: "has a warning"}
 _LABEL_WIDTH = 12
-_NAMED_TARGETS = 6
-
-
-def printable(text: str) -> str:
-    """One line that a terminal, or a CI runner reading the log, cannot take for a command."""
-    return re.sub(r"(?<!\S)::", ": :", log_text(text))
+_NAMES_SHOWN = 6
 
 
 def title(cell: Cell) -> str:
@@ -47,9 +41,12 @@ def reach(finding: Finding) -> str:
     checks = _listed([cell.check for cell in finding.cells], CHECKS, ", ", "every check")
     policies = _listed([cell.policy for cell in finding.cells], POLICIES, " and ", "every policy")
     others = finding.targets[1:]
-    named = ", ".join(others[:_NAMED_TARGETS])
-    named += f" and {len(others) - _NAMED_TARGETS} more" if len(others) > _NAMED_TARGETS else ""
-    return f"{checks} under {policies}" + (f"; also in {named}" if others else "")
+    return f"{checks} under {policies}" + (f"; also in {first_few(others)}" if others else "")
+
+
+def first_few(names: Sequence[str]) -> str:
+    rest = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def _listed(names: list[str], known: tuple[str, ...], separator: str, all_of_them: str) -> str:
@@ -63,7 +60,7 @@ def explain_cell(cell: Cell) -> str:
 def explain_finding(finding: Finding, directory: str | None = None, width: int = 100) -> str:
     """`directory` is where the report was written, if it was."""
     cell = finding.lead
-    wrapped = functools.partial(_wrap, width)
+    wrapped = functools.partial(_labelled, width)
     lines = [printable(title(cell)), "", *wrapped(cell.message, "  "), *wrapped(place(cell), "  ")]
     if cell.location is not None and cell.location.source:
         lines.append(f"    > {printable(cell.location.source)}")
@@ -88,17 +85,22 @@ def explain_finding(finding: Finding, directory: str | None = None, width: int =
 def explain_briefly(finding: Finding, width: int) -> str:
     cell = finding.lead
     details = (cell.message, place(cell), f"Seen in {reach(finding)}")
-    lines = [line for detail in details for line in _wrap(width, detail, "  ")]
+    lines = [line for detail in details for line in _labelled(width, detail, "  ")]
     return "\n".join([printable(title(cell)), *lines])
 
 
-def _wrap(width: int, text: str | None, indent: str, label: str = "") -> list[str]:
+def _labelled(width: int, text: str | None, indent: str, label: str = "") -> list[str]:
     first = indent + (label.ljust(_LABEL_WIDTH) if label else "")
+    return wrap(text or "", width, first, " " * len(first))
+
+
+def wrap(text: str, width: int, first_indent: str, later_indent: str) -> list[str]:
+    """Paths and ids stay whole, to be copied."""
     return textwrap.wrap(
-        printable(text or ""),
+        printable(text),
         width,
-        initial_indent=first,
-        subsequent_indent=" " * len(first),
+        initial_indent=first_indent,
+        subsequent_indent=later_indent,
         break_long_words=False,
         break_on_hyphens=False,
     )

@@ -8,16 +8,21 @@ from typing import Callable, Iterable, Iterator
 
 from conformance.reporting.escaping import log_text
 from conformance.reporting.job_summary import (
-    append_to_summary,
+    KNOWN,
+    UNEXPECTED,
+    WARNINGS,
     name_cells,
     summarize,
-    unexpected_cells,
+    triage,
 )
-from conformance.results.cells import WARN, Location
+from conformance.results.cells import Location
 from conformance.results.document import Results
-from conformance.results.findings import Finding, group_findings
+from conformance.results.findings import Finding
 
 _SHOWN_FOR_EACH_LEVEL = 10  # GitHub drops the rest without a word.
+_LEVELS = {UNEXPECTED: "error", WARNINGS: "warning", KNOWN: "notice"}
+_SUMMARY_LIMIT = 1024 * 1024  # GitHub drops a larger summary whole.
+_CUT = b"\n\n**Cut short at GitHub's size limit.** The report directory has the rest.\n"
 
 
 def in_actions() -> bool:
@@ -35,19 +40,33 @@ def publish(results: Results, write_line: Callable[[str], None], root: Path) -> 
 def publish_summary(blocks: Iterable[str], write_line: Callable[[str], None]) -> None:
     """A summary that cannot be written must not change the outcome of the job."""
     try:
-        append_to_summary(blocks)
+        _append_to_summary(blocks)
     except OSError as error:
         write_line(f"conformance: cannot write the job summary: {error.strerror}.")
 
 
+def _append_to_summary(blocks: Iterable[str]) -> None:
+    """Add whole blocks to this step's summary, for as long as they fit."""
+    path = os.environ.get("GITHUB_STEP_SUMMARY")
+    if not path:
+        return
+    with open(path, "ab") as summary:
+        room = _SUMMARY_LIMIT - summary.tell() - len(_CUT)
+        if room < 0:
+            return
+        for block in blocks:
+            encoded = f"{block}\n".encode("utf-8", "replace")
+            room -= len(encoded)
+            if room < 0:
+                summary.write(_CUT)
+                return
+            summary.write(encoded)
+
+
 def _annotations(results: Results, root: Path) -> Iterator[str]:
-    levels: dict[str, list[Finding]] = {"error": [], "warning": [], "notice": []}
-    for finding in group_findings(results.cells):
-        if unexpected_cells(finding):
-            levels["error"].append(finding)
-        else:
-            levels["warning" if finding.lead.status == WARN else "notice"].append(finding)
-    for level, findings in levels.items():
+    sections = triage(results)
+    for heading, level in _LEVELS.items():
+        findings = sections[heading]
         fit = len(findings) <= _SHOWN_FOR_EACH_LEVEL
         shown = len(findings) if fit else _SHOWN_FOR_EACH_LEVEL - 1
         for finding in findings[:shown]:
@@ -59,7 +78,7 @@ def _annotations(results: Results, root: Path) -> Iterator[str]:
 
 
 def _annotate(level: str, finding: Finding, root: Path) -> str:
-    cells = unexpected_cells(finding) or list(finding.cells)
+    cells = finding.unexpected or finding.cells
     lead = cells[0]
     properties = _place(lead.location, root) if lead.location else {}
     properties["title"] = f"{lead.target} under {lead.policy}: {lead.cause or lead.status}"

@@ -2,48 +2,30 @@
 
 from __future__ import annotations
 
-import os
 from typing import Iterable, Iterator
 
 from conformance.reporting.escaping import markdown_text
-from conformance.results.cells import ERROR, FAIL, Cell
+from conformance.reporting.explanation import first_few
+from conformance.results.cells import WARN, Cell
 from conformance.results.document import Results
 from conformance.results.findings import Finding, group_findings
 from conformance.results.scores import Score, score_libraries
 from conformance.vocabulary import POLICIES
 
-SIZE_LIMIT = 1024 * 1024  # GitHub drops a larger summary whole.
-_CUT = b"\n\n**Cut short at GitHub's size limit.** The report directory has the rest.\n"
-_CELLS_NAMED = 6
+UNEXPECTED, KNOWN, WARNINGS = "Unexpected", "In the baseline", "Warnings"
 
 
-def append_to_summary(blocks: Iterable[str]) -> None:
-    """Add whole blocks to this step's summary, for as long as they fit."""
-    path = os.environ.get("GITHUB_STEP_SUMMARY")
-    if not path:
-        return
-    with open(path, "ab") as summary:
-        room = SIZE_LIMIT - summary.tell() - len(_CUT)
-        if room < 0:
-            return
-        for block in blocks:
-            encoded = f"{block}\n".encode("utf-8", "replace")
-            room -= len(encoded)
-            if room < 0:
-                summary.write(_CUT)
-                return
-            summary.write(encoded)
-
-
-def unexpected_cells(finding: Finding) -> list[Cell]:
-    """The cells that fail the run."""
-    return [cell for cell in finding.cells if cell.status in (FAIL, ERROR) and cell.known is None]
+def triage(results: Results) -> dict[str, list[Finding]]:
+    """The findings under their headings, the most urgent first."""
+    sections: dict[str, list[Finding]] = {UNEXPECTED: [], KNOWN: [], WARNINGS: []}
+    for finding in group_findings(results.cells):
+        expected = WARNINGS if finding.lead.status == WARN else KNOWN
+        sections[UNEXPECTED if finding.unexpected else expected].append(finding)
+    return sections
 
 
 def name_cells(cells: Iterable[Cell]) -> str:
-    ids = [cell.id for cell in cells]
-    rest = len(ids) - _CELLS_NAMED
-    return ", ".join(ids[:_CELLS_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+    return first_few([cell.id for cell in cells])
 
 
 def summarize(results: Results) -> Iterator[str]:
@@ -59,17 +41,10 @@ def summarize(results: Results) -> Iterator[str]:
         yield "**This run is partial:** some declared cells did not run.\n"
     yield f"| Library | {' | '.join(POLICIES)} |\n|---{'|---' * len(POLICIES)}|"
     for library, scores in score_libraries(results).items():
-        name = markdown_text(f"{library} {environment.packages.get(library, '')}")
+        name = markdown_text(environment.with_version(library))
         yield f"| {name} | {' | '.join(_describe(scores[policy]) for policy in POLICIES)} |"
 
-    sections: dict[str, list[Finding]] = {"Unexpected": [], "In the baseline": [], "Warnings": []}
-    for finding in group_findings(results.cells):
-        if unexpected_cells(finding):
-            sections["Unexpected"].append(finding)
-        else:
-            known = finding.lead.status in (FAIL, ERROR)
-            sections["In the baseline" if known else "Warnings"].append(finding)
-    for title, findings in sections.items():
+    for title, findings in triage(results).items():
         if findings:
             yield f"\n### {title} ({len(findings)})\n"
             yield from map(_list_item, findings)
@@ -82,7 +57,7 @@ def _describe(score: Score) -> str:
 
 
 def _list_item(finding: Finding) -> str:
-    cells = unexpected_cells(finding) or list(finding.cells)
+    cells = finding.unexpected or finding.cells
     lead = cells[0]
     details = {
         "What": lead.message,

@@ -6,7 +6,7 @@ from conformance.reporting.bug_report import finding_blocks
 from conformance.reporting.escaping import markdown_text
 from conformance.reporting.explanation import title
 from conformance.reporting.overview import Entry, conditions, overview, policies_of
-from conformance.results.cells import ERROR, FAIL
+from conformance.results.cells import BROKEN, ERROR
 from conformance.results.document import Results
 from conformance.results.findings import group_findings
 
@@ -15,11 +15,13 @@ def matrix_markdown(results: Results) -> str:
     policies = policies_of(results)
     blocks = ["# Mixed precision matrix", *map(markdown_text, conditions(results))]
     for library, rows in overview(results).items():
-        version = results.environment.packages.get(library, "")
         table = [_row(["Target", *policies]), _row(["---"] * (1 + len(policies)))]
         for name, entries in rows.items():
             table.append(_row([markdown_text(name), *(_entry(entries.get(p)) for p in policies)]))
-        blocks += [f"## {markdown_text(f'{library} {version}')}", "\n".join(table)]
+        blocks += [
+            f"## {markdown_text(results.environment.with_version(library))}",
+            "\n".join(table),
+        ]
     findings = group_findings(results.cells)
     blocks += ["## Findings"] if findings else []
     for finding in findings:
@@ -35,4 +37,4 @@ def _row(cells: list[str]) -> str:
 
 def _entry(entry: Entry | None) -> str:
     text = markdown_text(str(entry)) if entry else ""
-    return f"**{text}**" if entry and entry.status in (FAIL, ERROR) else text
+    return f"**{text}**" if entry and entry.status in BROKEN else text

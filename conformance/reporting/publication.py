@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Iterable, Sequence
 
 from conformance.errors import ConformanceError
-from conformance.files import write_atomically
-from conformance.reporting.badges import Badge, list_badges, write_badges
+from conformance.reporting.badges import Badge, badge_files, list_badges
 from conformance.reporting.changes import diff_as_markdown
+from conformance.reporting.derived import write_derived
 from conformance.reporting.site import render_site, results_path
 from conformance.results import history as histories
 from conformance.results import storage
@@ -47,12 +47,14 @@ def publish_site(
             history = histories.record(history, diff.new, now, earlier_label)
     libraries = list_libraries(environments, absent, history)
     badges = list_badges(libraries, history)
-    page = render_site(environments, absent, libraries, history, now)
+    files = {
+        "index.html": render_site(environments, absent, libraries, history, now),
+        "diff.md": "\n".join(diff_as_markdown(diffs)) + "\n",
+        **badge_files(badges),
+    }
 
     histories.write_history(history, site / histories.FILE_NAME)
-    write_atomically(site / "index.html", page)
-    write_badges(badges, site)
-    write_atomically(site / "diff.md", "\n".join(diff_as_markdown(diffs)) + "\n")
+    write_derived(site, files)
     for results in environments:
         storage.write_results(results, site / results_path(results.environment.label))
     # An absent environment keeps its last results, for the next run to be compared with.

@@ -2,60 +2,45 @@
 
 from __future__ import annotations
 
-import io
+from typing import Iterator, Mapping
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
-from conformance.reporting.explanation import explain_briefly, explain_finding, printable
+from conformance.reporting.columns import Styled, lay_out
+from conformance.reporting.escaping import printable
+from conformance.reporting.explanation import explain_briefly, explain_finding
 from conformance.reporting.overview import conditions, overview, policies_of
 from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
 from conformance.results.document import Results
 from conformance.results.findings import group_findings
 
-_STYLES = {PASS: "green", WARN: "yellow", FAIL: "bold red", ERROR: "bold magenta", SKIP: "dim"}
+_HEADING = "heading"
+# Bold, green, yellow, bold red, bold magenta and dim.
+_STYLES = {_HEADING: "1", PASS: "32", WARN: "33", FAIL: "1;31", ERROR: "1;35", SKIP: "2"}
 _NARROWEST, _WIDEST = 100, 130
 
 
 def render(results: Results, directory: str | None, width: int, colour: bool) -> str:
     width = min(max(width, _NARROWEST), _WIDEST)
-    stream = io.StringIO()
-    console = Console(file=stream, width=width, force_terminal=colour, no_color=not colour)
-
-    def show(text: str = "", style: str = "") -> None:
-        console.print(Text(text, style), soft_wrap=True)
-
-    findings = group_findings(results.cells)
-    console.print(_table(results))
-    show()
-    for line in conditions(results):
-        show(printable(line))
-    for finding in findings:
-        show()
-        heading, _, body = (
+    styles = _STYLES if colour else dict.fromkeys(_STYLES, "")
+    lines = [*lay_out(list(_rows(results, styles)), width), ""]
+    lines += map(printable, conditions(results))
+    for finding in group_findings(results.cells):
+        heading, *body = (
             explain_briefly(finding, width)
             if finding.lead.status == WARN
             else explain_finding(finding, directory, width)
-        ).partition("\n")
-        show(heading, _STYLES[finding.lead.status])
-        show(body)
+        ).splitlines()
+        lines += ["", str(Styled(heading, styles[finding.lead.status])), *body]
     if directory is not None:
-        show(f"\nWrote {directory}/results.json and {directory}/matrix.md")
-    return "".join(f"{line.rstrip()}\n" for line in stream.getvalue().splitlines())
+        lines += ["", f"Wrote {directory}/results.json and {directory}/matrix.md"]
+    return "".join(f"{line.rstrip()}\n" for line in lines)
 
 
-def _table(results: Results) -> Table:
+def _rows(results: Results, styles: Mapping[str, str]) -> Iterator[list[Styled]]:
     policies = policies_of(results)
-    table = Table(box=None, pad_edge=False)
-    table.add_column("Target", no_wrap=True, max_width=_NARROWEST // 2, overflow="ellipsis")
-    for policy in policies:
-        table.add_column(policy, overflow="fold")
-    for library, rows in overview(results).items():
-        version = results.environment.packages.get(library, "")
-        table.add_row(Text(printable(f"{library} {version}"), "bold"))
-        for name, entries in rows.items():
-            shown = (entries.get(policy) for policy in policies)
-            cells = (Text(str(entry), _STYLES[entry.status]) if entry else "" for entry in shown)
-            table.add_row(Text(f"  {printable(name)}"), *cells)
-    return table
+    yield [Styled(name, styles[_HEADING]) for name in ("Target", *policies)]
+    for library, targets in overview(results).items():
+        yield [Styled(printable(results.environment.with_version(library)), styles[_HEADING])]
+        for name, entries in targets.items():
+            shown = map(entries.get, policies)
+            cells = (Styled(str(one), styles[one.status]) if one else Styled("") for one in shown)
+            yield [Styled(f"  {printable(name)}"), *cells]

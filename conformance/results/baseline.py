@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import codecs
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterable, Mapping
-
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
 
 from conformance.errors import ConformanceError
 from conformance.files import write_atomically
 from conformance.results import causes
 from conformance.results.cells import COMPATIBLE, FAIL, Cell
 from conformance.vocabulary import CHECKS, MIXED_POLICIES, case_id, split_case_id
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 SCHEMA = 1
 _HEADER = f"""\
@@ -40,7 +43,13 @@ class KnownFailure:
 
 def read_baseline(path: Path) -> dict[str, KnownFailure]:
     """The known failures by case id."""
-    return _entries(_parse(path).unwrap(), path)
+    text = _read_text(path)
+    try:
+        data = tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        # tomlkit is far slower, but it writes escapes from TOML 1.1 that only it may know.
+        data = _editable(text, path).unwrap()
+    return _entries(data, path)
 
 
 def update_baseline(path: Path, cells: Iterable[Cell]) -> tuple[int, int]:
@@ -48,9 +57,11 @@ def update_baseline(path: Path, cells: Iterable[Cell]) -> tuple[int, int]:
 
     Entries whose cells did not run, or gave no verdict, stay as they are.
     """
-    document = _parse(path) if path.exists() else tomlkit.parse(_HEADER)
+    import tomlkit
+
+    document = _editable(_read_text(path) if path.exists() else _HEADER, path)
     _entries(document.unwrap(), path)
-    known: Any = document.setdefault("known", tomlkit.table(is_super_table=True))
+    known = document.setdefault("known", tomlkit.table(is_super_table=True))
     spelled = {_canonical(key, path): key for key in known}
     added = removed = 0
     for cell in cells:
@@ -77,7 +88,7 @@ def _malformed(path: Path, problem: str, hint: str = _EXAMPLE) -> ConformanceErr
     return ConformanceError("baseline-malformed", f"Baseline {path.name}: {problem}.", hint)
 
 
-def _parse(path: Path) -> tomlkit.TOMLDocument:
+def _read_text(path: Path) -> str:
     try:
         raw = path.read_bytes()
     except OSError as error:
@@ -90,11 +101,19 @@ def _parse(path: Path) -> tomlkit.TOMLDocument:
     utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = raw.decode("utf-16" if utf16 else "utf-8-sig")
-        return tomlkit.parse(text.replace("\r\n", "\n").replace("\r", "\n"))
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise _malformed(path, f"line {line} is not UTF-8", "Save the file as UTF-8.") from None
-    except TOMLKitError as error:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _editable(text: str, path: Path) -> Any:
+    """The file with its comments and layout."""
+    import tomlkit
+
+    try:
+        return tomlkit.parse(text)
+    except tomlkit.exceptions.TOMLKitError as error:
         raise _malformed(path, f"not valid TOML ({error})") from None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any, Iterable, Mapping, NamedTuple
 
@@ -10,6 +11,7 @@ from conformance.vocabulary import CHECKS, EAGER, MODES, POLICIES, case_id
 PASS, WARN, FAIL, ERROR, SKIP = "pass", "warn", "fail", "error", "skip"
 STATUSES = (FAIL, ERROR, WARN, PASS, SKIP)  # worst first
 COMPATIBLE = (PASS, WARN)
+BROKEN = (FAIL, ERROR)
 
 
 @dataclass(frozen=True)
@@ -85,14 +87,15 @@ def verdict(cells: Iterable[Cell]) -> str:
 
 
 def display_order(cell: Cell) -> tuple[Any, ...]:
-    def rank(value: str, known: tuple[str, ...]) -> tuple[int, str]:
-        return (known.index(value) if value in known else len(known), value)
+    within = _order_in_target(cell.mode, cell.policy, cell.check)
+    return (cell.library, cell.target.casefold(), cell.target, within)
 
-    return (
-        cell.library,
-        cell.target.casefold(),
-        cell.target,
-        rank(cell.mode, MODES),
-        rank(cell.policy, POLICIES),
-        rank(cell.check, CHECKS),
-    )
+
+@functools.lru_cache(maxsize=None)
+def _order_in_target(mode: str, policy: str, check: str) -> tuple[int, int, int, str]:
+    return (MODES.index(mode), POLICIES.index(policy), check_rank(check), check)
+
+
+def check_rank(check: str) -> int:
+    """A check that a later release added comes last."""
+    return CHECKS.index(check) if check in CHECKS else len(CHECKS)

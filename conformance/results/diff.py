@@ -5,12 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple, Sequence
 
-from conformance.results.cells import COMPATIBLE, ERROR, FAIL, SKIP, Cell, display_order
+from conformance.results.cells import BROKEN, COMPATIBLE, SKIP, Cell, display_order
 from conformance.results.comparison import VersionChange, outcome, version_changes, versions
 from conformance.results.document import Results
 from conformance.results.scores import target_verdicts
-
-_BROKEN = (FAIL, ERROR)
 
 
 class Change(NamedTuple):
@@ -53,11 +51,11 @@ def diff_results(old: Results | None, new: Results | None) -> Diff:
             continue
         change, was = Change(before[key], cell), before[key].status
         # A check that used to be skipped can still take a compatible target down.
-        if was == SKIP and cell.status in _BROKEN:
+        if was == SKIP and cell.status in BROKEN:
             was = verdicts[cell.library, cell.target, cell.policy, cell.mode]
-        if was in COMPATIBLE and cell.status in _BROKEN:
+        if was in COMPATIBLE and cell.status in BROKEN:
             regressions.append(change)
-        elif was in _BROKEN and cell.status in COMPATIBLE:
+        elif was in BROKEN and cell.status in COMPATIBLE:
             fixes.append(change)
         else:
             others.append(change)

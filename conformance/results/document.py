@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Iterator, Mapping
+from functools import cached_property
+from typing import Mapping
 
 from conformance.results.cells import Cell
 from conformance.vocabulary import CHECKS, EAGER, POLICIES
@@ -23,6 +24,9 @@ class Environment:
     @property
     def label(self) -> str:
         return self.name or f"keras-{self.keras}-{self.backend}-{self.device}"
+
+    def with_version(self, library: str) -> str:
+        return f"{library} {self.packages.get(library, '')}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -44,19 +48,21 @@ class Results:
     seed: int = 0
     interrupted: bool = False
 
-    def missing(self) -> Iterator[tuple[Declared, str, str, str]]:
-        """Each target, policy, check and mode that a whole run holds and this one lacks."""
+    @cached_property
+    def gaps(self) -> list[tuple[Declared, str, str]]:
+        """Each target, policy and mode that lacks a check which a whole run holds."""
         present = {(cell.target, cell.policy, cell.check, cell.mode) for cell in self.cells}
         modes = sorted({cell.mode for cell in self.cells}) or [EAGER]
         libraries = {entry.target: entry.library for entry in self.declared}
         libraries.update((cell.target, cell.library) for cell in self.cells)
-        for target, library in libraries.items():
-            for mode in modes:
-                for policy in POLICIES:
-                    for check in self.checks:
-                        if (target, policy, check, mode) not in present:
-                            yield Declared(target, library), policy, check, mode
+        return [
+            (Declared(target, library), policy, mode)
+            for target, library in libraries.items()
+            for mode in modes
+            for policy in POLICIES
+            if any((target, policy, check, mode) not in present for check in self.checks)
+        ]
 
     @property
     def partial(self) -> bool:
-        return self.interrupted or next(self.missing(), None) is not None
+        return self.interrupted or bool(self.gaps)

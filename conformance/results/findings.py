@@ -7,8 +7,7 @@ from typing import Iterable
 
 from conformance.files import slug
 from conformance.results import causes
-from conformance.results.cells import ERROR, FAIL, STATUSES, WARN, Cell, display_order
-from conformance.vocabulary import CHECKS
+from conformance.results.cells import BROKEN, STATUSES, WARN, Cell, check_rank, display_order
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,11 @@ class Finding:
         return list(dict.fromkeys(cell.target for cell in self.cells))
 
     @property
+    def unexpected(self) -> list[Cell]:
+        """The cells that fail the run."""
+        return [cell for cell in self.cells if cell.status in BROKEN and cell.known is None]
+
+    @property
     def fix(self) -> str | None:
         return causes.USUAL_FIX.get(self.lead.cause or "")
 
@@ -38,9 +42,9 @@ class Finding:
 def group_findings(cells: Iterable[Cell]) -> list[Finding]:
     """The findings among the cells, worst first."""
     groups: dict[tuple[object, ...], list[Cell]] = {}
-    for cell in sorted(cells, key=display_order):
-        if cell.status in (FAIL, ERROR, WARN):
-            groups.setdefault(_fault(cell), []).append(cell)
+    faulty = (cell for cell in cells if cell.status in BROKEN or cell.status == WARN)
+    for cell in sorted(faulty, key=display_order):
+        groups.setdefault(_fault(cell), []).append(cell)
     findings = [Finding(tuple(sorted(group, key=_clarity))) for group in groups.values()]
     return sorted(findings, key=lambda finding: STATUSES.index(finding.lead.status))
 
@@ -55,5 +59,4 @@ def _fault(cell: Cell) -> tuple[object, ...]:
 
 def _clarity(cell: Cell) -> tuple[int, bool, int]:
     has_script = cell.reproducer is not None and cell.reproducer.script is not None
-    check = CHECKS.index(cell.check) if cell.check in CHECKS else len(CHECKS)
-    return (STATUSES.index(cell.status), not has_script, check)
+    return (STATUSES.index(cell.status), not has_script, check_rank(cell.check))

@@ -78,7 +78,7 @@ def record(history: History, results: Results, time: str, earlier_label: str | N
 
 def _settled_verdicts(results: Results) -> dict[tuple[str, str, str, str], str]:
     """The verdicts that no absent cell could change."""
-    gaps = {(declared.target, policy, mode) for declared, policy, _, mode in results.missing()}
+    gaps = {(declared.target, policy, mode) for declared, policy, mode in results.gaps}
     return {
         key: verdict
         for key, verdict in target_verdicts(results.cells).items()

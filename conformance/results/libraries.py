@@ -13,6 +13,7 @@ from conformance.results.history import History
 from conformance.results.scores import NO_DATA, Score, combine_scores, score_libraries
 from conformance.vocabulary import POLICIES
 
+_ByPolicy = Mapping[str, Score]
 _UNKNOWN_RELEASE = Version("0.dev0")
 
 
@@ -22,7 +23,7 @@ class Installation:
 
     environment: str
     version: str | None
-    scores: Mapping[str, Score]
+    scores: _ByPolicy
 
     @property
     def release(self) -> Version:
@@ -53,23 +54,20 @@ def list_libraries(
     """`absent` names the environments that should have given results, and did not."""
     found: dict[str, list[Installation]] = {}
 
-    def add(name: str, label: str, packages: Mapping[str, str], by: Mapping[str, Score]) -> None:
-        found.setdefault(name, []).append(Installation(label, version_of(name, packages), by))
+    def add(label: str, packages: Mapping[str, str], scored: Mapping[str, _ByPolicy]) -> None:
+        versions = {canonicalize_name(name): version for name, version in packages.items()}
+        for name, scores in scored.items():
+            installation = Installation(label, versions.get(canonicalize_name(name)), scores)
+            found.setdefault(name, []).append(installation)
 
     for results in environments:
-        for name, scores in score_libraries(results).items():
-            add(name, results.environment.label, results.environment.packages, scores)
+        add(results.environment.label, results.environment.packages, score_libraries(results))
+    no_data = dict.fromkeys(POLICIES, NO_DATA)
     for label in absent:
         known = history.environments.get(label)
         if known is not None:
-            for name in known.libraries:
-                add(name, label, known.versions, dict.fromkeys(POLICIES, NO_DATA))
+            add(label, known.versions, dict.fromkeys(known.libraries, no_data))
     return [
         Library(name, tuple(sorted(found[name], key=lambda one: one.release, reverse=True)))
         for name in sorted(found, key=lambda name: (name.casefold(), name))
     ]
-
-
-def version_of(library: str, packages: Mapping[str, str]) -> str | None:
-    wanted = canonicalize_name(library)
-    return next((v for name, v in packages.items() if canonicalize_name(name) == wanted), None)

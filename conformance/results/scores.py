@@ -46,7 +46,7 @@ NO_DATA = Score({})
 
 
 def worse(first: str, second: str) -> str:
-    return min(first, second, key=VERDICTS.index)
+    return first if first == second else min(first, second, key=VERDICTS.index)
 
 
 def target_verdicts(cells: Iterable[Cell]) -> dict[tuple[str, str, str, str], str]:
@@ -65,7 +65,7 @@ def score_libraries(results: Results) -> dict[str, dict[str, Score]]:
         targets = verdicts[cell.library, cell.policy]
         targets[cell.target] = worse(targets.get(cell.target, SKIP), cell.status)
     gaps = set()
-    for declared, policy, _, _ in results.missing():
+    for declared, policy, _ in results.gaps:
         gaps.add((declared.library, policy))
         if declared.library is not None:
             verdicts[declared.library, policy].setdefault(declared.target, NOT_RUN)

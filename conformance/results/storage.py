@@ -25,6 +25,7 @@ from conformance.vocabulary import MODES, POLICIES
 SCHEMA = 1
 FILE_NAME = "results.json"
 _ALWAYS_WRITTEN = ("cause", "message", "location", "measurements")
+_EMPTY: tuple[object, ...] = (None, (), [])
 _JSON_TYPES: Mapping[str, tuple[type, ...]] = {
     "str": (str,),
     "str | None": (str, type(None)),
@@ -32,6 +33,14 @@ _JSON_TYPES: Mapping[str, tuple[type, ...]] = {
 }
 
 Record = TypeVar("Record", Cell, Declared, Environment, Location, Reproducer, Workaround)
+# Each field's name, whether it is required, and the types that it may have.
+_FIELDS: Mapping[type, list[tuple[str, bool, tuple[type, ...]]]] = {
+    kind: [
+        (field.name, field.default is MISSING, _JSON_TYPES.get(str(field.type), (object,)))
+        for field in fields(kind)
+    ]
+    for kind in (Cell, Declared, Environment, Location, Reproducer, Workaround)
+}
 
 
 def to_plain(value: Any) -> Any:
@@ -52,15 +61,14 @@ def to_plain(value: Any) -> Any:
 
 
 def cell_to_json(cell: Cell) -> dict[str, Any]:
-    data = to_plain(vars(cell))
-    for part in (data["location"], data["reproducer"]):
-        for key in [key for key, value in (part or {}).items() if value is None]:
-            del part[key]
-    return {
-        key: value
-        for key, value in data.items()
-        if key in _ALWAYS_WRITTEN or value not in (None, [])
-    }
+    data = {k: v for k, v in vars(cell).items() if k in _ALWAYS_WRITTEN or v not in _EMPTY}
+    data["measurements"] = to_plain(cell.measurements)
+    if cell.workarounds:
+        data["workarounds"] = to_plain(cell.workarounds)
+    for key, part in (("location", cell.location), ("reproducer", cell.reproducer)):
+        if part is not None:
+            data[key] = {k: to_plain(v) for k, v in vars(part).items() if v is not None}
+    return data
 
 
 def cell_from_json(data: Mapping[str, Any]) -> Cell:
@@ -93,14 +101,13 @@ def _texts(key: str, values: object) -> tuple[str, ...]:
     return tuple(values)
 
 
-def _record(kind: type[Record], data: Mapping[str, Any], **converted: Any) -> Record:
-    # Keys that a later release adds within the same schema are passed over.
-    values = dict(converted)
-    for field in fields(kind):
-        if field.name not in values and (field.name in data or field.default is MISSING):
-            value = values[field.name] = data[field.name]
-            if not isinstance(value, _JSON_TYPES.get(str(field.type), object)):
-                raise TypeError(f"{field.name!r} cannot be {value!r:.40}")
+def _record(kind: type[Record], data: Mapping[str, Any], **values: Any) -> Record:
+    """`values` are the fields that needed converting. Keys of a later release are passed over."""
+    for name, is_required, types in _FIELDS[kind]:
+        if name not in values and (is_required or name in data):
+            value = values[name] = data[name]
+            if not isinstance(value, types):
+                raise TypeError(f"{name!r} cannot be {value!r:.40}")
     return kind(**values)
 
 

@@ -25,6 +25,18 @@ def test_a_site_holds_its_page_results_history_and_diff(site, tmp_path):
     assert not any(str(tmp_path).encode() in text for text in contents(site.path).values())
 
 
+def test_an_update_writes_only_the_badges_that_changed(site):
+    def identities():
+        return {path.name: path.stat().st_ino for path in site.path.glob("badges/lib/*.svg")}
+
+    site.report(GOOD)
+    before = identities()
+    site.report(BAD)
+    assert [name for name, now in identities().items() if now != before[name]] == [
+        "mixed_float16.svg"
+    ]
+
+
 def test_the_printed_snippets_point_at_files_of_the_site(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["report", str(saved(BAD, tmp_path)), "--out", "docs/site"]) == 0

@@ -290,3 +290,21 @@ def test_a_long_list_opens_a_page_at_a_time_and_is_searched_whole(page, site):
     assert len(target_names(page)) == 200
     page.get_by_label("Search").fill("layer229")
     assert target_names(page) == ["Layer229"]
+
+
+def test_many_libraries_open_a_page_at_a_time_and_are_filtered_whole(page, site):
+    site.report(run(*(target(f"Layer{n}", library=f"lib{n:02}") for n in range(30))))
+    visit(page, site)
+    names = page.locator("#libraries tbody th a:visible")
+    assert names.count() == 25
+    page.get_by_role("button", name="Show more (5 left)").click()
+    assert names.count() == 30
+    page.get_by_label("Library").select_option("lib29")
+    assert names.all_inner_texts() == ["lib29"]
+    assert page.locator("#libraries button:visible").count() == 0
+
+
+def test_a_cell_with_nothing_but_its_status_opens(page, site):
+    site.report(run(BROKEN))
+    visit(page, site, "cell=Mask-float32-forward")
+    assert page.locator("#cell p").all_inner_texts() == ["Checked, and right."]

@@ -46,11 +46,9 @@ def collect_data(
             release = releases[finding.lead.library, label]
             findings.append({"env": label, **release, **_finding_row(finding)})
             details[f"finding-{number}"] = _finding_details(finding, results)
-        gaps = {(declared.target, policy) for declared, policy, _, _ in results.missing()}
+        gaps = {(declared.target, policy) for declared, policy, _ in results.gaps}
         for (library_name, name), cells in _cells_by_target(results).items():
-            details[f"target-{len(targets)}"] = [
-                {**cell_to_json(cell), "finding": finding_of.get(cell.key)} for cell in cells
-            ]
+            details[f"target-{len(targets)}"] = [_cell_details(c, finding_of) for c in cells]
             place = {"env": label, "library": library_name, "name": name}
             row = _target_row(cells, finding_of, gaps)
             targets.append({**place, **releases[library_name, label], **row})
@@ -62,10 +60,18 @@ def _cells_by_target(results: Results) -> dict[tuple[str, str], list[Cell]]:
     grouped: dict[tuple[str, str], list[Cell]] = {}
     for cell in sorted(results.cells, key=display_order):
         grouped.setdefault((cell.library, cell.target), []).append(cell)
-    for declared, _, _, _ in results.missing():
+    for declared, _, _ in results.gaps:
         if declared.library is not None:
             grouped.setdefault((declared.library, declared.target), [])
     return grouped
+
+
+def _cell_details(cell: Cell, finding_of: Mapping[CellKey, int]) -> Json:
+    """Cells are most of the page, so each leaves out what is empty and what its target says."""
+    data = {key: value for key, value in cell_to_json(cell).items() if value}
+    data.pop("library", None)
+    data.pop("target", None)
+    return {**data, "finding": finding_of[cell.key]} if cell.key in finding_of else data
 
 
 def _target_row(

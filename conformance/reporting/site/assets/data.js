@@ -55,6 +55,10 @@ function cellAddress({ env, library }, id) {
   return address({ cell: id, env, library });
 }
 
+function targetCellAddress(target, cell) {
+  return cellAddress(target, cellId(target.name, cell));
+}
+
 /** A link may leave out the environment and the library: it then means the newest release that ran. */
 function findTarget(name, { env, library }) {
   const found = index.targets.filter(

@@ -2,6 +2,8 @@
 
 const PAGE_SIZE = 100;
 
+const isNumber = (value) => typeof value === "number";
+
 /** `h("a.chip", {href}, "text")`. Children that are null, false or empty are left out. */
 function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
@@ -37,7 +39,7 @@ function plural(count, noun) {
 /** Results files hold null in place of inf and NaN. */
 function figure(value) {
   if (value === null) return "not finite";
-  if (typeof value !== "number") return String(value);
+  if (!isNumber(value)) return String(value);
   const size = Math.abs(value);
   if (Number.isInteger(value) && size < 1e6) return String(value);
   if (size < 0.001 || size >= 1e6) return value.toExponential(1).replace(".0e", "e");
@@ -71,10 +73,14 @@ function snippet(text) {
 
 /** Fill `parent` a page at a time, so that a list of any length opens at once. Returns the button. */
 function paged(parent, items, render, size = PAGE_SIZE) {
+  return inPages(items, (item) => parent.append(render(item)), size);
+}
+
+function inPages(items, show, size) {
   let count = 0;
   const button = h("button.more", { type: "button", click: extend });
   function extend() {
-    parent.append(...items.slice(count, (count += size)).map((item) => render(item)));
+    items.slice(count, (count += size)).forEach(show);
     button.textContent = `Show more (${(items.length - count).toLocaleString("en")} left)`;
     button.hidden = count >= items.length;
   }

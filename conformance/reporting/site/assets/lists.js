@@ -1,5 +1,6 @@
 // The three lists that the filters apply to: targets, findings and history.
 
+const RELEASES_SHOWN = 25;
 const ENTRIES_SHOWN = 20;
 const CHANGES_SHOWN = 25;
 
@@ -36,17 +37,20 @@ function matrixView(state) {
 /** The table of libraries counts whole libraries, so it gives way to any finer filter. */
 function filterLibraries({ library, env, q, status, mode }) {
   const section = document.getElementById("libraries");
-  for (const row of section.querySelectorAll("tbody tr")) {
-    const otherLibrary = library && row.parentElement.dataset.library !== library;
-    row.hidden = Boolean(otherLibrary || (env && row.dataset.env !== env));
-  }
-  section.hidden = Boolean(q || status || mode) || !section.querySelector("tbody tr:not([hidden])");
+  const rows = [...section.querySelectorAll("tbody tr")];
+  const matching = rows.filter(
+    (row) => (!library || row.parentElement.dataset.library === library) && (!env || row.dataset.env === env),
+  );
+  section.hidden = Boolean(q || status || mode) || !matching.length;
+  for (const row of rows) row.hidden = true;
+  section.querySelector(".more")?.remove();
+  section.append(inPages(matching, (row) => (row.hidden = false), RELEASES_SHOWN));
 }
 
 function targetRow({ target, cells }) {
   const verdict = (cell) => {
     if (cell.status === NOT_RUN) return h("td", chip(NOT_RUN));
-    const href = cell.status === "pass" ? targetAddress(target) : cellAddress(target, cellId(target.name, cell));
+    const href = cell.status === "pass" ? targetAddress(target) : targetCellAddress(target, cell);
     const remark = [cell.cause, cell.partial && "partial"].filter(Boolean).join(", ");
     return h("td", { "data-policy": cell.policy }, h("a.verdict", { href }, chip(cell.status), remark && h("small", remark)));
   };

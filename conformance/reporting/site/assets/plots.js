@@ -12,7 +12,6 @@ const MEASUREMENT_NAMES = {
   matmul_share_16bit: "16-bit matrix products",
 };
 
-const isNumber = (value) => typeof value === "number";
 const objects = (value) => (Array.isArray(value) ? value.filter((item) => item && typeof item === "object") : []);
 const extent = (values) => [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
 
@@ -136,11 +135,11 @@ function rangePlot(measurements) {
   return plot("ranges", "Safe inputs", { safe: "safe", tested: "tested, not safe", declared: "declared" }, rows);
 }
 
-function plots({ measurements, policy }) {
+function plots({ measurements = {}, policy }) {
   return shown([errorPlot(measurements), curvePlot(measurements, policy), rangePlot(measurements)]);
 }
 
-function numbers({ measurements }) {
+function numbers({ measurements = {} }) {
   const rows = Object.entries(measurements)
     .filter(([key]) => !PLOTTED.includes(key))
     .map(([key, value]) => {

@@ -51,7 +51,7 @@ function answer(target, cells, policy) {
   const { partial } = decidingCell(target, policy);
   const unsettled = partial && ["pass", "warn"].includes(worst.status);
   const way = worst.workarounds?.[0];
-  const link = (text) => h("a", { href: cellAddress(target, cellId(target.name, worst)) }, text);
+  const link = (text) => h("a", { href: targetCellAddress(target, worst) }, text);
   return h(
     "section.card.answer",
     { "data-status": worst.status },
@@ -93,7 +93,7 @@ function checkGrids(target, cells, selected) {
 }
 
 function cellHeading(target, cell) {
-  const href = cellAddress(target, cellId(target.name, cell));
+  const href = targetCellAddress(target, cell);
   const mode = index.modes.length > 1 && `, ${cell.mode}`;
   return h("h2", chip(cell.status), " ", h("a", { href }, `${cell.check} under ${cell.policy}`, mode));
 }
@@ -105,7 +105,7 @@ function cellPanel(target, cell) {
     { id: "cell", tabindex: -1 },
     cellHeading(target, cell),
     h("p.message", cell.message || (cell.status === "pass" && "Checked, and right.")),
-    cell.finding !== null && findingBody(cell),
+    isNumber(cell.finding) && findingBody(cell),
     measured.length > 0 && [h("h3", "Measurements"), measured],
   );
 }

@@ -1,0 +1,32 @@
+"""The matrix and its findings as HTML, for a notebook."""
+
+from __future__ import annotations
+
+import html
+
+from conformance.reporting.explanation import explain_finding
+from conformance.reporting.overview import conditions, overview, policies_of
+from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
+from conformance.results.document import Results
+from conformance.results.findings import group_findings
+
+_COLOURS = {PASS: "#2da44e", WARN: "#bf8700", FAIL: "#e5484d", ERROR: "#a371f7", SKIP: "#8c959f"}
+
+
+def render(results: Results, ending: str) -> str:
+    policies = policies_of(results)
+    rows = [[_element("th", name) for name in ("Target", *policies)]]
+    for targets in overview(results).values():
+        for name, entries in targets.items():
+            shown = map(entries.get, policies)
+            cells = (_element("td", str(one or ""), one.status if one else None) for one in shown)
+            rows.append([_element("td", name), *cells])
+    table = "".join(f"<tr>{''.join(row)}</tr>" for row in rows)
+    findings = map(explain_finding, group_findings(results.cells))
+    text = "\n\n".join(["\n".join(conditions(results)), *findings, ending])
+    return f"<table>{table}</table><pre>{html.escape(text)}</pre>"
+
+
+def _element(tag: str, text: str, status: str | None = None) -> str:
+    colour = f";color:{_COLOURS[status]}" if status else ""
+    return f'<{tag} style="text-align:left{colour}">{html.escape(text)}</{tag}>'
