@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, Callable, TypeVar
+from typing import Any, Callable, TypeVar
 
-from conformance.backends.selection import generation, keras_module
+from conformance.backends.wrapping.wrappers import load_wrappers
 from conformance.errors import ConformanceError
-
-if TYPE_CHECKING:
-    from conformance.backends.wrapping.wrappers import Wrappers
 
 Model = TypeVar("Model")
 
@@ -20,7 +16,7 @@ def in_float32(build: Callable[[], Any]) -> Any:
     Unlike `dtype="float32"`, this covers sublayers that it makes in its constructor, `build` or
     `call`, and casts every 16-bit argument. Outputs stay float32.
     """
-    return _wrappers().in_float32(build)
+    return load_wrappers().in_float32(build)
 
 
 def keep_float32(model: Model, *paths: str) -> Model:
@@ -35,7 +31,7 @@ def keep_float32(model: Model, *paths: str) -> Model:
             f"keep_float32() got the paths {paths!r}.",
             'Name each sublayer in a string of its own: keep_float32(model, "norm", "blocks.0").',
         )
-    _wrappers().keep_float32(model, paths)
+    load_wrappers().keep_float32(model, paths)
     return model
 
 
@@ -46,12 +42,4 @@ def cast_inputs(layer: Any) -> Any:
     in place and returned. A function or a module casts to the compute dtype of the global policy
     now in force.
     """
-    return _wrappers().cast_inputs(layer)
-
-
-def _wrappers() -> Wrappers:
-    keras_module()
-    wrappers: Wrappers = import_module(
-        f"conformance.backends.keras{generation()}.wrappers"
-    ).WRAPPERS
-    return wrappers
+    return load_wrappers().cast_inputs(layer)

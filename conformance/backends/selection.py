@@ -19,7 +19,14 @@ def installed_frameworks() -> list[str]:
 
 
 def generation() -> int:
-    """2 or 3, without the cost of importing a framework."""
+    """2 or 3, without the cost of importing a framework.
+
+    It stays once Keras is loaded, since some libraries set TF_USE_LEGACY_KERAS on import.
+    """
+    return _loaded()[0] if _loaded.cache_info().currsize else _generation_to_load()
+
+
+def _generation_to_load() -> int:
     is_legacy = os.environ.get("TF_USE_LEGACY_KERAS") in ("1", "true", "True")
     major = (version_of("keras") or version_of("keras-nightly") or "2").partition(".")[0]
     return 2 if major == "2" or (is_legacy and "tensorflow" in installed_frameworks()) else 3
@@ -37,22 +44,46 @@ def require_framework() -> None:
         )
 
 
-@functools.lru_cache(maxsize=None)
+def load_keras() -> None:
+    """Raise if Keras does not import."""
+    _loaded()
+
+
 def keras_module() -> Any:
-    require_framework()
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    try:
-        if generation() == 3:
-            return importlib.import_module("keras")
-        keras = importlib.import_module("tensorflow").keras
-        keras.layers.Layer  # noqa: B018 - it loads on first use
-    except Exception as error:
-        raise _does_not_import(error) from None
-    return keras
+    return _loaded()[1]
+
+
+@functools.lru_cache(maxsize=None)
+def generation_module(name: str) -> Any:
+    """The module of this name in `keras2` or in `keras3`, whichever is in use."""
+    return importlib.import_module(f"conformance.backends.keras{_loaded()[0]}.{name}")
+
+
+def keras_import() -> str:
+    """The statement with which a user's code gets this Keras, under `keras_name()`."""
+    return "import tensorflow as tf" if generation() == 2 else "import keras"
+
+
+def keras_name() -> str:
+    return "tf.keras" if generation() == 2 else "keras"
 
 
 def framework_name() -> str:
     return "tensorflow" if generation() == 2 else str(keras_module().backend.backend())
+
+
+@functools.lru_cache(maxsize=None)
+def _loaded() -> tuple[int, Any]:
+    require_framework()
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    try:
+        if _generation_to_load() == 3:
+            return 3, importlib.import_module("keras")
+        keras = importlib.import_module("tensorflow").keras
+        keras.layers.Layer  # noqa: B018 - it loads on first use
+    except Exception as error:
+        raise _does_not_import(error) from None
+    return 2, keras
 
 
 def _does_not_import(error: Exception) -> ConformanceError:

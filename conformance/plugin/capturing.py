@@ -12,7 +12,7 @@ from typing import Any, Generator, Iterator
 import pytest
 
 from conformance.backends.models.calls import Unrecordable
-from conformance.backends.selection import keras_module
+from conformance.backends.selection import load_keras
 from conformance.diagnosis.reproducers.commands import capture_command
 from conformance.discovery.capture import Capture, Recording
 from conformance.engine.runner import Runner
@@ -51,7 +51,7 @@ class Capturer:
         """No sooner than this, since collection may set up the framework before importing it."""
         if self._fatal is None:
             try:
-                keras_module()
+                load_keras()
             except ConformanceError as error:
                 self._fatal = str(error)
         return self._fatal is None

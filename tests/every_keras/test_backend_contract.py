@@ -257,3 +257,9 @@ def test_a_long_sum_in_a_sound_layer_is_no_fault(mode):
         "target", partial(keras.layers.AveragePooling1D, 1024), [floats(2, 1024, 4, mean=1)]
     )
     assert outcome(target, "parity", MIXED_BFLOAT16, mode=mode).status == "pass"
+
+
+@pytest.mark.parametrize("setting", ["0", "1"])
+def test_a_library_that_asks_for_another_keras_too_late_changes_nothing(monkeypatch, setting):
+    monkeypatch.setenv("TF_USE_LEGACY_KERAS", setting)
+    assert generation() == (3 if hasattr(keras, "ops") else 2)

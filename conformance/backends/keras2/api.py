@@ -26,6 +26,7 @@ class Api:
     other_layer_classes = staticmethod(installations.other_layer_classes)
     split_policy = staticmethod(installations.split_policy)
     is_layer = staticmethod(structure.is_layer)
+    mask_of = staticmethod(hooks.mask_of)
     walk = staticmethod(structure.walk)
     named_variables = staticmethod(structure.named_variables)
     recurrent_states = staticmethod(structure.recurrent_states)
@@ -51,9 +52,6 @@ class Api:
     def assign(self, variable: Any, values: Array, seed: int) -> None:
         is_float = variable.dtype.is_floating
         hooks.storage_of(variable).assign(tf.cast(values, variable.dtype) if is_float else values)
-
-    def mask_of(self, tensor: Any) -> Any:
-        return getattr(tensor, "_keras_mask", None)
 
     def new_variable(self, values: Array) -> Any:
         return tf.Variable(values)

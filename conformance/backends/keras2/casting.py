@@ -45,7 +45,7 @@ class Float32Scope:
 
 
 class Keras2Casts(Casts):
-    tree = tf.nest
+    tree, hooks = tf.nest, hooks
 
     def float_dtype(self, leaf: Any) -> str | None:
         if isinstance(leaf, np.ndarray):
@@ -59,7 +59,3 @@ class Keras2Casts(Casts):
 
     def cast_leaf(self, leaf: Any, dtype: str) -> Any:
         return tf.cast(leaf, dtype)
-
-    def copy_mask(self, old: Any, new: Any) -> None:
-        if getattr(old, "_keras_mask", None) is not None:
-            new._keras_mask = old._keras_mask

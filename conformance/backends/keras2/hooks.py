@@ -68,6 +68,14 @@ def variables_uncast() -> Any:
     return sys.modules[f"{package}.autocast_variable"].enable_auto_cast_variables(None)
 
 
+def mask_of(tensor: Any) -> Any:
+    return getattr(tensor, "_keras_mask", None)
+
+
+def attach_mask(tensor: Any, mask: Any) -> None:
+    tensor._keras_mask = mask
+
+
 def clear_losses(layer: Any) -> None:
     layer._clear_losses()
 

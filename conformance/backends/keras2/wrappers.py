@@ -16,7 +16,7 @@ from conformance.vocabulary import FLOAT32
 
 
 class Keras2Wrappers(Wrappers):
-    keras, structure, casts = tf.keras, structure, Keras2Casts()
+    keras, structure, hooks, casts = tf.keras, structure, hooks, Keras2Casts()
 
     def float32_scope(self) -> Float32Scope:
         return Float32Scope()
@@ -32,9 +32,6 @@ class Keras2Wrappers(Wrappers):
 
     def proxy(self, obj: Any, around: Around) -> Any:
         return ModuleProxy(obj, around)
-
-    def has_own_build(self, layer: Any) -> bool:
-        return hooks.has_own_build(layer)
 
     def switch_to_float32(self, layer: Any) -> None:
         if layer.compute_dtype in SIXTEEN_BIT:

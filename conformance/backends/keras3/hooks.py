@@ -83,10 +83,8 @@ def mask_of(tensor: Any) -> Any:
     return masking.get_keras_mask(tensor)
 
 
-def copy_mask(old: Any, new: Any) -> None:
-    mask = mask_of(old)
-    if mask is not None:
-        masking.set_keras_mask(new, mask)
+def attach_mask(tensor: Any, mask: Any) -> None:
+    masking.set_keras_mask(tensor, mask)
 
 
 def widen_placeholders(layer: Any) -> None:

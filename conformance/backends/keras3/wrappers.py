@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import sys
-import threading
-from contextlib import ExitStack
 from typing import Any, Sequence
 
 import keras
-import numpy as np
 
 from conformance.backends.keras3 import hooks, structure
-from conformance.backends.wrapping.casts import Casts
+from conformance.backends.keras3.casting import Float32Scope, Keras3Casts, is_tensor
 from conformance.backends.wrapping.interception import Around, Proxy, intercept
 from conformance.backends.wrapping.wrappers import Wrappers
 from conformance.numerics.formats import SIXTEEN_BIT
@@ -19,57 +16,11 @@ from conformance.vocabulary import FLOAT32
 
 _FRAMEWORK = keras.backend.backend()
 _TF_MODULE = (sys.modules["tensorflow"].Module,) if _FRAMEWORK == "tensorflow" else ()
-_TF_VARIABLE = (sys.modules["tensorflow"].Variable,) if _FRAMEWORK == "tensorflow" else ()
 _TORCH_MODULE = (sys.modules["torch"].nn.Module,) if _FRAMEWORK == "torch" else ()
 
 
-class Float32Scope:
-    """Each thread has a global policy of its own in Keras 3."""
-
-    _thread = threading.local()
-
-    def __enter__(self) -> bool:
-        policies, self._undo = keras.mixed_precision, ExitStack()
-        self._undo.callback(policies.set_global_policy, policies.global_policy())
-        policies.set_global_policy(FLOAT32)
-        self._undo.enter_context(hooks.variables_uncast())
-        self._was_inside = getattr(self._thread, "inside", False)
-        self._thread.inside = True
-        return not self._was_inside
-
-    def __exit__(self, *error: object) -> None:
-        self._thread.inside = self._was_inside
-        self._undo.close()
-
-
-class Keras3Casts(Casts):
-    tree = keras.tree
-
-    def float_dtype(self, leaf: Any) -> str | None:
-        if isinstance(leaf, np.ndarray):
-            dtype = str(leaf.dtype.name)
-        elif _is_tensor(leaf):
-            dtype = str(getattr(leaf.dtype, "name", leaf.dtype)).rpartition(".")[2]
-        else:
-            return None
-        return dtype if dtype in (*SIXTEEN_BIT, FLOAT32, "float64") else None
-
-    def is_computed(self, leaf: Any) -> bool:
-        return not isinstance(leaf, (np.ndarray, keras.Variable, *_TF_VARIABLE))
-
-    def cast_leaf(self, leaf: Any, dtype: str) -> Any:
-        return keras.ops.cast(leaf, dtype)
-
-    def copy_mask(self, old: Any, new: Any) -> None:
-        hooks.copy_mask(old, new)
-
-
-def _is_tensor(obj: Any) -> bool:
-    return isinstance(obj, (keras.KerasTensor, keras.Variable)) or keras.ops.is_tensor(obj)
-
-
 class Keras3Wrappers(Wrappers):
-    keras, structure, casts = keras, structure, Keras3Casts()
+    keras, structure, hooks, casts = keras, structure, hooks, Keras3Casts()
 
     def float32_scope(self) -> Float32Scope:
         return Float32Scope()
@@ -78,7 +29,7 @@ class Keras3Wrappers(Wrappers):
         return isinstance(obj, _TF_MODULE) or self.calls_of(obj) is not None
 
     def is_tensor(self, obj: Any) -> bool:
-        return _is_tensor(obj)
+        return is_tensor(obj)
 
     def calls_of(self, obj: Any) -> Sequence[str] | None:
         """A layer finds the variables of an attribute by its class, which a proxy would hide."""
@@ -94,9 +45,6 @@ class Keras3Wrappers(Wrappers):
         from conformance.backends.tensorflow.proxy import ModuleProxy
 
         return ModuleProxy(obj, around)
-
-    def has_own_build(self, layer: Any) -> bool:
-        return hooks.has_own_build(layer)
 
     def switch_to_float32(self, layer: Any) -> None:
         hooks.widen_placeholders(layer)

@@ -6,23 +6,19 @@ import math
 from contextlib import contextmanager
 from typing import Any, Iterator
 
-from conformance.backends.models import generation
 from conformance.backends.models.tensors import is_tensor, shape_of, to_numpy
-from conformance.backends.selection import keras_module
+from conformance.backends.selection import generation, generation_module, keras_module
 from conformance.trees import leaves
 
-_FRAMEWORK = ("keras", "tf_keras", "tensorflow", "torch", "builtins", "abc", "typing")
+_STOCK = ("keras", "tf_keras", "tensorflow", "torch", "builtins", "abc", "typing")
 
 
 def is_layer(obj: Any) -> bool:
-    keras = keras_module()
-    return isinstance(obj, keras.layers.Layer) and not isinstance(
-        obj, (keras.metrics.Metric, keras.layers.InputLayer)
-    )
+    return bool(generation_module("structure").is_layer(obj))
 
 
 def is_stock(kind: type) -> bool:
-    return kind.__module__.partition(".")[0] in _FRAMEWORK
+    return kind.__module__.partition(".")[0] in _STOCK
 
 
 def is_graph(layer: Any) -> bool:
@@ -40,11 +36,8 @@ def definer(layer: Any, method: str) -> type:
 
 def sublayers(root: Any) -> dict[str, Any]:
     """Each layer from `root` down, by the path that diagnosis and `keep_float32` know it by."""
-    if generation() == 2:
-        from conformance.backends.keras2.structure import walk
-    else:
-        from conformance.backends.keras3.structure import walk
-    return {path: part for path, part in walk(root) if is_layer(part)}
+    structure = generation_module("structure")
+    return {path: part for path, part in structure.walk(root) if structure.is_layer(part)}
 
 
 def consumers(layer: Any) -> list[Any]:
@@ -55,11 +48,6 @@ def consumers(layer: Any) -> list[Any]:
 
 def policy_of(layer: Any) -> str:
     return str(layer.dtype_policy.name)
-
-
-def is_pinned(layer: Any) -> bool:
-    """Whether `keep_float32` or `in_float32` has changed it, which no config shows."""
-    return hasattr(layer, "_conformance_returns")
 
 
 def casts_inputs(layer: Any) -> bool:

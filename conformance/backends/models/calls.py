@@ -8,9 +8,9 @@ from typing import Any, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
-from conformance.backends.models import anatomy, generation, tensors
+from conformance.backends.models import anatomy, tensors
 from conformance.backends.models.tensors import has_values, is_dense, is_tensor, to_numpy
-from conformance.backends.selection import keras_module
+from conformance.backends.selection import generation, keras_module
 from conformance.numerics import Array
 from conformance.trees import leaves, map_leaves
 
@@ -59,7 +59,7 @@ def arranged(layer: Any, args: Any, kwargs: Any) -> Arguments:
         if named[name] is parameters[name].default:
             del named[name]
     masks = _move_masks(layer, dict(zip(names, args)), named, set(parameters))
-    attached = ((name, tensors.mask_of(x)) for name, x in leaves([args, named]) if is_tensor(x))
+    attached = ((name, tensors.mask_of(x)) for name, x in leaves([args, named]))
     rest = {name: mask for name, mask in attached if mask is not None} if masks else {}
     return Arguments(args, named, rest, training)
 
@@ -67,7 +67,7 @@ def arranged(layer: Any, args: Any, kwargs: Any) -> Arguments:
 def _move_masks(layer: Any, given: Any, named: dict[str, Any], parameters: set[str]) -> bool:
     """Pass masks as Keras would. Returns whether the layer may also read them from its tensors."""
     for index, (name, value) in enumerate([*given.items(), *named.items()]):
-        masks = map_leaves(lambda _, x: tensors.mask_of(x) if is_tensor(x) else None, value)
+        masks = map_leaves(lambda _, x: tensors.mask_of(x), value)
         is_only = generation() == 2 or len(given) == 1
         keyword = "mask" if index == 0 and is_only else f"{name}_mask" * (generation() == 3)
         if keyword in parameters and any(mask is not None for _, mask in leaves(masks)):

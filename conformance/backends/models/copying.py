@@ -11,6 +11,7 @@ from conformance.backends.models import anatomy, configs, graphs, shells
 from conformance.backends.models.anatomy import definer, is_graph, is_layer, is_stock, sublayers
 from conformance.backends.models.watching import Construction, Constructions
 from conformance.backends.selection import keras_module
+from conformance.backends.wrapping.wrappers import is_pinned
 from conformance.errors import ConformanceError
 from conformance.trees import leaves
 
@@ -28,7 +29,7 @@ class Copier:
     ) -> None:
         self._root, self._made, self._alone = root, made, alone
         parts = sublayers(root).values()
-        self._kept = {id(layer) for layer in (*kept, *filter(anatomy.is_pinned, parts))}
+        self._kept = {id(layer) for layer in (*kept, *filter(is_pinned, parts))}
         self._dropped = configs.NARROW if is_narrow(root) and not alone else configs.FLOATS
         self._classes = {type(p).__name__: type(p) for p in parts if not is_stock(type(p))}
         self._members = {id(member) for p in parts if is_graph(p) for member in p.layers}

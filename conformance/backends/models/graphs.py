@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from conformance.backends.models import generation
 from conformance.backends.models.tensors import dtype_of, shape_of
-from conformance.backends.selection import keras_module
+from conformance.backends.selection import generation, keras_module
 from conformance.numerics.formats import SIXTEEN_BIT
 from conformance.vocabulary import FLOAT32
 

@@ -11,11 +11,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Collection, Iterator, Mapping, NamedTuple, Sequence
 
-from conformance.backends.models import generation
 from conformance.backends.models.anatomy import global_policy, sublayers
 from conformance.backends.models.configs import is_layer_config
 from conformance.backends.models.rebuilding import describe
-from conformance.backends.selection import keras_module
+from conformance.backends.selection import generation, keras_module
 from conformance.errors import ConformanceError
 from conformance.vocabulary import FLOAT32
 

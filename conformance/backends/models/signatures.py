@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from conformance.backends.models import generation
 from conformance.backends.models.anatomy import is_graph, sublayers
 from conformance.backends.models.graphs import declared_inputs
 from conformance.backends.models.tensors import dtype_of, is_dense, shape_of
-from conformance.backends.selection import keras_module
+from conformance.backends.selection import generation, keras_module
 from conformance.errors import ConformanceError
 from conformance.trees import map_leaves
 

@@ -7,8 +7,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from conformance.backends.models import generation
-from conformance.backends.selection import keras_module
+from conformance.backends.selection import generation, generation_module, keras_module
 from conformance.numerics import Array
 from conformance.numerics.formats import SIXTEEN_BIT
 
@@ -86,15 +85,10 @@ def caster() -> Callable[[Any, str], Any]:
     return owner.cast  # type: ignore[no-any-return]
 
 
-def mask_of(tensor: Any) -> Any:
-    """The mask that an earlier layer attached to the tensor, or None."""
-    masking = sys.modules.get("keras.src.backend.common.masking") if generation() == 3 else None
-    return masking.get_keras_mask(tensor) if masking else getattr(tensor, "_keras_mask", None)
+def mask_of(value: Any) -> Any:
+    """The mask that an earlier layer attached, if the value is a tensor and has one."""
+    return generation_module("hooks").mask_of(value) if is_tensor(value) else None
 
 
 def attach_mask(tensor: Any, mask: Any) -> None:
-    masking = sys.modules.get("keras.src.backend.common.masking") if generation() == 3 else None
-    if masking:
-        masking.set_keras_mask(tensor, mask)
-    else:
-        tensor._keras_mask = mask
+    generation_module("hooks").attach_mask(tensor, mask)

@@ -12,6 +12,7 @@ from conformance.vocabulary import FLOAT32
 
 class Casts(ABC):
     tree: Any  # has `flatten` and `pack_sequence_as`
+    hooks: Any  # the generation's module of that name
 
     @abstractmethod
     def float_dtype(self, leaf: Any) -> str | None:
@@ -23,9 +24,6 @@ class Casts(ABC):
 
     @abstractmethod
     def cast_leaf(self, leaf: Any, dtype: str) -> Any: ...
-
-    @abstractmethod
-    def copy_mask(self, old: Any, new: Any) -> None: ...
 
     @unconverted
     def cast(self, nest: Any, dtype: str) -> Any:
@@ -52,8 +50,9 @@ class Casts(ABC):
 
     def _copy_masks(self, before: Sequence[Any], after: Sequence[Any]) -> None:
         for old, new in zip(before, after):
-            if new is not old:
-                self.copy_mask(old, new)
+            mask = None if new is old else self.hooks.mask_of(old)
+            if mask is not None:
+                self.hooks.attach_mask(new, mask)
 
     def _cast(self, nest: Any, dtype: str, wanted: Callable[[Any], bool]) -> Any:
         old = self.tree.flatten(nest)

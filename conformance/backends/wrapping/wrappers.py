@@ -10,6 +10,7 @@ import inspect
 from abc import ABC, abstractmethod
 from typing import Any, ContextManager, Sequence
 
+from conformance.backends.selection import generation_module
 from conformance.backends.wrapping.casts import Casts
 from conformance.backends.wrapping.interception import Around, Function, intercept
 from conformance.errors import ConformanceError, require_choice
@@ -22,7 +23,8 @@ _RETURNS = "_conformance_returns"  # on a pinned layer: the dtype to cast its ou
 
 class Wrappers(ABC):
     keras: Any
-    structure: Any  # the generation's module of that name
+    structure: Any  # the generation's modules of these names
+    hooks: Any
     casts: Casts
 
     @abstractmethod
@@ -42,9 +44,6 @@ class Wrappers(ABC):
 
     @abstractmethod
     def proxy(self, obj: Any, around: Around) -> Any: ...
-
-    @abstractmethod
-    def has_own_build(self, layer: Any) -> bool: ...
 
     @abstractmethod
     def switch_to_float32(self, layer: Any) -> None: ...
@@ -103,7 +102,7 @@ class Wrappers(ABC):
             obj = dict(self.structure.children(obj)).get(step, getattr(obj, step, None))
             if is_layer(obj):
                 owner, rest = obj, ".".join(steps[index + 1 :])
-        will_build = is_layer(owner) and not owner.built and self.has_own_build(owner)
+        will_build = is_layer(owner) and not owner.built and self.hooks.has_own_build(owner)
         if owner is not obj and not (rest and will_build):
             valid = [p for p, part in self.structure.walk(model) if p and is_layer(part)]
             require_choice("sublayer", path, valid)
@@ -119,7 +118,7 @@ class Wrappers(ABC):
     def _pin(self, root: Any, returns: str | None) -> None:
         parts = (part for _, part in self.structure.walk(root) if part is not root)
         for obj in (root, *filter(self.structure.is_layer, parts)):
-            is_new, is_layer = not hasattr(obj, _RETURNS), isinstance(obj, self.keras.layers.Layer)
+            is_new, is_layer = not is_pinned(obj), isinstance(obj, self.keras.layers.Layer)
             setattr(obj, _RETURNS, returns if obj is root else None)
             if is_layer:
                 self.switch_to_float32(obj)
@@ -163,6 +162,16 @@ class Wrappers(ABC):
     def _require_usable(self, obj: Any, helper: str) -> None:
         if obj is None or inspect.isclass(obj) or self.is_tensor(obj):
             raise _misuse(helper, obj, "It works on a layer, a model, a module or a function.")
+
+
+def load_wrappers() -> Wrappers:
+    wrappers: Wrappers = generation_module("wrappers").WRAPPERS
+    return wrappers
+
+
+def is_pinned(layer: Any) -> bool:
+    """Whether `keep_float32` or `in_float32` has changed it, which no config shows."""
+    return hasattr(layer, _RETURNS)
 
 
 def _misuse(helper: str, obj: Any, hint: str) -> ConformanceError:

@@ -14,7 +14,8 @@ from typing import Any, Sequence
 
 from conformance.backends.models.loading import load
 from conformance.backends.models.rebuilding import describe
-from conformance.discovery.model.recipes import Source, keras_name, statement
+from conformance.backends.selection import keras_name
+from conformance.discovery.model.recipes import Source, statement
 from conformance.errors import ConformanceError, require_choice
 
 _FACTORY = re.compile(r"(.+):([A-Za-z_][\w.]*)")

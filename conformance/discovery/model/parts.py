@@ -12,6 +12,7 @@ from conformance.backends.models.calls import COMPUTE, Arguments, Unrecordable
 from conformance.backends.models.copying import is_narrow
 from conformance.backends.models.rebuilding import Original, as_tensors, describe
 from conformance.backends.models.watching import watching_calls
+from conformance.backends.wrapping.wrappers import is_pinned
 from conformance.discovery.model import twins
 from conformance.discovery.model.arrivals import Arrivals
 from conformance.discovery.model.subject import Subject
@@ -163,7 +164,7 @@ class Survey:
         kept = [
             path
             for path, layer in inner.items()
-            if anatomy.is_pinned(layer)
+            if is_pinned(layer)
             or (is_saved and self.arrivals.policies.get(f"{part.path}.{path}") == FLOAT32)
         ]
         if plain is not None and not kept and all(layer.trainable for layer in inner.values()):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from conformance.backends.selection import generation
+from conformance.backends.selection import keras_import, keras_name
 from conformance.discovery.model.subject import Subject
 
 _WIDTH = 88
@@ -19,15 +19,8 @@ class Source(NamedTuple):
     expression: str = "model"
 
 
-def keras_name() -> str:
-    return "tf.keras" if generation() == 2 else "keras"
-
-
 def recipe(source: Source, subject: Subject, policy: str, kept: Sequence[str]) -> str:
-    imports = {
-        "import conformance",
-        "import tensorflow as tf" if generation() == 2 else "import keras",
-    }
+    imports = {"import conformance", keras_import()}
     arguments = [source.expression]
     if subject.needs_a_call:
         imports.add("import numpy as np")

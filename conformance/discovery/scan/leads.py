@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import replace
-from typing import Any, Iterable, Iterator, NamedTuple
+from typing import Any, Iterable, Iterator
 
 from conformance.discovery.scan import docstrings
 from conformance.discovery.scan.companions import (
@@ -16,6 +16,7 @@ from conformance.discovery.scan.companions import (
     integers,
     is_one_hot,
 )
+from conformance.discovery.scan.expectations import Expectation
 from conformance.discovery.scan.guesses import (
     BATCH,
     IMAGE,
@@ -40,18 +41,6 @@ _TOKEN_SETTINGS = r"vocabulary|(mask|pad|oov|unk)_token(_id)?"
 _LARGEST_EXAMPLE = 200_000
 _RANK = re.compile(r"(?:ndim|rank)(?:=| of | | must be )(?:at least )?(\d)\b|\b(\d)-?D\b")
 _WANTS_LIST = re.compile(r"\b(list|tuple|pair) of\b|\b(two|2|three|3) (input|tensor)s", re.I)
-
-
-class Expectation(NamedTuple):
-    """What a new layer's attributes say of its inputs."""
-
-    rank: int | None = None
-    least_rank: int = 0
-    sizes: tuple[tuple[int, int], ...] = ()  # by axis
-    inputs: int = 1
-    states: int | None = None
-    widths: tuple[int, ...] = ()
-    value_range: tuple[float, float] | None = None
 
 
 class Leads:

@@ -7,8 +7,9 @@ from typing import Any, Iterator
 
 from conformance.discovery.scan import constructors, values
 from conformance.discovery.scan.companions import Context, companions
+from conformance.discovery.scan.expectations import Expectation
 from conformance.discovery.scan.guesses import Guess
-from conformance.discovery.scan.leads import Expectation, Leads
+from conformance.discovery.scan.leads import Leads
 from conformance.discovery.scan.subject import Subject
 from conformance.discovery.scan.trials import Accepted, Rejected, Trials
 

@@ -11,8 +11,9 @@ import numpy as np
 import conformance
 from conformance.backends.probing import Probe
 from conformance.batches import Batch, draw_batch
+from conformance.discovery.scan.expectations import Expectation, expectation_of
 from conformance.discovery.scan.guesses import LENGTH_SOURCE, Guess, Shape, indices
-from conformance.discovery.scan.leads import NOT_FINITE, READS_INDICES, Expectation
+from conformance.discovery.scan.leads import NOT_FINITE, READS_INDICES
 from conformance.discovery.scan.messages import cause_of, summary
 from conformance.discovery.scan.subject import Subject
 from conformance.discovery.scan.values import WIDTHS
@@ -52,7 +53,7 @@ class Trials:
             layer = self._probe.build(self._evaluate(guess, guess.build))
             self.weights_made += self._probe.count_weights(layer)
             widths = [p.name for p in self._subject.settings.values() if p.is_named(WIDTHS)]
-            return Expectation(**self._probe.expectation(layer, widths))
+            return expectation_of(layer, widths)
         except (Exception, SystemExit) as error:
             raise Rejected(guess, summary(error), cause_of(error)) from None
 

@@ -10,6 +10,7 @@ import warnings
 from typing import Any, Callable
 
 from conformance.backends.probing import Probe
+from conformance.backends.selection import keras_import
 from conformance.discovery.scan.classes import LayerClass, require_present, take_census
 from conformance.discovery.scan.guesses import Guess
 from conformance.discovery.scan.messages import summary
@@ -66,7 +67,7 @@ def main(module: str, memory_limit: float | None) -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (int(memory_limit * 2**30),) * 2)
-    send(census=census, keras_import=probe.import_statement)
+    send(census=census, keras_import=keras_import())
     for request in requests:
         try:
             examine(LayerClass(*json.loads(request)), probe, send)
