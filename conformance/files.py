@@ -26,11 +26,15 @@ def write_atomically(path: Path, text: str, *, durable: bool = True) -> None:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise ConformanceError(
-            "cannot-write",
-            f"Cannot write {path.name} in {path.parent.name}: {error.strerror}.",
-            "Choose a directory that you can write to.",
-        ) from None
+        raise cannot_write(path, error.strerror) from None
+
+
+def cannot_write(path: Path, cause: str | None) -> ConformanceError:
+    return ConformanceError(
+        "cannot-write",
+        f"Cannot write {path.name} in {path.parent.name}: {cause}.",
+        "Choose a directory that you can write to.",
+    )
 
 
 def slug(name: str) -> str:

@@ -108,8 +108,8 @@ class Target:
         self.input_contract = input_contract
         self.tolerance = tolerance
         self._check_exemptions()
-        self.requires = tuple(map(self._requirement, _listed(requires)))
-        self.marks = _listed(marks)
+        self.requires = tuple(map(self._requirement, listed(requires)))
+        self.marks = listed(marks)
 
     def __repr__(self) -> str:
         return f"Target({self.name!r})"
@@ -177,7 +177,8 @@ def unwrap(build: Callable[..., Any]) -> Callable[..., Any]:
     return build
 
 
-def _listed(value: str | Sequence[str]) -> tuple[str, ...]:
+def listed(value: str | Sequence[str]) -> tuple[str, ...]:
+    """One name stands for a list of one."""
     return (value,) if isinstance(value, str) else tuple(value)
 
 

@@ -3,10 +3,10 @@
 import pytest
 
 from conformance.cli import main
+from conformance.discovery.messages import summary
 from conformance.discovery.scan import docstrings
 from conformance.discovery.scan.classes import LayerClass, take_census
 from conformance.discovery.scan.findings import Finding, Scan
-from conformance.discovery.scan.messages import summary
 from conformance.discovery.scan.pool import Limits, scan_module
 from conformance.discovery.scan.suite import suite_path, write_suite
 from conformance.errors import ConformanceError
@@ -19,7 +19,7 @@ class Layer:
 
 def scan_of(*names):
     findings = [
-        Finding(LayerClass(n, "lib", n, "lib"), [f'Target("{n}", {n}, [floats(2)])']) for n in names
+        Finding(LayerClass(n, "lib", n), [f'Target("{n}", {n}, [floats(2)])']) for n in names
     ]
     return Scan("lib", "import keras", findings, {})
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import Any, Callable, Iterable, Iterator, Mapping
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
 
 Children = Callable[[Any], Iterable["tuple[str, Any]"]]
 
@@ -46,3 +46,12 @@ def named(
             key(variable), known.get(key(variable), (f"variables.{len(found)}", variable))
         )
     return list(found.values())
+
+
+def is_within(path: str, ancestor: str) -> bool:
+    return not ancestor or path == ancestor or path.startswith(f"{ancestor}.")
+
+
+def outermost(paths: Sequence[str]) -> list[str]:
+    """Without those that another one holds."""
+    return [p for p in paths if not any(p != other and is_within(p, other) for other in paths)]

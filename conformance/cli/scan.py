@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from conformance.cli.run import add_run_options, run_suites
 from conformance.errors import ConformanceError
+from conformance.memory_limit import require_usable_limit
 
 if TYPE_CHECKING:
     from conformance.discovery.scan.findings import Finding, Scan
@@ -85,13 +86,7 @@ def _check_usage(options: argparse.Namespace) -> None:
             f"--class-timeout is {options.class_timeout:g}.",
             "Give a positive number of seconds.",
         )
-    limit = options.memory_limit
-    if limit is not None and (not 0 < limit < math.inf or sys.platform != "linux"):
-        raise ConformanceError(
-            "bad-memory-limit",
-            f"Cannot limit memory to {limit:g} GiB on {sys.platform}.",
-            "The limit must be positive, and works on Linux only.",
-        )
+    require_usable_limit(options.memory_limit)
 
 
 def _print_coverage(scan: Scan) -> None:

@@ -16,12 +16,12 @@ import numpy as np
 from conformance.backends.models import blueprints, calls
 from conformance.backends.models.anatomy import is_stock
 from conformance.backends.models.calls import Arguments, Placeholder, Unrecordable
-from conformance.backends.models.rebuilding import describe
 from conformance.backends.models.watching import Constructions, watching_calls
 from conformance.discovery.recordings import peak, target_of
 from conformance.packages import distribution_of
 from conformance.targets import Target
 from conformance.trees import map_leaves
+from conformance.wording import describe_error
 
 _TEST_MODULE = re.compile(r"(^|\.)(test_\w*|\w*_test|conftest|tests?|__main__)($|\.)")
 _MAGNITUDE_STEP = 16.0
@@ -75,7 +75,7 @@ class Capture:
                 self._record(test, layer, calls.arranged(layer, args, kwargs))
         except Exception as error:
             is_expected = isinstance(error, Unrecordable)
-            reason = str(error) if is_expected else f"Recording it raised {describe(error)}"
+            reason = str(error) if is_expected else f"Recording it raised {describe_error(error)}"
             self.left_out.setdefault(type(layer).__name__, reason)
 
     def _record(self, test: str, layer: Any, arguments: Arguments) -> None:

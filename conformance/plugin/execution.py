@@ -10,6 +10,7 @@ import pytest
 from conformance.cases import Case
 from conformance.engine.runner import Runner
 from conformance.errors import ConformanceError
+from conformance.memory_limit import limit_memory
 from conformance.packages import likely_library, version_of
 from conformance.plugin.collection import Collector, case_of, limit_time
 from conformance.plugin.expectations import rule
@@ -84,11 +85,7 @@ class Executor:
             "declared": self.collector.declared(),
             "selected": self._selected(),
         }
-        if self._options.memory_limit is not None:
-            import resource
-
-            limit = int(self._options.memory_limit * 2**30)
-            resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+        limit_memory(self._options.memory_limit)
         self._introduced = True
 
     def _selected(self) -> dict[str, int]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import random
 import re
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping
@@ -12,6 +11,7 @@ from typing import Any, Mapping
 import pytest
 
 from conformance.errors import ConformanceError, require_choice
+from conformance.memory_limit import require_usable_limit
 from conformance.settings import Settings
 from conformance.vocabulary import CHECKS, DEVICES, KERNELS, MODES, POLICIES, PROFILES
 
@@ -128,12 +128,7 @@ def _check_outputs(
         raise ConformanceError(
             "cannot-write", f"{blocker.name} is a file.", "Name a directory for the report."
         )
-    if memory_limit is not None and (memory_limit <= 0 or sys.platform != "linux"):
-        raise ConformanceError(
-            "bad-memory-limit",
-            f"Cannot limit memory to {memory_limit:g} GiB on {sys.platform}.",
-            "The limit must be positive, and works on Linux only.",
-        )
+    require_usable_limit(memory_limit)
 
 
 def _known_failures(baseline: Path | None, updating: bool) -> dict[str, tuple[str, str | None]]:

@@ -10,6 +10,7 @@ from conformance import precision
 from conformance.backends.models import anatomy, configs, graphs, shells
 from conformance.backends.models.anatomy import definer, is_graph, is_layer, is_stock, sublayers
 from conformance.backends.models.watching import Construction, Constructions
+from conformance.backends.paths import outermost
 from conformance.backends.selection import keras_module
 from conformance.backends.wrapping.wrappers import is_pinned
 from conformance.errors import ConformanceError
@@ -73,11 +74,10 @@ class Copier:
             and id(part) not in self.copies
             and not (is_graph(part) and all(id(p) in self.copies for p in part.layers))
         ]
-        paths = [p for p in paths if not any(p.startswith(f"{outer}.") for outer in paths)]
         if paths:
             holder = keras_module().layers.Layer(name="holder")
             holder.layer = copy
-            precision.keep_float32(holder, *paths)
+            precision.keep_float32(holder, *outermost(paths))
         return copy
 
     def _make(self, layer: Any, options: dict[str, Any]) -> Any:

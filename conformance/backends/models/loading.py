@@ -13,10 +13,10 @@ from typing import Any, Collection, Iterator, Mapping, NamedTuple, Sequence
 
 from conformance.backends.models.anatomy import global_policy, sublayers
 from conformance.backends.models.configs import is_layer_config
-from conformance.backends.models.rebuilding import describe
 from conformance.backends.selection import generation, keras_module
 from conformance.errors import ConformanceError
 from conformance.vocabulary import FLOAT32
+from conformance.wording import describe_error
 
 _HDF5 = b"\x89HDF"
 _SAVE_AGAIN = "Copy the file again, or save the whole model with model.save('model.keras')."
@@ -156,7 +156,7 @@ def _explained(
     if unknown:
         return _unknown(path, unknown[-1].rstrip("."))
     hint = "Use the Keras and the custom layers that saved it, or copy the file again."
-    return _bad_file(path, f"does not load: {describe(chain[-1])[:-1]}", hint)
+    return _bad_file(path, f"does not load: {describe_error(chain[-1])[:-1]}", hint)
 
 
 def _unknown(path: Path, name: str) -> ConformanceError:

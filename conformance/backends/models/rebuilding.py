@@ -11,9 +11,9 @@ from conformance.backends.models.copying import Copier, is_narrow
 from conformance.backends.models.tensors import converter, is_tensor, shape_of
 from conformance.backends.models.watching import Constructions
 from conformance.errors import ConformanceError, require_choice
-from conformance.reporting.escaping import one_line
 from conformance.trees import map_leaves
 from conformance.vocabulary import FLOAT32
+from conformance.wording import describe_error
 
 FirstCall = Callable[[Any], Any]
 USE_A_FUNCTION = (
@@ -41,7 +41,7 @@ class Original:
             except (Exception, SystemExit) as error:
                 raise ConformanceError(
                     "bad-factory",
-                    f"{name}() raises {describe(error)}",
+                    f"{name}() raises {describe_error(error)}",
                     "It must take no arguments, and return the model.",
                 ) from error
         if not is_layer(model):
@@ -145,11 +145,6 @@ def _shape(weight: Any) -> Any:
 
 def as_tensors(nest: Any) -> Any:
     return map_leaves(lambda _, leaf: converter()(leaf) if is_tensor(leaf) else leaf, nest)
-
-
-def describe(error: BaseException) -> str:
-    text = one_line(str(error).replace("\x1b[1m", "").replace("\x1b[0m", ""), 300)
-    return f"{type(error).__name__}: {text.rstrip('.')}."
 
 
 def cannot_rebuild(cause: str) -> ConformanceError:

@@ -15,6 +15,7 @@ from conformance.diagnosis.source import Homes, SourceWriter
 from conformance.engine.bench import Bench
 from conformance.engine.outcome import Outcome
 from conformance.results.cells import Cell, Reproducer
+from conformance.wording import printable_line
 
 __all__ = ["command_for", "homes_of", "with_script"]
 
@@ -66,7 +67,7 @@ def _notes(cell: Cell) -> str:
         line
         for text in paragraphs
         for line in textwrap.wrap(
-            "".join(character if character.isprintable() else " " for character in text),
+            printable_line(text),
             96,
             initial_indent="# ",
             subsequent_indent="# ",

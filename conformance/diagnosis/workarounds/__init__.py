@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any, Callable, Hashable, Iterator, Sequence
 
 from conformance import precision
+from conformance.backends.paths import is_within
 from conformance.backends.wrapping import autocasts
 from conformance.checks.dtypes import matmul_share_16bit
 from conformance.diagnosis.cost import is_costly
 from conformance.diagnosis.workarounds.snippets import Snippets
-from conformance.diagnosis.workarounds.sublayers import Search, is_within
+from conformance.diagnosis.workarounds.sublayers import Search
 from conformance.diagnosis.workarounds.trying import (
     ESSENTIALS,
     Wrap,

@@ -10,9 +10,9 @@ from conformance.backends.scripting import Unwritable
 from conformance.diagnosis.lines import Lines
 from conformance.diagnosis.source import Homes, SourceWriter
 from conformance.engine.bench import REFERENCE, Bench
+from conformance.wording import call_text
 
 _MOST_LINES = 8  # of definitions
-_WIDTH = 88
 _STAND_IN = ("import conformance\n\n# From the target's declaration: build", "build()")
 
 
@@ -38,10 +38,7 @@ class Snippets:
     def _snippet(self, helper: str, arguments_for: Callable[[str], list[str]]) -> str:
         preamble, built = self._build()
         name = "wrapped" if self._bench.instance(REFERENCE).policy is None else "layer"
-        start, arguments = f"{name} = conformance.{helper}(", arguments_for(built)
-        statement = f"{start}{', '.join(arguments)})"
-        if len(statement) > _WIDTH:
-            statement = start + "".join(f"\n    {argument}," for argument in arguments) + "\n)"
+        statement = call_text(f"{name} = conformance.{helper}", arguments_for(built))
         return f"{preamble}\n{statement}"
 
     def _build(self) -> tuple[str, str]:

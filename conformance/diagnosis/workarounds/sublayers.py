@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Callable, Iterable, Sequence
 
+from conformance.backends.paths import is_within, outermost
+
 Paths = Sequence[str]
 
 
@@ -43,8 +45,7 @@ class Search:
         return [path for path in self._paths if path in paths]
 
     def _children(self, parent: str) -> list[str]:
-        below = [path for path in self._paths if path != parent and is_within(path, parent)]
-        return [p for p in below if not any(p != other and is_within(p, other) for other in below)]
+        return outermost([p for p in self._paths if p != parent and is_within(p, parent)])
 
     def _reduced(self, candidates: list[str], fixed: list[str]) -> list[str]:
         """Drop halves, then quarters: most sublayers are blameless."""
@@ -63,7 +64,3 @@ class Search:
             if self._works(rest):
                 return self._without_spares(rest)
         return kept
-
-
-def is_within(path: str, ancestor: str) -> bool:
-    return not ancestor or path == ancestor or path.startswith(f"{ancestor}.")

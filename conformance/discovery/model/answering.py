@@ -6,12 +6,14 @@ from typing import Sequence
 
 from conformance.backends.models.anatomy import sublayers
 from conformance.backends.models.configs import NARROW
-from conformance.diagnosis.workarounds.sublayers import Search, is_within
+from conformance.backends.paths import is_within, outermost
+from conformance.diagnosis.workarounds.sublayers import Search
 from conformance.discovery.model.arrivals import Arrivals
 from conformance.discovery.model.judging import DECISIVE, Judge, breaks
 from conformance.discovery.model.subject import Subject
 from conformance.results.answers import NO_VERDICT, NOT_SAFE, SAFE, SAFE_WITH_FLOAT32, Answer
 from conformance.results.cells import ERROR, SKIP, Cell
+from conformance.wording import first_of
 
 _PATIENCE = 12
 
@@ -59,19 +61,14 @@ class Answerer:
     def _works(self, paths: Sequence[str]) -> bool:
         kept = tuple(self._ordered(paths))
         if kept not in self._tried:
-            named = ", ".join(kept[:3]) + (f" and {len(kept) - 3} more" if kept[3:] else "")
-            self._judge.plan.progress(f"Trying {self._policy} with {named} in float32")
+            self._judge.plan.progress(f"Trying {self._policy} with {first_of(kept, 3)} in float32")
             self._judge.forget()
             self._tried[kept] = self._judge.trial(self._subject.target(kept), self._policy)
         return not any(map(breaks, self._tried[kept])) and _doubt(self._tried[kept]) is None
 
     def _ordered(self, paths: Sequence[str]) -> list[str]:
         """In the model's order, and without those that another one holds."""
-        return [
-            path
-            for path in self._layers
-            if path in paths and not any(path != p and is_within(path, p) for p in paths)
-        ]
+        return outermost([path for path in self._layers if path in paths])
 
     def _takes_policy(self, kept: Sequence[str]) -> bool:
         """Whether any work is left in 16 bits: a matrix product, or an innermost layer's."""

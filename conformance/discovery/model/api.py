@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Callable, Sequence
 
 from conformance.backends.models.anatomy import is_layer
 from conformance.backends.models.rebuilding import Original, calling_with
@@ -20,7 +20,7 @@ from conformance.reporting.checkup import Checkup
 from conformance.results.answers import answer_from_cells
 from conformance.results.cells import Cell
 from conformance.settings import Settings
-from conformance.targets import Target
+from conformance.targets import Target, listed
 from conformance.vocabulary import CHECKS, FLOAT32, MIXED_POLICIES, MODES, POLICIES
 
 
@@ -74,7 +74,7 @@ def rebuild(model: Any, *, inputs: Any = None, keep_float32: Sequence[str] = ())
     first_call = None if inputs is None else calling_with(feeding.as_arrays(inputs))
     if first_call is not None:
         original = original.built(first_call)
-    return original.rebuilt(original.copier(_listed(keep_float32)), first_call)
+    return original.rebuilt(original.copier(listed(keep_float32)), first_call)
 
 
 def plan_of(
@@ -87,7 +87,7 @@ def plan_of(
     mixed = [policy for policy in _chosen("policy", policies, POLICIES) if policy != FLOAT32]
     return Plan(
         mixed or MIXED_POLICIES,
-        _chosen("check", [*DECISIVE, *_listed(checks)], CHECKS),
+        _chosen("check", [*DECISIVE, *listed(checks)], CHECKS),
         _chosen("mode", modes, MODES) or (Runner(settings, Path.cwd()).default_mode(),),
         settings,
         command,
@@ -95,12 +95,8 @@ def plan_of(
 
 
 def _chosen(kind: str, given: Sequence[str], valid: Sequence[str]) -> tuple[str, ...]:
-    names = {require_choice(kind, name, valid) for name in _listed(given)}
+    names = {require_choice(kind, name, valid) for name in listed(given)}
     return tuple(name for name in valid if name in names)
-
-
-def _listed(names: Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 def _check_target(target: Target, plan: Plan) -> Checkup:

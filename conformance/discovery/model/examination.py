@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any, Callable, Iterator, Sequence
 
 from conformance.backends.models.rebuilding import Original
+from conformance.backends.paths import outermost
 from conformance.diagnosis.workarounds import KEEP_FLOAT32
-from conformance.diagnosis.workarounds.sublayers import is_within
 from conformance.discovery.model.answering import Answerer
 from conformance.discovery.model.arrivals import Arrivals
 from conformance.discovery.model.judging import Judge, Plan, fails
@@ -20,6 +20,7 @@ from conformance.results.answers import SAFE, SAFE_WITH_FLOAT32, Answer
 from conformance.results.cells import ERROR, Cell, Workaround, display_order
 from conformance.results.document import Declared, Results
 from conformance.vocabulary import FLOAT32
+from conformance.wording import first_of
 
 _NAMED = 6
 
@@ -86,7 +87,7 @@ def _check_parts(subject: Subject, arrivals: Arrivals, judge: Judge) -> LayerRes
 def _with_recipe(cell: Cell, answers: Sequence[Answer]) -> Cell:
     for answer in answers:
         if fails(cell) and answer.policy == cell.policy and answer.layers and answer.recipe:
-            summary = f"Keep {_listed(answer.layers)} in float32"
+            summary = f"Keep {first_of(answer.layers, _NAMED)} in float32"
             found = Workaround(KEEP_FLOAT32, summary, answer.recipe, answer.matmul_share_16bit)
             return replace(cell, workarounds=(found,))
     return cell
@@ -96,16 +97,10 @@ def _notes(subject: Subject, arrivals: Arrivals, layers: LayerResults) -> Iterat
     twins = f", and {len(layers.twins)} more through a twin with like weights and activations"
     yield f"Sublayers: {len(layers.checked)} checked on their own{twins if layers.twins else ''}."
     pinned = [path for path, policy in arrivals.policies.items() if path and policy == FLOAT32]
-    pinned = [p for p in pinned if not any(p != other and is_within(p, other) for other in pinned)]
     if pinned:
-        yield f"Left in float32, as the model has them: {_listed(pinned)}."
+        yield f"Left in float32, as the model has them: {first_of(outermost(pinned), _NAMED)}."
     for reason in dict.fromkeys(layers.left_out.values()):
         paths = [path for path, why in layers.left_out.items() if why == reason]
-        yield f"Checked only within the model: {_listed(paths)}. {reason}"
+        yield f"Checked only within the model: {first_of(paths, _NAMED)}. {reason}"
     if subject.is_made_up:
         yield "The inputs were made up. Overflow depends on real magnitudes, so give a real batch."
-
-
-def _listed(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _NAMED} more" if len(paths) > _NAMED else ""
-    return ", ".join(paths[:_NAMED]) + more

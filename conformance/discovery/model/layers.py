@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from conformance import precision
 from conformance.backends.models.anatomy import size_of, sublayers
 from conformance.backends.models.calls import Unrecordable
-from conformance.diagnosis.workarounds.sublayers import is_within
+from conformance.backends.paths import is_within
 from conformance.discovery.model.judging import Judge, breaks, fails
 from conformance.discovery.model.parts import Part, Survey
 from conformance.results.cells import COMPATIBLE, ERROR, SKIP, Cell, verdict

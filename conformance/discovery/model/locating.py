@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import json
 import os
 import re
@@ -13,10 +12,11 @@ from types import ModuleType
 from typing import Any, Sequence
 
 from conformance.backends.models.loading import load
-from conformance.backends.models.rebuilding import describe
 from conformance.backends.selection import keras_name
-from conformance.discovery.model.recipes import Source, statement
+from conformance.discovery.importing import import_named
+from conformance.discovery.model.recipes import Source
 from conformance.errors import ConformanceError, require_choice
+from conformance.wording import call_text
 
 _FACTORY = re.compile(r"(.+):([A-Za-z_][\w.]*)")
 
@@ -52,7 +52,7 @@ def locate(model: str, imports: Sequence[str], safe_mode: bool) -> tuple[Any, So
     if not safe_mode and loaded.has_safe_mode:
         arguments.append("safe_mode=False")
     return loaded.model, Source(
-        lines, statement(f"model = {keras_name()}.models.load_model", arguments)
+        lines, call_text(f"model = {keras_name()}.models.load_model", arguments)
     )
 
 
@@ -74,15 +74,4 @@ def _import(name: str) -> ModuleType:
         sys.path.insert(0, os.getcwd())
     if name.endswith(".py") and os.path.exists(name):
         name = ".".join(Path(portable(name)).with_suffix("").parts)
-    try:
-        return importlib.import_module(name)
-    except (Exception, SystemExit) as error:
-        absent = getattr(error, "name", None) if isinstance(error, ModuleNotFoundError) else None
-        is_itself = name.startswith(".") or (absent and f"{name}.".startswith(f"{absent}."))
-        hint = (
-            "Run from the directory that holds it, add that to PYTHONPATH, or install it."
-            if is_itself
-            else f"Mend that first: `python -c 'import {name}'` shows where."
-        )
-        message = f"{name} does not import: {describe(error)}"
-        raise ConformanceError("cannot-import", message, hint) from None
+    return import_named(name)

@@ -10,7 +10,7 @@ from conformance.backends.models import anatomy, blueprints, calls
 from conformance.backends.models.anatomy import global_policy, sublayers, undisturbed
 from conformance.backends.models.calls import COMPUTE, Arguments, Unrecordable
 from conformance.backends.models.copying import is_narrow
-from conformance.backends.models.rebuilding import Original, as_tensors, describe
+from conformance.backends.models.rebuilding import Original, as_tensors
 from conformance.backends.models.watching import watching_calls
 from conformance.backends.wrapping.wrappers import is_pinned
 from conformance.discovery.model import twins
@@ -21,6 +21,7 @@ from conformance.errors import ConformanceError
 from conformance.numerics import Array
 from conformance.targets import Target
 from conformance.vocabulary import FLOAT32
+from conformance.wording import describe_error
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +149,7 @@ class Survey:
             except ConformanceError:
                 problem = "It uses weights that are made elsewhere in the model."
             except Exception as error:
-                problem = f"On its own it raises {describe(error)}"
+                problem = f"On its own it raises {describe_error(error)}"
             else:
                 is_random = not calls.agree(first, second)
                 if is_random or part.outputs is None or calls.agree(part.outputs, first):

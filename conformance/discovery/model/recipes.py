@@ -7,8 +7,7 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 from conformance.backends.selection import keras_import, keras_name
 from conformance.discovery.model.subject import Subject
-
-_WIDTH = 88
+from conformance.wording import call_text
 
 
 class Source(NamedTuple):
@@ -32,18 +31,9 @@ def recipe(source: Source, subject: Subject, policy: str, kept: Sequence[str]) -
         "",
         *filter(None, [source.statement]),
         f'{keras_name()}.mixed_precision.set_global_policy("{policy}")',
-        statement("model = conformance.rebuild", arguments),
+        call_text("model = conformance.rebuild", arguments),
     ]
     return "\n".join(lines)
-
-
-def statement(start: str, arguments: Sequence[str]) -> str:
-    line = f"{start}({', '.join(arguments)})"
-    return (
-        line
-        if len(line) <= _WIDTH
-        else start + "(" + "".join(f"\n    {a}," for a in arguments) + "\n)"
-    )
 
 
 def _zeros(batch: Any) -> str:

@@ -16,7 +16,6 @@ from conformance.backends.models.rebuilding import (
     as_tensors,
     calling_with,
     cannot_rebuild,
-    describe,
 )
 from conformance.discovery.model import feeding
 from conformance.discovery.recordings import are_ids, target_of
@@ -24,6 +23,7 @@ from conformance.errors import ConformanceError
 from conformance.targets import Target
 from conformance.trees import leaves
 from conformance.vocabulary import FLOAT32
+from conformance.wording import describe_error
 
 WHOLE = "(whole model)"
 _MANY_WEIGHTS = 5_000_000
@@ -70,7 +70,7 @@ def prepare(name: str, original: Original, inputs: Any, seed: int) -> Subject:
         except ConformanceError:
             raise
         except Exception as error:
-            raise cannot_rebuild(describe(error)) from error
+            raise cannot_rebuild(describe_error(error)) from error
         batches = _batches(original.model, inputs, seed)
         original, batch, copy = _first_that_runs(original, batches, inputs is None)
         if not is_narrow(original.model):
@@ -106,13 +106,13 @@ def _first_that_runs(
             failures.append((batch, error))
     batch, first = failures[0]
     if original.model.built and _runs(original.model, batch):
-        raise cannot_rebuild(f"It runs, but a copy raises {describe(first)}") from first
+        raise cannot_rebuild(f"It runs, but a copy raises {describe_error(first)}") from first
     if is_made_up:
-        raise feeding.needs_inputs(f"On made-up inputs, the model raises {describe(first)}")
+        raise feeding.needs_inputs(f"On made-up inputs, the model raises {describe_error(first)}")
     shapes = ", ".join(f"{name} {values.shape}" for name, values in leaves(batch, "inputs"))
     raise ConformanceError(
         "bad-inputs",
-        f"On this batch ({shapes}), the model raises in float32: {describe(first)}",
+        f"On this batch ({shapes}), the model raises in float32: {describe_error(first)}",
         "Give one batch that model(inputs) takes, without labels.",
     ) from first
 

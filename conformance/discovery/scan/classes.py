@@ -13,7 +13,8 @@ from importlib.machinery import ExtensionFileLoader
 from types import ModuleType
 from typing import Iterator, NamedTuple
 
-from conformance.discovery.scan.messages import summary
+from conformance.discovery.importing import import_named
+from conformance.discovery.messages import summary
 from conformance.errors import ConformanceError
 
 _NOT_PUBLIC = re.compile(r"_.*|src|setup|conftest|tests?|testing|test_.*|.*_tests?|examples?")
@@ -25,7 +26,6 @@ class LayerClass(NamedTuple):
     name: str  # unique in the scan: the suite imports the class as this
     module: str
     attribute: str
-    defined_in: str
 
 
 class Census(NamedTuple):
@@ -35,7 +35,7 @@ class Census(NamedTuple):
 
 def take_census(name: str, base: type) -> Census:
     """Each class once, under the first public name that it has, which is its own if possible."""
-    root = _import_root(name)
+    root = import_named(name)
     # A module such as tensorflow.keras stands for another package.
     packages = {name.partition(".")[0], root.__name__.partition(".")[0]}
     unreadable: dict[str, str] = {}
@@ -48,32 +48,17 @@ def take_census(name: str, base: type) -> Census:
         raise _nothing_to_scan(name, root, base, unreadable)
     counts = Counter(attribute for _, attribute in homes.values())
     classes = []
-    for cls, (module, attribute) in homes.items():
+    for module, attribute in homes.values():
         is_ambiguous = counts[attribute] > 1 or attribute in _RESERVED
         prefix = (module[len(name) + 1 :] or module).replace(".", "_") + "_" if is_ambiguous else ""
-        classes.append(LayerClass(prefix + attribute, module, attribute, cls.__module__))
+        classes.append(LayerClass(prefix + attribute, module, attribute))
     return Census(sorted(classes), unreadable)
 
 
 def require_present(name: str) -> None:
     """Catch a misspelt package before any framework is imported."""
     if importlib.util.find_spec(name.partition(".")[0]) is None:
-        _import_root(name)
-
-
-def _import_root(name: str) -> ModuleType:
-    try:
-        return importlib.import_module(name)
-    except (Exception, SystemExit) as error:
-        absent = error.name if isinstance(error, ModuleNotFoundError) else None
-        if absent and f"{name}.".startswith(f"{absent}."):
-            hint = "Check the spelling, and install it or run this in the directory that holds it."
-        elif absent:
-            hint = f"Install the package that provides {absent}."
-        else:
-            hint = f'`python -c "import {name}"` shows the traceback.'
-        message = f"{name} does not import: {summary(error)}"
-        raise ConformanceError("cannot-import", message, hint) from None
+        import_named(name)
 
 
 def _walk(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Iterator, Mapping, Tuple
 
 from conformance.trees import leaves, map_leaves
+from conformance.wording import call_text
 
 
 class Length(int):
@@ -25,7 +26,7 @@ PROBABILITIES = "low=0.05, high=0.95"
 LENGTH = Length(STEPS)
 LENGTH_SOURCE = f'length = free("length", {STEPS}, up_to=128)'
 OPTIONS = "**options"  # in an argument's text, hands the `dtype=` of `override` to an inner layer
-_LINE = 100
+LINE = 100  # the suite's width
 
 Shape = Tuple[int, ...]
 
@@ -57,13 +58,6 @@ def source_of(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(source_of, value))}]"
     return repr(value)
-
-
-def _call_text(callee: str, parts: list[str], margin: int) -> str:
-    line = f"{callee}({', '.join(parts)})"
-    if len(line) + margin <= _LINE:
-        return line
-    return f"{callee}(\n" + "".join(f"    {part},\n" for part in parts) + ")"
 
 
 @dataclass(frozen=True)
@@ -108,7 +102,7 @@ class Guess:
         """A build function, if an argument can be changed: each build needs its own."""
         if not any(re.search(r"[\[{]|\*\*", text) for text in self.arguments.values()):
             return ""
-        construction = _call_text(f"return {self.layer}", [*self._keywords, OPTIONS], 4)
+        construction = call_text(f"return {self.layer}", [*self._keywords, OPTIONS], LINE - 4)
         return f"def {self._function_name}({OPTIONS}):\n{textwrap.indent(construction, '    ')}"
 
     @property
@@ -119,7 +113,7 @@ class Guess:
     def source(self) -> str:
         parts = [source_of(self.name), self.build, source_of(list(self.inputs))]
         parts += [f"kwargs={source_of(dict(self.kwargs))}"] if self.kwargs else []
-        return _call_text("Target", parts, 5)
+        return call_text("Target", parts, LINE - 5)
 
     def __str__(self) -> str:
         """As a call, for messages."""

@@ -10,11 +10,10 @@ import textwrap
 from pathlib import Path
 
 from conformance.discovery.scan.findings import Finding, Scan
-from conformance.discovery.scan.guesses import LENGTH_SOURCE
+from conformance.discovery.scan.guesses import LENGTH_SOURCE, LINE
 from conformance.errors import ConformanceError
-from conformance.files import write_atomically
+from conformance.files import cannot_write, write_atomically
 
-_WIDTH = 100
 _SEAL = "# `conformance scan` replaces this file only while it matches this digest: "
 _HEADING = '''"""Targets that `conformance scan {module}` found.
 
@@ -37,9 +36,9 @@ def require_replaceable(path: Path) -> None:
     except FileNotFoundError:
         text = _sealed("")
     except OSError as error:
-        raise _cannot_write(path, error.strerror) from None
+        raise cannot_write(path, error.strerror) from None
     if not os.access(next(p for p in path.absolute().parents if p.exists()), os.W_OK):
-        raise _cannot_write(path, "Permission denied")
+        raise cannot_write(path, "Permission denied")
     if text != _sealed(text.rpartition(_SEAL)[0]):
         raise ConformanceError(
             "edited-suite",
@@ -52,14 +51,6 @@ def require_replaceable(path: Path) -> None:
 def write_suite(scan: Scan, path: Path) -> None:
     require_replaceable(path)
     write_atomically(path, _sealed(_text(scan)))
-
-
-def _cannot_write(path: Path, cause: str | None) -> ConformanceError:
-    return ConformanceError(
-        "cannot-write",
-        f"Cannot write {path.name} in {path.parent.name}: {cause}.",
-        "Choose a directory that you can write to.",
-    )
 
 
 def _sealed(text: str) -> str:
@@ -91,7 +82,7 @@ def _text(scan: Scan) -> str:
 
 def _imports(findings: list[Finding]) -> list[str]:
     modules: dict[str, list[str]] = {}
-    for name, module, attribute, _ in (finding.layer for finding in findings):
+    for name, module, attribute in (finding.layer for finding in findings):
         modules.setdefault(module, []).append(
             name if name == attribute else f"{attribute} as {name}"
         )
@@ -99,7 +90,7 @@ def _imports(findings: list[Finding]) -> list[str]:
     for module, names in sorted(modules.items()):
         line = f"from {module} import {', '.join(names)}"
         listed = "".join(f"    {name},\n" for name in names)
-        statements.append(line if len(line) <= _WIDTH else f"from {module} import (\n{listed})")
+        statements.append(line if len(line) <= LINE else f"from {module} import (\n{listed})")
     return statements
 
 
@@ -110,5 +101,5 @@ def _entry(finding: Finding) -> str:
 
 def _comment(text: str, indent: str = "") -> str:
     return textwrap.fill(
-        text, _WIDTH, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}#     "
+        text, LINE, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}#     "
     )

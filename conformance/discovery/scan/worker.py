@@ -11,14 +11,15 @@ from typing import Any, Callable
 
 from conformance.backends.probing import Probe
 from conformance.backends.selection import keras_import
+from conformance.discovery.messages import summary
 from conformance.discovery.scan.classes import LayerClass, require_present, take_census
 from conformance.discovery.scan.guesses import Guess
-from conformance.discovery.scan.messages import summary
 from conformance.discovery.scan.search import NotCovered, search
 from conformance.discovery.scan.subject import describe
 from conformance.discovery.scan.trials import Trials
 from conformance.discovery.scan.variants import variants
 from conformance.errors import ConformanceError
+from conformance.memory_limit import limit_memory
 
 Send = Callable[..., None]
 
@@ -63,10 +64,7 @@ def main(module: str, memory_limit: float | None) -> None:
     except ConformanceError as error:
         send(error=error.args)
         return
-    if memory_limit:
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_DATA, (int(memory_limit * 2**30),) * 2)
+    limit_memory(memory_limit)
     send(census=census, keras_import=keras_import())
     for request in requests:
         try:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from conformance.wording import printable_line
+
 _LONGEST = 240
 # Keras and TensorFlow wrap the cause in a heading, the call's arguments and the node's name.
 _PACKAGING = (
@@ -27,11 +29,11 @@ def cause_of(error: BaseException) -> str:
 
 def summary(error: BaseException) -> str:
     cause = cause_of(error)
-    return shortened(f"{type(error).__name__}: {cause}" if cause else type(error).__name__)
+    return _shortened(f"{type(error).__name__}: {cause}" if cause else type(error).__name__)
 
 
-def shortened(text: str) -> str:
-    text = "".join(character if character.isprintable() else " " for character in text)
+def _shortened(text: str) -> str:
+    text = printable_line(text)
     if len(text) > _LONGEST:
         return text[:_LONGEST].rsplit(" ", 1)[0] + " ..."
     return text if text.endswith((".", "?", "!")) else f"{text}."

@@ -1,0 +1,25 @@
+"""The `--memory-limit` of a process that runs a library's code, in GiB. None is no limit."""
+
+from __future__ import annotations
+
+import math
+import sys
+
+from conformance.errors import ConformanceError
+
+
+def require_usable_limit(limit: float | None) -> None:
+    if limit is not None and (not 0 < limit < math.inf or sys.platform != "linux"):
+        raise ConformanceError(
+            "bad-memory-limit",
+            f"Cannot limit memory to {limit:g} GiB on {sys.platform}.",
+            "The limit must be positive, and works on Linux only.",
+        )
+
+
+def limit_memory(limit: float | None) -> None:
+    if limit is not None:
+        import resource  # which Windows lacks
+
+        size = int(limit * 2**30)
+        resource.setrlimit(resource.RLIMIT_DATA, (size, size))

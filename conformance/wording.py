@@ -1,0 +1,33 @@
+"""Small pieces of text that messages and written code share."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+_LONGEST_CAUSE = 300
+
+
+def printable_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def describe_error(error: BaseException) -> str:
+    """One sentence, without the bold type of Keras's messages."""
+    plain = str(error).replace("\x1b[1m", "").replace("\x1b[0m", "")
+    cause = " ".join(printable_line(plain).split())
+    cause = cause if len(cause) <= _LONGEST_CAUSE else cause[: _LONGEST_CAUSE - 3]
+    return f"{type(error).__name__}: {cause.rstrip('.')}."
+
+
+def first_of(names: Sequence[str], most: int) -> str:
+    """Such as "a, b and 3 more"."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def call_text(start: str, arguments: Sequence[str], width: int = 88) -> str:
+    """A call on one line if it fits, and otherwise with a line for each argument."""
+    line = f"{start}({', '.join(arguments)})"
+    if len(line) <= width:
+        return line
+    return f"{start}(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
