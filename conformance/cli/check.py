@@ -40,18 +40,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     from conformance.diagnosis.reproducers.commands import check_command
-    from conformance.discovery.model.api import plan_of
     from conformance.discovery.model.examination import examine
     from conformance.discovery.model.feeding import read_batch
-    from conformance.discovery.model.locating import locate, name_of, portable
+    from conformance.discovery.model.locating import locate, name_of, relative
+    from conformance.discovery.model.plan import plan_of
     from conformance.reporting.checkup import render
     from conformance.settings import Settings
 
     name = name_of(options.model)
     _require_usable(options.out, Path(options.model))
     inputs = None if options.inputs is None else read_batch(Path(options.inputs))
-    words = [portable(options.model), *(f"--import={portable(m)}" for m in options.imports)]
-    words += [] if options.inputs is None else [f"--inputs={portable(options.inputs)}"]
+    words = [relative(options.model), *(f"--import={relative(m)}" for m in options.imports)]
+    words += [] if options.inputs is None else [f"--inputs={relative(options.inputs)}"]
     words += ["--no-safe-mode"] * options.no_safe_mode
     seed = options.seed
     settings = Settings(options.device, options.kernels, seed, stress_seed=seed)
@@ -71,7 +71,7 @@ def execute(options: argparse.Namespace) -> int:
     directory = None
     try:
         checkup.write(options.out)
-        directory = portable(str(options.out))
+        directory = relative(str(options.out))
     finally:  # the answer took minutes, and must outlive a full disk
         colour = sys.stdout.isatty() and "NO_COLOR" not in os.environ
         print(render(checkup, directory, shutil.get_terminal_size().columns, colour))

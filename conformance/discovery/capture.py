@@ -16,6 +16,7 @@ import numpy as np
 from conformance.backends.models import blueprints, calls
 from conformance.backends.models.anatomy import is_stock
 from conformance.backends.models.calls import Arguments, Placeholder, Unrecordable
+from conformance.backends.models.fingerprints import fingerprint
 from conformance.backends.models.watching import Constructions, watching_calls
 from conformance.discovery.recordings import peak, target_of
 from conformance.packages import distribution_of
@@ -82,8 +83,8 @@ class Capture:
         outline = calls.outline(arguments)
         is_symbolic = not calls.is_concrete(arguments)
         plain = outline if is_symbolic else calls.written_down(arguments)._replace(training=None)
-        config = blueprints.describe(layer, self._made)
-        family = _digest(config, map_leaves(_without_sizes, list(outline[:3])))
+        config = fingerprint(layer, self._made)
+        family = _digest(config, map_leaves(_without_sizes, outline.nests))
         magnitudes = [_magnitude(leaf) for _, leaf in plain.leaves()]
         name = f"{type(layer).__name__}.{_digest(config, outline, magnitudes, is_symbolic)}"
         # The first by id, and not in time, so that neither order nor workers change the inputs.

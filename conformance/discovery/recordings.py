@@ -9,7 +9,7 @@ import numpy as np
 
 from conformance.backends.models import calls
 from conformance.backends.models.calls import Arguments, Placeholder, Unrecordable
-from conformance.backends.models.rebuilding import as_tensors
+from conformance.backends.models.tensors import as_tensors
 from conformance.numerics import Array
 from conformance.specs import floats, ints, mask
 from conformance.targets import Target
@@ -41,17 +41,17 @@ def target_of(
     args, kwargs = map_leaves(declared, [arguments.args, arguments.kwargs])
     if arguments.training is not None:
         kwargs["training"] = arguments.training
-    shared: dict[str, Any] = {"input_contract": _AS_SUPPLIED if in_float32 else None}
+    contract = _AS_SUPPLIED if in_float32 else None
+    target = functools.partial(Target, name, build, library=library, input_contract=contract)
     if not casts and not arguments.masks:
-        return Target(name, build, args, kwargs=kwargs, library=library, **shared)
+        return target(args, kwargs=kwargs)
     masks = map_leaves(lambda _, leaf: declared("", leaf), arguments.masks)
-    replay = functools.partial(calls.replay, dict(casts))
-    return Target(name, build, [args, kwargs, masks], call=replay, library=library, **shared)
+    return target([args, kwargs, masks], call=functools.partial(calls.replay, dict(casts)))
 
 
 def call_again(layer: Any, arguments: Arguments) -> Any:
     """In inference, unless the call fixed the phase."""
-    args, kwargs, masks = as_tensors(list(arguments[:3]))
+    args, kwargs, masks = as_tensors(arguments.nests)
     return calls.replay({}, layer, args, kwargs, masks, bool(arguments.training))
 
 

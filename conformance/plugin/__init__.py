@@ -44,7 +44,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _start_capture(config: pytest.Config) -> None:
-    from conformance.plugin.captured import Announcer
+    from conformance.plugin.announcing import Announcer
     from conformance.plugin.capturing import Capturer
 
     chosen = config.stash[_OPTIONS]

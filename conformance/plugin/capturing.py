@@ -13,12 +13,12 @@ import pytest
 
 from conformance.backends.models.calls import Unrecordable
 from conformance.backends.selection import load_keras
-from conformance.diagnosis.reproducers.commands import capture_command
+from conformance.diagnosis.reproducers.commands import capture_command, with_command
 from conformance.discovery.capture import Capture, Recording
 from conformance.engine.runner import Runner
 from conformance.errors import ConformanceError
 from conformance.packages import version_of
-from conformance.plugin.captured import OUTPUT, Announcer
+from conformance.plugin.announcing import OUTPUT, Announcer
 from conformance.plugin.options import Options
 from conformance.results.cells import ERROR, Cell
 from conformance.results.storage import cell_to_json
@@ -113,12 +113,12 @@ class Capturer:
         return {**entry, "cells": list(map(cell_to_json, cells)), "version": version}
 
     def _with_command(self, cell: Cell, test: str) -> Cell:
-        if cell.reproducer is None:
-            return cell
         command = capture_command(self._tests[test][0], cell, self._options.settings)
-        reason = cell.reproducer.reason
-        reason = reason and _NEEDS_THE_TEST.sub("it needs objects that the test makes", reason)
-        return replace(cell, reproducer=replace(cell.reproducer, command=command, reason=reason))
+        return with_command(cell, command, _reworded)
+
+
+def _reworded(reason: str) -> str:
+    return _NEEDS_THE_TEST.sub("it needs objects that the test makes", reason)
 
 
 def _selector(item: pytest.Item) -> list[str]:

@@ -1,24 +1,19 @@
-"""How to make one layer again on its own, and a text that is the same for layers made alike."""
+"""How to make one layer again on its own."""
 
 from __future__ import annotations
 
 import functools
 import importlib.util
 import inspect
-import zlib
-from contextlib import suppress
-from typing import Any, Callable, Mapping
+from typing import Any, Callable
 
 from conformance.backends.models import configs, portable
-from conformance.backends.models.anatomy import is_graph, is_layer
 from conformance.backends.models.copying import Copier, has_symbolic, holds_state
-from conformance.backends.models.tensors import converter, has_values, is_tensor, shape_of, to_numpy
+from conformance.backends.models.tensors import converter
 from conformance.backends.models.watching import Constructions
 from conformance.trees import leaves
 
-_PLAIN = (bool, int, float, complex, str, bytes, type(None))
-_INCIDENTAL = ("name", "seed")  # they do not change what a layer does
-_DEEPEST = 12
+PLAIN = (bool, int, float, complex, str, bytes, type(None))
 
 
 def arguments_of(layer: Any, made: Constructions) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
@@ -36,7 +31,7 @@ def arguments_of(layer: Any, made: Constructions) -> tuple[tuple[Any, ...], dict
         if name == "name" or (name == "dtype" and configs.policy_name(value) in configs.FLOATS):
             return False
         is_known = name in defaults or name == "trainable"
-        is_plain = type(value) in _PLAIN and type(value) is type(default)
+        is_plain = type(value) in PLAIN and type(value) is type(default)
         return not (is_known and is_plain and value == default)
 
     return args, {name: value for name, value in kwargs.items() if is_needed(name, value)}
@@ -71,55 +66,3 @@ def _portable() -> Any:
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def describe(value: Any, made: Constructions, depth: int = 0) -> str:
-    """Holds no address and no counter, so that it is the same in every process."""
-
-    def inner(item: Any) -> str:
-        return describe(item, made, depth + 1)
-
-    kind = f"{type(value).__module__}.{type(value).__qualname__}"
-    if isinstance(value, _PLAIN):
-        return repr(value)
-    if depth > _DEEPEST:
-        return kind
-    if isinstance(value, Mapping):
-        named = (f"{key}={inner(item)}" for key, item in value.items() if key not in _INCIDENTAL)
-        return f"{{{', '.join(sorted(named))}}}"
-    if isinstance(value, (list, tuple)):
-        return f"[{', '.join(map(inner, value))}]"
-    if isinstance(value, functools.partial):
-        return inner([value.func, value.args, value.keywords])
-    if inspect.isclass(value) or inspect.isroutine(value):
-        line = getattr(getattr(value, "__code__", None), "co_firstlineno", "")
-        name = f"{getattr(value, '__module__', '')}.{getattr(value, '__qualname__', kind)}"
-        return f"{name}{line}{_shallow(_closure(value))}"
-    if is_tensor(value):
-        values = to_numpy(value).tobytes() if has_values(value) else b""
-        return f"tensor{shape_of(value)}{zlib.crc32(values)}"
-    if is_layer(value):
-        arguments = arguments_of(value, made)
-        if arguments is not None or is_graph(value):
-            return kind + inner(value.layers if is_graph(value) else arguments)
-    try:
-        return kind + inner(configs.without_policies(value.get_config(), configs.FLOATS))
-    except Exception:
-        return kind + _shallow(getattr(value, "__dict__", {}))
-
-
-def _closure(function: Any) -> dict[int, Any]:
-    held = {}
-    for index, cell in enumerate(getattr(function, "__closure__", None) or ()):
-        with suppress(ValueError):  # never filled
-            held[index] = cell.cell_contents
-    return held
-
-
-def _shallow(attributes: Mapping[Any, Any]) -> str:
-    plain = {
-        str(name): value
-        for name, value in attributes.items()
-        if type(value) in _PLAIN and not str(name).startswith("_") and name not in _INCIDENTAL
-    }
-    return repr(sorted(plain.items()))

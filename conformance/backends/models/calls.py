@@ -6,16 +6,12 @@ import inspect
 from dataclasses import dataclass
 from typing import Any, Iterator, Mapping, NamedTuple
 
-import numpy as np
-
 from conformance.backends.models import anatomy, tensors
 from conformance.backends.models.tensors import has_values, is_dense, is_tensor, to_numpy
 from conformance.backends.selection import generation, keras_module
-from conformance.numerics import Array
 from conformance.trees import leaves, map_leaves
 
 COMPUTE = "compute"
-_SAMPLED = 256
 
 
 class Unrecordable(Exception):
@@ -37,6 +33,11 @@ class Arguments(NamedTuple):
     kwargs: dict[str, Any]
     masks: dict[str, Any]
     training: Any
+
+    @property
+    def nests(self) -> list[Any]:
+        """All that can hold tensors."""
+        return [self.args, self.kwargs, self.masks]
 
     def leaves(self) -> Iterator[tuple[str, Any]]:
         return leaves([self.args, self.kwargs])
@@ -79,7 +80,7 @@ def _move_masks(layer: Any, given: Any, named: dict[str, Any], parameters: set[s
 def outline(arguments: Arguments) -> Arguments:
     """With a placeholder for each tensor, which costs no copy."""
 
-    def describe(_: str, leaf: Any) -> Any:
+    def outlined(_: str, leaf: Any) -> Any:
         if not is_tensor(leaf):
             if not isinstance(leaf, (bool, int, float, str, bytes, type(None))):
                 raise Unrecordable(f"It is called with a {type(leaf).__name__}.")
@@ -91,15 +92,15 @@ def outline(arguments: Arguments) -> Arguments:
             raise Unrecordable("It is called with a tensor of unknown rank.")
         return Placeholder(shape, "float32" if "float" in dtype else dtype)
 
-    return Arguments._make([*map_leaves(describe, list(arguments[:3])), None])
+    return Arguments._make([*map_leaves(outlined, arguments.nests), None])
 
 
 def is_concrete(arguments: Arguments) -> bool:
-    return all(has_values(x) for _, x in leaves(list(arguments[:3])) if is_tensor(x))
+    return all(has_values(x) for _, x in leaves(arguments.nests) if is_tensor(x))
 
 
 def written_down(arguments: Arguments) -> Arguments:
-    plain = map_leaves(lambda _, x: to_numpy(x) if is_tensor(x) else x, list(arguments[:3]))
+    plain = map_leaves(lambda _, x: to_numpy(x) if is_tensor(x) else x, arguments.nests)
     training = arguments.training if isinstance(arguments.training, bool) else None
     return Arguments._make([*plain, training])
 
@@ -112,23 +113,6 @@ def float_dtypes(arguments: Arguments) -> dict[str, str]:
 def is_cast_by(layer: Any, name: str) -> bool:
     """Whether the layer casts the argument of this name to its compute dtype by itself."""
     return anatomy.casts_inputs(layer) and (generation() == 3 or name.startswith("[0][0]"))
-
-
-def sample_of(outputs: Any) -> list[Array]:
-    """Enough of each tensor to tell whether another call gives the same."""
-    found = (x for _, x in leaves(outputs) if is_tensor(x) and is_dense(x) and has_values(x))
-    flat = (to_numpy(tensor).ravel() for tensor in found)
-    return [values[:: values.size // _SAMPLED + 1].copy() for values in flat]
-
-
-def agree(first: list[Array], second: list[Array]) -> bool:
-    def close(a: Array, b: Array) -> bool:
-        if a.shape != b.shape or a.dtype.kind != "f":
-            return np.array_equal(a, b)
-        size = float(np.abs(a[np.isfinite(a)]).mean()) if np.isfinite(a).any() else 0.0
-        return bool(np.allclose(a, b, rtol=1e-3, atol=1e-3 * min(size, 1.0), equal_nan=True))
-
-    return len(first) == len(second) and all(map(close, first, second))
 
 
 def replay(

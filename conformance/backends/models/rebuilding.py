@@ -8,15 +8,14 @@ from typing import Any, Callable, Sequence
 
 from conformance.backends.models.anatomy import global_policy, is_layer, sublayers, weights_of
 from conformance.backends.models.copying import Copier, is_narrow
-from conformance.backends.models.tensors import converter, is_tensor, shape_of
+from conformance.backends.models.tensors import as_tensors, is_tensor, shape_of
 from conformance.backends.models.watching import Constructions
 from conformance.errors import ConformanceError, require_choice
-from conformance.trees import map_leaves
 from conformance.vocabulary import FLOAT32
 from conformance.wording import describe_error
 
 FirstCall = Callable[[Any], Any]
-USE_A_FUNCTION = (
+_USE_A_FUNCTION = (
     "Give each custom layer a complete get_config(), or pass a function that makes the model "
     "(package.module:factory)."
 )
@@ -143,9 +142,5 @@ def _shape(weight: Any) -> Any:
     return shape_of(weight) if is_tensor(weight) else None
 
 
-def as_tensors(nest: Any) -> Any:
-    return map_leaves(lambda _, leaf: converter()(leaf) if is_tensor(leaf) else leaf, nest)
-
-
 def cannot_rebuild(cause: str) -> ConformanceError:
-    return ConformanceError("cannot-rebuild", f"Cannot rebuild the model. {cause}", USE_A_FUNCTION)
+    return ConformanceError("cannot-rebuild", f"Cannot rebuild the model. {cause}", _USE_A_FUNCTION)

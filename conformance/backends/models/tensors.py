@@ -10,6 +10,7 @@ import numpy as np
 from conformance.backends.selection import generation, generation_module, keras_module
 from conformance.numerics import Array
 from conformance.numerics.formats import SIXTEEN_BIT
+from conformance.trees import map_leaves
 
 
 def is_tensor(value: Any) -> bool:
@@ -78,6 +79,10 @@ def converter() -> Callable[[Any], Any]:
     if generation() == 3:
         return keras_module().ops.convert_to_tensor  # type: ignore[no-any-return]
     return sys.modules["tensorflow"].convert_to_tensor  # type: ignore[no-any-return]
+
+
+def as_tensors(nest: Any) -> Any:
+    return map_leaves(lambda _, leaf: converter()(leaf) if is_tensor(leaf) else leaf, nest)
 
 
 def caster() -> Callable[[Any, str], Any]:

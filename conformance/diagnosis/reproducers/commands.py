@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Sequence
+from typing import Callable, Mapping, Sequence
 
 from conformance.builtin_suites import builtin_suites
 from conformance.results.cells import Cell
@@ -23,13 +23,13 @@ def command_for(cell: Cell, target: Target, settings: Settings, root: Path, test
     suite = _builtin_suite(root, file)
     if suite is not None:
         words = ["conformance", "run", f"{suite}::{test}", f"--out={_RERUN}"]
-        words += [f"--{name}={value}" for name, value in options.items()]
+        words += _flags(options)
         return shlex.join(words + [f"--{_PRETRAINED}"] * (_PRETRAINED in target.marks))
     if separator:
         words = ["pytest", f"./{test_id}" if test_id.startswith(("-", "@")) else test_id]
     else:  # not run by pytest, so there is no test to name
         words, options = ["pytest"], {"policy": cell.policy, "check": cell.check, **options}
-    words += [f"--conformance-{name}={value}" for name, value in options.items()]
+    words += _flags(options, "conformance-")
     return shlex.join(words + ["-m", _PRETRAINED] * (_PRETRAINED in target.marks))
 
 
@@ -39,7 +39,7 @@ def check_command(model: Sequence[str], cell: Cell, settings: Settings) -> str:
     options = {**policy, "check": cell.check, **_options(cell, settings), "out": _RERUN}
     first, *rest = model
     words = ["conformance", "check", f"./{first}" if first.startswith("-") else first, *rest]
-    return shlex.join(words + [f"--{name}={value}" for name, value in options.items()])
+    return shlex.join(words + _flags(options))
 
 
 def python_call(arguments: str, cell: Cell) -> str:
@@ -53,8 +53,19 @@ def python_call(arguments: str, cell: Cell) -> str:
 def capture_command(test: Sequence[str], cell: Cell, settings: Settings) -> str:
     """`test` holds the arguments that select the test in which the call was seen."""
     options = {"policy": cell.policy, "check": cell.check, **_options(cell, settings)}
-    words = [f"--conformance-{name}={value}" for name, value in options.items()]
-    return shlex.join(["pytest", *test, "--conformance-capture", *words])
+    return shlex.join(["pytest", *test, "--conformance-capture", *_flags(options, "conformance-")])
+
+
+def with_command(cell: Cell, command: str, reword: Callable[[str], str] = str) -> Cell:
+    """For a case that is no test. `reword` suits the reason that it has no script to its reader."""
+    if cell.reproducer is None:
+        return cell
+    reason = cell.reproducer.reason and reword(cell.reproducer.reason)
+    return replace(cell, reproducer=replace(cell.reproducer, command=command, reason=reason))
+
+
+def _flags(options: Mapping[str, object], prefix: str = "") -> list[str]:
+    return [f"--{prefix}{name}={value}" for name, value in options.items()]
 
 
 def _options(cell: Cell, settings: Settings) -> dict[str, object]:

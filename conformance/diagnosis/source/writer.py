@@ -20,8 +20,8 @@ import numpy as np
 from conformance.backends.scripting import Scribe, Unwritable
 from conformance.batches import Input
 from conformance.diagnosis.source.arrays import array_expression, input_expression
-from conformance.diagnosis.source.copying import Copier
 from conformance.diagnosis.source.homes import Homes, public_name
+from conformance.diagnosis.source.transcribing import Transcriber
 
 _DOTTED_NAME = re.compile(r"[\w.]+")
 
@@ -34,7 +34,7 @@ class SourceWriter:
         self._taken = {*scribe.reserved_names, *scribe.aliases, "np", "sys", "base64", "zlib"}
         self._imported = {(module, None): name for name, module in scribe.aliases.items()}
         self._imported["numpy", None] = "np"
-        self._copier = Copier(self)
+        self._transcriber = Transcriber(self)
         self._imports: set[str] = set()
         self.search_paths: set[str] = set()
         self.definitions: list[str] = []
@@ -71,7 +71,7 @@ class SourceWriter:
         try:
             return input_expression(tensor, self.require)
         except Unwritable:
-            text = self._copier.declared_array(tensor.draw.spec if tensor.draw else None)
+            text = self._transcriber.declared_array(tensor.draw.spec if tensor.draw else None)
             if text is None:
                 raise
             return text
@@ -108,7 +108,9 @@ class SourceWriter:
         if isinstance(value, ModuleType):
             return self._scribe.expression(value, self) or self.imported(value.__name__)
         return (
-            self._copier.copy(value) or self._scribe.expression(value, self) or self._object(value)
+            self._transcriber.copy(value)
+            or self._scribe.expression(value, self)
+            or self._object(value)
         )
 
     def _container(self, value: Any) -> str:

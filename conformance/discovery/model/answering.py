@@ -9,7 +9,8 @@ from conformance.backends.models.configs import NARROW
 from conformance.backends.paths import is_within, outermost
 from conformance.diagnosis.workarounds.sublayers import Search
 from conformance.discovery.model.arrivals import Arrivals
-from conformance.discovery.model.judging import DECISIVE, Judge, breaks
+from conformance.discovery.model.judging import Judge, breaks
+from conformance.discovery.model.plan import DECISIVE
 from conformance.discovery.model.subject import Subject
 from conformance.results.answers import NO_VERDICT, NOT_SAFE, SAFE, SAFE_WITH_FLOAT32, Answer
 from conformance.results.cells import ERROR, SKIP, Cell

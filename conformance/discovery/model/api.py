@@ -4,24 +4,20 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, Callable, Sequence
+from typing import Any, Sequence
 
 from conformance.backends.models.anatomy import is_layer
 from conformance.backends.models.rebuilding import Original, calling_with
 from conformance.diagnosis.reproducers.commands import python_call
 from conformance.discovery.model import feeding
-from conformance.discovery.model.examination import examine, results_of
-from conformance.discovery.model.judging import DECISIVE, Judge, Plan
+from conformance.discovery.model.examination import examine, examine_target
+from conformance.discovery.model.plan import chosen, plan_of
 from conformance.discovery.model.recipes import Source
-from conformance.engine.runner import Runner
-from conformance.errors import ConformanceError, require_choice
+from conformance.errors import ConformanceError
 from conformance.reporting.checkup import Checkup
-from conformance.results.answers import answer_from_cells
-from conformance.results.cells import Cell
 from conformance.settings import Settings
 from conformance.targets import Target, listed
-from conformance.vocabulary import CHECKS, FLOAT32, MIXED_POLICIES, MODES, POLICIES
+from conformance.vocabulary import CHECKS
 
 
 def check(
@@ -50,8 +46,8 @@ def check(
         if inputs is not None:
             raise ConformanceError("bad-inputs", "A Target has its own inputs.", "Leave these out.")
         plan = plan_of(policies, (), modes, Settings(), lambda cell: python_call("target", cell))
-        return _check_target(
-            model, replace(plan, checks=_chosen("check", checks, CHECKS) or CHECKS)
+        return examine_target(
+            model, replace(plan, checks=chosen("check", checks, CHECKS) or CHECKS)
         )
     is_factory = callable(model) and not is_layer(model)
     variable = getattr(model, "__name__", "") if is_factory else "model"
@@ -75,43 +71,3 @@ def rebuild(model: Any, *, inputs: Any = None, keep_float32: Sequence[str] = ())
     if first_call is not None:
         original = original.built(first_call)
     return original.rebuilt(original.copier(listed(keep_float32)), first_call)
-
-
-def plan_of(
-    policies: Sequence[str],
-    checks: Sequence[str],
-    modes: Sequence[str],
-    settings: Settings,
-    command: Callable[[Cell], str],
-) -> Plan:
-    mixed = [policy for policy in _chosen("policy", policies, POLICIES) if policy != FLOAT32]
-    return Plan(
-        mixed or MIXED_POLICIES,
-        _chosen("check", [*DECISIVE, *listed(checks)], CHECKS),
-        _chosen("mode", modes, MODES) or (Runner(settings, Path.cwd()).default_mode(),),
-        settings,
-        command,
-    )
-
-
-def _chosen(kind: str, given: Sequence[str], valid: Sequence[str]) -> tuple[str, ...]:
-    names = {require_choice(kind, name, valid) for name in listed(given)}
-    return tuple(name for name in valid if name in names)
-
-
-def _check_target(target: Target, plan: Plan) -> Checkup:
-    judge = Judge(plan)
-    cells = [
-        judge.runner.cell(target, policy, check, mode)
-        for mode in plan.modes
-        for policy in (FLOAT32, *plan.policies)
-        for check in plan.checks
-    ]
-    cells = [
-        replace(cell, reproducer=replace(cell.reproducer, command=plan.command(cell)))
-        if cell.reproducer
-        else cell
-        for cell in cells
-    ]
-    answers = [answer_from_cells(policy, cells) for policy in plan.policies]
-    return Checkup(results_of(cells, judge), answers)

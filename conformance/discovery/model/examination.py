@@ -7,18 +7,21 @@ from typing import Any, Callable, Iterator, Sequence
 
 from conformance.backends.models.rebuilding import Original
 from conformance.backends.paths import outermost
+from conformance.diagnosis.reproducers.commands import with_command
 from conformance.diagnosis.workarounds import KEEP_FLOAT32
 from conformance.discovery.model.answering import Answerer
 from conformance.discovery.model.arrivals import Arrivals
-from conformance.discovery.model.judging import Judge, Plan, fails
+from conformance.discovery.model.judging import Judge, fails
 from conformance.discovery.model.layers import LayerResults, check_layers
-from conformance.discovery.model.parts import Survey
+from conformance.discovery.model.plan import Plan
 from conformance.discovery.model.recipes import Source, recipe
 from conformance.discovery.model.subject import Subject, prepare
+from conformance.discovery.model.survey import Survey
 from conformance.reporting.checkup import Checkup
-from conformance.results.answers import SAFE, SAFE_WITH_FLOAT32, Answer
+from conformance.results.answers import SAFE, SAFE_WITH_FLOAT32, Answer, answer_from_cells
 from conformance.results.cells import ERROR, Cell, Workaround, display_order
 from conformance.results.document import Declared, Results
+from conformance.targets import Target
 from conformance.vocabulary import FLOAT32
 from conformance.wording import first_of
 
@@ -45,10 +48,24 @@ def examine(name: str, get: Callable[[], tuple[Any, Source]], inputs: Any, plan:
         answers.append(answer)
     cells = [_with_recipe(cell, answers) for cell in (*whole, *layers.cells)]
     notes = tuple(_notes(subject, arrivals, layers))
-    return Checkup(results_of(cells, judge), answers, notes, recipes_in_answers=True)
+    return Checkup(_results_of(cells, judge), answers, notes, recipes_in_answers=True)
 
 
-def results_of(cells: Sequence[Cell], judge: Judge) -> Results:
+def examine_target(target: Target, plan: Plan) -> Checkup:
+    """A declared target has no parts to check, and gets the usual workarounds."""
+    judge = Judge(plan)
+    found = (
+        judge.runner.cell(target, policy, check, mode)
+        for mode in plan.modes
+        for policy in (FLOAT32, *plan.policies)
+        for check in plan.checks
+    )
+    cells = [with_command(cell, plan.command(cell)) for cell in found]
+    answers = [answer_from_cells(policy, cells) for policy in plan.policies]
+    return Checkup(_results_of(cells, judge), answers)
+
+
+def _results_of(cells: Sequence[Cell], judge: Judge) -> Results:
     return Results(
         judge.runner.environment(),
         tuple(sorted(cells, key=display_order)),

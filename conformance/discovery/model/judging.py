@@ -3,33 +3,21 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Callable, Iterator, Sequence
+from typing import Callable, Iterator
 
+from conformance.diagnosis.reproducers.commands import with_command
 from conformance.discovery.model.memory import reclaim
+from conformance.discovery.model.plan import DECISIVE, Plan
 from conformance.engine.runner import Runner
 from conformance.results import causes
 from conformance.results.cells import FAIL, WARN, Cell
-from conformance.settings import Settings
 from conformance.targets import Target
 
-# Whether a model trains rests on these. The other checks are about uses that it may never see.
-DECISIVE = ("forward", "dtypes", "gradient", "parity")
 _FOR_LIBRARIES = re.compile(r" \(floats\(\) and ints\(\).*\)")
 _OUR_BUILD = re.compile(
     r"it uses (conformance itself|(Subject\.|Survey\.|a \w+ object).* written out)"
 )
-
-
-@dataclass(frozen=True)
-class Plan:
-    policies: Sequence[str]  # the mixed ones
-    checks: Sequence[str]
-    modes: Sequence[str]
-    settings: Settings
-    command: Callable[[Cell], str]  # that gives this cell again
-    progress: Callable[[str], None] = lambda line: None
 
 
 class _Enough(BaseException):
@@ -52,7 +40,8 @@ class Judge:
     def cells(self, target: Target, policy: str) -> Iterator[Cell]:
         for mode in self.plan.modes:
             for check in self.plan.checks:
-                yield self._reproducible(self._until(_has_script, target, policy, check, mode))
+                cell = self._until(_has_script, target, policy, check, mode)
+                yield with_command(cell, self.plan.command(cell), _reworded)
 
     def verdict(self, target: Target, policy: str, check: str, mode: str) -> Cell:
         return self._until(
@@ -85,13 +74,9 @@ class Judge:
         except _Enough as enough:
             return enough.cell
 
-    def _reproducible(self, cell: Cell) -> Cell:
-        if cell.reproducer is None:
-            return cell
-        reason = cell.reproducer.reason and _FOR_LIBRARIES.sub("", cell.reproducer.reason)
-        reason = reason and _OUR_BUILD.sub("it needs the model", reason)
-        command = self.plan.command(cell)
-        return replace(cell, reproducer=replace(cell.reproducer, command=command, reason=reason))
+
+def _reworded(reason: str) -> str:
+    return _OUR_BUILD.sub("it needs the model", _FOR_LIBRARIES.sub("", reason))
 
 
 def _has_script(cell: Cell) -> bool:

@@ -9,7 +9,7 @@ from conformance.backends.models.anatomy import size_of, sublayers
 from conformance.backends.models.calls import Unrecordable
 from conformance.backends.paths import is_within
 from conformance.discovery.model.judging import Judge, breaks, fails
-from conformance.discovery.model.parts import Part, Survey
+from conformance.discovery.model.survey import Part, Survey
 from conformance.results.cells import COMPATIBLE, ERROR, SKIP, Cell, verdict
 from conformance.vocabulary import FLOAT32
 

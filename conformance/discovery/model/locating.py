@@ -45,7 +45,7 @@ def locate(model: str, imports: Sequence[str], safe_mode: bool) -> tuple[Any, So
         found = functools.reduce(_attribute, attribute.split("."), module)
         return found, Source([*lines, f"import {module.__name__}"], "", expression)
     loaded = load(Path(model), modules, safe_mode)
-    arguments = [json.dumps(portable(model), ensure_ascii=False), "compile=False"]
+    arguments = [json.dumps(relative(model), ensure_ascii=False), "compile=False"]
     if loaded.custom_objects:
         pairs = (f'"{name}": {home}.{name}' for name, home in loaded.custom_objects.items())
         arguments.append(f"custom_objects={{{', '.join(pairs)}}}")
@@ -56,7 +56,7 @@ def locate(model: str, imports: Sequence[str], safe_mode: bool) -> tuple[Any, So
     )
 
 
-def portable(path: str) -> str:
+def relative(path: str) -> str:
     """No output holds an absolute path."""
     return Path(os.path.relpath(path)).as_posix() if os.path.isabs(path) else path
 
@@ -73,5 +73,5 @@ def _import(name: str) -> ModuleType:
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
     if name.endswith(".py") and os.path.exists(name):
-        name = ".".join(Path(portable(name)).with_suffix("").parts)
+        name = ".".join(Path(relative(name)).with_suffix("").parts)
     return import_named(name)

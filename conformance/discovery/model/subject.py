@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Callable, Iterable, Sequence
 
-from conformance.backends.models import calls, signatures
+from conformance.backends.models import signatures
 from conformance.backends.models.anatomy import global_policy, size_of, undisturbed
 from conformance.backends.models.calls import Arguments
 from conformance.backends.models.copying import Copier, is_narrow
 from conformance.backends.models.rebuilding import (
     Original,
-    as_tensors,
     calling_with,
     cannot_rebuild,
 )
+from conformance.backends.models.samples import agree, sample_of
+from conformance.backends.models.tensors import as_tensors
 from conformance.discovery.model import feeding
 from conformance.discovery.recordings import are_ids, target_of
 from conformance.errors import ConformanceError
@@ -133,10 +134,10 @@ def _require_same_outputs(model: Any, copy: Any, batch: Any) -> None:
     """A config that leaves out an argument would give a verdict on some other model."""
 
     def outputs(layer: Any) -> Any:
-        return calls.sample_of(layer(as_tensors(batch), training=False))
+        return sample_of(layer(as_tensors(batch), training=False))
 
     with undisturbed(model):
         wanted = outputs(model)
         # Outputs that are random, or that follow a state, cannot be compared.
-        if not calls.agree(wanted, outputs(copy)) and calls.agree(wanted, outputs(model)):
+        if not agree(wanted, outputs(copy)) and agree(wanted, outputs(model)):
             raise cannot_rebuild("A float32 copy with the same weights gives other outputs.")

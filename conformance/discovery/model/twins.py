@@ -38,11 +38,11 @@ class Likeness:
 
 
 def likeness_of(kind: Any, arguments: Arguments, layer: Any, outputs: Any) -> Likeness:
-    activations = [*_floats(arguments[:2]), *_floats(outputs)]
+    activations = _floats([arguments.args, arguments.kwargs, outputs])
     risks = [risk for values in activations for risk in _risks(values)]
-    risks += [max(peak(values), _ORDINARY) for values in _floats(weights_of(layer))]
-    risks += [_inverse(peak(values), 100) for values in _floats(weights_of(layer))]
-    masks = [x for _, x in leaves(arguments[:3]) if is_tensor(x) and x.dtype == bool and x.ndim]
+    for size in map(peak, _floats(weights_of(layer))):
+        risks += [max(size, _ORDINARY), _inverse(size, 100)]
+    masks = [x for _, x in leaves(arguments.nests) if is_tensor(x) and x.dtype == bool and x.ndim]
     has_empty_row = any(not values.any(axis=-1).all() for values in masks)
     return Likeness(repr((kind, has_empty_row)), tuple(risks))
 

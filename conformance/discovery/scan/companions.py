@@ -6,6 +6,7 @@ import re
 from typing import Any, Iterator, Mapping, NamedTuple
 
 from conformance.discovery.scan import docstrings
+from conformance.discovery.scan.description import Parameter
 from conformance.discovery.scan.guesses import (
     HEADS,
     IMAGE,
@@ -18,7 +19,6 @@ from conformance.discovery.scan.guesses import (
     indices,
     one_hot,
 )
-from conformance.discovery.scan.subject import Parameter
 from conformance.trees import leaves
 
 LABELS = r"(.*_)?labels|y_true"  # class numbers, or one-hot rows

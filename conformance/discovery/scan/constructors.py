@@ -7,8 +7,8 @@ import re
 from typing import Any, Dict, Iterator, Sequence, TypeVar
 
 from conformance.discovery.scan import docstrings, values
+from conformance.discovery.scan.description import Description, Parameter
 from conformance.discovery.scan.guesses import source_of
-from conformance.discovery.scan.subject import Parameter, Subject
 
 Arguments = Dict[str, str]
 Item = TypeVar("Item")
@@ -27,7 +27,7 @@ def likeliest_first(choices: Sequence[Sequence[Item]]) -> Iterator[tuple[Item, .
             yield from itertools.product(*options)
 
 
-def first_guesses(subject: Subject) -> Iterator[Arguments]:
+def first_guesses(subject: Description) -> Iterator[Arguments]:
     required = [p for p in subject.constructor if p.is_required]
     names = [p.name for p in required]
     combinations = likeliest_first([_values(subject, p) for p in required])
@@ -40,7 +40,7 @@ def first_guesses(subject: Subject) -> Iterator[Arguments]:
         yield from guesses
 
 
-def amendments(subject: Subject, arguments: Arguments, message: str) -> Iterator[Arguments]:
+def amendments(subject: Description, arguments: Arguments, message: str) -> Iterator[Arguments]:
     """Other arguments, for each parameter that the message names."""
     words = re.findall(r"\w+", message)
     missing = docstrings.choices(message) if "missing" in words and "required" in words else []
@@ -65,15 +65,15 @@ def amendments(subject: Subject, arguments: Arguments, message: str) -> Iterator
         yield from ({**arguments, name: text} for text in texts)
 
 
-def _values(subject: Subject, parameter: Parameter) -> list[str]:
+def _values(subject: Description, parameter: Parameter) -> list[str]:
     return values.values_for(parameter, _examples_of(subject, parameter.name))
 
 
-def _examples_of(subject: Subject, name: str) -> list[str]:
+def _examples_of(subject: Description, name: str) -> list[str]:
     return [example[name] for example in _examples(subject) if name in example][:2]
 
 
-def _examples(subject: Subject) -> list[Arguments]:
+def _examples(subject: Description) -> list[Arguments]:
     names, settings = [p.name for p in subject.constructor], subject.settings
 
     def is_usable(name: str, value: Any) -> bool:

@@ -16,6 +16,7 @@ from conformance.discovery.scan.companions import (
     integers,
     is_one_hot,
 )
+from conformance.discovery.scan.description import Description
 from conformance.discovery.scan.expectations import Expectation
 from conformance.discovery.scan.guesses import (
     BATCH,
@@ -29,7 +30,6 @@ from conformance.discovery.scan.guesses import (
     indices,
     one_hot,
 )
-from conformance.discovery.scan.subject import Subject
 
 NOT_FINITE = "Its float32 output is not finite."
 READS_INDICES = "It reads its input as integers."
@@ -44,7 +44,7 @@ _WANTS_LIST = re.compile(r"\b(list|tuple|pair) of\b|\b(two|2|three|3) (input|ten
 
 
 class Leads:
-    def __init__(self, subject: Subject, expected: Expectation) -> None:
+    def __init__(self, subject: Description, expected: Expectation) -> None:
         self._subject, self._expected = subject, expected
         doc, first = subject.input_doc, subject.tensors[0]
         self._is_sequence = any(

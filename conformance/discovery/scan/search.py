@@ -7,10 +7,10 @@ from typing import Any, Iterator
 
 from conformance.discovery.scan import constructors, values
 from conformance.discovery.scan.companions import Context, companions
+from conformance.discovery.scan.description import Description
 from conformance.discovery.scan.expectations import Expectation
 from conformance.discovery.scan.guesses import Guess
 from conformance.discovery.scan.leads import Leads
-from conformance.discovery.scan.subject import Subject
 from conformance.discovery.scan.trials import Accepted, Rejected, Trials
 
 # Counts, unlike a time limit, do not make the suite depend on the speed of the machine.
@@ -26,7 +26,7 @@ class NotCovered(Exception):
     """No guess ran. The text is the reason."""
 
 
-def search(subject: Subject, trials: Trials) -> Accepted:
+def search(subject: Description, trials: Trials) -> Accepted:
     if not subject.tensors:
         raise NotCovered("Its call takes no input.")
     for parameter in subject.constructor:
@@ -68,7 +68,11 @@ def search(subject: Subject, trials: Trials) -> Accepted:
 
 
 def _search_inputs(
-    subject: Subject, trials: Trials, guess: Guess, expected: Expectation, failures: list[Rejected]
+    subject: Description,
+    trials: Trials,
+    guess: Guess,
+    expected: Expectation,
+    failures: list[Rejected],
 ) -> Accepted | None:
     leads = Leads(subject, expected)
     for lead in leads:
@@ -85,7 +89,7 @@ def _search_inputs(
     return None
 
 
-def _calls(subject: Subject, guess: Guess, lead: Any, expected: Expectation) -> Iterator[Guess]:
+def _calls(subject: Description, guess: Guess, lead: Any, expected: Expectation) -> Iterator[Guess]:
     context = Context(lead, guess.arguments, expected.states)
     choices = [[lead], *(companions(parameter, context) for parameter in subject.tensors[1:])]
     # Whatever follows a parameter that is left out has to go by name.

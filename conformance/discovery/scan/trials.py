@@ -12,10 +12,10 @@ import conformance
 from conformance.backends.probing import Probe
 from conformance.batches import Batch, draw_batch
 from conformance.discovery.messages import cause_of, summary
+from conformance.discovery.scan.description import Description
 from conformance.discovery.scan.expectations import Expectation, expectation_of
 from conformance.discovery.scan.guesses import LENGTH_SOURCE, Guess, Shape, indices
 from conformance.discovery.scan.leads import NOT_FINITE, READS_INDICES
-from conformance.discovery.scan.subject import Subject
 from conformance.discovery.scan.values import WIDTHS
 from conformance.numerics import Array
 
@@ -36,7 +36,7 @@ class Accepted(NamedTuple):
 
 class Trials:
     def __init__(
-        self, probe: Probe, subject: Subject, cls: type, announce: Callable[[Guess], None]
+        self, probe: Probe, subject: Description, cls: type, announce: Callable[[Guess], None]
     ) -> None:
         self.weights_made = 0  # stands for the time spent, but is the same on every machine
         self._probe, self._subject, self._announce = probe, subject, announce

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from conformance.discovery.scan import docstrings
+from conformance.discovery.scan.description import Parameter
 from conformance.discovery.scan.guesses import HEADS, OPTIONS, WIDTH, source_of
-from conformance.discovery.scan.subject import Parameter
 
 _DENSE, _LSTM, _CELL = (
     f"keras.layers.{kind}({WIDTH}, {OPTIONS})" for kind in ("Dense", "LSTM", "GRUCell")

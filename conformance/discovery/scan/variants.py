@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any, Iterable, Iterator, NamedTuple
 
 from conformance.discovery.scan.companions import Context, companions, may_be_tensor
+from conformance.discovery.scan.description import Description
 from conformance.discovery.scan.guesses import Guess
-from conformance.discovery.scan.subject import Subject
 from conformance.discovery.scan.trials import Accepted, Rejected, Trials
 
 _NOISE = r"(.*_)?(dropout|drop_path|drop|noise)(_rate|_prob)?|.*_factor"
@@ -21,7 +21,9 @@ class Unexercised(NamedTuple):
     reason: str
 
 
-def variants(subject: Subject, trials: Trials, found: Accepted) -> Iterator[Guess | Unexercised]:
+def variants(
+    subject: Description, trials: Trials, found: Accepted
+) -> Iterator[Guess | Unexercised]:
     base = found.guess
     lead = base.inputs[0] if base.inputs else base.kwargs[subject.tensors[0].name]
     context = Context(lead, base.arguments, trials.construct(base).states, found.output)
@@ -66,7 +68,7 @@ def _with_argument(
     return next((result for result in best if isinstance(result, Accepted)), alone)
 
 
-def _with_noise(subject: Subject, trials: Trials, base: Guess) -> Iterator[Guess | Unexercised]:
+def _with_noise(subject: Description, trials: Trials, base: Guess) -> Iterator[Guess | Unexercised]:
     """Where dropout and the like are off by default, training would run no code of its own."""
     off = [
         p.name

@@ -13,9 +13,9 @@ from conformance.backends.probing import Probe
 from conformance.backends.selection import keras_import
 from conformance.discovery.messages import summary
 from conformance.discovery.scan.classes import LayerClass, require_present, take_census
+from conformance.discovery.scan.description import describe
 from conformance.discovery.scan.guesses import Guess
 from conformance.discovery.scan.search import NotCovered, search
-from conformance.discovery.scan.subject import describe
 from conformance.discovery.scan.trials import Trials
 from conformance.discovery.scan.variants import variants
 from conformance.errors import ConformanceError

@@ -10,7 +10,10 @@ from conformance.backends.models import anatomy, blueprints, calls
 from conformance.backends.models.anatomy import global_policy, sublayers, undisturbed
 from conformance.backends.models.calls import COMPUTE, Arguments, Unrecordable
 from conformance.backends.models.copying import is_narrow
-from conformance.backends.models.rebuilding import Original, as_tensors
+from conformance.backends.models.fingerprints import fingerprint
+from conformance.backends.models.rebuilding import Original
+from conformance.backends.models.samples import agree, sample_of
+from conformance.backends.models.tensors import as_tensors
 from conformance.backends.models.watching import watching_calls
 from conformance.backends.wrapping.wrappers import is_pinned
 from conformance.discovery.model import twins
@@ -89,7 +92,7 @@ class Survey:
         except Unrecordable as why:
             self.left_out[path] = str(why)
             return
-        sample = calls.sample_of(outputs)
+        sample = sample_of(outputs)
         if not calls.float_dtypes(arguments) and not any(v.dtype.kind == "f" for v in sample):
             return  # it has no floats for a policy to change
         plain = calls.written_down(arguments)
@@ -99,7 +102,7 @@ class Survey:
             ]
         else:
             plain = plain._replace(training=None)
-        kind = blueprints.describe(layer, self.subject.original.made)
+        kind = fingerprint(layer, self.subject.original.made)
         dtypes = self._uncast_dtypes(path, layer, index, plain)
         likeness = twins.likeness_of(
             (kind, outline, dtypes, layer.trainable), plain, layer, outputs
@@ -143,16 +146,14 @@ class Survey:
             try:
                 with global_policy(FLOAT32):
                     layer = build()
-                    first, second = (
-                        calls.sample_of(call_again(layer, part.arguments)) for _ in range(2)
-                    )
+                    first, second = (sample_of(call_again(layer, part.arguments)) for _ in range(2))
             except ConformanceError:
                 problem = "It uses weights that are made elsewhere in the model."
             except Exception as error:
                 problem = f"On its own it raises {describe_error(error)}"
             else:
-                is_random = not calls.agree(first, second)
-                if is_random or part.outputs is None or calls.agree(part.outputs, first):
+                is_random = not agree(first, second)
+                if is_random or part.outputs is None or agree(part.outputs, first):
                     return build
         raise Unrecordable(problem)
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Namespace = Mapping[str, Any]
 
 
-class Copier:
+class Transcriber:
     def __init__(self, writer: SourceWriter) -> None:
         self._writer = writer
         self._names: dict[object, tuple[str, Any]] = {}  # holds the value, so that its id lasts

@@ -31,7 +31,7 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Subject:
+class Description:
     name: str
     class_name: str
     docstring: str
@@ -60,7 +60,7 @@ class Subject:
         return f"{self.tensors[0].doc} {shape.partition('Arbitrary')[0]}".strip()
 
 
-def describe(name: str, cls: type, call_method: Any, base: type) -> Subject:
+def describe(name: str, cls: type, call_method: Any, base: type) -> Description:
     lineage = [c for c in cls.__mro__ if issubclass(c, base) and c is not base]
     documented = [c for c in lineage if c is cls or c.__name__ not in _GENERIC_DOCS]
     docstring = next((inspect.cleandoc(c.__doc__) for c in documented if c.__doc__), "")
@@ -74,7 +74,7 @@ def describe(name: str, cls: type, call_method: Any, base: type) -> Subject:
     if any(p.kind in _VARIADIC for p in _signature(call_method)[:1]):
         call.insert(0, Parameter("inputs"))
     inherited = [p for parameters in chain[1:] for p in parameters]
-    return Subject(name, cls.__name__, docstring, chain[0] if chain else [], inherited, call)
+    return Description(name, cls.__name__, docstring, chain[0] if chain else [], inherited, call)
 
 
 def _signature(method: Any) -> list[inspect.Parameter]:
@@ -90,14 +90,17 @@ def _parameters(method: Any, class_docstring: str) -> list[Parameter]:
         Parameter(
             p.name,
             p.default,
-            ""
-            if p.annotation is p.empty
-            else getattr(p.annotation, "__name__", "")
-            if type(p.annotation) is type
-            else str(p.annotation),
+            _annotation(p),
             docstrings.entry(own, p.name) or docstrings.entry(class_docstring, p.name),
             p.kind is p.KEYWORD_ONLY,
         )
         for p in _signature(method)
         if p.kind not in _VARIADIC
     ]
+
+
+def _annotation(parameter: inspect.Parameter) -> str:
+    annotation = parameter.annotation
+    if annotation is parameter.empty:
+        return ""
+    return annotation.__name__ if type(annotation) is type else str(annotation)
