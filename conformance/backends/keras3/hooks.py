@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
 from typing import Any, Callable, ContextManager, Iterator
 
 import keras
@@ -107,15 +106,3 @@ def seeds_restored() -> Iterator[None]:
     """Undo `set_random_seed`, as far as it concerns Keras."""
     with global_seeds(None), _global_attribute("global_random_seed", None):
         yield
-
-
-@contextmanager
-def torch_modes_restored() -> Iterator[None]:
-    """Leave the dispatch modes that a reproducer enters for good."""
-    modes = import_module("torch.utils._python_dispatch")._get_current_dispatch_mode_stack
-    depth = len(modes())
-    try:
-        yield
-    finally:
-        for mode in reversed(modes()[depth:]):
-            mode.__exit__(None, None, None)

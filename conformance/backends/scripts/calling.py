@@ -51,9 +51,8 @@ class Caller:
             return name
         index = int(match[1])
         stem = known[index] if index < len(known) else "args"
-        return ("x" if stem in ("args", "kwargs", "inputs", "input") else stem) + name[
-            match.end() :
-        ]
+        stem = "x" if stem in ("args", "kwargs", "inputs", "input") else stem
+        return stem + name[match.end() :]
 
     def inputs(self) -> list[str]:
         """Blocks that define each input as a tensor."""

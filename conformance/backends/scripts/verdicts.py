@@ -8,6 +8,7 @@ from conformance.backends.scripts.layout import folded
 from conformance.vocabulary import FLOAT32
 
 _BRIEF = "np.set_printoptions(precision=4, threshold=8, edgeitems=2)"
+_FLOAT32_WORKS = 'assert np.isfinite(expected).any(), "float32 is broken too"'
 _WRONG_SHARE = "error = np.mean({differs})  # the share of entries that differ"
 
 
@@ -19,7 +20,7 @@ def assemble(caller: Caller, style: Style, blocks: list[str], verdict: list[str]
     return "\n\n\n".join([*filter(None, blocks), ending]) + "\n"
 
 
-def label(caller: Caller) -> str:
+def _label(caller: Caller) -> str:
     bug = caller.bug
     if bug.dtype is not None:
         return f"dtype={bug.dtype} under {bug.policy}"
@@ -43,7 +44,7 @@ def _both(caller: Caller, form: str = "{}", printed: str = "{}") -> list[str]:
         f"expected = {form.format(caller.invocation('run', False))}",
         f'print("{FLOAT32}:", {printed.format("expected")})',
         *getting,
-        f'print("{label(caller)}:", {printed.format("actual")})',
+        f'print("{_label(caller)}:", {printed.format("actual")})',
     ]
 
 
@@ -64,9 +65,9 @@ def crash_verdict(caller: Caller, function: str = "run") -> list[str]:
         f"    result = {caller.invocation(function, True, *scale)}",
         *lacks_kernel,
         f"except {caught}:",
-        f'    print("{label(caller)}:", traceback.format_exc())',
+        f'    print("{_label(caller)}:", traceback.format_exc())',
         "    sys.exit(1)",
-        f'print("{label(caller)}:", result)',
+        f'print("{_label(caller)}:", result)',
     ]
 
 
@@ -77,7 +78,7 @@ def _other_shapes(caller: Caller) -> list[str]:
 
 def _non_finite(caller: Caller) -> list[str]:
     lines = _both(caller, caller.dialect.as_floats)
-    lines.insert(2, 'assert np.isfinite(expected).any(), "float32 is broken too"')
+    lines.insert(2, _FLOAT32_WORKS)
     broken = "np.any(np.isfinite(expected) & ~np.isfinite(actual))"
     if (caller.bug.tensor or "").startswith(GRADIENT):
         broken += " or (expected.any() and not actual.any())"
@@ -88,7 +89,7 @@ def _wrong(caller: Caller) -> list[str]:
     bug, dialect = caller.bug, caller.dialect
     lines = _both(caller, dialect.as_array if bug.kind == "discrete" else dialect.as_floats)
     if bug.kind != "discrete":
-        lines.insert(2, 'assert np.isfinite(expected).any(), "float32 is broken too"')
+        lines.insert(2, _FLOAT32_WORKS)
     if bug.magnitudes is not None:
         low, high = bug.magnitudes
         bounds = [f"(abs(expected) >= {low:.3g})"] if low else []

@@ -65,8 +65,8 @@ def _drawing(draw: Draw, shape: tuple[int, ...]) -> str | None:
 def array_expression(values: Array, require: Callable[[str], None]) -> str:
     if values.dtype.kind not in "biufcUS":
         raise Unwritable(f"it uses an array of dtype {values.dtype}")
-    text = min(_descriptions(values), key=len)
-    if len(text) <= _LONGEST_LITERAL:
+    text = min(_descriptions(values), key=len, default=None)
+    if text is not None and len(text) <= _LONGEST_LITERAL:
         return text
     packed = base64.b64encode(zlib.compress(values.tobytes())).decode()
     if len(packed) > _LONGEST_PACKED:
@@ -84,11 +84,12 @@ def array_expression(values: Array, require: Callable[[str], None]) -> str:
 def _descriptions(values: Array) -> Iterator[str]:
     kind, shape = values.dtype.kind, values.shape
     dtype = f'"{values.dtype.str if kind in "US" else values.dtype.name}"'
-    fits = values.size <= _LONGEST_LITERAL and values.size
-    yield f"np.array({_nested(values)}, {dtype})" if fits else " " * (_LONGEST_LITERAL + 1)
     if not values.size:
         yield f"np.zeros({shape}, {dtype})"
-    if not values.size or not shape or kind not in "biuf":
+        return
+    if values.size <= _LONGEST_LITERAL:
+        yield f"np.array({_nested(values)}, {dtype})"
+    if not shape or kind not in "biuf":
         return
     if np.all(values == values.flat[0]):
         yield f"np.full({shape}, {_nested(values.flat[0])}, {dtype})"

@@ -23,6 +23,7 @@ from conformance.diagnosis.source.arrays import array_expression, input_expressi
 from conformance.diagnosis.source.homes import Homes, public_name
 from conformance.diagnosis.source.transcribing import Transcriber
 
+_OWN_IMPORTS = ("sys", "base64", "zlib")  # of the heading and of packed arrays
 _DOTTED_NAME = re.compile(r"[\w.]+")
 
 
@@ -31,7 +32,7 @@ class SourceWriter:
         self, scribe: Scribe, homes: Homes, heading: Callable[[SourceWriter], str]
     ) -> None:
         self._scribe, self.homes, self._heading = scribe, homes, heading
-        self._taken = {*scribe.reserved_names, *scribe.aliases, "np", "sys", "base64", "zlib"}
+        self._taken = {*scribe.reserved_names, *scribe.aliases, "np", *_OWN_IMPORTS}
         self._imported = {(module, None): name for name, module in scribe.aliases.items()}
         self._imported["numpy", None] = "np"
         self._transcriber = Transcriber(self)
@@ -58,7 +59,7 @@ class SourceWriter:
         key: Any = (module, member)
         own_name = member or module
         if key not in self._imported:
-            is_ours = key in (("sys", None), ("base64", None), ("zlib", None))
+            is_ours = member is None and module in _OWN_IMPORTS
             self._imported[key] = module if is_ours else self.new_name(wish or own_name)
         name = self._imported[key]
         statement = f"from {module} import {member}" if member else f"import {module}"
@@ -175,9 +176,8 @@ class SourceWriter:
         return text.lstrip("\n") + ("\n" if was_block else "")
 
     def script(self, body: str) -> str:
-        gap = "\n" * (3 if body.startswith("def ") else 2)
         preamble = self.preamble()
-        gap = "\n\n" if preamble.endswith("\n") else gap
+        gap = "\n" * (3 if body.startswith("def ") and not preamble.endswith("\n") else 2)
         return f"{self._heading(self)}\n\n{preamble}{gap}{body}"
 
 

@@ -87,9 +87,6 @@ class Keras2Dialect(TensorFlowWords, Dialect):
     def has_variables(self, obj: Any) -> bool:
         return isinstance(obj, tf.Module)
 
-    def constant(self, values: str, dtype: Any) -> str:
-        return f"tf.constant({values}{f', tf.{dtype.name}' if dtype.kind in 'iuf' else ''})"
-
     def seeding(self, seed: int, writer: Writer) -> list[str]:
         if hasattr(tf.keras.utils, "set_random_seed"):
             return [f"tf.keras.utils.set_random_seed({seed})"]

@@ -18,9 +18,6 @@ class Dialect(TensorFlowWords, Keras3Dialect):
     def has_variables(self, obj: Any) -> bool:
         return isinstance(obj, (keras.layers.Layer, tf.Module))
 
-    def constant(self, values: str, dtype: Any) -> str:
-        return f"tf.constant({values}{f', tf.{dtype.name}' if dtype.kind in 'iuf' else ''})"
-
     def source(self, caller: Caller, variable: str) -> str:
         return f"{variable}.value" if caller.is_layer else variable
 

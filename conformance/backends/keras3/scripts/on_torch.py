@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-from typing import Any, ContextManager, Sequence
+from contextlib import contextmanager
+from typing import Any, Iterator, Sequence
 
 import torch
+from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
-from conformance.backends.keras3 import hooks
 from conformance.backends.keras3.scripts.dialect import Keras3Dialect
 from conformance.backends.scripting import Bug, Writer
 from conformance.backends.scripts.calling import Caller
@@ -119,5 +120,12 @@ class Dialect(Keras3Dialect):
             if ops
         ]
 
-    def framework_restored(self) -> ContextManager[None]:
-        return hooks.torch_modes_restored()
+    @contextmanager
+    def framework_restored(self) -> Iterator[None]:
+        """Leaves the dispatch modes that a script enters for good."""
+        depth = len(_get_current_dispatch_mode_stack())
+        try:
+            yield
+        finally:
+            for mode in reversed(_get_current_dispatch_mode_stack()[depth:]):
+                mode.__exit__(None, None, None)

@@ -31,6 +31,9 @@ class TensorFlowWords(FrameworkWords):
         name = hooks.exported_name(value)
         return name and f"{writer.expression(tf)}.{name}"
 
+    def constant(self, values: str, dtype: Any) -> str:
+        return f"tf.constant({values}{f', tf.{dtype.name}' if dtype.kind in 'iuf' else ''})"
+
     def settings(self, bug: Bug, writer: Writer) -> list[str]:
         writer.expression(tf)
         # Only a traced function checks its input signature.
