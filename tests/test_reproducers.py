@@ -253,6 +253,9 @@ WRITABLE = {
         [{"a": (floats(3, 4, low=0), mask(3, 4)), "ids": ints(2, high=5)}],
         kwargs={"flag": "it's"},
     ),
+    "keywords that Python reserves": Target(
+        "T", lambda: lambda x, **_: plus_ones(x), X, kwargs={"from": 1, "a-b": 2}
+    ),
     "call": Target("T", Base, X, call=lambda base, x: base(x)[0]),
     "given arrays": Target(
         "T", lambda: lambda x, *_: plus_ones(x), [TABLE, LARGE[0, :20], LARGE[1]]
@@ -291,6 +294,17 @@ def test_the_script_has_the_inputs_of_the_check(cells, spec):
     target = Target("T", lambda: shows_its_input, [spec])
     script = cells(target, F16, "forward").reproducer.script
     np.testing.assert_allclose(rehearse(script).expected, draw_batch(target, 0).inputs[0].values)
+
+
+def test_a_module_of_declarations_is_copied_whatever_its_name(tmp_path, monkeypatch):
+    (tmp_path / "conformance_targets.py").write_text(
+        "import tensorflow as tf\nfrom conformance import Target\n"
+        "def raised(x):\n    return x + tf.ones(4)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    raised = importlib.import_module("conformance_targets").raised
+    cell = Runner(Settings(), tmp_path).cell(Target("T", lambda: raised, X), F16, "forward")
+    assert "def raised(x):" in cell.reproducer.script
 
 
 def test_the_same_failure_gives_the_same_script(cells):

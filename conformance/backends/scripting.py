@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, Mapping, Protocol
+from keyword import iskeyword
+from typing import TYPE_CHECKING, Any, Iterable, Mapping, Protocol
 
 from conformance.batches import Input
 from conformance.targets import Target
@@ -88,3 +89,12 @@ class Scribe(Protocol):
 
     def reproducer(self, bug: Bug, writer: Writer) -> str:
         """A script that exits 1 while the bug is there, 0 once it is gone, and otherwise 2."""
+
+
+def call_source(callee: str, args: Iterable[str], kwargs: Mapping[str, str]) -> str:
+    """From arguments that are source already. A keyword may be any text."""
+    named = (
+        f"{key}={text}" if key.isidentifier() and not iskeyword(key) else f"**{{{key!a}: {text}}}"
+        for key, text in kwargs.items()
+    )
+    return f"{callee}({', '.join([*args, *named])})"

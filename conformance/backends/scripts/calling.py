@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Iterable, Mapping
 
-from conformance.backends.scripting import Bug, Symptom, Unwritable, Writer
+from conformance.backends.scripting import Bug, Symptom, Unwritable, Writer, call_source
 from conformance.backends.scripts.dialect import Dialect
 from conformance.backends.scripts.layout import folded, indented
 from conformance.batches import Input
@@ -123,8 +123,7 @@ class Caller:
             kwargs["training"] = "False"
         if self.bug.target.call is not None:
             return self.writer.application(self.bug.target.call, "layer", *args, **kwargs)
-        named = (f"{k}={v}" if k.isidentifier() else f"**{{{k!a}: {v}}}" for k, v in kwargs.items())
-        return f"layer({', '.join([*args, *named])})"
+        return call_source("layer", args, kwargs)
 
     def _argument(self, value: Any, tensors: Mapping[str, str] | None) -> str:
         if isinstance(value, Input):

@@ -35,12 +35,13 @@ class Homes:
         path = Path(file)
         if path in self._declaring:
             return True
-        if _INSTALL_DIRECTORIES & set(path.parts) or name.startswith("conformance"):
+        top = name.partition(".")[0]
+        if _INSTALL_DIRECTORIES & set(path.parts) or top == "conformance":
             return False
         inside = path.relative_to(self._root).parts if self._root in path.parents else ()
         return bool(
             _TEST_FILE.fullmatch(path.stem)
-            or _TEST_DIRECTORIES & {*inside, name.partition(".")[0]}
+            or _TEST_DIRECTORIES & {*inside, top}
             or any(value is Target or type(value) is Target for value in namespace.values())
         )
 

@@ -17,7 +17,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from conformance.backends.scripting import Scribe, Unwritable
+from conformance.backends.scripting import Scribe, Unwritable, call_source
 from conformance.batches import Input
 from conformance.diagnosis.source.arrays import array_expression, input_expression
 from conformance.diagnosis.source.homes import Homes, public_name
@@ -86,7 +86,7 @@ class SourceWriter:
         if callee.startswith("lambda: ") and not args and not kwargs:
             return callee[len("lambda: ") :]
         callee = callee if _DOTTED_NAME.fullmatch(callee) else f"({callee})"
-        return f"{callee}({', '.join([*args, *map(_keyword_argument, kwargs.items())])})"
+        return call_source(callee, args, kwargs)
 
     def expression(self, value: Any) -> str:
         kind = type(value)
@@ -179,9 +179,3 @@ class SourceWriter:
         preamble = self.preamble()
         gap = "\n" * (3 if body.startswith("def ") and not preamble.endswith("\n") else 2)
         return f"{self._heading(self)}\n\n{preamble}{gap}{body}"
-
-
-def _keyword_argument(pair: tuple[str, str]) -> str:
-    key, text = pair
-    is_plain = key.isidentifier() and not keyword.iskeyword(key)
-    return f"{key}={text}" if is_plain else f"**{{{key!a}: {text}}}"
