@@ -41,7 +41,8 @@ def measure(scratch: Path) -> list[Row]:
     first, second, small_first, small_second = times
     with chromium() as browser:
         load, key, target = _medians(lambda: _time_visit(browser, large / "site"))
-    sizes = f"{CELLS * COPIES:,} cells against {CELLS:,}"
+    cells = sum(len(results.cells) for results in sample)
+    sizes = f"{cells * COPIES:,} cells against {cells:,}"
     return [
         Row(f"A new site from {sizes}", first, small_first, "s", BAR),
         Row(f"An update of a site from {sizes}", second, small_second, "s", BAR),

@@ -283,13 +283,13 @@ def test_names_and_messages_stay_text(page, site):
 
 @pytest.mark.slow
 def test_a_long_list_opens_a_page_at_a_time_and_is_searched_whole(page, site):
-    site.report(run(*(target(f"Layer{n:03}") for n in range(230))))
+    site.report(run(*(target(f"Layer{n:03}") for n in range(130))))
     visit(page, site)
+    assert len(target_names(page)) == 50
+    page.get_by_role("button", name="Show more (80 left)").click()
     assert len(target_names(page)) == 100
-    page.get_by_role("button", name="Show more (130 left)").click()
-    assert len(target_names(page)) == 200
-    page.get_by_label("Search").fill("layer229")
-    assert target_names(page) == ["Layer229"]
+    page.get_by_label("Search").fill("layer129")
+    assert target_names(page) == ["Layer129"]
 
 
 def test_many_libraries_open_a_page_at_a_time_and_are_filtered_whole(page, site):

@@ -1,6 +1,6 @@
 // Small builders. Text only ever enters the page as a text node, never as markup.
 
-const PAGE_SIZE = 100;
+const PAGE_SIZE = 50; // Each key of a search draws a page anew.
 
 const isNumber = (value) => typeof value === "number";
 
