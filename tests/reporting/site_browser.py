@@ -1,29 +1,32 @@
 """Start Chromium for the site's tests. As a script (`make picture`), take the README's picture."""
 
+from __future__ import annotations
+
 import shutil
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, Iterator
 
 # The site needs no network, and neither should the browser that shows it.
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 NOT_FOUND = "No Chromium or Chrome is on PATH. On Debian: apt-get install chromium."
 
 
-def find_chromium():
+def find_chromium() -> str | None:
     found = map(shutil.which, ("chromium", "google-chrome", "chromium-browser"))
     return next(filter(None, found), None)
 
 
 @contextmanager
-def chromium():
+def chromium() -> Iterator[Any]:
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=find_chromium(), args=OFFLINE)
 
 
-def take_picture(site, picture):
+def take_picture(site: str, picture: str) -> None:
     index = Path(site, "index.html").resolve()
     if not index.is_file():
         sys.exit(f"There is no site in {site}. Write one with `make site`.")
