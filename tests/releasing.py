@@ -1,5 +1,6 @@
 """Run a reproducer against a faulty library, and against its mended release."""
 
+import ast
 import importlib
 import sys
 from functools import partial
@@ -45,3 +46,10 @@ def before_and_after(project, target, mended, policy, check, mode="eager"):
     after = rehearse(cell.reproducer.script)
     assert (before.status, after.status) == (1, 0), (after.error, cell.reproducer.script)
     return cell.reproducer.script
+
+
+def imports_of(script):
+    """The modules that it imports."""
+    nodes = ast.walk(ast.parse(script))
+    imports = (node for node in nodes if isinstance(node, (ast.Import, ast.ImportFrom)))
+    return {getattr(node, "module", None) or node.names[0].name for node in imports}

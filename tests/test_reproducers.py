@@ -1,6 +1,5 @@
 """A reproducer exits 1 on a faulty layer, 0 on the mended one, and 2 when it cannot tell."""
 
-import ast
 import dataclasses
 import importlib
 import shlex
@@ -20,7 +19,8 @@ from conformance.diagnosis.reproducers import command_for
 from conformance.engine.runner import Runner
 from conformance.results.cells import Cell
 from conformance.settings import Settings
-from tests.releasing import before_and_after, own, rehearse, releases
+from tests.mendable import Mendable, squared_error, zeros
+from tests.releasing import before_and_after, imports_of, own, rehearse, releases
 from tests.speed import slow_but_the_first_of_each
 from tests.zoo import ENTRIES
 
@@ -62,38 +62,22 @@ class SummedOpacity(Opacity):
         return tf.reduce_sum(super().call(x), axis=0)
 
 
-class Total(layers.Layer):
-    def __init__(self, mended=False):
-        super().__init__()
-        self.mended = mended
-
+class Total(Mendable):
     def call(self, x):
         return tf.reduce_mean(x, axis=0) if self.mended else tf.reduce_sum(x, axis=0) / len(x)
 
 
-class Scores(layers.Layer):
-    def __init__(self, mended=False):
-        super().__init__()
-        self.mended = mended
-
+class Scores(Mendable):
     def call(self, queries, keys):
         return tf.matmul(queries, tf.cast(keys, queries.dtype) if self.mended else keys)
 
 
-class Squeezed(layers.Layer):
-    def __init__(self, mended=False):
-        super().__init__()
-        self.mended = mended
-
+class Squeezed(Mendable):
     def call(self, x):
         return x if self.mended or x.dtype == tf.float32 else x[0]
 
 
-class Ranks(layers.Layer):
-    def __init__(self, mended=False):
-        super().__init__()
-        self.mended = mended
-
+class Ranks(Mendable):
     def call(self, x):
         return tf.argmax((tf.cast(x, tf.float32) if self.mended else x) + 4000, axis=-1)
 
@@ -117,14 +101,6 @@ class Stalled(tf.keras.Model):
                 moved = large + tf.cast(variable - old, self.compute_dtype) - large
                 variable.assign(old + tf.cast(moved, tf.float32))
         return logs
-
-
-def zeros(rng, count):
-    return rng.normal(size=(count, 4)).astype("float32"), np.zeros((count, 1), "float32")
-
-
-def squared_error(model, x, y):
-    return float(np.mean(tf.cast(model(x), tf.float32) ** 2))
 
 
 def test_noise_is_shared_so_that_dropout_is_not_the_bug(project):
@@ -267,11 +243,7 @@ WRITABLE = {
 def test_what_a_test_file_defines_is_written_out(cells, pytestconfig, target):
     reproducer = cells(target, F16, "forward").reproducer
     assert reproducer.script, reproducer.reason
-    imported = {
-        (getattr(node, "module", None) or node.names[0].name).partition(".")[0]
-        for node in ast.walk(ast.parse(reproducer.script))
-        if isinstance(node, (ast.Import, ast.ImportFrom))
-    }
+    imported = {name.partition(".")[0] for name in imports_of(reproducer.script)}
     assert not imported & {"conformance", "tests", "test_reproducers", "pytest"}
     assert str(pytestconfig.rootpath) not in reproducer.script
 

@@ -2,28 +2,25 @@
 
 from importlib import import_module
 
-import numpy as np
 import pytest
 
 from conformance import Task, floats
-from conformance.backends.selection import framework_name, generation, keras_module
+from conformance.backends.selection import generation
+from tests.mendable import FRAMEWORK, LOST_GRADIENT, Mendable, keras, only_on, squared_error, zeros
 from tests.releasing import before_and_after, own, releases
 
 F16, BF16 = "mixed_float16", "mixed_bfloat16"
-FRAMEWORK, keras = framework_name(), keras_module()
 native = import_module(FRAMEWORK)
 ops = keras.ops if generation() == 3 else native
 X = [floats(32, 16)]
-LOST_GRADIENT = "parity" if FRAMEWORK == "jax" else "gradient"  # where it is zero, and not None
 project = pytest.fixture(scope="module")(releases)
 slow = pytest.mark.slow
 pytestmark = [
     pytest.mark.usefixtures("without_workarounds"),
     pytest.mark.skipif(FRAMEWORK == "torch", reason="Keras runs eagerly on torch."),
 ]
-on_tensorflow = pytest.mark.skipif(FRAMEWORK != "tensorflow", reason="Needs TensorFlow.")
 each_mode = pytest.mark.parametrize(
-    "mode", ["xla", pytest.param("graph", marks=[slow, on_tensorflow])]
+    "mode", ["xla", pytest.param("graph", marks=[slow, only_on("tensorflow")])]
 )
 COMPILING = {"xla": "jax.jit" if FRAMEWORK == "jax" else "jit_compile=True", "graph": "function\n"}
 
@@ -34,10 +31,8 @@ def is_traced():
     return not native.executing_eagerly()
 
 
-class Mendable(keras.layers.Layer):
-    def __init__(self, mended=False, **options):
-        super().__init__(**options)
-        self.mended = mended
+class Traced(Mendable):
+    """It breaks only while it is traced."""
 
     def build(self, shape):
         self.gain = self.add_weight(name="gain", shape=shape[-1:], initializer="ones")
@@ -46,22 +41,22 @@ class Mendable(keras.layers.Layer):
         return shape
 
     def breaks(self):
-        return not self.mended and self.compute_dtype != "float32" and is_traced()
+        return super().breaks() and is_traced()
 
 
-class Crashing(Mendable):
+class Crashing(Traced):
     def call(self, x):
         if self.breaks():
             raise TypeError("The values of a traced tensor are not known.")
         return x * self.gain
 
 
-class Frozen(Mendable):
+class Frozen(Traced):
     def call(self, x):
         return x * (ops.stop_gradient(self.gain) if self.breaks() else self.gain)
 
 
-class Noisy(Mendable):
+class Noisy(Traced):
     def __init__(self, mended=False, **options):
         super().__init__(mended, **options)
         self.noise = keras.layers.GaussianNoise(1.0)
@@ -70,12 +65,12 @@ class Noisy(Mendable):
         return self.noise(x, training=training) * (1.2 if training and self.breaks() else 1)
 
 
-class Pooled(Mendable):
+class Pooled(Traced):
     def call(self, x):
         return native.nn.avg_pool1d(x * self.gain * (1.2 if self.breaks() else 1), 4096, 1, "VALID")
 
 
-class Scores(Mendable):
+class Scores(Traced):
     def call(self, x):
         other = native.cast(x, "float32") if self.breaks() else x
         return native.matmul(x, other, transpose_b=True)
@@ -91,8 +86,7 @@ def test_the_script_compiles(project, build, check, mode):
 
 def test_a_fault_that_eager_mode_has_too_needs_no_compiling(project):
     class Always(Crashing):
-        def breaks(self):
-            return not self.mended and self.compute_dtype != "float32"
+        breaks = Mendable.breaks
 
     assert COMPILING["xla"] not in before_and_after(project, *own(Always, X), F16, "forward", "xla")
 
@@ -104,7 +98,7 @@ def test_noise_is_shared_in_a_compiled_script(project):
 
 
 @slow
-@on_tensorflow
+@only_on("tensorflow")
 @pytest.mark.parametrize(
     ("faulty", "check", "words"),
     [
@@ -128,14 +122,6 @@ class Unscaled(keras.Model):
         super().compile(*arguments, **options)
         if options.get("jit_compile") and not self.mended:
             self.optimizer = getattr(self.optimizer, "inner_optimizer", self.optimizer)
-
-
-def zeros(rng, count):
-    return rng.normal(size=(count, 4)).astype("float32"), np.zeros((count, 1), "float32")
-
-
-def squared_error(model, x, y):
-    return float(np.mean(np.float32(model(x)) ** 2))
 
 
 @slow

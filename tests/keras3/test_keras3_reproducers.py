@@ -1,6 +1,5 @@
 """On each framework, a reproducer exits 1 on a faulty layer and 0 on the mended one."""
 
-import ast
 import importlib
 import os
 import subprocess
@@ -19,7 +18,8 @@ from tests.keras3.zoo import ENTRIES
 from tests.keras3.zoo.children import TASK, Regression
 from tests.keras3.zoo.parts import BACKEND, rows, wide
 from tests.keras3.zoo.ranges import Opacity
-from tests.releasing import before_and_after, own, rehearse, releases
+from tests.mendable import LOST_GRADIENT, Mendable, only_on
+from tests.releasing import before_and_after, imports_of, own, rehearse, releases
 from tests.speed import slow_but_the_first_of_each
 from tests.suite_targets import targets_of
 
@@ -28,11 +28,6 @@ layers = keras.layers
 pytestmark = pytest.mark.usefixtures("without_workarounds")
 project = pytest.fixture(scope="module")(releases)
 slow = pytest.mark.slow
-LOST_GRADIENT = "parity" if BACKEND == "jax" else "gradient"  # where it is zero, and not None
-
-
-def only_on(*backends):
-    return pytest.mark.skipif(BACKEND not in backends, reason=f"Needs {' or '.join(backends)}.")
 
 
 @pytest.mark.parametrize(
@@ -44,15 +39,6 @@ def only_on(*backends):
 )
 def test_each_kind_of_fault_is_shown_until_it_is_mended(project, entry):
     before_and_after(project, entry.faulty, entry.twin.build, entry.policies[0], entry.check)
-
-
-class Mendable(layers.Layer):
-    def __init__(self, mended=False, **options):
-        super().__init__(**options)
-        self.mended = mended
-
-    def breaks(self):
-        return not self.mended and self.compute_dtype != "float32"
 
 
 class Squeezed(Mendable):
@@ -253,12 +239,7 @@ def test_what_a_test_file_holds_is_written_with_public_names(cells):
     )
     reproducer = cells(target, F16, "parity").reproducer
     assert reproducer.script, reproducer.reason
-    imported = {
-        getattr(node, "module", None) or node.names[0].name
-        for node in ast.walk(ast.parse(reproducer.script))
-        if isinstance(node, (ast.Import, ast.ImportFrom))
-    }
-    assert imported - {BACKEND} == {"os", "sys", "traceback", "keras", "numpy"}
+    assert imports_of(reproducer.script) - {BACKEND} == {"os", "sys", "traceback", "keras", "numpy"}
 
 
 @slow
