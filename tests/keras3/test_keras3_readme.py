@@ -11,6 +11,7 @@ from tests.manual import block, blocks, read, shows, type_in
 README, MAINTAINERS, USERS = "README.md", "docs/maintainers.md", "docs/users.md"
 EXAMPLE = block(README, "python")
 FILE_NAME = re.search("Save this as `(.+?)`", read(README))[1]
+FEW_CASES = "-k 'mixed_float16-forward or mixed_float16-parity'"
 
 
 def test_the_quick_start_prints_what_it_shows_and_leaves_a_badge(tmp_path):
@@ -30,8 +31,7 @@ def test_the_quick_start_prints_what_it_shows_and_leaves_a_badge(tmp_path):
 def test_the_maintainers_baseline_takes_the_failure_and_loses_it_after_the_fix(tmp_path):
     def updated_baseline(source):
         (tmp_path / FILE_NAME).write_text(source)
-        only_two_checks = "--conformance-check=forward --conformance-check=parity"
-        statuses, printed = type_in(block(MAINTAINERS, "sh"), tmp_path, only_two_checks)
+        statuses, printed = type_in(block(MAINTAINERS, "sh"), tmp_path, FEW_CASES)
         assert statuses == [0], printed
         return (tmp_path / "baseline.toml").read_text()
 
