@@ -100,14 +100,15 @@ def test_noise_is_shared_in_a_compiled_script(project):
 @slow
 @only_on("tensorflow")
 @pytest.mark.parametrize(
-    ("faulty", "check", "words"),
+    ("faulty", "policy", "check", "words"),
     [
-        (own(Pooled, [floats(1, 4096, 4, mean=1)]), "parity", "accumulate_in_float32"),
-        (own(Scores, X), "forward", "SparseMatMul"),
+        # On a CPU with bfloat16 instructions, oneDNN pools that dtype in float32 by itself.
+        (own(Pooled, [floats(1, 4096, 4, mean=1)]), F16, "parity", "accumulate_in_float32"),
+        (own(Scores, X), BF16, "forward", "SparseMatMul"),
     ],
 )
-def test_the_ops_of_a_graph_are_reached(project, faulty, check, words):
-    assert words in before_and_after(project, *faulty, BF16, check, "graph")
+def test_the_ops_of_a_graph_are_reached(project, faulty, policy, check, words):
+    assert words in before_and_after(project, *faulty, policy, check, "graph")
 
 
 class Unscaled(keras.Model):
