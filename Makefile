@@ -3,6 +3,7 @@ TOX := .venv/bin/tox
 
 # Let tox find the interpreters that pyenv has installed but not activated.
 empty :=
+comma := ,
 PYENV_BINS := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.*/bin)
 export PATH := $(PATH)$(subst $(empty) ,,$(addprefix :,$(PYENV_BINS)))
 
@@ -14,7 +15,10 @@ REPORTS ?= reports
 ARGS ?=
 export TOX MODES REPORTS ARGS
 
-.PHONY: matrix nightly site picture test test-all lint calibrate
+# For `make benchmark`, where ARGS names the benchmarks to run.
+BACKENDS ?= tensorflow jax torch
+
+.PHONY: matrix nightly site picture test test-all lint calibrate benchmark
 
 matrix: $(TOX)
 	$(TOX) run -e tf214 -- conformance run --name tf214 --baseline baselines/tf214.toml \
@@ -45,6 +49,11 @@ test-%: $(TOX)
 
 calibrate: $(TOX)
 	$(TOX) run -e tf214 -- python -m tests.calibrate --seeds 20
+
+benchmark: $(TOX)
+	$(TOX) run --notest -e $(subst $(empty) ,$(comma),$(addprefix keras3-,$(BACKENDS)))
+	$(TOX) run -e tf214 -- python -m benchmarks $(ARGS) \
+		$(foreach name,$(BACKENDS),--keras3 $(name) .tox/keras3-$(name)/bin/python)
 
 lint: $(TOX)
 	$(TOX) run -e lint

@@ -11,14 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Callable, Sequence
 
-from benchmarks.measuring import Row, timed
+from benchmarks.measuring import ROOT, Row, timed
 from conformance.results.cells import Cell
 from conformance.results.document import Declared, Results
 from conformance.results.merge import read_environments
 from conformance.results.storage import FILE_NAME, write_results
 from tests.reporting.site_browser import chromium
 
-PUBLISHED = Path(__file__).parents[1] / "reports"
+PUBLISHED = ROOT / "reports"
 CELLS, COPIES, BAR = 5_000, 10, 11
 LOAD_LIMIT, INTERACTION_LIMIT = 2.0, 0.2  # seconds
 REPEATS = 3

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Mapping, NamedTuple, Sequence
 
+ROOT = Path(__file__).parents[1]
+
 
 @dataclass(frozen=True)
 class Row:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import zlib
 from dataclasses import dataclass, replace
 from typing import Any, Callable, Mapping
@@ -10,10 +11,11 @@ import numpy as np
 
 from conformance.numerics import Array
 from conformance.specs import Extent, Floats, Ints, Mask, Size
-from conformance.targets import Target
+from conformance.targets import Target, Task
 from conformance.trees import leaves, map_leaves
 
-MASK_STYLES = ("declared", "full", "single", "empty")
+_HELD_OUT = 256
+_GENERATOR = np.random.RandomState(0)
 
 
 @dataclass(frozen=True)
@@ -88,17 +90,36 @@ class Batch:
 
 def draw_batch(target: Target, seed: int, variation: Variation = AS_DECLARED) -> Batch:
     def draw(name: str, spec: Any) -> Any:
-        value = _draw(name, spec, random_state(seed, name), variation)
         how = Draw(spec, stream_seed(seed, name), variation)
+        value = _draw(name, spec, _reseeded(how.seed), variation)
         return replace(value, draw=how) if isinstance(value, Input) else value
 
     kwargs = {key: map_leaves(draw, value, key) for key, value in target.kwargs.items()}
     return Batch(map_leaves(draw, target.inputs, "inputs"), kwargs)
 
 
+def task_draws(task: Task, seed: int) -> list[tuple[int, int]]:
+    """The seed and the size of its training data, then of its held-out data."""
+    return [
+        (stream_seed(seed, "training data"), task.steps * task.batch_size),
+        (stream_seed(seed, "held-out data"), _HELD_OUT),
+    ]
+
+
 def random_state(seed: int, purpose: str) -> np.random.RandomState:
     """A stream that depends on nothing else, so that order and selection change no verdict."""
     return np.random.RandomState(stream_seed(seed, purpose))
+
+
+@functools.lru_cache(maxsize=256)
+def derived_seed(seed: int, purpose: str) -> int:
+    return int(random_state(seed, purpose).randint(2**31 - 1))
+
+
+def _reseeded(seed: int) -> np.random.RandomState:
+    """The same stream as a new generator's, 20 times sooner. It lasts until the next call."""
+    _GENERATOR.seed(seed)
+    return _GENERATOR
 
 
 def stream_seed(seed: int, purpose: str) -> int:

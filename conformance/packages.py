@@ -51,6 +51,7 @@ def likely_library(target: Target) -> str:
     return declared_library(target) or distribution_of(module)
 
 
+@functools.lru_cache(maxsize=None)
 def version_of(distribution: str) -> str | None:
     try:
         return str(metadata.version(distribution))

@@ -10,7 +10,7 @@ import numpy as np
 
 from conformance.backends.observer import Observer
 from conformance.backends.parts import Program, Tensors
-from conformance.backends.protocol import Call, Run
+from conformance.backends.protocol import GRADIENT, VARIABLE, Call, Run
 from conformance.backends.trace import Frame, Trace
 from conformance.batches import Batch, Input
 from conformance.numerics import Array
@@ -21,7 +21,6 @@ from conformance.vocabulary import EAGER, FLOAT32
 if TYPE_CHECKING:
     from conformance.backends.instance import KerasInstance
 
-GRADIENT = "gradient of "
 # Beside the inputs, so that one compiled program serves every loss scale and every draw.
 _SCALE, _NOISE = "<loss scale>", "<noise>"
 _KEPT_PROGRAMS = 12
@@ -158,7 +157,8 @@ class Evaluator:
         of_inputs: dict[str, Array] = {}
         for name, variable in self.sources(call).items() if gradients else ():
             if name in gradients:
-                unscaled = framework.to_numpy(gradients[name]) / np.float32(call.loss_scale or 1)
+                scaled = framework.to_numpy(gradients[name])
+                unscaled = scaled if call.loss_scale == 1 else scaled / np.float32(call.loss_scale)
                 (of_inputs if variable is None else of_weights)[GRADIENT + name] = unscaled
         return Run(
             arrays,
@@ -217,7 +217,7 @@ class Evaluator:
 
     def _untrained_variables(self) -> dict[str, Array]:
         return {
-            f"variable {name}": self._framework.to_numpy(self._instance.api.value_of(v))
+            VARIABLE + name: self._framework.to_numpy(self._instance.api.value_of(v))
             for name, v in self._instance.variables
             if not v.trainable and self._is_float(v) and not name.startswith("variables.")
         }

@@ -67,6 +67,10 @@ class KerasInstance:
         return "training" in self._signature and "training" not in given
 
     @property
+    def autocasts(self) -> bool:
+        return bool(self.is_layer and getattr(self.obj, "autocast", False))
+
+    @property
     def defined_at(self) -> tuple[Frame, ...]:
         return _definition(type(self.obj).__init__ if self.is_layer else self.obj)
 
@@ -85,11 +89,17 @@ class KerasInstance:
             with self.scope(noise, stage_of(training)) as observer:
                 self.invoke(self.evaluator.fed(batch), training)
             self._created.update(observer.variables)
-            created = [variable for variable, _ in self._created.values()]
-            variables = self.api.named_variables(self.obj, created)
+            variables = self._variables_so_far()
             if len(variables) == expected:
                 break
         self._variables, self._paths = variables, {}
+
+    def adopt_variables(self) -> None:
+        """For an object that has them all already."""
+        self._variables = self._variables_so_far()
+
+    def _variables_so_far(self) -> list[tuple[str, Any]]:
+        return self.api.named_variables(self.obj, [made for made, _ in self._created.values()])
 
     def state(self) -> State:
         states = self.api.recurrent_states(self.obj)
@@ -121,8 +131,8 @@ class KerasInstance:
                 "Make `build` return the same architecture each time.",
             )
         self._variables = [(source.name, v) for source, v in zip(given, own)]
-        for source, variable in zip(given, own):
-            self.api.assign(variable, source.values, call.noise.seed)
+        for values, variable in zip(self.backend.values_of(call.state), own):
+            self.api.assign(variable, values, call.noise.seed)
 
     @contextmanager
     def scope(
@@ -163,9 +173,13 @@ class KerasInstance:
         return self.evaluator.run(call if trace is None else replace(call, mode=EAGER), trace)
 
     def steps(
-        self, calls: Sequence[Call], sources: Sequence[str], learning_rate: float
+        self,
+        calls: Sequence[Call],
+        sources: Sequence[str],
+        learning_rate: float,
+        known: Run | None = None,
     ) -> Iterator[Step]:
-        return stepping.steps(self._replicated(calls[0]), calls, sources, learning_rate)
+        return stepping.steps(self._replicated(calls[0]), calls, sources, learning_rate, known)
 
     def fit(self, task: Task, train: Any, held_out: Any, call: Call) -> Fit:
         return fitting.fit(self._replicated(call), task, train, held_out, call)
@@ -182,7 +196,7 @@ class KerasInstance:
             instance.load(call)
         return instance
 
-    def saved(self, route: str, call: Call) -> ContextManager[Callable[[str], KerasInstance]]:
+    def saved(self, route: str, call: Call) -> Callable[[str], KerasInstance]:
         self.load(call)
         return saving.saved(self, route, call)
 

@@ -170,8 +170,8 @@ class Api(Protocol):
     def source_of(self, variable: Any) -> Any:
         """What the framework differentiates, for this variable."""
 
-    def assign(self, variable: Any, values: Array, seed: int) -> None:
-        """`seed` moves a variable that holds the state of a random generator."""
+    def assign(self, variable: Any, values: Any, seed: int) -> None:
+        """A tensor or an array. `seed` moves a variable that holds a random generator's state."""
 
     def mask_of(self, tensor: Any) -> Any: ...
 

@@ -15,6 +15,9 @@ from conformance.results.document import Environment
 from conformance.targets import Target, Task
 from conformance.vocabulary import EAGER
 
+CONFIG, KERAS_FILE = "config", ".keras file"  # the routes of a round trip
+GRADIENT, VARIABLE = "gradient of ", "variable "  # how the names of such tensors in a run start
+
 
 class Variable(NamedTuple):
     name: str
@@ -94,6 +97,10 @@ class Run:
     def gradients(self) -> dict[str, Array]:
         return {**self.weight_gradients, **self.input_gradients}
 
+    @property
+    def nbytes(self) -> int:
+        return sum(values.nbytes for values in (*self.outputs.values(), *self.gradients.values()))
+
 
 class Step(NamedTuple):
     run: Run
@@ -134,6 +141,8 @@ class Unavailable(Exception):
 class Instance(Protocol):
     """A target, built under one global policy. Calls raise `TargetRaised` or `Unavailable`."""
 
+    obj: Any  # what `build` returned, for a reproducer to describe
+
     @property
     def module(self) -> str:
         """The module that defines the object."""
@@ -148,6 +157,10 @@ class Instance(Protocol):
 
     @property
     def takes_training(self) -> bool: ...
+
+    @property
+    def autocasts(self) -> bool:
+        """Whether it is a layer that lets Keras 3 cast its arguments."""
 
     @property
     def defined_at(self) -> tuple[Frame, ...]:
@@ -165,17 +178,22 @@ class Instance(Protocol):
     def run(self, call: Call, trace: Trace | None = None) -> Run: ...
 
     def steps(
-        self, calls: Sequence[Call], sources: Sequence[str], learning_rate: float
+        self,
+        calls: Sequence[Call],
+        sources: Sequence[str],
+        learning_rate: float,
+        known: Run | None = None,
     ) -> Iterator[Step]:
         """Optimizer steps on the named weights and inputs, loss-scaled under float16.
 
-        There is a call for each of the backend's `replicas`.
+        There is a call for each of the backend's `replicas`. `known` is the run of a lone,
+        unscaled call, which then need not be made again.
         """
 
     def fit(self, task: Task, train: Any, held_out: Any, call: Call) -> Fit: ...
 
-    def saved(self, route: str, call: Call) -> ContextManager[Callable[[str], Instance]]:
-        """Save by one of the backend's `reload_routes`; yields a loader that takes a policy."""
+    def saved(self, route: str, call: Call) -> Callable[[str], Instance]:
+        """Save by one of the backend's `reload_routes`; returns a loader that takes a policy."""
 
 
 class Backend(Protocol):

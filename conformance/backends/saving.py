@@ -3,56 +3,51 @@
 from __future__ import annotations
 
 import copy
-import os
 import tempfile
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
-from conformance.backends.protocol import Call
+from conformance.backends.protocol import CONFIG, KERAS_FILE, Call
 from conformance.batches import Batch, Input
 from conformance.numerics.formats import SIXTEEN_BIT
 
 if TYPE_CHECKING:
     from conformance.backends.instance import KerasInstance
 
-ROUTES = ("config", ".keras file")
+ROUTES = (CONFIG, KERAS_FILE)
 
 
-@contextmanager
-def saved(
-    instance: KerasInstance, route: str, call: Call
-) -> Iterator[Callable[[str], KerasInstance]]:
+def saved(instance: KerasInstance, route: str, call: Call) -> Callable[[str], KerasInstance]:
     obj, keras = instance.obj, instance.api.keras
     parts = (part for _, part in instance.api.walk(obj) if not hasattr(part, "assign"))
     custom = {
         type(p).__name__: type(p) for p in parts if not hasattr(keras.layers, type(p).__name__)
     }
     custom[type(obj).__name__] = type(obj)
-    with tempfile.TemporaryDirectory() as directory:
-        with instance.scope(call.noise, f"while saving a {route}"):
-            if route == "config":
-                restore = _through_config(obj)
-            else:
-                restore = _through_file(instance, call, os.path.join(directory, "model.keras"))
+    with instance.scope(call.noise, f"while saving a {route}"):
+        restore = _through_config(obj) if route == CONFIG else _through_file(instance, call)
 
-        def load(policy: str) -> KerasInstance:
-            def make() -> Any:
-                with keras.utils.custom_object_scope(custom):
-                    return restore()
+    def make() -> Any:
+        with keras.utils.custom_object_scope(custom):
+            return restore()
 
-            stage = f"while loading a {route}"
-            loaded = instance.backend.make(instance.target, make, policy, call.noise.seed, stage)
-            if route == "config":
-                # A config may hold no policy, and then the loaded layer expects another dtype.
-                dtype = loaded.obj.compute_dtype
-                batch = call.batch.map(
-                    lambda x: replace(x, dtype=dtype) if x.dtype in SIXTEEN_BIT else x
-                )
-                loaded.load(replace(call, batch=batch))
-            return loaded
+    def load(policy: str) -> KerasInstance:
+        stage = f"while loading a {route}"
+        loaded = instance.backend.make(instance.target, make, policy, call.noise.seed, stage)
+        if route == CONFIG:
+            # A config may hold no policy, and then the loaded layer expects another dtype.
+            dtype = loaded.obj.compute_dtype
+            batch = call.batch.map(
+                lambda x: replace(x, dtype=dtype) if x.dtype in SIXTEEN_BIT else x
+            )
+            loaded.load(replace(call, batch=batch))
+        else:
+            loaded.adopt_variables()  # a call to create them would move its running statistics
+        return loaded
 
-        yield load
+    return load
 
 
 def functional_model(instance: KerasInstance, batch: Batch) -> Any:
@@ -73,10 +68,23 @@ def _through_config(obj: Any) -> Callable[[], Any]:
     return lambda: type(obj).from_config(copy.deepcopy(config))
 
 
-def _through_file(instance: KerasInstance, call: Call, path: str) -> Callable[[], Any]:
+def _through_file(instance: KerasInstance, call: Call) -> Callable[[], Any]:
     obj, keras = instance.obj, instance.api.keras
-    if isinstance(obj, keras.Model):
-        obj.save(path)
-        return lambda: keras.models.load_model(path, compile=False)
-    functional_model(instance, call.batch).save(path)
-    return lambda: keras.models.load_model(path, compile=False).get_layer(obj.name)
+    model = obj if isinstance(obj, keras.Model) else functional_model(instance, call.batch)
+    with _temporary_file() as path:
+        model.save(str(path))
+        content = path.read_bytes()
+
+    def restore() -> Any:
+        with _temporary_file() as path:
+            path.write_bytes(content)
+            loaded = keras.models.load_model(str(path), compile=False)
+        return loaded if model is obj else loaded.get_layer(obj.name)
+
+    return restore
+
+
+@contextmanager
+def _temporary_file() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as directory:
+        yield Path(directory, "model.keras")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 from keyword import iskeyword
-from typing import TYPE_CHECKING, Any, Iterable, Mapping, Protocol
+from typing import TYPE_CHECKING, Any, Iterable, Mapping, Protocol, Sequence
 
 from conformance.batches import Input
 from conformance.targets import Target
@@ -44,7 +44,7 @@ class Bug:
     phase_matters: bool
     ops: frozenset[str]  # those of the float32 call
     is_costly: bool  # too large to run more often than the checks did
-    task_seeds: tuple[int, int] | None = None  # of the training and held-out data, for a `fit()`
+    task_draws: Sequence[tuple[int, int]] = ()  # for a `fit()`, as in `batches.task_draws`
     tensor: str | None = None
     kind: str = "continuous"  # that of the `Part` that is wrong
     magnitudes: tuple[float, float] | None = None  # of that part's entries, unless it has all

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import zlib
 from dataclasses import replace
-from typing import TYPE_CHECKING, Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
 
 import numpy as np
 
-from conformance.backends.evaluation import GRADIENT, Plan, stage_of
+from conformance.backends.evaluation import Plan, stage_of
 from conformance.backends.observer import Observer
 from conformance.backends.parts import Optimizer, Replicas, Tensors
-from conformance.backends.protocol import Call, Run, Step
+from conformance.backends.protocol import GRADIENT, Call, Run, Step
 from conformance.vocabulary import EAGER, MIXED_FLOAT16
 
 if TYPE_CHECKING:
@@ -21,11 +21,16 @@ _STAGE = "in the optimizer step"
 
 
 def steps(
-    instance: KerasInstance, calls: Sequence[Call], sources: Sequence[str], learning_rate: float
+    instance: KerasInstance,
+    calls: Sequence[Call],
+    sources: Sequence[str],
+    learning_rate: float,
+    known: Run | None,
 ) -> Iterator[Step]:
     stepper = _Stepper(instance, calls[0], sources, learning_rate)
     while True:
-        yield stepper.step(calls)
+        yield stepper.step(calls, known)
+        known = None  # the step has moved the weights
 
 
 class _Stepper:
@@ -47,15 +52,17 @@ class _Stepper:
             )
         self._on_replicas: tuple[Plan, Callable[..., tuple[Tensors, Tensors]]] | None = None
 
-    def step(self, calls: Sequence[Call]) -> Step:
+    def step(self, calls: Sequence[Call], known: Run | None) -> Step:
         scale, before = self._optimizer.loss_scale(), self._checksums()
         calls = [replace(call, loss_scale=scale) for call in calls]
         call, replicas = calls[0], self._instance.framework.replicas
         with self._instance.scope(call.noise, stage_of(call.training), call.mode) as observer:
-            if replicas is None:
-                run = self._alone(call, observer)
-            else:
+            if replicas is not None:
                 run = self._together(replicas, calls, observer)
+            elif known is not None:
+                run = self._from(known, observer)
+            else:
+                run = self._alone(call, observer)
         return Step(run, scale, applied=self._checksums() != before)
 
     def _checksums(self) -> list[int]:
@@ -73,6 +80,16 @@ class _Stepper:
         plan, outputs, gradients = self._evaluator.execute(call, observer)
         run = self._evaluator.finished(call, plan, outputs, gradients)
         self._apply(gradients, observer)
+        return run
+
+    def _from(self, run: Run, observer: Observer) -> Run:
+        api, framework, gradients = self._instance.api, self._instance.framework, run.gradients
+
+        def tensor(name: str) -> Any:
+            dtype = framework.dtype_of(api.value_of(self._variables[name]))
+            return framework.cast(framework.constant(gradients[GRADIENT + name]), str(dtype))
+
+        self._apply({name: tensor(name) for name in self._variables}, observer)
         return run
 
     def _together(self, replicas: Replicas, calls: Sequence[Call], observer: Observer) -> Run:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import traceback
 from dataclasses import dataclass, field
-from types import FrameType
+from types import CodeType, FrameType
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from conformance.numerics import Array
 
 _SAMPLE_SIZE = 16384
+_KEPT_PLACES = 2**15
 
 
 class Frame(NamedTuple):
@@ -24,19 +26,34 @@ class Frame(NamedTuple):
 def _frame(frame: FrameType, line: int) -> Frame:
     code = frame.f_code
     name = getattr(code, "co_qualname", code.co_name)
-    return tuple.__new__(Frame, (code.co_filename, line, name))  # twice as fast, for every op
+    return Frame(code.co_filename, line, name)
 
 
 def current_frames() -> tuple[Frame, ...]:
     """The stack below the harness's entry to the target, outermost first."""
     frames = []
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and not frame.f_globals.get("__name__", "").startswith(
-        "conformance.engine"
-    ):
-        frames.append(_frame(frame, frame.f_lineno))
+    while frame is not None:
+        _, place = _places.get((id(frame.f_code), frame.f_lasti)) or _remember(frame)
+        if place is None:
+            break
+        frames.append(place)
         frame = frame.f_back
     return tuple(reversed(frames))
+
+
+# A trace reads the stack at every op, and Python is slow to work out a line number. An entry holds
+# on to its code, whose id is in its key.
+_places: dict[tuple[int, int], tuple[CodeType, Frame | None]] = {}
+
+
+def _remember(frame: FrameType) -> tuple[CodeType, Frame | None]:
+    if len(_places) >= _KEPT_PLACES:
+        _places.clear()
+    is_entry = frame.f_globals.get("__name__", "").startswith("conformance.engine")
+    entry = (frame.f_code, None if is_entry else _frame(frame, frame.f_lineno))
+    _places[id(frame.f_code), frame.f_lasti] = entry
+    return entry
 
 
 def error_frames(error: BaseException) -> tuple[Frame, ...]:
@@ -60,10 +77,16 @@ class Snapshot(NamedTuple):
         sample = flat[:: flat.size // _SAMPLE_SIZE | 1].copy()
         if flat.dtype.kind != "f" or not flat.size:
             return Snapshot(id, dtype, values.shape, sample)
-        finite = np.isfinite(flat)
-        kept = flat if finite.all() else flat[finite]
-        largest = float(kept[np.argmax(np.abs(kept))]) if kept.size else 0.0
+        kept, largest = flat, _largest(flat)
+        if not math.isfinite(largest):
+            kept = flat[np.isfinite(flat)]
+            largest = _largest(kept) if kept.size else 0.0
         return Snapshot(id, dtype, values.shape, sample, flat.size - kept.size, largest)
+
+
+def _largest(values: Array) -> float:
+    """A NaN counts as larger than any number."""
+    return float(values[np.abs(values).argmax()])
 
 
 @dataclass(eq=False)

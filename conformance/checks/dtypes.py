@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from conformance.backends.protocol import Instance, Run, State
+from conformance.backends.protocol import VARIABLE, Instance, Run, State
 from conformance.batches import random_state
 from conformance.engine.bench import Bench, in_float32
 from conformance.engine.outcome import Crash, Outcome, Trial, failed, passed, warned
@@ -67,21 +67,10 @@ def _rounds_variables(bench: Bench, trial: Trial) -> Outcome | None:
     """Start from values that 16 bits cannot hold, and see whether a training call rounds them."""
     if not bench.state.variables:
         return None
-    rng = random_state(bench.settings.seed, "low bits")
-
-    def add_noise(values: Array, least: float, most: float) -> Array:
-        return np.asarray(values + np.asarray(rng.uniform(least, most, values.shape), values.dtype))
-
-    shifted = bench.state.map(lambda v: add_noise(v, 1e-3, 2e-3))
-    shifted = shifted.map(lambda v: add_noise(v, 2, 3), trainable=False)
-    trial = Trial(trial.setup, replace(trial.call, state=shifted))
-    raised = shifted.map(lambda v: v + 1, trainable=False)
-    has_statistics = not all(variable.trainable for variable in shifted.variables)
     try:
-        wanted = from_raised = _state_after(bench, in_float32(trial.call))
+        shifted, wanted, from_raised = bench.remembered("shifted", lambda: _references(bench))
+        trial = Trial(trial.setup, replace(trial.call, state=shifted))
         found = _state_after(bench, trial)
-        if has_statistics:
-            from_raised = _state_after(bench, in_float32(replace(trial.call, state=raised)))
     except Crash:
         return None  # these values are not ones that the target can have
     precision = format_of(trial.setup.policy)
@@ -101,10 +90,28 @@ def _rounds_variables(bench: Bench, trial: Trial) -> Outcome | None:
                 "are lost.",
                 cause=causes.WEIGHTS_16BIT,
                 trial=trial,
-                tensor=f"variable {variable.name}",
+                tensor=VARIABLE + variable.name,
                 frames=variable.made_at,
             )
     return None
+
+
+def _references(bench: Bench) -> tuple[State, State, State]:
+    """A start, what float32 makes of it, and what it makes of one with statistics higher by 1."""
+    rng = random_state(bench.settings.seed, "low bits")
+
+    def add_noise(values: Array, least: float, most: float) -> Array:
+        return np.asarray(values + np.asarray(rng.uniform(least, most, values.shape), values.dtype))
+
+    def after(state: State) -> State:
+        return _state_after(bench, in_float32(replace(bench.call(FLOAT32, True), state=state)))
+
+    shifted = bench.state.map(lambda v: add_noise(v, 1e-3, 2e-3))
+    shifted = shifted.map(lambda v: add_noise(v, 2, 3), trainable=False)
+    wanted = after(shifted)
+    if all(variable.trainable for variable in shifted.variables):
+        return shifted, wanted, wanted
+    return shifted, wanted, after(shifted.map(lambda v: v + 1, trainable=False))
 
 
 def _state_after(bench: Bench, trial: Trial) -> State:

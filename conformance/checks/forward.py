@@ -15,7 +15,8 @@ from conformance.vocabulary import FLOAT32
 
 
 def outputs_are_finite(bench: Bench, policy: str) -> Outcome:
-    outcome = worst(_holds_in_phase(bench, policy, training) for training in (False, True))
+    # Both phases run, since a crash in one says more than wrong values in the other.
+    outcome = worst([_holds_in_phase(bench, policy, training) for training in (False, True)])
     if policy != FLOAT32 and outcome.status != FAIL and _builds_into_a_model(bench):
         bench.run(_functional(bench, policy))
     devices = list(bench.plain_run(policy, True)[1].devices)

@@ -10,10 +10,10 @@ from conformance.backends.protocol import Run, Step
 from conformance.checks.soundness import describe_non_finite, has_kernels, the
 from conformance.engine.bench import Bench, in_float32
 from conformance.engine.outcome import Crash, Outcome, Setup, Trial, failed, skipped
-from conformance.numerics.distance import newly_non_finite
+from conformance.numerics.distance import all_finite, first_overflow, largest_magnitude
 from conformance.results import causes
 from conformance.results.cells import WARN
-from conformance.vocabulary import MIXED_FLOAT16
+from conformance.vocabulary import FLOAT32, MIXED_FLOAT16
 
 # Dynamic scaling halves from 2**15 and stops at 1.
 _MOST_ATTEMPTS = 17
@@ -28,18 +28,18 @@ def a_step_applies(bench: Bench, policy: str) -> Outcome:
         if crash.raised.no_gradient:
             return skipped(f"It cannot be differentiated in float32 either. {crash}")
         raise
-    usable = {n: g for n, g in reference.gradients.items() if g.size and np.isfinite(g).all()}
-    largest = max((float(np.abs(g).max()) for g in usable.values()), default=0.0)
+    usable = {n: g for n, g in reference.gradients.items() if g.size and all_finite(g)}
+    largest = max(map(largest_magnitude, usable.values()), default=0.0)
     if largest == 0:
         return skipped("It has no finite, non-zero gradient in float32 either.")
     trial = Trial(Setup(policy), call)
     with bench.attempting(trial):
         others = (bench.call(policy, True, draw) for draw in range(1, bench.backend.replicas))
-        steps = bench.instance(trial.setup).steps(
-            [call, *others], list(usable), _STEP_SIZE / largest
-        )
+        known = reference if policy == FLOAT32 else None
+        instance = bench.instance(trial.setup)
+        steps = instance.steps([call, *others], list(usable), _STEP_SIZE / largest, known)
         for attempt, step in enumerate(steps, 1):
-            overflowed = _first_overflow(step.run, reference) is not None
+            overflowed = first_overflow(step.run.gradients, reference.gradients) is not None
             if not overflowed or step.loss_scale <= 1 or attempt == _MOST_ATTEMPTS:
                 break
     trial = Trial(trial.setup, replace(call, loss_scale=step.loss_scale))
@@ -55,20 +55,13 @@ def a_step_applies(bench: Bench, policy: str) -> Outcome:
     return replace(outcome, measurements=measurements)
 
 
-def _first_overflow(run: Run, reference: Run) -> str | None:
-    for name, wanted in reference.gradients.items():
-        if name in run.gradients and newly_non_finite(run.gradients[name], wanted).any():
-            return name
-    return None
-
-
 def _is_sound_step(trial: Trial, step: Step, reference: Run) -> Outcome:
     gradients = step.run.gradients
     for name, wanted in reference.gradients.items():
         if name not in gradients and np.any(wanted):
             message = f"{the(name)} is None, but exists in float32."
             return failed(message, cause=causes.LOST_GRADIENT, trial=trial, tensor=name)
-    broken = _first_overflow(step.run, reference)
+    broken = first_overflow(gradients, reference.gradients)
     if broken is not None:
         message = describe_non_finite(broken, gradients[broken], reference.gradients[broken])
         if trial.setup.policy == MIXED_FLOAT16:

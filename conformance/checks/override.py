@@ -34,7 +34,7 @@ def dtype_argument_works(bench: Bench, policy: str) -> Outcome:
     if not inspect.isclass(unwrap(bench.target.build)) and not _takes_dtype(bench):
         return skipped("Its build function takes no `dtype` keyword.")
     try:
-        bench.instance(Setup(FLOAT32, dtype=FLOAT32))
+        bench.remembered("takes dtype", lambda: bool(bench.instance(Setup(FLOAT32, FLOAT32))))
     except Crash as crash:
         return _rejected(bench, crash)
     return worst(_obeys(bench, setup) for setup in (Setup(policy, FLOAT32), Setup(FLOAT32, policy)))

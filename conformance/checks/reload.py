@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from conformance.backends.protocol import Instance, Run
+from conformance.backends.protocol import KERAS_FILE, Instance, Run
 from conformance.checks.dtypes import has_16bit_weight
 from conformance.checks.override import describe_strays, strays
 from conformance.checks.parity import judge_deviations
@@ -70,7 +70,10 @@ def _reloaded_run(bench: Bench, setup: Setup) -> tuple[Instance, Trial, Run]:
         reported = loaded.policy if loaded.policy in POLICIES else FLOAT32
         trial = Trial(setup, replace(trial.call, batch=bench.batch(str(reported))))
     with bench.attempting(trial):
-        return loaded, trial, loaded.run(trial.call)
+        run = loaded.run(trial.call)
+        if setup.reload and setup.reload[0] == KERAS_FILE:  # which people go on training from
+            loaded.run(replace(trial.call, training=True))
+    return loaded, trial, run
 
 
 def _comes_back(bench: Bench, setup: Setup) -> Outcome:

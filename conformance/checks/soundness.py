@@ -15,14 +15,20 @@ from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import beyond_range, newly_non_finite
 from conformance.numerics.formats import format_of
 from conformance.results import causes
-from conformance.results.cells import STATUSES
+from conformance.results.cells import FAIL, STATUSES
 
 _TOTAL_FAN_IN = 16
 _SHAPE_TRIALS = 16
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
-    return min(outcomes, key=lambda outcome: STATUSES.index(outcome.status))
+    """The first of the worst. Nothing outranks a failure, so none is worked out after one."""
+    seen = []
+    for outcome in outcomes:
+        seen.append(outcome)
+        if outcome.status == FAIL:
+            break
+    return min(seen, key=lambda outcome: STATUSES.index(outcome.status))
 
 
 def is_sound(bench: Bench, trial: Trial, run: Run, reference: Run) -> Outcome:

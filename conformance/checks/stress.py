@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Mapping
 
-import numpy as np
-
 from conformance.backends.protocol import Run
 from conformance.batches import AS_DECLARED, Variation
 from conformance.checks.parity import comparable_phases, has_gradients, judge_deviations
@@ -14,8 +12,7 @@ from conformance.checks.soundness import is_sound
 from conformance.engine.bench import REFERENCE, Bench, in_float32
 from conformance.engine.comparison import Comparison
 from conformance.engine.outcome import Crash, Outcome, Setup, crashed, passed, skipped
-from conformance.numerics import Array
-from conformance.numerics.distance import beyond_range
+from conformance.numerics.distance import all_finite, beyond_range
 from conformance.numerics.formats import format_of
 from conformance.numerics.gradients import gradient_sizes
 from conformance.results.cells import FAIL, WARN
@@ -132,16 +129,13 @@ def _in_domain(bench: Bench, comparison: Comparison) -> bool:
     precision = format_of(trial.setup.policy)
     declared = bench.plain_run(FLOAT32, trial.call.training)[1].outputs
     # An output that holds -inf as declared is masked on purpose.
-    outputs = [v for n, v in reference.outputs.items() if n not in declared or _finite(declared[n])]
+    masked = {name for name, values in declared.items() if not all_finite(values)}
+    outputs = [values for name, values in reference.outputs.items() if name not in masked]
     inputs = [x.values for x in trial.call.batch.inputs if x.continuous]
-    return all(map(_finite, outputs)) and all(
-        _finite(values) and not beyond_range(values, precision).any()
+    return all(map(all_finite, outputs)) and all(
+        all_finite(values) and not beyond_range(values, precision).any()
         for values in (*inputs, *reference.gradients.values())
     )
-
-
-def _finite(values: Array) -> bool:
-    return values.dtype.kind != "f" or bool(np.isfinite(values).all())
 
 
 def _holds(bench: Bench, comparison: Comparison) -> Outcome | None:

@@ -6,8 +6,10 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from conformance.backends.protocol import Fit
-from conformance.batches import random_state
+from conformance.batches import task_draws
 from conformance.engine.bench import Bench, perturbed
 from conformance.engine.outcome import Outcome, Setup, Trial, errored, failed, passed, skipped
 from conformance.errors import declaration_error
@@ -15,7 +17,6 @@ from conformance.results import causes
 from conformance.targets import Task
 from conformance.vocabulary import FLOAT32, MIXED_FLOAT16
 
-_HELD_OUT = 256
 _SHORTFALL = 0.1  # of what float32 gains by training
 _SPREAD_MULTIPLE = 3.0
 _NORM_FACTOR = 16.0
@@ -48,16 +49,15 @@ def _reference_trial(bench: Bench) -> Trial:
 
 
 def _fit(bench: Bench, task: Task, trial: Trial) -> Fit:
-    train = _data(bench, task, "training data", task.steps * task.batch_size)
-    held_out = _data(bench, task, "held-out data", _HELD_OUT)
+    train, held_out = (_data(task, *draw) for draw in task_draws(task, bench.settings.seed))
     with bench.attempting(trial):
         return bench.instance(trial.setup).fit(task, train, held_out, trial.call)
 
 
-def _data(bench: Bench, task: Task, purpose: str, count: int) -> tuple[Any, Any]:
+def _data(task: Task, seed: int, count: int) -> tuple[Any, Any]:
     hint = "Make data(rng, count) return (x, y), with y None if the model has its own loss."
     try:
-        data = task.data(random_state(bench.settings.seed, purpose), count)
+        data = task.data(np.random.RandomState(seed), count)
     except Exception as error:
         raise declaration_error(f"The task's data raises {error!r}.", hint) from None
     if not isinstance(data, tuple) or len(data) != 2:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Callable
+from typing import Callable, NamedTuple
 
 from conformance.diagnosis.culprit import Culprit, find_culprit
 from conformance.diagnosis.lines import Lines
@@ -17,6 +17,13 @@ from conformance.results.cells import FAIL, WARN, Cell, Reproducer
 from conformance.vocabulary import EAGER
 
 
+class Audience(NamedTuple):
+    """Who hears of a cell. Scripts and workarounds take most of a diagnosis's time."""
+
+    keeps_report: bool = True  # without one, a script has nowhere to go
+    knows: Callable[[Cell], bool] = lambda cell: False  # whether the failure is no news
+
+
 def explain(
     cell: Cell,
     outcome: Outcome,
@@ -24,6 +31,7 @@ def explain(
     lines: Lines,
     test_id: str,
     if_process_dies: Callable[[Cell], None],
+    audience: Audience,
 ) -> Cell:
     """Each step only adds to the cell, and one that breaks is noted and passed over.
 
@@ -60,6 +68,8 @@ def explain(
         )
 
     def add_workarounds(cell: Cell) -> Cell:
+        if not audience.keeps_report and audience.knows(cell):
+            return cell
         dtype = outcome.trial.setup.dtype if outcome.trial else None
         snippets = Snippets(bench, homes_of(lines.root, test_id), lines, dtype)
         return replace(cell, workarounds=find_workarounds(cell, outcome, bench, plainest, snippets))
@@ -73,10 +83,12 @@ def explain(
         lambda cell: blame(cell, known),
         find,
     ]
+    # Such a warning is a failure like any other, but beyond the declared inputs.
+    breaks = cell.status == FAIL or (cell.status == WARN and cell.check == "stress")
+    if breaks and audience.keeps_report:
+        steps.append(add_script)
     if cell.status == FAIL:
-        steps += [add_script, add_workarounds]
-    elif cell.status == WARN and cell.check == "stress":
-        steps.append(add_script)  # a failure like any other, but beyond the declared inputs
+        steps.append(add_workarounds)
     for step in steps:
         if_process_dies(cell)
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, deque
+from functools import cached_property
 from typing import Callable, Hashable, Iterable, Iterator, NamedTuple
 
 from conformance.backends.trace import Frame, Op, Snapshot, Trace
@@ -72,6 +73,7 @@ class Graph:
                 yield op
                 queue.extend(op.inputs)
 
+    @cached_property
     def keyed(self) -> dict[Hashable, Op]:
         """The n-th op of a kind at a line is the same op in every policy. Casts are not."""
         counts: Counter[Hashable] = Counter()
@@ -86,10 +88,10 @@ class Graph:
 
     def twins(self, other: Graph) -> dict[int, Snapshot]:
         """For each tensor here that has one, the same tensor in the other run."""
-        theirs = other.keyed()
+        theirs = other.keyed
         twins = {
             ours.id: twin
-            for key, op in self.keyed().items()
+            for key, op in self.keyed.items()
             if key in theirs
             for ours, twin in zip(op.outputs, theirs[key].outputs)
         }

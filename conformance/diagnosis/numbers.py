@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from conformance.backends.protocol import VARIABLE
 from conformance.backends.trace import Op, Snapshot
 from conformance.diagnosis import non_finite
 from conformance.diagnosis.graph import Culprit, Graph
@@ -29,22 +29,18 @@ def explain_numbers(trial: Trial, name: str, bench: Bench, lines: Lines) -> Culp
     if name not in graph.trace.results:
         return _explain_lost_gradient(graph, Graph(bench, in_float32(trial.call), lines))
     # The twin takes the same loss scale, so that the backward passes can be compared.
-    scale = trial.call.loss_scale
-    reference = Graph(bench, _scaled(in_float32(trial.call), scale), lines)
+    scale = trial.call.loss_scale or 1.0
+    reference = Graph(bench, in_float32(trial.call, scale), lines)
     twins = graph.twins(reference)
     result = graph.trace.results[name]
     origin = non_finite.origin_of(graph, twins, [result])
     if origin is not None:
         return non_finite.explain_origin(graph, twins, origin, lines)
     policy = trial.setup.policy
-    shaken = _scaled(perturbed(trial.call, policy, bench.seed("diagnosis")), scale)
+    shaken = in_float32(perturbed(trial.call, policy, bench.seed("diagnosis")).call, scale)
     errors = _Errors(graph, twins, graph.twins(Graph(bench, shaken, lines)), policy)
     trail = errors.trail(result)
     return _explain_error(graph, errors, trail, lines) if trail else None
-
-
-def _scaled(trial: Trial, scale: float | None) -> Trial:
-    return Trial(trial.setup, replace(trial.call, loss_scale=scale))
 
 
 class _Errors:
@@ -173,8 +169,8 @@ def _running_total(graph: Graph, ops: list[Op]) -> tuple[Op, str] | None:
 
 def _explain_lost_gradient(graph: Graph, reference: Graph) -> Culprit | None:
     """A gradient stops at an op, or at a value that left the framework, only in 16 bits."""
-    theirs = reference.keyed()
-    for key, op in graph.keyed().items():
+    theirs = reference.keyed
+    for key, op in graph.keyed.items():
         cuts = op.name in ("StopGradient", "PreventGradient") or (
             op.name == "Const" and op.outputs[0].sample.size > 1
         )
@@ -185,7 +181,7 @@ def _explain_lost_gradient(graph: Graph, reference: Graph) -> Culprit | None:
 
 def explain_rounded_write(trial: Trial, name: str, bench: Bench, lines: Lines) -> Culprit | None:
     variables = bench.instance(trial.setup).state().variables
-    named = [v for v in variables if f"variable {v.name}" == name]
+    named = [v for v in variables if VARIABLE + v.name == name]
     if any(v.dtype in SIXTEEN_BIT for v in named):
         return None  # it is wrong where it is made, not where it is written
     graph = Graph(bench, trial, lines)

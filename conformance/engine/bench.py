@@ -12,7 +12,7 @@ import numpy as np
 
 from conformance.backends.protocol import Backend, Call, Instance, Run, State, TargetRaised
 from conformance.backends.trace import Trace
-from conformance.batches import AS_DECLARED, Batch, Input, Variation, draw_batch, random_state
+from conformance.batches import AS_DECLARED, Batch, Input, Variation, derived_seed, draw_batch
 from conformance.engine.outcome import Crash, Outcome, Setup, Trial
 from conformance.numerics.formats import format_of
 from conformance.numerics.noise import Noise
@@ -24,6 +24,7 @@ REFERENCE = Setup(FLOAT32)
 _STATE_PARAMETERS = ("state", "states", "initial_state")
 _KEPT_RESULTS, _KEPT_RESULTS_OF_LARGE_MODELS = 48, 4
 _LARGE_MODEL_BYTES = 20 * 2**20
+_REFERENCE_BYTES = 64 * 2**20
 
 Value = TypeVar("Value")
 
@@ -37,6 +38,8 @@ class Bench:
         self.alternatives: dict[Hashable, Bench] = {}  # the target under each workaround
         self._instances: dict[Setup, Instance] = {}
         self._recent: OrderedDict[Hashable, Any] = OrderedDict()
+        self._references: dict[Hashable, Run] = {}
+        self._reference_bytes = 0
         self._explanations: dict[Hashable, Any] = {}
         self._compiled: dict[str, Bench] = {}
 
@@ -62,6 +65,14 @@ class Bench:
         value: Value = self._recent[key]
         return value
 
+    def reference(self, key: Hashable, trial: Callable[[], Trial]) -> Run:
+        """A float32 run that other checks and every workaround compare with. Small ones stay."""
+        run = self._references.get(key) or self.run(trial())
+        if key not in self._references and self._reference_bytes + run.nbytes <= _REFERENCE_BYTES:
+            self._references[key] = run
+            self._reference_bytes += run.nbytes
+        return run
+
     def explained(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """A step of diagnosis, which the same failure in another mode need not repeat."""
         if key not in self._explanations:
@@ -70,7 +81,7 @@ class Bench:
         return value
 
     def seed(self, purpose: str) -> int:
-        return int(random_state(self.settings.seed, purpose).randint(2**31 - 1))
+        return derived_seed(self.settings.seed, purpose)
 
     @contextmanager
     def attempting(self, trial: Trial) -> Iterator[None]:
@@ -82,8 +93,7 @@ class Bench:
     def instance(self, setup: Setup) -> Instance:
         if setup.reload is not None:
             route, policy = setup.reload
-            with self.instance(Setup(setup.policy)).saved(route, self.call(setup.policy)) as load:
-                return load(policy)
+            return self._saved(setup.policy, route)(policy)
         if setup not in self._instances:
             with self.attempting(Trial(setup, Call(draw_batch(self.target, self.settings.seed)))):
                 built = self.backend.build(
@@ -93,6 +103,10 @@ class Bench:
                 return built
             self._instances[setup] = built
         return self._instances[setup]
+
+    def _saved(self, policy: str, route: str) -> Callable[[str], Instance]:
+        original, key = self.instance(Setup(policy)), ("saved", policy, route)
+        return self.remembered(key, lambda: original.saved(route, self.call(policy)))
 
     @property
     def module(self) -> str | None:
@@ -192,10 +206,10 @@ def _identical(a: Any, b: Any) -> bool:
     return a.shape == b.shape and bool(np.all((a == b) | ((a != a) & (b != b))))
 
 
-def in_float32(call: Call) -> Trial:
+def in_float32(call: Call, loss_scale: float = 1.0) -> Trial:
     """The reference for a call: the same values, fed to the float32 instance."""
     batch = call.batch.map(lambda x: replace(x, dtype=FLOAT32) if x.is_float else x)
-    return Trial(REFERENCE, replace(call, batch=batch, loss_scale=call.loss_scale and 1.0))
+    return Trial(REFERENCE, replace(call, batch=batch, loss_scale=call.loss_scale and loss_scale))
 
 
 def perturbed(call: Call, policy: str, seed: int, multiple: float = 1.0) -> Trial:

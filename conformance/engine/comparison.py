@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Mapping
-
-import numpy as np
+from typing import Callable, Iterable, Mapping
 
 from conformance.backends.protocol import Run
 from conformance.batches import AS_DECLARED, Variation
 from conformance.engine.bench import Bench, in_float32, perturbed
 from conformance.engine.outcome import Crash, Setup, Trial
-from conformance.numerics import Array
 from conformance.numerics.budget import MULTIPLE, Budget
-from conformance.numerics.distance import Part, newly_non_finite, output_parts
+from conformance.numerics.distance import (
+    Part,
+    finite_entries,
+    first_overflow,
+    largest_magnitude,
+    output_parts,
+)
 from conformance.numerics.formats import format_of
 from conformance.numerics.gradients import gradient_parts
 from conformance.vocabulary import FLOAT32, MIXED_FLOAT16
@@ -49,6 +52,7 @@ class Deviation:
 
 @dataclass(frozen=True, eq=False)
 class _Draw:
+    index: int
     trial: Trial
     parts: Mapping[str, Part]
     errors: Mapping[str, float]
@@ -89,7 +93,7 @@ class Comparison:
             self._policy, self._training, self._variation, self._first_draw + draw
         )
         call = replace(call, loss_scale=1.0 if gradients else None)
-        reference = bench.run(in_float32(call))
+        reference = self._in_float32(draw, gradients, "reference", lambda: in_float32(call))
         if not gradients or self._policy != MIXED_FLOAT16:
             trial = Trial(self._setup, call)
             return trial, reference, bench.run(trial)
@@ -97,10 +101,16 @@ class Comparison:
         while True:
             trial = Trial(self._setup, replace(call, loss_scale=scale))
             result = bench.run(trial)
-            if scale == 1 or not _overflowed(result.gradients, reference.gradients):
+            if scale == 1 or first_overflow(result.gradients, reference.gradients) is None:
                 return trial, reference, result
             scale = max(scale / 8, 1.0)
             del result  # each set of gradients is as large as the model
+
+    def _in_float32(
+        self, draw: int, gradients: bool, purpose: str, trial: Callable[[], Trial]
+    ) -> Run:
+        call = (self._policy, self._training, self._variation, self._first_draw + draw, gradients)
+        return self._bench.reference((*call, purpose), trial)
 
     def _draw(self, index: int, gradients: bool) -> _Draw:
         first = (self.trial, self.reference, self.result)
@@ -117,7 +127,8 @@ class Comparison:
             parts = output_parts(reference.outputs, precision, result.outputs)
             trial = Trial(trial.setup, replace(trial.call, loss_scale=None))
         values = result.gradients if gradients else result.outputs
-        return _Draw(trial, {p.name: p for p in parts}, {p.name: p.distance(values) for p in parts})
+        errors = {part.name: part.distance(values) for part in parts}
+        return _Draw(index, trial, {part.name: part for part in parts}, errors)
 
     def _judge(self, gradients: bool) -> list[Deviation]:
         budget = Budget(format_of(self._policy))
@@ -139,8 +150,9 @@ class Comparison:
             ]
 
         confirmed = [name for name, error in first.errors.items() if math.isinf(error)]
-        if gradients and not confirmed and suspects():
-            first = first.without(self._measure_cancellation(first, budget))
+        for scale in _ROUNDING_SCALES if gradients and not confirmed else ():
+            if suspects():  # a further run could only widen the budget
+                first = first.without(self._measure_cancellation(first, scale, budget))
         runs = _FIRST_DRAW_RUNS
         while not confirmed:
             measuring = bool(suspects())
@@ -162,36 +174,44 @@ class Comparison:
         ]
 
     def _measure(self, draw: _Draw, label: str, multiple: float, budget: Budget) -> None:
-        seed = self._bench.seed(f"perturbation {label}")
-        trial = perturbed(draw.trial.call, self._policy, seed, multiple)
-        for part, change in self._changes(draw, trial):
+        purpose = f"perturbation {label}"
+
+        def trial() -> Trial:
+            return perturbed(draw.trial.call, self._policy, self._bench.seed(purpose), multiple)
+
+        for part, change in self._changes(draw, purpose, trial):
             budget.record(part, change, amplified=multiple > 1)
 
-    def _measure_cancellation(self, draw: _Draw, budget: Budget) -> set[str]:
+    def _measure_cancellation(self, draw: _Draw, scale: float, budget: Budget) -> set[str]:
         """Returns the gradients that are nothing but rounding noise in float32."""
-        reference, unresolved = in_float32(draw.trial.call), set()
-        for scale in _ROUNDING_SCALES:
-            trial = replace(reference, call=replace(reference.call, loss_scale=scale))
-            for part, noise in self._changes(draw, trial):
-                budget.record_cancellation(part, noise)
-                if part.exceeds_share(noise, _UNRESOLVED):
-                    unresolved.add(part.name)
-        return unresolved
+        changes = self._changes(draw, f"scale {scale}", lambda: in_float32(draw.trial.call, scale))
+        for part, noise in changes:
+            budget.record_cancellation(part, noise)
+        return _beyond_resolution(changes)
 
     def _unresolved(self, draw: _Draw) -> set[str]:
         """Parts whose true value is zero, such as the mean of a normalized tensor."""
-        trial = perturbed(draw.trial.call, FLOAT32, self._bench.seed("resolution"), MULTIPLE)
-        trial = replace(trial, call=replace(trial.call, noise=draw.trial.call.noise))
-        changes = self._changes(draw, trial)
-        return {part.name for part, change in changes if part.exceeds_share(change, _UNRESOLVED)}
 
-    def _changes(self, draw: _Draw, trial: Trial) -> list[tuple[Part, float]]:
+        def trial() -> Trial:
+            shaken = perturbed(draw.trial.call, FLOAT32, self._bench.seed("resolution"), MULTIPLE)
+            return replace(shaken, call=replace(shaken.call, noise=draw.trial.call.noise))
+
+        return _beyond_resolution(self._changes(draw, "resolution", trial))
+
+    def _changes(
+        self, draw: _Draw, purpose: str, trial: Callable[[], Trial]
+    ) -> list[tuple[Part, float]]:
+        gradients = bool(draw.trial.call.loss_scale)
         try:
-            run = self._bench.run(trial)
+            run = self._in_float32(draw.index, gradients, purpose, trial)
         except Crash:
             return []  # the perturbation left the target's domain
-        values = run.gradients if trial.call.loss_scale else run.outputs
+        values = run.gradients if gradients else run.outputs
         return [(part, part.distance(values)) for part in draw.parts.values()]
+
+
+def _beyond_resolution(changes: Iterable[tuple[Part, float]]) -> set[str]:
+    return {part.name for part, change in changes if part.exceeds_share(change, _UNRESOLVED)}
 
 
 def _deviation(
@@ -208,13 +228,9 @@ def _deviation(
 
 def _largest_useful_scale(reference: Run) -> float:
     """Where dynamic scaling would settle, as far as the float32 gradients tell."""
-    finite = (np.abs(g[np.isfinite(g)]) for g in reference.gradients.values())
-    largest = max((float(g.max()) for g in finite if g.size), default=0.0)
+    finite = map(finite_entries, reference.gradients.values())
+    largest = max(map(largest_magnitude, finite), default=0.0)
     fitting = 2.0 ** math.floor(math.log2(2.0**14 / largest)) if largest else math.inf
     # The scale grows, in time, while gradients leave room.
     ceiling = min(max(INITIAL_LOSS_SCALE, fitting / 2**8), _LARGEST_LOSS_SCALE)
     return min(max(fitting, 1.0), ceiling)
-
-
-def _overflowed(values: Mapping[str, Array], reference: Mapping[str, Array]) -> bool:
-    return any(newly_non_finite(values[n], r).any() for n, r in reference.items() if n in values)

@@ -12,7 +12,7 @@ from conformance import packages
 from conformance.backends import load_backend
 from conformance.backends.devices import may_have_tpu
 from conformance.backends.protocol import Backend
-from conformance.diagnosis import explain
+from conformance.diagnosis import Audience, explain
 from conformance.diagnosis.lines import Lines
 from conformance.engine.bench import Bench
 from conformance.engine.verdicts import judge
@@ -27,8 +27,8 @@ _KEPT_BENCHES = 2
 
 
 class Runner:
-    def __init__(self, settings: Settings, root: Path) -> None:
-        self._settings, self._root = settings, root
+    def __init__(self, settings: Settings, root: Path, audience: Audience | None = None) -> None:
+        self._settings, self._root, self._audience = settings, root, audience or Audience()
         self._benches: OrderedDict[Target, Bench] = OrderedDict()
 
     @cached_property
@@ -88,7 +88,8 @@ class Runner:
             if outcome.status not in (FAIL, WARN, ERROR):
                 return cell
             cell = replace(cell, cause=outcome.cause or causes.UNKNOWN)
-            return explain(cell, outcome, bench, lines, test_id or cell.id, if_process_dies)
+            test_id = test_id or cell.id
+            return explain(cell, outcome, bench, lines, test_id, if_process_dies, self._audience)
 
     def error_of(
         self, target: Target, check: str, policy: str, mode: str = EAGER

@@ -8,7 +8,7 @@ import numpy as np
 
 from conformance.numerics import Array
 
-_BLOCK = 2**18
+_BLOCK = 2**16
 
 
 def blocks(size: int) -> Iterator[slice]:

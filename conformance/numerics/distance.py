@@ -23,9 +23,24 @@ def rms(values: Array, minus: Array | None = None) -> float:
     flat, total = values.reshape(-1), 0.0
     other = None if minus is None else minus.reshape(-1)
     for block in blocks(flat.size):
-        terms = flat[block] if other is None else np.subtract(flat[block], other[block], dtype="f8")
-        total += float(np.sum(np.square(terms, dtype="float64")))
+        terms = flat[block].astype("float64")
+        if other is not None:
+            terms -= other[block]
+        total += float(np.einsum("i,i->", terms, terms))  # unlike `dot`, it starts no threads
     return math.sqrt(total / flat.size) if flat.size else 0.0
+
+
+def all_finite(values: Array) -> bool:
+    return not is_float(values) or bool(np.isfinite(values).all())
+
+
+def finite_entries(values: Array) -> Array:
+    """Not a copy, if that is all of them."""
+    return values if all_finite(values) else values[np.isfinite(values)]
+
+
+def largest_magnitude(values: Array) -> float:
+    return float(max(values.max(), -values.min())) if values.size else 0.0
 
 
 def is_float(values: Array) -> bool:
@@ -84,6 +99,9 @@ def _split(name: str, values: Array, precision: Format, found: Array | None) -> 
     if not is_float(values):
         yield Part(name, name, values, kind="discrete")
         return
+    if largest_magnitude(values) < _MASK_MAGNITUDE:  # and so nothing is masked, inf or NaN
+        yield _continuous_part(name, name, values, None, precision)
+        return
     magnitude, finite = np.abs(values), np.isfinite(values)
     huge = finite & (magnitude >= _MASK_MAGNITUDE)
     ordinary, unheld = finite, beyond_range(values, precision)
@@ -111,11 +129,16 @@ def _continuous(
     label: str, name: str, values: Array, entries: Array, precision: Format
 ) -> Iterator[Part]:
     if entries.any():
-        # Below the smallest normal number, the format's spacing is absolute.
-        size = rms(values[entries])
-        scale = max(size, precision.smallest_normal)
-        chosen = None if entries.all() else entries
-        yield Part(label, name, values, chosen, scale=scale, own_scale=size)
+        yield _continuous_part(label, name, values, None if entries.all() else entries, precision)
+
+
+def _continuous_part(
+    label: str, name: str, values: Array, entries: Array | None, precision: Format
+) -> Part:
+    size = rms(values if entries is None else values[entries])
+    # Below the smallest normal number, the format's spacing is absolute.
+    scale = max(size, precision.smallest_normal)
+    return Part(label, name, values, entries, scale=scale, own_scale=size)
 
 
 def beyond_range(values: Array, precision: Format) -> Array:
@@ -124,6 +147,12 @@ def beyond_range(values: Array, precision: Format) -> Array:
 
 
 def newly_non_finite(values: Array, reference: Array) -> Array:
-    if values.dtype.kind != "f" or reference.dtype.kind != "f" or values.shape != reference.shape:
+    if all_finite(values) or not is_float(reference) or values.shape != reference.shape:
         return np.zeros(reference.shape, bool)
     return np.asarray(np.isfinite(reference) & ~np.isfinite(values))
+
+
+def first_overflow(values: Mapping[str, Array], reference: Mapping[str, Array]) -> str | None:
+    """The first tensor with an inf or a NaN where the reference has none."""
+    suspects = (name for name in reference if name in values and not all_finite(values[name]))
+    return next((n for n in suspects if newly_non_finite(values[n], reference[n]).any()), None)

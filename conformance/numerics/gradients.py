@@ -8,7 +8,7 @@ import numpy as np
 
 from conformance.numerics import Array
 from conformance.numerics.budget import MULTIPLE
-from conformance.numerics.distance import Part, rms
+from conformance.numerics.distance import Part, finite_entries, rms
 from conformance.numerics.formats import Format
 
 # A small gradient carries rounding errors from the large ones around it, so it is measured against
@@ -21,7 +21,7 @@ _FLOAT32_NOISE = 1e-5
 
 
 def gradient_sizes(gradients: Mapping[str, Array]) -> dict[str, float]:
-    return {name: rms(g[np.isfinite(g)]) for name, g in gradients.items()}
+    return {name: rms(finite_entries(g)) for name, g in gradients.items()}
 
 
 def gradient_parts(

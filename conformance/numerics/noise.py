@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,10 +31,16 @@ class Noise:
 
 class NoiseSource:
     def __init__(self, noise: Noise) -> None:
-        self._shared = noise.shared
-        self.rng = np.random.RandomState(noise.seed)
-        perturbed = noise.perturbation is not None
-        self._perturbation = np.random.RandomState(noise.perturbation) if perturbed else None
+        self._noise, self._shared = noise, noise.shared
+
+    # Most calls draw nothing, and a generator takes longer to make than a small layer to run.
+    @cached_property
+    def rng(self) -> np.random.RandomState:
+        return np.random.RandomState(self._noise.seed)
+
+    @cached_property
+    def _perturbation(self) -> np.random.RandomState:
+        return np.random.RandomState(self._noise.perturbation)
 
     def draw(self, distribution: str, shape: tuple[int, ...]) -> Array:
         if distribution == "uniform":
@@ -57,7 +64,7 @@ class NoiseSource:
         if distribution == "uniform":
             values = (np.floor(values * _UNIFORM_CELLS) + 0.5) / _UNIFORM_CELLS
         values = self._shared.round(values)
-        if self._perturbation is not None:
+        if self._noise.perturbation is not None:
             values = self._shared.perturb(values, self._perturbation)
         return values
 

@@ -8,12 +8,13 @@ from typing import Any, Generator
 import pytest
 
 from conformance.cases import Case
+from conformance.diagnosis import Audience
 from conformance.engine.runner import Runner
 from conformance.errors import ConformanceError
 from conformance.memory_limit import limit_memory
 from conformance.packages import likely_library, version_of
 from conformance.plugin.collection import Collector, case_of, limit_time
-from conformance.plugin.expectations import rule
+from conformance.plugin.expectations import is_known, rule
 from conformance.plugin.messages import MESSAGE
 from conformance.plugin.options import Options
 from conformance.results import causes
@@ -24,7 +25,8 @@ from conformance.results.storage import cell_to_json
 class Executor:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._config, self._options = config, options
-        self._runner = Runner(options.settings, config.rootpath)
+        audience = Audience(options.report is not None, lambda cell: is_known(cell, options))
+        self._runner = Runner(options.settings, config.rootpath, audience)
         modes = options.modes or [self._runner.default_mode()]
         self.collector = Collector(options, self._execute, modes)
         self._timeouts: dict[str, float | None] = {}

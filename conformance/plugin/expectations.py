@@ -20,6 +20,10 @@ class Ruling(NamedTuple):
     surprise: str | None = None  # how the baseline is out of date
 
 
+def is_known(cell: Cell, options: Options) -> bool:
+    return cell.id in options.known and KnownFailure(*options.known[cell.id]).explains(cell)
+
+
 def rule(cell: Cell, options: Options) -> Ruling:
     known = KnownFailure(*options.known[cell.id]) if cell.id in options.known else None
     if cell.status == SKIP:

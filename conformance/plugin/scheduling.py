@@ -20,10 +20,27 @@ class TargetScheduling(LoadScopeScheduling):  # type: ignore[misc]
         # Says whether a dead worker's first test settles another, which then need not run.
         self.is_settled: Callable[[str, str], bool] = lambda crashed, other: False
         self.settled: list[str] = []
+        self._positions: dict[str, int] = {}
 
     def _split_scope(self, nodeid: str) -> str:
         case = case_in(nodeid)
         return nodeid if case is None else f"{nodeid.partition('[')[0]}[{case[0]}"
+
+    # The base class's versions of these two take time in proportion to the whole run, each time.
+    def _assign_work_unit(self, node: Any) -> None:
+        if not self._positions:
+            self._positions = {test: index for index, test in enumerate(self.collection)}
+        scope, unit = self.workqueue.popitem(last=False)
+        self.assigned_work[node][scope] = unit
+        node.send_runtest_some([self._positions[test] for test, done in unit.items() if not done])
+
+    def mark_test_complete(self, node: Any, item_index: int, duration: float = 0) -> None:
+        test = self.collection[item_index]
+        scope, workload = self._split_scope(test), self.assigned_work[node]
+        workload[scope][test] = True
+        if all(workload[scope].values()):
+            del workload[scope]
+        self._reschedule(node)
 
     def remove_node(self, node: Any) -> str | None:
         """Unlike the base class, never run the test that killed the worker again."""

@@ -49,7 +49,7 @@ class Api:
     def source_of(self, variable: Any) -> Any:
         return variable
 
-    def assign(self, variable: Any, values: Array, seed: int) -> None:
+    def assign(self, variable: Any, values: Any, seed: int) -> None:
         is_float = variable.dtype.is_floating
         hooks.storage_of(variable).assign(tf.cast(values, variable.dtype) if is_float else values)
 

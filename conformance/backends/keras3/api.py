@@ -78,7 +78,7 @@ class Api:
         """JAX has no variables: its side swaps the values of Keras's."""
         return variable if keras.backend.backend() == "jax" else self.value_of(variable)
 
-    def assign(self, variable: Any, values: Array, seed: int) -> None:
+    def assign(self, variable: Any, values: Any, seed: int) -> None:
         if hooks.holds_seeds(variable):
             values = np.array([(int(values[0]) + seed) % _SEEDS, 0], values.dtype)
         variable.assign(keras.ops.convert_to_tensor(values, variable.dtype))

@@ -13,8 +13,6 @@ from conformance.batches import Input
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
 from conformance.vocabulary import EAGER, FLOAT32, MIXED_FLOAT16, compute_dtype
 
-GRADIENT, VARIABLE = "gradient of ", "variable "
-
 _ROUNDED = '''\
 def rounded(values):
     """To {dtype}'s precision, so that the two runs differ only in their arithmetic."""
@@ -32,14 +30,14 @@ class Caller:
     def __init__(self, bug: Bug, writer: Writer, dialect: Dialect) -> None:
         self.bug, self.writer, self.dialect = bug, writer, dialect
         self.keras = dialect.keras_name
-        self.obj = bug.reference.obj  # type: ignore[attr-defined]
+        self.obj = bug.reference.obj
         self.is_layer = isinstance(self.obj, dialect.keras.layers.Layer)
         self.mixed = str(bug.dtype) if bug.policy == FLOAT32 else bug.policy
         self.narrow_dtype = format_of(self.mixed).name
         self.is_compiled = bug.call.mode != EAGER
         self.searches_for_a_scale = (bug.call.loss_scale or 0) > 1 and bug.policy == MIXED_FLOAT16
         self.rounds = bug.symptom is Symptom.WRONG
-        self._inputs = [] if bug.task_seeds else bug.call.batch.inputs
+        self._inputs = [] if bug.task_draws else bug.call.batch.inputs
         self.names = {x.name: writer.new_name(self._parameter(x.name)) for x in self._inputs}
         self.takes_dtype = any(x.dtype in SIXTEEN_BIT for x in self._inputs)
         writer.require(dialect.keras_import)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
+from conformance.backends.protocol import GRADIENT, VARIABLE
 from conformance.backends.scripting import Symptom
-from conformance.backends.scripts.calling import GRADIENT, VARIABLE, Caller, Style
+from conformance.backends.scripts.calling import Caller, Style
 from conformance.backends.scripts.dialect import Backward
 from conformance.backends.scripts.layout import folded
 from conformance.backends.scripts.reloading import functional_model, round_trip

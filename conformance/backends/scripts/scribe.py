@@ -61,7 +61,7 @@ class KerasScribe:
         caller = Caller(bug, writer, self._dialect)
 
         def draft(style: Style) -> str:
-            body = (training_body if bug.task_seeds else call_body)(caller, style)
+            body = (training_body if bug.task_draws else call_body)(caller, style)
             return writer.script(body)
 
         can_widen = bug.symptom in _NUMERIC and bool(self._dialect.sums(bug))

@@ -8,19 +8,16 @@ from conformance.backends.scripts.layout import folded, indented
 from conformance.backends.scripts.verdicts import assemble, crash_verdict
 from conformance.targets import Task
 
-_HELD_OUT = 256
 _SETTLING_STEPS = 17  # dynamic scaling halves from 2**15
 
 
 def training_body(caller: Caller, style: Style) -> str:
     bug, writer, task = caller.bug, caller.writer, caller.bug.target.task
     assert task is not None
-    assert bug.task_seeds is not None
     watches = bug.symptom is Symptom.UNSCALED_LOSS
-    counts = (task.steps * task.batch_size, _HELD_OUT)
     data = [
         f"{name} = {writer.application(task.data, f'np.random.RandomState({seed})', str(count))}"
-        for name, seed, count in zip(("train_data", "held_out"), bug.task_seeds, counts)
+        for name, (seed, count) in zip(("train_data", "held_out"), bug.task_draws)
     ]
     lines = caller.building(style, "layer" if task.model else "model")
     lines += [f"model = {writer.application(task.model, 'layer')}"] if task.model else []

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from conformance.backends.protocol import GRADIENT
 from conformance.backends.scripting import Symptom
-from conformance.backends.scripts.calling import GRADIENT, Caller, Style
+from conformance.backends.scripts.calling import Caller, Style
 from conformance.backends.scripts.layout import folded
 from conformance.vocabulary import FLOAT32
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from conformance.backends.tensorflow.graph_hooks import AnyOp
-from conformance.backends.tensorflow.hooks import op_definition
-from conformance.backends.tensorflow.kernels import Types, widened
+from conformance.backends.tensorflow.hooks import dtype_code, op_definition
+from conformance.backends.tensorflow.kernels import Types, type_code, widened
 
 _MATRIX_PRODUCTS = ("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "SparseMatMul")
 _CONVOLUTIONS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative")
@@ -48,22 +49,35 @@ WIDENED = ACCUMULATING | {"Elu", "Selu"}
 
 def run_widened(op: AnyOp, types: Types) -> list[Any]:
     """Compute in float32 and round the results. Operands that disagree raise as they would."""
-    definition, narrow = op_definition(op.name), dict(types)
-    wide = dict(widened(types))
-    expected = _argument_types(definition.input_arg, op, narrow)
-    if any(x.dtype.as_datatype_enum != t for x, t in zip(op.inputs, expected)):
+    (operands, results), narrow, wide = _arguments(op.name), dict(types), dict(widened(types))
+    if [dtype_code(x) for x in op.inputs] != _argument_types(operands, op, narrow):
         return op.run()
-    widen_to = _argument_types(definition.input_arg, op, wide)
-    inputs = [op.cast(x, tf.as_dtype(t)) for x, t in zip(op.inputs, widen_to)]
-    round_to = _argument_types(definition.output_arg, op, narrow)
-    return [op.cast(y, tf.as_dtype(t)) for y, t in zip(op.run(inputs, **wide), round_to)]
+    inputs = list(map(op.cast, op.inputs, _argument_types(operands, op, wide)))
+    return list(map(op.cast, op.run(inputs, **wide), _argument_types(results, op, narrow)))
 
 
-def _argument_types(arguments: Any, op: AnyOp, types: dict[str, int]) -> list[int]:
+class _Argument(NamedTuple):
+    """What an op's definition says of one, which is slow to read from there."""
+
+    type: int
+    type_attr: str
+    number_attr: str
+    type_list_attr: str
+
+
+@functools.lru_cache(maxsize=None)
+def _arguments(op: str) -> list[list[_Argument]]:
+    return [
+        [_Argument(*(getattr(argument, name) for name in _Argument._fields)) for argument in side]
+        for side in (op_definition(op).input_arg, op_definition(op).output_arg)
+    ]
+
+
+def _argument_types(arguments: list[_Argument], op: AnyOp, types: dict[str, int]) -> list[int]:
     result: list[int] = []
     for argument in arguments:
         if argument.type_list_attr:
-            result += [tf.as_dtype(t).as_datatype_enum for t in op.attrs[argument.type_list_attr]]
+            result += map(type_code, op.attrs[argument.type_list_attr])
         else:
             count = op.attrs[argument.number_attr] if argument.number_attr else 1
             result += [types.get(argument.type_attr, argument.type)] * count
@@ -86,7 +100,8 @@ def multiplications(op: AnyOp, result: Any) -> float:
 
 def sizes(tensor: Any) -> list[int]:
     """A size that a graph leaves open counts as one."""
-    return [1, 1] if tensor.shape.rank is None else [1 if n is None else n for n in tensor.shape]
+    shape = tensor.shape
+    return [1, 1] if shape.rank is None else [1 if n is None else n for n in shape.as_list()]
 
 
 def _contracted_size(op: AnyOp) -> int:

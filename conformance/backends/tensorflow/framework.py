@@ -124,7 +124,7 @@ class Framework:
         return str(tf.as_dtype(value.dtype).name) if tf.is_tensor(value) else None
 
     def device_of(self, tensor: Any) -> str:
-        return str(tf.DeviceSpec.from_string(tensor.device).device_type or "cpu").lower()
+        return placement.kind_of(tensor.device)
 
     def trace_id(self, value: Any) -> int | None:
         return hooks.tensor_id(value) if hooks.is_concrete(value) else None

@@ -35,8 +35,8 @@ class GraphOp:
         is_narrow = any(y.dtype in (tf.float16, tf.bfloat16) for y in self._op.outputs)
         return self.name != "Cast" and is_narrow and any(x.dtype == tf.float32 for x in self.inputs)
 
-    def cast(self, tensor: Any, dtype: Any) -> Any:
-        return tf.cast(tensor, dtype)
+    def cast(self, tensor: Any, dtype: int) -> Any:
+        return tf.cast(tensor, tf.as_dtype(dtype))
 
     def constant_inputs(self) -> list[Any]:
         known = (tf.get_static_value(x) for x in self.inputs)

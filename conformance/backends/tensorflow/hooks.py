@@ -14,9 +14,13 @@ import sys
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator, Protocol, Sequence
 
+import numpy as np
 import tensorflow as tf
 
 from conformance.backends.patching import patched
+from conformance.numerics import Array
+
+_UNTYPED = frozenset({str, int, float, bool, type(None)})
 
 
 class OpHandler(Protocol):
@@ -38,16 +42,17 @@ class EagerOp:
         self._outputs, self._native, self._context = outputs, native, context
 
     def run(self, inputs: Sequence[Any] | None = None, **attrs: Any) -> list[Any]:
-        inputs = self.inputs if inputs is None else inputs
-        return self._run(self.name, self._outputs, inputs, {**self.attrs, **attrs})
+        operands = self.inputs if inputs is None else list(inputs)
+        flat = sum({**self.attrs, **attrs}.items(), ()) or None
+        results = self._native(self.name.encode(), self._outputs, operands, flat, self._context)
+        return list(results or ())
 
-    def cast(self, tensor: Any, dtype: Any) -> Any:
-        if tensor.dtype == dtype:
+    def cast(self, tensor: Any, dtype: int) -> Any:
+        source = tensor._datatype_enum()
+        if source == dtype:
             return tensor
-        source, wanted = tensor.dtype.as_datatype_enum, dtype.as_datatype_enum
-        return self._run("Cast", 1, [tensor], {"SrcT": source, "DstT": wanted, "Truncate": False})[
-            0
-        ]
+        attrs = ("SrcT", source, "DstT", dtype, "Truncate", False)
+        return self._native(b"Cast", 1, [tensor], attrs, self._context)[0]
 
     def constant_inputs(self) -> list[Any]:
         return [x.numpy() for x in self.inputs]
@@ -56,13 +61,8 @@ class EagerOp:
         """Cached random kernels carry their position in the stream."""
         private("pywrap_tfe").TFE_ContextClearCaches(self._context._handle)
 
-    def _run(self, name: str, outputs: int, inputs: Sequence[Any], attrs: Any) -> list[Any]:
-        flat = tuple(item for pair in attrs.items() for item in pair)
-        return list(
-            self._native(name.encode(), outputs, list(inputs), flat or None, self._context) or ()
-        )
 
-
+@functools.lru_cache(maxsize=None)
 def private(name: str) -> Any:
     __import__(f"tensorflow.python.{name}")
     return sys.modules[f"tensorflow.python.{name}"]
@@ -83,10 +83,10 @@ def handling_ops(handler: OpHandler) -> Iterator[None]:
         op: Any, num_outputs: int, inputs: Any, attrs: Any, ctx: Any, name: Any = None
     ) -> Any:
         # A compiled function, or a symbolic input, is not ours to run.
-        op = op.encode() if isinstance(op, str) else op
-        if op_definition(op.decode()) is None or not all(map(is_concrete, inputs)):
-            return native(op, num_outputs, inputs, attrs, ctx, name)
-        return handler.execute(EagerOp(op.decode(), num_outputs, inputs, attrs, native, ctx))
+        kind = op if isinstance(op, str) else op.decode()
+        if op_definition(kind) is None or not all(map(is_concrete, inputs)):
+            return native(kind.encode(), num_outputs, inputs, attrs, ctx, name)
+        return handler.execute(EagerOp(kind, num_outputs, inputs, attrs, native, ctx))
 
     with patched(pywrap, "TFE_Py_FastPathExecute", fast_path):  # noqa: SIM117
         with patched(execute, "execute", slow_path):
@@ -94,7 +94,7 @@ def handling_ops(handler: OpHandler) -> Iterator[None]:
 
 
 def is_concrete(value: Any) -> bool:
-    return isinstance(value, tf.Variable) or hasattr(type(value), "_numpy")
+    return hasattr(type(value), "_numpy") or isinstance(value, tf.Variable)
 
 
 @contextmanager
@@ -151,12 +151,22 @@ def kernels_called_directly() -> Iterator[None]:
 def dtype_code(argument: Any) -> Any:
     """Tells the dtypes of an op's arguments apart. This runs for every op, so it is quick."""
     kind = type(argument)
+    if kind in _UNTYPED:
+        return None
     if kind.__name__ == "EagerTensor":
         return argument._datatype_enum()
     if kind is list or kind is tuple:
         return dtype_code(argument[0]) if argument else None
     dtype = argument if kind is tf.DType else getattr(argument, "dtype", None)
     return getattr(dtype, "as_datatype_enum", dtype)
+
+
+def values_of(tensor: Any) -> Array:
+    """Not a copy: TensorFlow never changes a buffer that something else holds."""
+    tensor = tensor.read_value() if isinstance(tensor, tf.Variable) else tensor
+    values = np.asarray(getattr(tensor, "_numpy", tensor.numpy)())
+    values.flags.writeable = False
+    return values
 
 
 def tensor_id(tensor: Any) -> int:

@@ -31,11 +31,19 @@ _support: dict[tuple[str, Types], Support] = {}
 
 def type_attributes(op: AnyOp) -> Types:
     names = _type_attribute_names(op.name)
-    return tuple(
-        (name, tf.as_dtype(op.attrs[name]).as_datatype_enum) for name in names if name in op.attrs
-    )
+    return tuple([(name, type_code(op.attrs[name])) for name in names if name in op.attrs])
 
 
+def type_code(dtype: Any) -> int:
+    return dtype if type(dtype) is int else int(tf.as_dtype(dtype).as_datatype_enum)
+
+
+@functools.lru_cache(maxsize=None)
+def float_names(types: Types) -> tuple[str, ...]:
+    return tuple(sorted({tf.as_dtype(t).name for _, t in types if tf.as_dtype(t).is_floating}))
+
+
+@functools.lru_cache(maxsize=None)
 def widened(types: Types) -> Types:
     return tuple((name, FLOAT32 if t in (FLOAT16, BFLOAT16) else t) for name, t in types)
 

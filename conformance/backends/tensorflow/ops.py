@@ -101,7 +101,7 @@ class OpHandler:
 
     def _run_16bit(self, op: AnyOp, types: kernels.Types) -> tuple[list[Any], bool]:
         observer, support = self._observer, kernels.support(op, types)
-        names = tuple(sorted({tf.as_dtype(t).name for _, t in types if tf.as_dtype(t).is_floating}))
+        names = kernels.float_names(types)
         if not support.accelerator:
             missing = MissingKernel(op.name, names, support.host_only, source_frames())
             observer.missing_kernels.setdefault(op.name, missing)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from contextlib import suppress
 from typing import Any, Callable, ContextManager
@@ -20,6 +21,11 @@ def split_cpu(count: int) -> None:
         parts = [tf.config.LogicalDeviceConfiguration() for _ in range(count)]
         with suppress(RuntimeError):
             tf.config.set_logical_device_configuration(cpu, parts)
+
+
+@functools.lru_cache(maxsize=None)
+def kind_of(device: str) -> str:
+    return str(tf.DeviceSpec.from_string(device).device_type or "cpu").lower()
 
 
 def present() -> set[str]:

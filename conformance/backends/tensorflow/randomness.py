@@ -42,7 +42,7 @@ def run_random(op: EagerOp, source: NoiseSource) -> list[Any]:
         else:
             values = source.draw(distribution, tuple(op.inputs[0].numpy()))
         values = source.adapt(distribution, np.asarray(values), dtype.name)
-        return [op.cast(tf.constant(values, tf.float32), dtype)]
+        return [op.cast(tf.constant(values, tf.float32), dtype.as_datatype_enum)]
     if op.name == "RandomUniformInt":
         shape, low, high = (x.numpy() for x in op.inputs)
         return [tf.constant(source.rng.randint(low, high, tuple(shape), dtype=low.dtype))]

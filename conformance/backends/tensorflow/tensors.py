@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
-import numpy as np
 import tensorflow as tf
 
+from conformance.backends.tensorflow import hooks
 from conformance.numerics import Array
 from conformance.numerics.projection import projection
 
+_NARROW = (tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum)
+
 
 def to_numpy(tensor: Any) -> Array:
-    if tensor.dtype in (tf.float16, tf.bfloat16):
-        return np.asarray(tensor.numpy()).astype("float32")
-    return np.asarray(tensor.numpy())
+    values = hooks.values_of(tensor)
+    return values.astype("float32") if hooks.dtype_code(tensor) in _NARROW else values
 
 
 def dense_parts(value: Any, name: str) -> Iterator[tuple[str, Any]]:

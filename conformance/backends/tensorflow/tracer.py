@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from contextlib import contextmanager, suppress
 from typing import Any, Iterator, Sequence
 
@@ -48,8 +49,11 @@ class Tracer:
 
 
 def _snapshots(tensors: Sequence[Any]) -> list[Snapshot]:
-    return [
-        Snapshot.of(hooks.tensor_id(y), y.dtype.name, to_numpy(y))
-        for y in tensors
-        if y.dtype.is_floating or y.dtype.is_integer or y.dtype == tf.bool
-    ]
+    named = ((y, _numeric_name(hooks.dtype_code(y))) for y in tensors)
+    return [Snapshot.of(hooks.tensor_id(y), name, to_numpy(y)) for y, name in named if name]
+
+
+@functools.lru_cache(maxsize=None)
+def _numeric_name(code: int) -> str | None:
+    dtype = tf.as_dtype(code)
+    return dtype.name if dtype.is_floating or dtype.is_integer or dtype == tf.bool else None

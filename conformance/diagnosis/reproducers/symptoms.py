@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.backends.scripting import Bug, Symptom, Unwritable
-from conformance.batches import stream_seed
+from conformance.batches import task_draws
 from conformance.diagnosis.cost import is_costly
 from conformance.engine.bench import REFERENCE, Bench, in_float32
 from conformance.engine.comparison import Deviation
@@ -43,11 +43,8 @@ def bug_of(outcome: Outcome, bench: Bench) -> Bug:
         is_costly=is_costly(bench),
         tensor=outcome.tensor,
     )
-    if setup.fresh:
-        seeds = (
-            stream_seed(bench.settings.seed, f"{use} data") for use in ("training", "held-out")
-        )
-        bug = replace(bug, task_seeds=(next(seeds), next(seeds)))
+    if setup.fresh and bench.target.task is not None:
+        bug = replace(bug, task_draws=task_draws(bench.target.task, bench.settings.seed))
     if outcome.crash is not None:
         raised = outcome.crash.raised
         return replace(bug, symptom=Symptom.CRASH, error=raised.error, stage=raised.stage)

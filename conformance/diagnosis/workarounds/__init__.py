@@ -6,7 +6,6 @@ from typing import Any, Callable, Hashable, Iterator, Sequence
 
 from conformance import precision
 from conformance.backends.paths import is_within
-from conformance.backends.wrapping import autocasts
 from conformance.checks.dtypes import matmul_share_16bit
 from conformance.diagnosis.cost import is_costly
 from conformance.diagnosis.workarounds.snippets import Snippets
@@ -107,7 +106,7 @@ class _Attempts:
     def _keras_has_cast(self) -> bool:
         bench = self._bench
         is_plain = bench.backend.casts_every_argument and bench.target.call is None
-        return is_plain and autocasts(bench.instance(REFERENCE))
+        return is_plain and bench.instance(REFERENCE).autocasts
 
     def _casts_nothing(self) -> bool:
         """Whether the declared call of a layer has all its floats in the compute dtype already."""

@@ -6,9 +6,9 @@ import copy
 from dataclasses import replace
 from typing import Any, Callable, Hashable, TypeVar
 
-from conformance.backends.protocol import Instance, State
+from conformance.backends.protocol import Instance, Run, State
 from conformance.engine.bench import REFERENCE, Bench
-from conformance.engine.outcome import Outcome, Setup
+from conformance.engine.outcome import Outcome, Setup, Trial
 from conformance.engine.verdicts import judge
 from conformance.results import causes
 from conformance.results.cells import FAIL, PASS, SKIP, WARN
@@ -19,7 +19,7 @@ Wrap = Callable[[Callable[[], Any]], Any]  # from the plain build to the object 
 
 ESSENTIALS = ("forward", "gradient", "parity")
 # What a bench remembers that is float32's alone.
-_SHARED_WORK = ("rounded", "gradients", "fit", "functional")
+_SHARED_WORK = ("rounded", "gradients", "fit", "functional", "shifted")
 
 
 class Alternative(Bench):
@@ -52,6 +52,9 @@ class Alternative(Bench):
         is_shared = parts[:2] == ("plain", FLOAT32) or parts[0] in _SHARED_WORK
         remember = self._original.remembered if is_shared else super().remembered
         return remember(key, compute)
+
+    def reference(self, key: Hashable, trial: Callable[[], Trial]) -> Run:
+        return self._original.reference(key, trial)
 
     def adopt_references(self, check: str) -> None:
         if isinstance(self.eager, Alternative) and self.mode != EAGER and check in MODELESS_CHECKS:

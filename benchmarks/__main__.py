@@ -1,0 +1,59 @@
+"""Run the benchmarks, and print their table. Exits 1 if a bar is missed."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Callable
+
+from benchmarks import large_site, libraries, many_targets, start_up, stock_layer
+from benchmarks.measuring import Row
+
+
+def main() -> int:
+    benchmarks: dict[str, Callable[[Path], list[Row]]] = {
+        "libraries": libraries.measure,
+        "pretrained": libraries.measure_pretrained,
+        "stock-layer": lambda _: stock_layer.measure(dict(options.keras3)),
+        "start-up": start_up.measure,
+        "many-targets": many_targets.measure,
+        "large-site": large_site.measure,
+    }
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(benchmarks)}")
+    parser.add_argument(
+        "--keras3",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("BACKEND", "PYTHON"),
+        help="an environment for stock-layer; repeatable",
+    )
+    options = parser.parse_args()
+    names = options.names or list(benchmarks)
+    if not benchmarks.keys() >= set(names):
+        parser.error(f"the benchmarks are {', '.join(benchmarks)}")
+    if "stock-layer" in names and not options.keras3:
+        parser.error("stock-layer needs --keras3 BACKEND PYTHON")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    print("| Work | Measured | Against | Ratio | Bar | |\n|---|---|---|---|---|---|")
+    missed = False
+    for name in names:
+        with tempfile.TemporaryDirectory() as scratch:
+            for row in benchmarks[name](Path(scratch)):
+                print(_line(row), flush=True)
+                missed |= not row.is_met
+    return int(missed)
+
+
+def _line(row: Row) -> str:
+    ours, baseline = (f"{value:.3g} {row.unit}".strip() for value in (row.ours, row.baseline))
+    cells = (row.work, ours, baseline, f"{row.ratio:.2f}", f"{row.bar:g}")
+    return f"| {' | '.join(cells)} | {'met' if row.is_met else '**missed**'} |"
+
+
+if __name__ == "__main__":
+    sys.exit(main())

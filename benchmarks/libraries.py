@@ -1,0 +1,53 @@
+"""The four libraries and pretrained bert-base on TensorFlow 2.14, against the plain script."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Sequence
+
+from benchmarks.measuring import ROOT, Row, timed
+from conformance.results.storage import FILE_NAME, read_results
+from conformance.vocabulary import CHECKS
+
+LIBRARIES = (
+    "tensorflow-addons",
+    "transformers",
+    "tensorflow-recommenders",
+    "tensorflow-compression",
+)
+_THREE = ("forward", "gradient", "parity")
+_SEVEN = tuple(check for check in CHECKS if check not in ("training", "stress"))
+
+
+def measure(scratch: Path) -> list[Row]:
+    before = _plain(*LIBRARIES)
+    three, seven = (_harness(scratch, checks, *LIBRARIES) for checks in (_THREE, _SEVEN))
+    plain = min(before, _plain(*LIBRARIES))
+    return [
+        Row("`forward`, `gradient` and `parity` on the four libraries", three, plain, "s", 1),
+        Row("All checks but `training` and `stress` on the same", seven, plain, "s", 3),
+    ]
+
+
+def measure_pretrained(scratch: Path) -> list[Row]:
+    fetch = "from suites.transformers_suite import pretrained_bert; pretrained_bert()"
+    timed([sys.executable, "-c", fetch], cwd=ROOT)  # so that neither side pays for the download
+    plain = _plain("transformers", "--pretrained")
+    ours = _harness(scratch, _THREE, "transformers", "--pretrained", "-k", "bert-base")
+    return [Row("Pretrained bert-base, the same three checks", ours, plain, "s", 1)]
+
+
+def _plain(*arguments: str) -> float:
+    return timed([sys.executable, "-m", "benchmarks.plain", *arguments], cwd=ROOT).seconds
+
+
+def _harness(scratch: Path, checks: Sequence[str], *arguments: str) -> float:
+    """The whole command on two workers, with every failure diagnosed and the report written."""
+    command = [sys.executable, "-m", "conformance", "run", *arguments, "-n2", f"--out={scratch}"]
+    command += [f"--check={check}" for check in checks]
+    # With the baseline it exits 0 only if the verdicts are the known ones.
+    seconds = timed([*command, f"--baseline={ROOT / 'baselines/tf214.toml'}"], cwd=ROOT).seconds
+    if all(cell.status == "skip" for cell in read_results(scratch / FILE_NAME).cells):
+        raise RuntimeError(f"`{' '.join(command)}` checked nothing.")
+    return seconds

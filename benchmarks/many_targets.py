@@ -1,0 +1,42 @@
+"""1,000 small targets against 100."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from benchmarks.measuring import Row, Usage, timed
+
+_SUITE = """
+from functools import partial
+
+import tensorflow as tf
+
+import conformance
+from conformance import Target, floats
+
+TARGETS = [
+    Target(f"Dense {{n}}", partial(tf.keras.layers.Dense, 2 + n % 10), [floats(4, 2 + n // 10)])
+    for n in range({count})
+]
+
+
+@conformance.parametrize(TARGETS)
+def test_mixed_precision(case):
+    case.run()
+"""
+
+
+def measure(scratch: Path) -> list[Row]:
+    few, many = (_run(scratch, count) for count in (100, 1000))
+    sizes = (many.peak_bytes / 2**20, few.peak_bytes / 2**20)
+    return [
+        Row("1,000 small targets against 100: time", many.seconds, few.seconds, "s", 11),
+        Row("1,000 small targets against 100: peak memory", *sizes, "MiB", 1.5),
+    ]
+
+
+def _run(scratch: Path, count: int) -> Usage:
+    (scratch / "test_many.py").write_text(_SUITE.format(count=count))
+    command = [sys.executable, "-m", "conformance", "run", "test_many.py", "-n2", "--profile=quick"]
+    return timed(command, cwd=scratch)
