@@ -202,7 +202,8 @@ class KerasInstance:
 
     def path_of(self, layers: Sequence[Any]) -> str:
         """The innermost layer's attribute path. One made during the call shows as its class."""
-        if not self._paths or (self._young and any(id(x) not in self._paths for x in layers)):
+        is_new = any(id(layer) not in self._paths for layer in layers)
+        if is_new and (self._young or not self._paths):
             self._paths = {id(obj): path for path, obj in self.api.walk(self.obj)}
         path = ""
         for layer in layers:

@@ -37,6 +37,7 @@ class Bench:
         self.outcomes: dict[tuple[str, str], Outcome] = {}
         self.alternatives: dict[Hashable, Bench] = {}  # the target under each workaround
         self._instances: dict[Setup, Instance] = {}
+        self._declared: dict[str, Batch] = {}
         self._recent: OrderedDict[Hashable, Any] = OrderedDict()
         self._references: dict[Hashable, Run] = {}
         self._reference_bytes = 0
@@ -123,6 +124,13 @@ class Bench:
 
     def batch(self, policy: str, variation: Variation = AS_DECLARED, draw: int = 0) -> Batch:
         """Inputs as the target expects them: in the compute dtype, or as its contract says."""
+        if (variation, draw) != (AS_DECLARED, 0):
+            return self._drawn(policy, variation, draw)
+        if policy not in self._declared:
+            self._declared[policy] = self._drawn(policy, variation, draw)
+        return self._declared[policy]
+
+    def _drawn(self, policy: str, variation: Variation, draw: int) -> Batch:
         batch = draw_batch(self.target, self.settings.seed + 1_000_003 * draw, variation)
         names = self.instance(REFERENCE).parameters
         positions = tuple(f"inputs[{i}]" for i, n in enumerate(names) if n in _STATE_PARAMETERS)

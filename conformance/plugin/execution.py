@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from dataclasses import asdict, replace
 from typing import Any, Generator
 
@@ -88,6 +89,8 @@ class Executor:
             "selected": self._selected(),
         }
         limit_memory(self._options.memory_limit)
+        if self._options.is_ours and hasattr(self._config, "workerinput"):
+            gc.freeze()  # or each full collection would go through the framework and every case
         self._introduced = True
 
     def _selected(self) -> dict[str, int]:

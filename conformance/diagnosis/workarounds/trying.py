@@ -65,6 +65,7 @@ class Alternative(Bench):
     def release(self) -> None:
         """Keep the verdicts alone: a search builds a large model many times."""
         self._instances.clear()
+        self._declared.clear()
         self._recent.clear()
         for key, outcome in self.outcomes.items():
             self.outcomes[key] = replace(outcome, trial=None, crash=None, deviation=None)
