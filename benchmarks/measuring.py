@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 import tempfile
+import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Mapping, NamedTuple, Sequence
+from typing import Iterator, Mapping, NamedTuple, Sequence
 
 ROOT = Path(__file__).parents[1]
+_SAMPLING_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,7 @@ class Row:
 
 class Usage(NamedTuple):
     seconds: float
-    cpu_seconds: float  # with the children that it waited for
-    peak_bytes: int  # of its largest process
+    peak_bytes: int  # each of its processes at its own peak, added up
     output: str
 
 
@@ -41,15 +44,35 @@ def timed(
     command: Sequence[str], cwd: Path | None = None, env: Mapping[str, str] | None = None
 ) -> Usage:
     """Raises unless the command exits 0: the time of a run that broke says nothing."""
+    peaks: dict[int, int] = {}
+    ended = threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(_SAMPLING_SECONDS):
+            peaks.update(_peaks(process.pid))
+
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
         process = subprocess.Popen(
             command, cwd=cwd, env={**os.environ, **(env or {})}, stdout=log, stderr=log
         )
-        _, process.returncode, used = os.wait4(process.pid, 0)
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        process.wait()
         seconds = time.perf_counter() - start
+        ended.set()
+        watcher.join()
         log.seek(0)
         output = log.read()
     if process.returncode:
         raise RuntimeError(f"`{' '.join(command)}` failed:\n{output[-4000:]}")
-    return Usage(seconds, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024, output)
+    return Usage(seconds, sum(peaks.values()), output)
+
+
+def _peaks(pid: int) -> Iterator[tuple[int, int]]:
+    """The most memory that a process and each of its descendants has held so far, on Linux."""
+    with suppress(OSError):  # it has just ended
+        status = Path(f"/proc/{pid}/status").read_text()
+        yield from ((pid, 1024 * int(kib)) for kib in re.findall(r"VmHWM:\s+(\d+)", status))
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            yield from _peaks(int(child))

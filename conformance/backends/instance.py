@@ -114,7 +114,8 @@ class KerasInstance:
 
         return State(tuple(read(name, variable) for name, variable in self.variables))
 
-    def load(self, call: Call) -> None:
+    def load(self, call: Call, shared: bool = True) -> None:
+        """With `shared`, its variables may hold the very tensors that other instances' do."""
         if call.state is not None and not call.state.variables:
             return
         self.create_variables(
@@ -131,7 +132,8 @@ class KerasInstance:
                 "Make `build` return the same architecture each time.",
             )
         self._variables = [(source.name, v) for source, v in zip(given, own)]
-        for values, variable in zip(self.backend.values_of(call.state), own):
+        sources = self.backend.values_of(call.state) if shared else [v.values for v in given]
+        for values, variable in zip(sources, own):
             self.api.assign(variable, values, call.noise.seed)
 
     @contextmanager
@@ -182,18 +184,19 @@ class KerasInstance:
         return stepping.steps(self._replicated(calls[0]), calls, sources, learning_rate, known)
 
     def fit(self, task: Task, train: Any, held_out: Any, call: Call) -> Fit:
-        return fitting.fit(self._replicated(call), task, train, held_out, call)
+        instance = self._replicated(call, shared=False)  # JAX's `fit()` frees what it starts from
+        return fitting.fit(instance, task, train, held_out, call)
 
     def on_replicas(self) -> ContextManager[Any]:
         return self.framework.replicas.scope() if self.framework.replicas else ExitStack()
 
-    def _replicated(self, call: Call) -> KerasInstance:
+    def _replicated(self, call: Call, shared: bool = True) -> KerasInstance:
         """The loaded instance, or where there are replicas, a twin with mirrored variables."""
         instance = self
         with self.on_replicas():
             if self.framework.replicas:
                 instance = self.backend.build(self.target, self.global_policy, self._seed)
-            instance.load(call)
+            instance.load(call, shared)
         return instance
 
     def saved(self, route: str, call: Call) -> Callable[[str], KerasInstance]:

@@ -14,6 +14,7 @@ from conformance.builtin_suites import builtin_suites, suite_named
 from conformance.cli.remote import SamePaths
 from conformance.errors import ConformanceError, require_choice
 from conformance.plugin.messages import MESSAGE
+from conformance.plugin.thrift import ThriftyController
 from conformance.results.cells import verdict
 from conformance.vocabulary import POLICIES
 
@@ -46,7 +47,7 @@ def launch(
     quiet = ["-q", "-rN", "--no-header", "--disable-warnings", "-o", "console_output_style=classic"]
     plugins = [f"-pno:{name}" for name in ("cacheprovider", "faulthandler", "randomly")]
     progress = _Progress()
-    hooks = [progress, SamePaths()] if remote else [progress]
+    hooks = [progress, ThriftyController(), *([SamePaths()] if remote else [])]
     status = pytest.main([*paths, *arguments, *quiet, *plugins, "--tb=short"], plugins=hooks)
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise ConformanceError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from typing import Any, Callable, Sequence
 
@@ -90,5 +91,11 @@ def limit_time(config: pytest.Config, item: pytest.Item) -> float | None:
         return marker.args[0] if marker.args else marker.kwargs.get("timeout")
     given = config.getoption("timeout")
     seconds = float(config.getini("timeout") or _WORKER_TIMEOUT if given is None else given)
-    item.add_marker(pytest.mark.timeout(seconds, method="thread"))
+    item.add_marker(_killing_after(seconds))
     return seconds or None
+
+
+@functools.lru_cache(maxsize=None)
+def _killing_after(seconds: float) -> pytest.MarkDecorator:
+    marker: pytest.MarkDecorator = pytest.mark.timeout(seconds, method="thread")
+    return marker

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from dataclasses import asdict, replace
 from typing import Any, Generator
 
@@ -18,6 +17,7 @@ from conformance.plugin.collection import Collector, case_of, limit_time
 from conformance.plugin.expectations import is_known, rule
 from conformance.plugin.messages import MESSAGE
 from conformance.plugin.options import Options
+from conformance.plugin.thrift import ThriftyWorker
 from conformance.results import causes
 from conformance.results.cells import ERROR, SKIP, Cell
 from conformance.results.storage import cell_to_json
@@ -35,6 +35,8 @@ class Executor:
         self._introduced = False
         self._item: pytest.Item
         self._pending: Cell
+        if options.is_ours and hasattr(config, "workerinput"):
+            config.pluginmanager.register(ThriftyWorker(config), "conformance-thrift")
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         self.collector.select(self._config, items)
@@ -89,8 +91,6 @@ class Executor:
             "selected": self._selected(),
         }
         limit_memory(self._options.memory_limit)
-        if self._options.is_ours and hasattr(self._config, "workerinput"):
-            gc.freeze()  # or each full collection would go through the framework and every case
         self._introduced = True
 
     def _selected(self) -> dict[str, int]:
