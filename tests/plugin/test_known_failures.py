@@ -65,3 +65,14 @@ def test_entries_for_targets_that_are_gone_are_pointed_out(project):
     project.declare('Target("Other", Dense, X)')
     write(project, ENTRY)
     project.run(BASELINE).stdout.fnmatch_lines(["*targets that were not collected: Layer."])
+
+
+def test_without_a_report_only_a_new_failure_gets_workarounds(project):
+    project.declare(FAULTY)
+    arguments = ["-m", "mixed_precision", "--conformance-check=forward", FLOAT16]
+    assert "Workaround" in project.pytester.runpytest(*arguments).stdout.str()
+    write(project, ENTRY + 'cause = "dtype-mismatch"\n')
+    known = project.pytester.runpytest(*arguments, BASELINE)
+    known.assert_outcomes(xfailed=1)
+    known.stdout.fnmatch_lines(["*test_layers.py:* in *call"])
+    assert "Workaround" not in known.stdout.str()
