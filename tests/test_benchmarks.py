@@ -9,6 +9,7 @@ import tensorflow as tf
 from benchmarks import plain
 from benchmarks.measuring import timed
 from conformance import Target, floats
+from tests.verdicts import backend
 
 X = [floats(8, 4)]
 
@@ -22,12 +23,8 @@ X = [floats(8, 4)]
     ],
 )
 def test_the_plain_script_really_compares_each_policy(build, expected):
-    policies = tf.keras.mixed_precision
-    before = policies.global_policy()
-    try:
+    with backend().isolated():
         assert plain.verdicts(Target("target", build, X)) == expected
-    finally:
-        policies.set_global_policy(before)
 
 
 def test_a_command_that_fails_has_no_time():

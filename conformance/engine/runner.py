@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Callable
 
@@ -15,6 +15,7 @@ from conformance.backends.protocol import Backend
 from conformance.diagnosis import Audience, explain
 from conformance.diagnosis.lines import Lines
 from conformance.engine.bench import Bench
+from conformance.engine.stack import with_room
 from conformance.engine.verdicts import judge
 from conformance.results import causes
 from conformance.results.cells import ERROR, FAIL, SKIP, WARN, Cell
@@ -75,7 +76,7 @@ class Runner:
                             causes.PROCESS_CRASH,
                         )
                     )
-                outcome = judge(bench, *step)
+                outcome = with_room(partial(judge, bench, *step))
                 if bench.module is not None and target.library is None:
                     cell = replace(cell, library=packages.distribution_of(bench.module))
             lines = Lines(self._root, cell.library, target, self.backend.framework_modules)
@@ -88,8 +89,8 @@ class Runner:
             if outcome.status not in (FAIL, WARN, ERROR):
                 return cell
             cell = replace(cell, cause=outcome.cause or causes.UNKNOWN)
-            test_id = test_id or cell.id
-            return explain(cell, outcome, bench, lines, test_id, if_process_dies, self._audience)
+            arguments = (cell, outcome, bench, lines, test_id or cell.id, if_process_dies)
+            return with_room(lambda: explain(*arguments, self._audience))
 
     def error_of(
         self, target: Target, check: str, policy: str, mode: str = EAGER
