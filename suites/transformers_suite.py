@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -115,9 +115,13 @@ def pretrained_bert() -> Any:
     return transformers.TFBertModel.from_pretrained(PRETRAINED)
 
 
+@lru_cache(maxsize=None)
+def tokenizer() -> Any:
+    return transformers.AutoTokenizer.from_pretrained(PRETRAINED)
+
+
 def encode_sentences(model: Any, sentences: list[str], training: bool) -> Any:
-    tokenizer = transformers.AutoTokenizer.from_pretrained(PRETRAINED)
-    return model(dict(tokenizer(sentences, padding=True, return_tensors="tf")), training=training)
+    return model(dict(tokenizer()(sentences, padding=True, return_tensors="tf")), training=training)
 
 
 def topics(rng: np.random.RandomState, count: int) -> tuple[Any, Any]:

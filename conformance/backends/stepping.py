@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import zlib
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
@@ -53,7 +54,7 @@ class _Stepper:
         self._on_replicas: tuple[Plan, Callable[..., tuple[Tensors, Tensors]]] | None = None
 
     def step(self, calls: Sequence[Call], known: Run | None) -> Step:
-        scale, before = self._optimizer.loss_scale(), self._checksums()
+        scale, before = self._optimizer.loss_scale(), list(self._checksums())
         calls = [replace(call, loss_scale=scale) for call in calls]
         call, replicas = calls[0], self._instance.framework.replicas
         with self._instance.scope(call.noise, stage_of(call.training), call.mode) as observer:
@@ -63,13 +64,13 @@ class _Stepper:
                 run = self._from(known, observer)
             else:
                 run = self._alone(call, observer)
-        return Step(run, scale, applied=self._checksums() != before)
+        return Step(run, scale, applied=any(map(operator.ne, self._checksums(), before)))
 
-    def _checksums(self) -> list[int]:
+    def _checksums(self) -> Iterator[int]:
         """A copy of the weights would be a large model's peak of memory."""
         api, framework = self._instance.api, self._instance.framework
         arrays = (framework.to_numpy(api.value_of(v)) for v in self._variables.values())
-        return [zlib.crc32(np.ravel(values).view("uint8").data) for values in arrays]
+        return (zlib.crc32(np.ravel(values).view("uint8").data) for values in arrays)
 
     def _apply(self, gradients: Tensors, observer: Observer) -> None:
         observer.stage = _STAGE

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from conformance.backends.tensorflow import arithmetic, hooks, kernels
@@ -37,12 +36,16 @@ def is_random(op: str) -> bool:
 def run_random(op: EagerOp, source: NoiseSource) -> list[Any]:
     if op.name in _DISTRIBUTIONS:
         distribution, dtype = _DISTRIBUTIONS[op.name], tf.as_dtype(op.attrs["dtype"])
+        drawn = None
         if op.name.startswith("Stateless"):
-            values = op.run(dtype=tf.float32.as_datatype_enum)[0].numpy()
+            drawn = op.run(dtype=kernels.FLOAT32)[0]
+            values = hooks.values_of(drawn)
         else:
             values = source.draw(distribution, tuple(op.inputs[0].numpy()))
-        values = source.adapt(distribution, np.asarray(values), dtype.name)
-        return [op.cast(tf.constant(values, tf.float32), dtype.as_datatype_enum)]
+        adapted = source.adapt(distribution, values, dtype.name)
+        if drawn is None or adapted is not values:  # most initial weights need no copy
+            drawn = tf.constant(adapted, tf.float32)
+        return [op.cast(drawn, dtype.as_datatype_enum)]
     if op.name == "RandomUniformInt":
         shape, low, high = (x.numpy() for x in op.inputs)
         return [tf.constant(source.rng.randint(low, high, tuple(shape), dtype=low.dtype))]
