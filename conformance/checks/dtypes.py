@@ -9,8 +9,9 @@ import numpy as np
 
 from conformance.backends.protocol import VARIABLE, Instance, Run, State
 from conformance.batches import random_state
-from conformance.engine.bench import Bench, in_float32
-from conformance.engine.outcome import Crash, Outcome, Trial, failed, passed, warned
+from conformance.engine.bench import Bench
+from conformance.engine.outcome import Outcome, failed, passed, warned
+from conformance.engine.trials import Crash, Trial, in_float32
 from conformance.numerics import Array
 from conformance.numerics.distance import rms
 from conformance.numerics.formats import SIXTEEN_BIT, format_of

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.checks.soundness import is_sound, worst
-from conformance.engine.bench import REFERENCE, Bench
-from conformance.engine.outcome import Crash, Outcome, Setup, Trial, errored, passed
+from conformance.engine.bench import Bench
+from conformance.engine.outcome import Outcome, errored, passed
+from conformance.engine.trials import REFERENCE, Crash, Setup, Trial
 from conformance.results import causes
 from conformance.results.cells import FAIL
 from conformance.vocabulary import FLOAT32

@@ -8,8 +8,9 @@ import numpy as np
 
 from conformance.backends.protocol import Run, Step
 from conformance.checks.soundness import describe_non_finite, has_kernels, the
-from conformance.engine.bench import Bench, in_float32
-from conformance.engine.outcome import Crash, Outcome, Setup, Trial, failed, skipped
+from conformance.engine.bench import Bench
+from conformance.engine.outcome import Outcome, failed, skipped
+from conformance.engine.trials import Crash, Setup, Trial, in_float32
 from conformance.numerics.distance import all_finite, first_overflow, largest_magnitude
 from conformance.results import causes
 from conformance.results.cells import WARN

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from conformance.checks.soundness import is_sound, worst
 from conformance.engine.bench import Bench
-from conformance.engine.outcome import Crash, Outcome, crashed, passed, warned
+from conformance.engine.outcome import Outcome, crashed, passed, warned
+from conformance.engine.trials import Crash
 from conformance.results import causes
 from conformance.results.cells import FAIL, WARN
 from conformance.vocabulary import FLOAT32, compute_dtype

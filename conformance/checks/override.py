@@ -10,17 +10,9 @@ from typing import Sequence
 from conformance.backends.protocol import LayerCall
 from conformance.checks.inputs import excused_by_contract
 from conformance.checks.soundness import worst
-from conformance.engine.bench import REFERENCE, Bench
-from conformance.engine.outcome import (
-    Crash,
-    Outcome,
-    Setup,
-    Trial,
-    crashed,
-    passed,
-    skipped,
-    warned,
-)
+from conformance.engine.bench import Bench
+from conformance.engine.outcome import Outcome, crashed, passed, skipped, warned
+from conformance.engine.trials import REFERENCE, Crash, Setup, Trial
 from conformance.results import causes
 from conformance.targets import unwrap
 from conformance.vocabulary import FLOAT32

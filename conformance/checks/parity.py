@@ -11,8 +11,6 @@ from conformance.engine.bench import Bench
 from conformance.engine.comparison import Comparison, Deviation
 from conformance.engine.outcome import (
     Outcome,
-    Setup,
-    Trial,
     errored,
     failed,
     passed,
@@ -20,6 +18,7 @@ from conformance.engine.outcome import (
     unavailable,
     warned,
 )
+from conformance.engine.trials import Setup, Trial
 from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
 from conformance.results import causes

@@ -9,18 +9,10 @@ from conformance.checks.dtypes import has_16bit_weight
 from conformance.checks.override import describe_strays, strays
 from conformance.checks.parity import judge_deviations
 from conformance.checks.soundness import is_sound, worst
-from conformance.engine.bench import REFERENCE, Bench
+from conformance.engine.bench import Bench
 from conformance.engine.comparison import Comparison
-from conformance.engine.outcome import (
-    Crash,
-    Outcome,
-    Setup,
-    Trial,
-    crashed,
-    passed,
-    skipped,
-    warned,
-)
+from conformance.engine.outcome import Outcome, crashed, passed, skipped, warned
+from conformance.engine.trials import REFERENCE, Crash, Setup, Trial
 from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of

@@ -8,8 +8,9 @@ from typing import Iterable
 import numpy as np
 
 from conformance.backends.protocol import Run
-from conformance.engine.bench import Bench, perturbed
-from conformance.engine.outcome import Outcome, Trial, failed, passed, warned
+from conformance.engine.bench import Bench
+from conformance.engine.outcome import Outcome, failed, passed, warned
+from conformance.engine.trials import Trial, perturbed
 from conformance.numerics import Array
 from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import beyond_range, newly_non_finite

@@ -9,9 +9,10 @@ from conformance.backends.protocol import Run
 from conformance.batches import AS_DECLARED, Variation
 from conformance.checks.parity import comparable_phases, has_gradients, judge_deviations
 from conformance.checks.soundness import is_sound
-from conformance.engine.bench import REFERENCE, Bench, in_float32
+from conformance.engine.bench import Bench
 from conformance.engine.comparison import Comparison
-from conformance.engine.outcome import Crash, Outcome, Setup, crashed, passed, skipped
+from conformance.engine.outcome import Outcome, crashed, passed, skipped
+from conformance.engine.trials import REFERENCE, Crash, Setup, in_float32
 from conformance.numerics.distance import all_finite, beyond_range
 from conformance.numerics.formats import format_of
 from conformance.numerics.gradients import gradient_sizes

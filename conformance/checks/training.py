@@ -10,8 +10,9 @@ import numpy as np
 
 from conformance.backends.protocol import Fit
 from conformance.batches import task_draws
-from conformance.engine.bench import Bench, perturbed
-from conformance.engine.outcome import Outcome, Setup, Trial, errored, failed, passed, skipped
+from conformance.engine.bench import Bench
+from conformance.engine.outcome import Outcome, errored, failed, passed, skipped
+from conformance.engine.trials import Setup, Trial, perturbed
 from conformance.errors import declaration_error
 from conformance.results import causes
 from conformance.targets import Task

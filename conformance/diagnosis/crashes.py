@@ -9,8 +9,8 @@ from conformance.backends.trace import Op
 from conformance.diagnosis.graph import Culprit, Graph
 from conformance.diagnosis.lines import Lines
 from conformance.diagnosis.non_finite import explain_origin, origin_of
-from conformance.engine.bench import Bench, in_float32
-from conformance.engine.outcome import Crash
+from conformance.engine.bench import Bench
+from conformance.engine.trials import Crash, in_float32
 from conformance.numerics.formats import SIXTEEN_BIT
 from conformance.results import causes
 from conformance.vocabulary import FLOAT32

@@ -9,7 +9,7 @@ from typing import Callable, Hashable, Iterable, Iterator, NamedTuple
 from conformance.backends.trace import Frame, Op, Snapshot, Trace
 from conformance.diagnosis.lines import Lines
 from conformance.engine.bench import Bench
-from conformance.engine.outcome import Crash, Trial
+from conformance.engine.trials import Crash, Trial
 
 
 class Culprit(NamedTuple):

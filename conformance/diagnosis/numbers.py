@@ -12,8 +12,8 @@ from conformance.backends.trace import Op, Snapshot
 from conformance.diagnosis import non_finite
 from conformance.diagnosis.graph import Culprit, Graph
 from conformance.diagnosis.lines import Lines
-from conformance.engine.bench import Bench, in_float32, perturbed
-from conformance.engine.outcome import Trial
+from conformance.engine.bench import Bench
+from conformance.engine.trials import Trial, in_float32, perturbed
 from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import output_parts, rms
 from conformance.numerics.formats import SIXTEEN_BIT, format_of

@@ -13,14 +13,14 @@ import numpy as np
 from conformance.backends.protocol import Backend, Call, Instance, Run, State, TargetRaised
 from conformance.backends.trace import Trace
 from conformance.batches import AS_DECLARED, Batch, Input, Variation, derived_seed, draw_batch
-from conformance.engine.outcome import Crash, Outcome, Setup, Trial
+from conformance.engine.outcome import Outcome
+from conformance.engine.trials import REFERENCE, Crash, Setup, Trial
 from conformance.numerics.formats import format_of
 from conformance.numerics.noise import Noise
 from conformance.settings import Settings
 from conformance.targets import Target
 from conformance.vocabulary import EAGER, FLOAT32, compute_dtype
 
-REFERENCE = Setup(FLOAT32)
 _STATE_PARAMETERS = ("state", "states", "initial_state")
 _KEPT_RESULTS, _KEPT_RESULTS_OF_LARGE_MODELS = 48, 4
 _LARGE_MODEL_BYTES = 20 * 2**20
@@ -212,23 +212,3 @@ class CompiledBench(Bench):
 
 def _identical(a: Any, b: Any) -> bool:
     return a.shape == b.shape and bool(np.all((a == b) | ((a != a) & (b != b))))
-
-
-def in_float32(call: Call, loss_scale: float = 1.0) -> Trial:
-    """The reference for a call: the same values, fed to the float32 instance."""
-    batch = call.batch.map(lambda x: replace(x, dtype=FLOAT32) if x.is_float else x)
-    return Trial(REFERENCE, replace(call, batch=batch, loss_scale=call.loss_scale and loss_scale))
-
-
-def perturbed(call: Call, policy: str, seed: int, multiple: float = 1.0) -> Trial:
-    """The reference, with inputs, weights and noise off by up to some roundoffs of the policy."""
-    rng = np.random.RandomState(seed)
-
-    def change(values: Any) -> Any:
-        return format_of(policy).perturb(values, rng, multiple)
-
-    state = call.state and call.state.map(change)
-    noise = replace(call.noise, perturbation=seed)
-    return in_float32(
-        replace(call, batch=call.batch.map_continuous(change), state=state, noise=noise)
-    )

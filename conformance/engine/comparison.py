@@ -8,8 +8,8 @@ from typing import Callable, Iterable, Mapping
 
 from conformance.backends.protocol import Run
 from conformance.batches import AS_DECLARED, Variation
-from conformance.engine.bench import Bench, in_float32, perturbed
-from conformance.engine.outcome import Crash, Setup, Trial
+from conformance.engine.bench import Bench
+from conformance.engine.trials import Crash, Setup, Trial, in_float32, perturbed
 from conformance.numerics.budget import MULTIPLE, Budget
 from conformance.numerics.distance import (
     Part,

@@ -5,47 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Mapping
 
-from conformance.backends.protocol import Call, TargetRaised
 from conformance.backends.trace import Frame
+from conformance.engine.trials import Crash, Trial
 from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
 
 if TYPE_CHECKING:
     from conformance.engine.comparison import Deviation
-
-
-@dataclass(frozen=True)
-class Setup:
-    """How an instance comes to be: under a global policy, perhaps with `dtype=` or a reload."""
-
-    policy: str
-    dtype: str | None = None
-    reload: tuple[str, str] | None = None  # the route, and the global policy at loading
-    fresh: bool = False  # built for one use, rather than shared
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """A call that can be made again, by diagnosis or by a reproducer."""
-
-    setup: Setup
-    call: Call
-
-
-class Crash(Exception):
-    """The target raised in this trial. A check that lets it through has failed."""
-
-    def __init__(self, trial: Trial, raised: TargetRaised) -> None:
-        super().__init__(trial, raised)
-        self.trial, self.raised = trial, raised
-
-    def __str__(self) -> str:
-        error = self.raised.error
-        lines = self.raised.text.strip().splitlines()
-        text = " ".join(line.strip() for line in lines[:3])
-        text = text if len(text) <= 300 else f"{text[:297]}..."
-        return f"It raises {type(error).__name__} {self.raised.stage}" + (
-            f": {text}" if text else "."
-        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,8 @@ from pathlib import Path
 from conformance.backends.protocol import Unavailable
 from conformance.checks import RULES
 from conformance.engine.bench import Bench
-from conformance.engine.outcome import Crash, Outcome, crashed, errored, skipped, unavailable
+from conformance.engine.outcome import Outcome, crashed, errored, skipped, unavailable
+from conformance.engine.trials import Crash
 from conformance.errors import ConformanceError
 from conformance.results import causes
 from conformance.results.cells import ERROR, FAIL

@@ -13,8 +13,8 @@ from conformance.backends.protocol import TargetRaised
 from conformance.backends.selection import framework_name, generation, keras_module
 from conformance.backends.trace import Trace
 from conformance.batches import AS_DECLARED
-from conformance.engine.bench import Bench, in_float32
-from conformance.engine.outcome import Setup
+from conformance.engine.bench import Bench
+from conformance.engine.trials import Setup, in_float32
 from conformance.settings import Settings
 from conformance.vocabulary import EAGER, FLOAT32, MIXED_BFLOAT16, MIXED_FLOAT16, MODES
 from tests.verdicts import backend, outcome

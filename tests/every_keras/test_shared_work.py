@@ -13,8 +13,8 @@ from conformance.backends.selection import keras_module
 from conformance.diagnosis import Audience
 from conformance.diagnosis.workarounds.trying import alternative, outcome_of
 from conformance.engine.bench import Bench
-from conformance.engine.outcome import Setup
 from conformance.engine.runner import Runner
+from conformance.engine.trials import Setup
 from conformance.engine.verdicts import judge
 from conformance.settings import Settings
 from conformance.vocabulary import FLOAT32, MIXED_FLOAT16, MIXED_POLICIES, POLICIES

@@ -10,7 +10,7 @@ from conformance import Target, floats
 from conformance.backends import load_backend
 from conformance.backends.selection import keras_module
 from conformance.engine.bench import Bench
-from conformance.engine.outcome import Setup
+from conformance.engine.trials import Setup
 from conformance.settings import Settings
 from conformance.vocabulary import MIXED_FLOAT16
 

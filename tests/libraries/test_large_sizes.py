@@ -8,7 +8,7 @@ from conformance.diagnosis.lines import Lines
 from conformance.diagnosis.numbers import explain_numbers
 from conformance.engine.bench import Bench
 from conformance.engine.comparison import Comparison
-from conformance.engine.outcome import Setup
+from conformance.engine.trials import Setup
 from conformance.engine.verdicts import judge
 from conformance.settings import Settings
 from conformance.vocabulary import MIXED_BFLOAT16, MIXED_FLOAT16

@@ -11,9 +11,10 @@ import numpy as np
 from conformance.backends.scripting import Bug, Symptom, Unwritable
 from conformance.batches import task_draws
 from conformance.diagnosis.cost import is_costly
-from conformance.engine.bench import REFERENCE, Bench, in_float32
+from conformance.engine.bench import Bench
 from conformance.engine.comparison import Deviation
-from conformance.engine.outcome import Crash, Outcome, Trial
+from conformance.engine.outcome import Outcome
+from conformance.engine.trials import REFERENCE, Crash, Trial, in_float32
 from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
 from conformance.results import causes

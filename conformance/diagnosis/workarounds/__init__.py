@@ -17,8 +17,9 @@ from conformance.diagnosis.workarounds.trying import (
     mends,
     outcome_of,
 )
-from conformance.engine.bench import REFERENCE, Bench
-from conformance.engine.outcome import Outcome, Setup
+from conformance.engine.bench import Bench
+from conformance.engine.outcome import Outcome
+from conformance.engine.trials import REFERENCE, Setup
 from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of

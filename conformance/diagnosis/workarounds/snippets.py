@@ -9,7 +9,8 @@ from typing import Callable, Sequence
 from conformance.backends.scripting import Unwritable
 from conformance.diagnosis.lines import Lines
 from conformance.diagnosis.source import Homes, SourceWriter
-from conformance.engine.bench import REFERENCE, Bench
+from conformance.engine.bench import Bench
+from conformance.engine.trials import REFERENCE
 from conformance.wording import call_text
 
 _MOST_LINES = 8  # of definitions

@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any, Callable, Hashable, TypeVar
 
 from conformance.backends.protocol import Instance, Run, State
-from conformance.engine.bench import REFERENCE, Bench
-from conformance.engine.outcome import Outcome, Setup, Trial
+from conformance.engine.bench import Bench
+from conformance.engine.outcome import Outcome
+from conformance.engine.trials import REFERENCE, Setup, Trial
 from conformance.engine.verdicts import judge
 from conformance.results import causes
 from conformance.results.cells import FAIL, PASS, SKIP, WARN
