@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import statistics
 import sys
 from pathlib import Path
 from typing import Sequence
 
 from benchmarks.measuring import ROOT, Row, timed
+from conformance.builtin_suites import builtin_suites
 from conformance.results.storage import FILE_NAME, read_results
 from conformance.vocabulary import CHECKS
 
@@ -16,17 +18,23 @@ LIBRARIES = (
     "tensorflow-recommenders",
     "tensorflow-compression",
 )
+_BASELINE = ROOT / "baselines" / "tf214.toml"
 _THREE = ("forward", "gradient", "parity")
 _SEVEN = tuple(check for check in CHECKS if check not in ("training", "stress"))
 
 
 def measure(scratch: Path) -> list[Row]:
+    works = (
+        ("`forward`, `gradient` and `parity` on the four libraries", _THREE, 1),
+        ("All checks but `training` and `stress` on the same", _SEVEN, 3),
+    )
     before = _plain(*LIBRARIES)
-    three, seven = (_harness(scratch, checks, *LIBRARIES) for checks in (_THREE, _SEVEN))
-    plain = min(before, _plain(*LIBRARIES))
+    times = [(_harness(scratch, checks, *LIBRARIES), _in_pytest(checks)) for _, checks, _ in works]
+    plain = statistics.mean([before, _plain(*LIBRARIES)])
     return [
-        Row("`forward`, `gradient` and `parity` on the four libraries", three, plain, "s", 1),
-        Row("All checks but `training` and `stress` on the same", seven, plain, "s", 3),
+        Row(label, seconds, plain, "s", bar)
+        for (work, _, bar), pair in zip(works, times)
+        for label, seconds in zip((work, "The same from `pytest`, with no report"), pair)
     ]
 
 
@@ -47,7 +55,15 @@ def _harness(scratch: Path, checks: Sequence[str], *arguments: str) -> float:
     command = [sys.executable, "-m", "conformance", "run", *arguments, "-n2", f"--out={scratch}"]
     command += [f"--check={check}" for check in checks]
     # With the baseline it exits 0 only if the verdicts are the known ones.
-    seconds = timed([*command, f"--baseline={ROOT / 'baselines/tf214.toml'}"], cwd=ROOT).seconds
+    seconds = timed([*command, f"--baseline={_BASELINE}"], cwd=ROOT).seconds
     if all(cell.status == "skip" for cell in read_results(scratch / FILE_NAME).cells):
         raise RuntimeError(f"`{' '.join(command)}` checked nothing.")
     return seconds
+
+
+def _in_pytest(checks: Sequence[str]) -> float:
+    """Known failures then get their cause and line, and no script or workarounds."""
+    paths = [str(builtin_suites()[library].path) for library in LIBRARIES]
+    command = [sys.executable, "-m", "pytest", *paths, "-n2", "-pno:randomly", "-mmixed_precision"]
+    command += [f"--conformance-check={check}" for check in checks]
+    return timed([*command, f"--conformance-baseline={_BASELINE}"], cwd=ROOT).seconds

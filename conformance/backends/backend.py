@@ -7,7 +7,6 @@ import random
 import warnings
 from contextlib import ExitStack, contextmanager
 from typing import Any, Callable, Iterator, Mapping, Sequence
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,11 +14,10 @@ from conformance.backends import saving
 from conformance.backends.instance import KerasInstance
 from conformance.backends.observer import Observer, noting_foreign_calls, watching_layers
 from conformance.backends.parts import Api, Framework
-from conformance.backends.protocol import State, TargetRaised, Unavailable
+from conformance.backends.protocol import TargetRaised, Unavailable
 from conformance.backends.recorder import Recorder
 from conformance.backends.trace import error_frames
 from conformance.errors import ConformanceError, declaration_error
-from conformance.numerics.distance import is_float
 from conformance.numerics.noise import Noise
 from conformance.packages import distribution_of, version_of, versions_of
 from conformance.results.document import Environment
@@ -40,7 +38,6 @@ class KerasBackend:
         self.replicas = framework.replicas.count if framework.replicas else 1
         self._observer: Observer | None = None
         self._is_isolated = False
-        self._loaded: WeakKeyDictionary[State, list[Any]] = WeakKeyDictionary()
 
     def environment(self) -> Environment:
         framework = self.framework
@@ -154,13 +151,6 @@ class KerasBackend:
     def _refuse_foreign_layers(self, observer: Observer) -> None:
         if observer.foreign:
             raise self.api.split_policy(observer.foreign[0])
-
-    def values_of(self, state: State) -> Sequence[Any]:
-        """What to assign: floats as tensors, made once, which variables can then share."""
-        if state not in self._loaded:
-            arrays = (variable.values for variable in state.variables)
-            self._loaded[state] = [self.framework.constant(a) if is_float(a) else a for a in arrays]
-        return self._loaded[state]
 
     def tensors_in(self, values: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
         for value in values.values():

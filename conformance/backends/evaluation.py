@@ -164,7 +164,7 @@ class Evaluator:
             arrays,
             of_weights,
             of_inputs,
-            self._instance.layer_calls(observer),
+            self._instance.sublayers.called(observer),
             frozenset(observer.ops),
             list(observer.missing_kernels.values()),
             plan.forward_work,

@@ -1,4 +1,4 @@
-"""One built target: its variables, its sublayers, and the scope in which its code runs."""
+"""One built target, and the scope in which its code runs."""
 
 from __future__ import annotations
 
@@ -10,18 +10,11 @@ from typing import TYPE_CHECKING, Any, Callable, ContextManager, Iterator, Seque
 from conformance.backends import fitting, saving, stepping
 from conformance.backends.evaluation import Evaluator, stage_of
 from conformance.backends.observer import Observer
-from conformance.backends.protocol import (
-    Call,
-    Fit,
-    LayerCall,
-    Run,
-    State,
-    Step,
-    TargetRaised,
-    Variable,
-)
+from conformance.backends.protocol import Call, Fit, Run, State, Step, TargetRaised
 from conformance.backends.recorder import Recorder
+from conformance.backends.sublayers import Sublayers
 from conformance.backends.trace import Frame, Trace
+from conformance.backends.variables import Variables
 from conformance.batches import Batch
 from conformance.errors import declaration_error
 from conformance.numerics.noise import Noise
@@ -41,10 +34,9 @@ class KerasInstance:
         self.is_layer = isinstance(obj, self.api.keras.layers.Layer)
         self.evaluator = Evaluator(self)
         self._seed = builder.noise.seed
-        self._made = dict(builder.made)
-        self._created = dict(builder.variables)
-        self._variables: list[tuple[str, Any]] | None = None
-        self._paths: dict[int, str] = {}
+        self.variables = Variables(self.api, self.framework, obj, builder)
+        self.sublayers = Sublayers(self.api, obj, builder)
+        self._is_settled = False
         plain_call = obj.call if self.is_layer else obj
         self._signature = _parameters(target.call)[1:] if target.call else _parameters(plain_call)
 
@@ -78,81 +70,49 @@ class KerasInstance:
     def called_at(self) -> tuple[Frame, ...]:
         return _definition(type(self.obj).call if self.is_layer else self.obj)
 
-    @property
-    def variables(self) -> Sequence[tuple[str, Any]]:
-        return self._variables or ()
-
     def create_variables(self, batch: Batch, noise: Noise, expected: int | None = None) -> None:
-        if self._variables is not None:
+        if self._is_settled:
             return
         for training in (False, True):
             with self.scope(noise, stage_of(training)) as observer:
                 self.invoke(self.evaluator.fed(batch), training)
-            self._created.update(observer.variables)
-            variables = self._variables_so_far()
-            if len(variables) == expected:
+            self.variables.note(observer)
+            if not training and len(self.variables.so_far()) == expected:
                 break
-        self._variables, self._paths = variables, {}
+        self.settle()
 
-    def adopt_variables(self) -> None:
-        """For an object that has them all already."""
-        self._variables = self._variables_so_far()
-
-    def _variables_so_far(self) -> list[tuple[str, Any]]:
-        return self.api.named_variables(self.obj, [made for made, _ in self._created.values()])
+    def settle(self) -> None:
+        """From here on it has all its variables and sublayers."""
+        self.variables.settle()
+        self.sublayers.settle()
+        self._is_settled = True
 
     def state(self) -> State:
-        states = self.api.recurrent_states(self.obj)
-
-        def read(name: str, variable: Any) -> Variable:
-            tensor = self.api.value_of(variable)
-            values, dtype = self.framework.to_numpy(tensor), self.framework.dtype_of(tensor)
-            ids = {id(variable), id(tensor)}  # Keras 2 wraps the variable that was made
-            made_at = next((self._created[i][1] for i in ids if i in self._created), ())
-            trainable = variable.trainable and not ids & states
-            return Variable(name, values, str(dtype), trainable, made_at)
-
-        return State(tuple(read(name, variable) for name, variable in self.variables))
+        return self.variables.read()
 
     def load(self, call: Call, shared: bool = True) -> None:
-        """With `shared`, its variables may hold the very tensors that other instances' do."""
-        if call.state is not None and not call.state.variables:
-            return
-        self.create_variables(
-            call.batch, call.noise, len(call.state.variables) if call.state else None
-        )
         if call.state is None:
-            return
-        own, given = [v for _, v in self.variables], call.state.variables
-        if len(own) != len(given) or not all(
-            _fits(v.shape, source.values.shape) for v, source in zip(own, given)
-        ):
-            raise declaration_error(
-                f"Two builds of {self.target.name!r} have different variables.",
-                "Make `build` return the same architecture each time.",
-            )
-        self._variables = [(source.name, v) for source, v in zip(given, own)]
-        sources = self.backend.values_of(call.state) if shared else [v.values for v in given]
-        for values, variable in zip(sources, own):
-            self.api.assign(variable, values, call.noise.seed)
+            self.create_variables(call.batch, call.noise)
+        elif call.state.variables:
+            self.create_variables(call.batch, call.noise, len(call.state.variables))
+            if not self.variables.match(call.state):
+                raise declaration_error(
+                    f"Two builds of {self.target.name!r} have different variables.",
+                    "Make `build` return the same architecture each time.",
+                )
+            self.variables.assign(call.state, call.noise.seed, shared)
 
     @contextmanager
     def scope(
         self, noise: Noise, stage: str, mode: str = EAGER, trace: Trace | None = None
     ) -> Iterator[Observer]:
-        observer = Observer(noise, mode)
-        recorder = Recorder(trace, observer, self.path_of) if trace is not None else None
+        observer, path_of = Observer(noise, mode), self.sublayers.path_of
+        recorder = Recorder(trace, observer, path_of) if trace is not None else None
         try:
-            with self.backend.guarded(observer, self.global_policy, stage, self.path_of, recorder):
+            with self.backend.guarded(observer, self.global_policy, stage, path_of, recorder):
                 yield observer
         finally:
-            if self._young:
-                self._made.update(observer.made)
-
-    @property
-    def _young(self) -> bool:
-        """Layers that later calls make are thrown away, and are not worth holding on to."""
-        return self._variables is None
+            self.sublayers.note(observer)
 
     def invoke(self, batch: Batch, training: bool) -> Any:
         kwargs = {**batch.kwargs, "training": training} if self.takes_training else batch.kwargs
@@ -203,45 +163,12 @@ class KerasInstance:
         self.load(call)
         return saving.saved(self, route, call)
 
-    def path_of(self, layers: Sequence[Any]) -> str:
-        """The innermost layer's attribute path. One made during the call shows as its class."""
-        is_new = any(id(layer) not in self._paths for layer in layers)
-        if is_new and (self._young or not self._paths):
-            self._paths = {id(obj): path for path, obj in self.api.walk(self.obj)}
-        path = ""
-        for layer in layers:
-            path = self._paths.get(id(layer), f"{path}.{type(layer).__name__}()".lstrip("."))
-        return path
-
-    def layer_calls(self, observer: Observer) -> list[LayerCall]:
-        made = {**self._made, **observer.made}
-        order = list(made)
-        start = order.index(id(self.obj)) if id(self.obj) in made else 0
-        own = set(order[start:])
-        return [
-            LayerCall(
-                self.path_of([layer]),
-                type(layer).__name__,
-                layer.dtype_policy.name,
-                key in own,
-                made[key][1] if key in made else (),
-            )
-            for key, layer in observer.called.items()
-            if self.api.is_layer(layer)
-        ]
-
 
 def _definition(function: Any) -> tuple[Frame, ...]:
     code = getattr(inspect.unwrap(function), "__code__", None)
     if code is None:
         return ()
     return (Frame(code.co_filename, code.co_firstlineno, function.__qualname__),)
-
-
-def _fits(declared: Any, shape: tuple[int, ...]) -> bool:
-    if hasattr(declared, "is_compatible_with"):  # TensorFlow's may leave sizes open
-        return bool(declared.is_compatible_with(shape))
-    return tuple(declared) == shape
 
 
 def _parameters(function: Any) -> list[str]:

@@ -44,7 +44,7 @@ def saved(instance: KerasInstance, route: str, call: Call) -> Callable[[str], Ke
             )
             loaded.load(replace(call, batch=batch))
         else:
-            loaded.adopt_variables()  # a call to create them would move its running statistics
+            loaded.settle()  # a call to create its variables would move its running statistics
         return loaded
 
     return load

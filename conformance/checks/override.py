@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import inspect
-from collections import Counter
 from dataclasses import replace
 from typing import Sequence
 
 from conformance.backends.protocol import LayerCall
 from conformance.checks.inputs import excused_by_contract
 from conformance.checks.soundness import worst
+from conformance.checks.strays import has_no_strays
 from conformance.engine.bench import Bench
 from conformance.engine.outcome import Outcome, crashed, passed, skipped, warned
 from conformance.engine.trials import REFERENCE, Crash, Setup, Trial
@@ -72,42 +72,12 @@ def _obeys(bench: Bench, setup: Setup) -> Outcome:
         if raised.stage == "while building" and wanted != FLOAT32 and wanted in raised.text:
             return _rejected(bench, crash)  # its `dtype` is a plain dtype, and no policy
         return replace(crashed(crash), message=f"{situation}: {crash}")
-    missed = strays(layers, _usual_layers(bench, wanted))
-    if not missed:
-        return passed()
-    return warned(
-        f"{situation}, {describe_strays(missed)}.",
-        cause=causes.IGNORED_POLICY,
-        frames=missed[0].made_at,
-        sublayer=missed[0].path,
-        trial=trial,
-    )
+    return has_no_strays(layers, _usual_layers(bench, wanted), trial, f"{situation},")
 
 
-def _usual_layers(bench: Bench, policy: str) -> Sequence[LayerCall] | None:
+def _usual_layers(bench: Bench, policy: str) -> Sequence[LayerCall]:
     try:
         follows_global_policy = bench.instance(Setup(policy)).policy == policy
-        return bench.plain_run(policy, True)[1].layers if follows_global_policy else None
+        return bench.plain_run(policy, True)[1].layers if follows_global_policy else ()
     except Crash:
-        return None
-
-
-def strays(layers: Sequence[LayerCall], usual: Sequence[LayerCall] | None) -> list[LayerCall]:
-    """The target's own layers whose policy is not the one that a global policy gives them."""
-    if usual is None:
-        return []
-    spare = Counter((layer.kind, layer.policy) for layer in usual)
-    kinds = {layer.kind for layer in usual}
-    found = []
-    for layer in layers:
-        spare[layer.kind, layer.policy] -= 1
-        if spare[layer.kind, layer.policy] < 0 and layer.own and layer.kind in kinds:
-            found.append(layer)
-    return found
-
-
-def describe_strays(missed: Sequence[LayerCall]) -> str:
-    first, others = missed[0], len(missed) - 1
-    subject = f"its sublayer {first.path}" if first.path else "the layer"
-    more = f", as do {others} more" if others > 1 else ", as does one more" if others else ""
-    return f"{subject} computes in {first.policy}{more}"
+        return ()

@@ -6,17 +6,16 @@ from dataclasses import replace
 
 from conformance.backends.protocol import KERAS_FILE, Instance, Run
 from conformance.checks.dtypes import has_16bit_weight
-from conformance.checks.override import describe_strays, strays
 from conformance.checks.parity import judge_deviations
 from conformance.checks.soundness import is_sound, worst
+from conformance.checks.strays import has_no_strays
 from conformance.engine.bench import Bench
 from conformance.engine.comparison import Comparison
-from conformance.engine.outcome import Outcome, crashed, passed, skipped, warned
+from conformance.engine.outcome import Outcome, crashed, passed, skipped
 from conformance.engine.trials import REFERENCE, Crash, Setup, Trial
 from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
-from conformance.results import causes
 from conformance.results.cells import FAIL, PASS
 from conformance.vocabulary import FLOAT32, MIXED_FLOAT16, POLICIES
 
@@ -84,16 +83,8 @@ def _comes_back(bench: Bench, setup: Setup) -> Outcome:
         outcome = crashed(crash)
     if outcome.status != PASS:
         return replace(outcome, message=f"{situation}: {outcome.message}")
-    missed = strays(run.layers, (original if loaded.policy == setup.policy else reference).layers)
-    if not missed:
-        return passed()
-    return warned(
-        f"{situation}, it reports {loaded.policy}, but {describe_strays(missed)}.",
-        cause=causes.IGNORED_POLICY,
-        frames=missed[0].made_at,
-        sublayer=missed[0].path,
-        trial=trial,
-    )
+    usual = (original if loaded.policy == setup.policy else reference).layers
+    return has_no_strays(run.layers, usual, trial, f"{situation}, it reports {loaded.policy}, but")
 
 
 def _agree(run: Run, other: Run, policy: str) -> bool:

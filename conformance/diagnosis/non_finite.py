@@ -46,9 +46,11 @@ def explain_origin(graph: Graph, twins: Twins, op: Op, lines: Lines) -> Culprit:
         # The backward pass carries the loss scale, which the float32 twin does not.
         if abs(value) > largest * 0.99:
             became = f"{value:.3g} became {np.sign(value) * np.inf} {limit}."
-            if op.name == "Const" or (op.name == "Cast" and _is_scaled_by_constant(graph, op)):
+            is_cast_mask = op.name == "Cast" and _is_huge_by_a_constant(graph, op, largest)
+            if op.name == "Const" or is_cast_mask:
                 return graph.blame(op, causes.CONSTANT_OVERFLOW, f"the constant {became}")
-            if _has_huge_constant(graph, op):
+            # As when two masks of the dtype's own minimum are added.
+            if _is_huge_by_a_constant(graph, op, largest / 2):
                 return graph.blame(op, causes.CONSTANT_OVERFLOW, f"with a huge constant, {became}")
             return graph.blame(op, causes.VALUE_OVERFLOW, f"{op.name} overflows: {became}")
     if lost is not None:
@@ -103,18 +105,10 @@ def _given(op: Op) -> float:
     return float(values[np.argmax(np.abs(values))]) if values.size else 0.0
 
 
-def _is_scaled_by_constant(graph: Graph, cast: Op) -> bool:
-    """Whether a float32 value is huge because of a constant, as a mask built in float32 is."""
-    largest = format_of(cast.outputs[0].dtype).largest
-    huge = graph.upstream(cast.inputs, lambda tensor: abs(tensor.largest) > largest)
-    return any(op.name == "Const" and op.outputs[0].sample.size == 1 for op in huge)
-
-
-def _has_huge_constant(graph: Graph, op: Op) -> bool:
-    """As when two masks of the dtype's own minimum are added."""
-    largest = format_of(op.outputs[0].dtype).largest
-    huge = graph.upstream(op.inputs, lambda tensor: abs(tensor.largest) > largest / 2)
-    return any(op.name == "Const" and op.outputs[0].sample.size == 1 for op in huge)
+def _is_huge_by_a_constant(graph: Graph, op: Op, threshold: float) -> bool:
+    """Whether a scalar constant leads to this op through nothing but values above the threshold."""
+    huge = graph.upstream(op.inputs, lambda tensor: abs(tensor.largest) > threshold)
+    return any(source.name == "Const" and source.outputs[0].sample.size == 1 for source in huge)
 
 
 def _has_zero(tensor: Snapshot) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import time
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +21,7 @@ from conformance.results.cells import Cell, display_order
 from conformance.results.document import Declared, Environment, Results
 from conformance.results.storage import cell_from_json, environment_from_json
 from conformance.vocabulary import split_case_id
+from conformance.wording import first_of
 
 
 class Recorder:
@@ -35,7 +35,6 @@ class Recorder:
         self._notes: list[str] = []
         self._fatal: str | None = None
         self._pending: dict[str, tuple[Cell, float, float | None]] = {}
-        self._last_step: Cell | None = None
         self._results: Results | None = None
 
     def hear(self, report: pytest.TestReport) -> None:
@@ -117,9 +116,9 @@ class Recorder:
             self._notes.append(f"{options.baseline.name}: {added} added, {removed} removed.")
         declared = {entry.target for entry in results.declared}
         targets = (split_case_id(case) for case in options.known)
-        strangers = Counter(case[0] for case in targets if case and case[0] not in declared)
+        strangers = {case[0] for case in targets if case} - declared
         if strangers:
-            names = ", ".join(sorted(strangers)[:5]) + (", ..." if len(strangers) > 5 else "")
+            names = first_of(sorted(strangers), 5)
             self._notes.append(f"The baseline names targets that were not collected: {names}.")
         if options.settings.profile == "nightly":
             seed = options.settings.stress_seed

@@ -10,6 +10,7 @@ from conformance.reporting.escaping import printable
 from conformance.results.cells import ERROR, FAIL, WARN, Cell, Workaround
 from conformance.results.findings import Finding
 from conformance.vocabulary import CHECKS, POLICIES
+from conformance.wording import first_of
 
 _VERBS = {FAIL: "fails", ERROR: "has no verdict", WARN: "has a warning"}
 _LABEL_WIDTH = 12
@@ -45,8 +46,7 @@ def reach(finding: Finding) -> str:
 
 
 def first_few(names: Sequence[str]) -> str:
-    rest = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+    return first_of(names, _NAMES_SHOWN)
 
 
 def _listed(names: list[str], known: tuple[str, ...], separator: str, all_of_them: str) -> str:
