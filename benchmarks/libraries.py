@@ -28,6 +28,7 @@ def measure(scratch: Path) -> list[Row]:
         ("`forward`, `gradient` and `parity` on the four libraries", _THREE, 1),
         ("All checks but `training` and `stress` on the same", _SEVEN, 3),
     )
+    _harness(scratch, ["forward"], *LIBRARIES, "--policy=float32")  # writes the bytecode
     before = _plain(*LIBRARIES)
     times = [(_harness(scratch, checks, *LIBRARIES), _in_pytest(checks)) for _, checks, _ in works]
     plain = statistics.mean([before, _plain(*LIBRARIES)])

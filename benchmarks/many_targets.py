@@ -28,7 +28,7 @@ def test_mixed_precision(case):
 
 
 def measure(scratch: Path) -> list[Row]:
-    few, many = (_run(scratch, count) for count in (100, 1000))
+    _, few, many = (_run(scratch, count) for count in (1, 100, 1000))  # the first writes bytecode
     sizes = (many.peak_bytes / 2**20, few.peak_bytes / 2**20)
     return [
         Row("1,000 small targets against 100: time", many.seconds, few.seconds, "s", 11),

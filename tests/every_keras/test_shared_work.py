@@ -31,7 +31,7 @@ def bench_of():
 
 
 def counting(seen):
-    """A layer that notes, by compute dtype, each time that it is made, called or saved."""
+    """A layer that notes, by compute dtype, each time that it is made or called."""
 
     class Counting(keras.layers.Dense):
         def __init__(self, units=4, **options):
@@ -45,14 +45,33 @@ def counting(seen):
     return Target("Counting", Counting, X)
 
 
-def test_a_sound_target_is_built_once_for_each_policy_and_its_budget_is_not_measured():
+def test_a_target_is_built_once_for_each_policy():
     seen = Counter()
-    found = outcomes(counting(seen), ["forward", "gradient", "parity"], POLICIES)
+    found = outcomes(counting(seen), ["forward", "inputs", "gradient", "parity"], POLICIES)
     assert {outcome.status for outcome in found.values()} == {"pass"}
     # float32's second build shows that two builds agree.
     assert [seen["made", dtype] for dtype in ("float32", "float16", "bfloat16")] == [2, 1, 1]
-    # Making variables, two phases, gradients, the second build, and a reference for each policy.
-    assert seen["called", "float32"] == 2 + 2 + 1 + 2 + 2 + backend().builds_functional
+
+
+@pytest.mark.parametrize(
+    ("done", "step", "calls"),
+    [
+        ([("forward", FLOAT32)], ("gradient", FLOAT32), {"float32": 1}),
+        (
+            [("parity", FLOAT32), ("gradient", MIXED_FLOAT16)],
+            ("parity", MIXED_FLOAT16),
+            {"float32": 1, "float16": 1},  # a sound layer's budget is not measured
+        ),
+    ],
+)
+def test_a_check_makes_no_call_that_it_does_not_need(bench_of, done, step, calls):
+    seen = Counter()
+    bench = bench_of(counting(seen))
+    for earlier in done:
+        judge(bench, *earlier)
+    seen.clear()
+    assert judge(bench, *step).status == "pass"
+    assert seen == {("called", dtype): count for dtype, count in calls.items()}
 
 
 def test_a_workaround_is_compared_with_the_runs_that_float32_has_made(bench_of):
