@@ -50,7 +50,8 @@ def main() -> int:
 
 
 def _line(row: Row) -> str:
-    ours, baseline = (f"{value:.3g} {row.unit}".strip() for value in (row.ours, row.baseline))
+    rounded = (float(f"{value:.3g}") for value in (row.ours, row.baseline))
+    ours, baseline = (f"{value:,g} {row.unit}".strip() for value in rounded)
     cells = (row.work, ours, baseline, f"{row.ratio:.2f}", f"{row.bar:g}")
     return f"| {' | '.join(cells)} | {'met' if row.is_met else '**missed**'} |"
 
