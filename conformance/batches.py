@@ -117,7 +117,7 @@ def derived_seed(seed: int, purpose: str) -> int:
 
 
 def _reseeded(seed: int) -> np.random.RandomState:
-    """The same stream as a new generator's, 20 times sooner. It lasts until the next call."""
+    """A new generator's stream, without the cost of making one. It lasts until the next call."""
     _GENERATOR.seed(seed)
     return _GENERATOR
 
