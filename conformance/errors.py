@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from typing import Iterable
+from typing import Iterable, Sequence
 
 
 class ConformanceError(Exception):
@@ -34,3 +34,9 @@ def require_choice(kind: str, value: str, valid: Iterable[str]) -> str:
         f"Unknown {kind} {value!r}.",
         f"{suggestion}Choose from: {', '.join(choices)}.",
     )
+
+
+def require_choices(kind: str, given: Iterable[str], valid: Sequence[str]) -> tuple[str, ...]:
+    """Without repeats, and in the order of `valid`."""
+    names = {require_choice(kind, name, valid) for name in given}
+    return tuple(name for name in valid if name in names)

@@ -36,7 +36,6 @@ class KerasInstance:
         self._seed = builder.noise.seed
         self.variables = Variables(self.api, self.framework, obj, builder)
         self.sublayers = Sublayers(self.api, obj, builder)
-        self._is_settled = False
         plain_call = obj.call if self.is_layer else obj
         self._signature = _parameters(target.call)[1:] if target.call else _parameters(plain_call)
 
@@ -71,21 +70,21 @@ class KerasInstance:
         return _definition(type(self.obj).call if self.is_layer else self.obj)
 
     def create_variables(self, batch: Batch, noise: Noise, expected: int | None = None) -> None:
-        if self._is_settled:
+        if self.sublayers.is_settled:
             return
         for training in (False, True):
             with self.scope(noise, stage_of(training)) as observer:
                 self.invoke(self.evaluator.fed(batch), training)
             self.variables.note(observer)
-            if not training and len(self.variables.so_far()) == expected:
+            found = self.variables.so_far()
+            if len(found) == expected:
                 break
-        self.settle()
+        self.settle(found)
 
-    def settle(self) -> None:
+    def settle(self, variables: list[tuple[str, Any]]) -> None:
         """From here on it has all its variables and sublayers."""
-        self.variables.settle()
+        self.variables.settle(variables)
         self.sublayers.settle()
-        self._is_settled = True
 
     def state(self) -> State:
         return self.variables.read()

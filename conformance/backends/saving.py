@@ -44,7 +44,8 @@ def saved(instance: KerasInstance, route: str, call: Call) -> Callable[[str], Ke
             )
             loaded.load(replace(call, batch=batch))
         else:
-            loaded.settle()  # a call to create its variables would move its running statistics
+            # A call to create its variables would move its running statistics.
+            loaded.settle(loaded.variables.so_far())
         return loaded
 
     return load

@@ -13,20 +13,20 @@ class Sublayers:
     def __init__(self, api: Api, root: Any, builder: Observer) -> None:
         self._api, self._root, self._made = api, root, dict(builder.made)
         self._paths: dict[int, str] = {}
-        self._is_settled = False
+        self.is_settled = False
 
     def note(self, observer: Observer) -> None:
-        if not self._is_settled:
+        if not self.is_settled:
             self._made.update(observer.made)
 
     def settle(self) -> None:
         """Layers that later calls make are thrown away, and are not worth holding on to."""
-        self._is_settled, self._paths = True, {}
+        self.is_settled, self._paths = True, {}
 
     def path_of(self, layers: Sequence[Any]) -> str:
         """The innermost layer's attribute path. One made during the call shows as its class."""
         is_new = any(id(layer) not in self._paths for layer in layers)
-        if is_new and not (self._is_settled and self._paths):
+        if is_new and not (self.is_settled and self._paths):
             self._paths = {id(obj): path for path, obj in self._api.walk(self._root)}
         path = ""
         for layer in layers:

@@ -31,8 +31,8 @@ class Variables:
     def so_far(self) -> list[tuple[str, Any]]:
         return self._api.named_variables(self._root, [made for made, _ in self._created.values()])
 
-    def settle(self) -> None:
-        self._named = self.so_far()
+    def settle(self, named: list[tuple[str, Any]]) -> None:
+        self._named = named
 
     def read(self) -> State:
         states = self._api.recurrent_states(self._root)

@@ -15,7 +15,7 @@ from conformance.diagnosis.lines import Lines
 from conformance.engine.bench import Bench
 from conformance.engine.trials import Trial, in_float32, perturbed
 from conformance.numerics.budget import MULTIPLE
-from conformance.numerics.distance import output_parts, rms
+from conformance.numerics.distance import finite_entries, output_parts, rms
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
 from conformance.results import causes
 
@@ -130,7 +130,7 @@ def _explain_error(graph: Graph, errors: _Errors, trail: list[Op], lines: Lines)
 
 
 def _is_tiny(twin: Snapshot, errors: _Errors) -> bool:
-    return 0 < rms(twin.sample[np.isfinite(twin.sample)]) < errors.precision.smallest_normal
+    return 0 < rms(finite_entries(twin.sample)) < errors.precision.smallest_normal
 
 
 def _inexact_integers(graph: Graph, ops: list[Op]) -> tuple[Op, str] | None:

@@ -21,11 +21,16 @@ class Ruling(NamedTuple):
 
 
 def is_known(cell: Cell, options: Options) -> bool:
-    return cell.id in options.known and KnownFailure(*options.known[cell.id]).explains(cell)
+    known = _entry_for(cell, options)
+    return known is not None and known.explains(cell)
+
+
+def _entry_for(cell: Cell, options: Options) -> KnownFailure | None:
+    return KnownFailure(*options.known[cell.id]) if cell.id in options.known else None
 
 
 def rule(cell: Cell, options: Options) -> Ruling:
-    known = KnownFailure(*options.known[cell.id]) if cell.id in options.known else None
+    known = _entry_for(cell, options)
     if cell.status == SKIP:
         return Ruling(cell, "skipped", cell.message)
     if known is not None and known.explains(cell):

@@ -10,7 +10,7 @@ from typing import Any, Mapping
 
 import pytest
 
-from conformance.errors import ConformanceError, require_choice
+from conformance.errors import ConformanceError, require_choice, require_choices
 from conformance.memory_limit import require_usable_limit
 from conformance.settings import Settings
 from conformance.vocabulary import CHECKS, DEVICES, KERNELS, MODES, POLICIES, PROFILES
@@ -78,8 +78,7 @@ def read_options(config: pytest.Config) -> Options:
         return config.getoption(f"--conformance-{name}")
 
     def chosen(kind: str, valid: tuple[str, ...], default: tuple[str, ...]) -> tuple[str, ...]:
-        given = {require_choice(kind, value, valid) for value in get(kind) or default}
-        return tuple(value for value in valid if value in given)
+        return require_choices(kind, get(kind) or default, valid)
 
     def path(name: str) -> Path | None:
         return config.invocation_params.dir / get(name) if get(name) else None

@@ -6,16 +6,14 @@ from typing import Any, Iterator
 
 import tensorflow as tf
 
-from conformance.backends.tensorflow import hooks
+from conformance.backends.tensorflow import hooks, kernels
 from conformance.numerics import Array
 from conformance.numerics.projection import projection
-
-_NARROW = (tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum)
 
 
 def to_numpy(tensor: Any) -> Array:
     values = hooks.values_of(tensor)
-    return values.astype("float32") if hooks.dtype_code(tensor) in _NARROW else values
+    return values.astype("float32") if hooks.dtype_code(tensor) in kernels.NARROW else values
 
 
 def dense_parts(value: Any, name: str) -> Iterator[tuple[str, Any]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Callable, Sequence
 
 from conformance.engine.runner import Runner
-from conformance.errors import require_choice
+from conformance.errors import require_choices
 from conformance.results.cells import Cell
 from conformance.settings import Settings
 from conformance.targets import listed
@@ -45,5 +45,4 @@ def plan_of(
 
 
 def chosen(kind: str, given: Sequence[str], valid: Sequence[str]) -> tuple[str, ...]:
-    names = {require_choice(kind, name, valid) for name in listed(given)}
-    return tuple(name for name in valid if name in names)
+    return require_choices(kind, listed(given), valid)
