@@ -39,7 +39,7 @@ picture: $(TOX)
 	$(TOX) run -e picture -- $(REPORTS)/site docs/site.png
 
 test: $(TOX)
-	TEST_MARKERS="not slow" $(TOX) run --skip-missing-interpreters false -e lint,tf214,keras3-jax
+	TEST_MARKERS="not slow" $(TOX) run --skip-missing-interpreters false -e lint,unit,tf214,keras3-jax
 
 test-all: $(TOX)
 	$(TOX) run --skip-missing-interpreters false

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Sequence
 
 from benchmarks.measuring import ROOT, Row, timed
-from conformance.builtin_suites import builtin_suites
+from conformance.core.builtin_suites import builtin_suites
+from conformance.core.vocabulary import CHECKS
 from conformance.results.storage import FILE_NAME, read_results
-from conformance.vocabulary import CHECKS
 
 LIBRARIES = (
     "tensorflow-addons",

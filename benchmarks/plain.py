@@ -19,9 +19,9 @@ import numpy as np
 import tensorflow as tf
 
 from conformance import Target
-from conformance.batches import Input, draw_batch
-from conformance.builtin_suites import builtin_suites
-from conformance.vocabulary import FLOAT32, MIXED_FLOAT16, POLICIES, compute_dtype
+from conformance.core.builtin_suites import builtin_suites
+from conformance.core.policies import FLOAT32, MIXED_FLOAT16, POLICIES, compute_dtype
+from conformance.numerics.batches import Input, draw_batch
 
 
 def forward_and_step(target: Target, policy: str) -> list[Any]:

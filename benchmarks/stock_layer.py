@@ -41,9 +41,10 @@ def _seconds(python: str, backend: str, side: str) -> float:
 
 def _with_the_harness() -> Callable[..., None]:
     from conformance import Target, floats
-    from conformance.engine.runner import Runner
-    from conformance.settings import Settings
-    from conformance.vocabulary import CHECKS, POLICIES
+    from conformance.core.policies import POLICIES
+    from conformance.core.settings import Settings
+    from conformance.core.vocabulary import CHECKS
+    from conformance.runner import Runner
 
     runner = Runner(Settings(), Path.cwd())
 

@@ -9,28 +9,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from conformance.cases import Case, parametrize
-    from conformance.discovery.model.api import check, rebuild
-    from conformance.errors import ConformanceError
+    from conformance.core.cases import Case, parametrize
+    from conformance.core.errors import ConformanceError
+    from conformance.core.specs import floats, free, ints, mask
+    from conformance.core.targets import Target, Task
+    from conformance.model_check.api import check, rebuild
     from conformance.precision import cast_inputs, in_float32, keep_float32
-    from conformance.specs import floats, free, ints, mask
-    from conformance.targets import Target, Task
 
-_HOMES = {
-    "Case": "cases",
-    "ConformanceError": "errors",
-    "Target": "targets",
-    "Task": "targets",
+_MODULES = {
+    "Case": "core.cases",
+    "ConformanceError": "core.errors",
+    "Target": "core.targets",
+    "Task": "core.targets",
     "cast_inputs": "precision",
-    "check": "discovery.model.api",
-    "floats": "specs",
-    "free": "specs",
+    "check": "model_check.api",
+    "floats": "core.specs",
+    "free": "core.specs",
     "in_float32": "precision",
-    "ints": "specs",
+    "ints": "core.specs",
     "keep_float32": "precision",
-    "mask": "specs",
-    "parametrize": "cases",
-    "rebuild": "discovery.model.api",
+    "mask": "core.specs",
+    "parametrize": "core.cases",
+    "rebuild": "model_check.api",
 }
 
 __all__ = [
@@ -52,9 +52,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'conformance' has no attribute {name!r}")
-    return getattr(import_module(f"conformance.{_HOMES[name]}"), name)
+    return getattr(import_module(f"conformance.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -9,10 +9,10 @@ import platform
 import warnings
 
 from conformance.backends import load_backend
-from conformance.builtin_suites import builtin_suites
-from conformance.errors import ConformanceError
-from conformance.packages import version_of
-from conformance.settings import Settings
+from conformance.core.builtin_suites import builtin_suites
+from conformance.core.errors import ConformanceError
+from conformance.core.packages import version_of
+from conformance.core.settings import Settings
 
 
 def examine() -> tuple[dict[str, str], list[ConformanceError]]:

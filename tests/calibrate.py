@@ -8,10 +8,10 @@ import statistics
 import sys
 from collections import defaultdict
 
+from conformance.core.policies import MIXED_POLICIES
 from conformance.results.cells import FAIL
-from conformance.vocabulary import MIXED_POLICIES
-from tests import grading
-from tests.zoo import ENTRIES, SOUND, discontinuous
+from tests.support import grading
+from tests.zoo.keras2 import ENTRIES, SOUND, discontinuous
 
 
 class Separation:

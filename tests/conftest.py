@@ -1,10 +1,12 @@
 import importlib
+import json
 import os
-from pathlib import Path
 
 import pytest
 
-from conformance.backends.selection import framework_name, generation
+from conformance.backends.selection import framework_name, generation, installed_frameworks
+from conformance.cli import main
+from tests.support.samples import saved
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # The runs that these tests start must not write to the summary of a real Actions job.
@@ -12,18 +14,28 @@ for name in [name for name in os.environ if name.startswith("GITHUB_")]:
     del os.environ[name]
 
 
-def belongs_here(name):
-    """Whether this environment runs an entry of tests/. One that is asked for by name runs."""
-    if name == "every_keras":
-        return True
-    if generation() == 3:
-        return name == "keras3"
-    if os.environ.get("TF_USE_LEGACY_KERAS"):
-        return name == "tfkeras"
-    return name not in ("keras3", "tfkeras")
+# These run where no framework is installed, which also shows that they need none.
+FRAMEWORK_FREE = ("core", "numerics", "project", "reporting", "results")
+KERAS_SUFFIXES = ("keras2", "keras3", "tfkeras")
 
 
-collect_ignore = [path for path in Path(__file__).parent.iterdir() if not belongs_here(path.name)]
+def pytest_ignore_collect(collection_path):
+    """A file such as `test_zoo_keras3.py` is for one Keras, and the others are for every Keras.
+
+    A file that is asked for by name runs anywhere.
+    """
+    if not collection_path.match("test_*.py"):
+        return None
+    suffix = collection_path.stem.rpartition("_")[2]
+    if collection_path.parent.name in FRAMEWORK_FREE:
+        return bool(installed_frameworks()) or None
+    is_for_another = suffix in KERAS_SUFFIXES and suffix != keras_here()
+    return not installed_frameworks() or is_for_another or None
+
+
+def keras_here():
+    is_legacy = generation() == 2 and os.environ.get("TF_USE_LEGACY_KERAS")
+    return "tfkeras" if is_legacy else f"keras{generation()}"
 
 
 def has_device(kind):
@@ -45,8 +57,8 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def cells(pytestconfig):
     """`cells(target, policy, check)` is that cell, diagnosed as in a real run."""
-    from conformance.engine.runner import Runner
-    from conformance.settings import Settings
+    from conformance.core.settings import Settings
+    from conformance.runner import Runner
 
     return Runner(Settings(), pytestconfig.rootpath).cell
 
@@ -55,3 +67,35 @@ def cells(pytestconfig):
 def without_workarounds(monkeypatch):
     """They have tests of their own, and take most of a diagnosis's time."""
     monkeypatch.setattr("conformance.diagnosis.find_workarounds", lambda *_: ())
+
+
+class Site:
+    """A directory that `conformance report` updates, one night after another."""
+
+    def __init__(self, tmp_path):
+        self.inputs, self.path = tmp_path / "inputs", tmp_path / "site"
+
+    def report(self, *runs, expect=()):
+        files = [str(saved(results, self.inputs / str(n))) for n, results in enumerate(runs)]
+        expected = [f"--expect={name}" for name in expect]
+        assert main(["report", *files, *expected, "--out", str(self.path)]) == 0
+
+    def badge(self, path="lib/mixed_float16"):
+        endpoint = json.loads((self.path / "badges" / f"{path}.json").read_text())
+        return endpoint["message"], endpoint["color"]
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
+
+
+@pytest.fixture
+def job_summary(tmp_path, monkeypatch):
+    """Act as GitHub Actions does, with the repository in `tmp_path`."""
+    path = tmp_path / "job-summary.md"
+    path.touch()
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(path))
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path))
+    return path

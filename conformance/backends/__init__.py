@@ -15,11 +15,11 @@ from conformance.backends.selection import (
     keras_module,
     require_framework,
 )
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
 
 if TYPE_CHECKING:
     from conformance.backends.protocol import Backend
-    from conformance.settings import Settings
+    from conformance.core.settings import Settings
 
 __all__ = ["load_backend", "prepare_replicas", "require_framework"]
 

@@ -12,17 +12,17 @@ import numpy as np
 
 from conformance.backends import saving
 from conformance.backends.instance import KerasInstance
+from conformance.backends.interfaces import Api, Framework
 from conformance.backends.observer import Observer, noting_foreign_calls, watching_layers
-from conformance.backends.parts import Api, Framework
-from conformance.backends.protocol import TargetRaised, Unavailable
+from conformance.backends.protocol import Stage, TargetRaised, Unavailable
 from conformance.backends.recorder import Recorder
 from conformance.backends.trace import error_frames
-from conformance.errors import ConformanceError, declaration_error
+from conformance.core.errors import ConformanceError, declaration_error
+from conformance.core.packages import distribution_of, version_of, versions_of
+from conformance.core.policies import compute_dtype
+from conformance.core.targets import Target
 from conformance.numerics.noise import Noise
-from conformance.packages import distribution_of, version_of, versions_of
 from conformance.results.document import Environment
-from conformance.targets import Target
-from conformance.vocabulary import compute_dtype
 
 
 class KerasBackend:
@@ -30,7 +30,7 @@ class KerasBackend:
 
     def __init__(self, api: Api, framework: Framework) -> None:
         self.api, self.framework = api, framework
-        self.scribe, self.observes_ops = api.scribe, framework.observes_ops
+        self.observes_ops = framework.observes_ops
         self.casts_every_argument = api.casts_every_argument
         self.builds_functional = api.builds_functional
         self.framework_modules: Sequence[str] = (*api.modules, *framework.modules)
@@ -85,10 +85,10 @@ class KerasBackend:
         self, target: Target, policy: str, seed: int, dtype: str | None = None
     ) -> KerasInstance:
         keywords = {} if dtype is None else {"dtype": self.api.dtype_argument(dtype)}
-        return self.make(target, lambda: target.build(**keywords), policy, seed, "while building")
+        return self.make(target, lambda: target.build(**keywords), policy, seed, Stage.BUILD)
 
     def make(
-        self, target: Target, make: Callable[[], Any], policy: str, seed: int, stage: str
+        self, target: Target, make: Callable[[], Any], policy: str, seed: int, stage: Stage
     ) -> KerasInstance:
         observer = Observer(Noise(seed))
         with self.guarded(observer, policy, stage):
@@ -127,7 +127,7 @@ class KerasBackend:
         self,
         observer: Observer,
         policy: str,
-        stage: str,
+        stage: Stage,
         path_of: Callable[[Sequence[Any]], str] = lambda layers: "",
         recorder: Recorder | None = None,
     ) -> Iterator[None]:

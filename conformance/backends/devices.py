@@ -6,7 +6,7 @@ import glob
 import os
 from typing import Collection
 
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
 
 _FIRST_GPU_WITH_BFLOAT16 = 8  # compute capability
 

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any, Hashable, Iterator, Mapping
 
 import numpy as np
 
+from conformance.backends.interfaces import Program, Tensors
 from conformance.backends.observer import Observer
-from conformance.backends.parts import Program, Tensors
-from conformance.backends.protocol import GRADIENT, VARIABLE, Call, Run
+from conformance.backends.protocol import GRADIENT, VARIABLE, Call, Run, Stage
 from conformance.backends.trace import Frame, Trace
-from conformance.batches import Batch, Input
+from conformance.core.policies import FLOAT32
+from conformance.core.trees import leaves
+from conformance.core.vocabulary import EAGER
 from conformance.numerics import Array
+from conformance.numerics.batches import Batch, Input
 from conformance.numerics.noise import NoisePool
-from conformance.trees import leaves
-from conformance.vocabulary import EAGER, FLOAT32
 
 if TYPE_CHECKING:
     from conformance.backends.instance import KerasInstance
@@ -104,7 +105,7 @@ class Evaluator:
             return {**outputs, **losses}, None if loss is None else loss * tensors[_SCALE]
 
         def before_backward() -> None:
-            observer.stage = "in the backward pass"
+            observer.stage = Stage.BACKWARD
 
         def program(tensors: Tensors) -> tuple[Tensors, Tensors]:
             observer.pool = None if plan.pool is None else (plan.pool, tensors[_NOISE])
@@ -231,5 +232,5 @@ def is_float(dtype: str | None) -> bool:
     return dtype is not None and "float" in dtype
 
 
-def stage_of(training: bool) -> str:
-    return "in training" if training else "in inference"
+def stage_of(training: bool) -> Stage:
+    return Stage.TRAINING if training else Stage.INFERENCE

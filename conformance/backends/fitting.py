@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from conformance.backends.protocol import Call, Fit
-from conformance.errors import declaration_error
-from conformance.targets import Task
+from conformance.backends.protocol import Call, Fit, Stage
+from conformance.core.errors import declaration_error
+from conformance.core.targets import Task
 
 if TYPE_CHECKING:
     from conformance.backends.instance import KerasInstance
@@ -36,7 +36,7 @@ def fit(instance: KerasInstance, task: Task, train: Any, held_out: Any, call: Ca
                 norm = math.sqrt(sum(float(np.sum(np.square(m, dtype="d"))) for m in moments))
                 norms.extend([norm / _FIRST_MOMENT_SHARE] if 0 < norm < math.inf else [])
 
-    with instance.scope(call.noise, "in fit()", call.mode):
+    with instance.scope(call.noise, Stage.FIT, call.mode):
         with instance.on_replicas():
             model = task.model(instance.obj) if task.model else instance.obj
             if not isinstance(model, keras.Model):

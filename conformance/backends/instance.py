@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, Callable, ContextManager, Iterator, Seque
 from conformance.backends import fitting, saving, stepping
 from conformance.backends.evaluation import Evaluator, stage_of
 from conformance.backends.observer import Observer
-from conformance.backends.protocol import Call, Fit, Run, State, Step, TargetRaised
+from conformance.backends.protocol import Call, Fit, Run, Stage, State, Step, TargetRaised
 from conformance.backends.recorder import Recorder
 from conformance.backends.sublayers import Sublayers
 from conformance.backends.trace import Frame, Trace
 from conformance.backends.variables import Variables
-from conformance.batches import Batch
-from conformance.errors import declaration_error
+from conformance.core.errors import declaration_error
+from conformance.core.targets import Target, Task
+from conformance.core.vocabulary import EAGER
+from conformance.numerics.batches import Batch
 from conformance.numerics.noise import Noise
-from conformance.targets import Target, Task
-from conformance.vocabulary import EAGER
 
 if TYPE_CHECKING:
     from conformance.backends.backend import KerasBackend
@@ -103,7 +103,7 @@ class KerasInstance:
 
     @contextmanager
     def scope(
-        self, noise: Noise, stage: str, mode: str = EAGER, trace: Trace | None = None
+        self, noise: Noise, stage: Stage, mode: str = EAGER, trace: Trace | None = None
     ) -> Iterator[Observer]:
         observer, path_of = Observer(noise, mode), self.sublayers.path_of
         recorder = Recorder(trace, observer, path_of) if trace is not None else None
@@ -127,7 +127,7 @@ class KerasInstance:
             if trace is None:
                 raise  # when tracing, the call below shows the same crash
         if call.functional:
-            with self.scope(call.noise, "in a Functional model", trace=trace):
+            with self.scope(call.noise, Stage.FUNCTIONAL, trace=trace):
                 saving.functional_model(self, call.batch)
             return Run({}, {}, {}, (), frozenset(), (), {}, ())
         # Only an eager run shows the values between ops.

@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from typing import Any, Callable, Iterator, NamedTuple
 
 from conformance.backends.patching import patched, unconverted
-from conformance.backends.protocol import MissingKernel
+from conformance.backends.protocol import MissingKernel, Stage
 from conformance.backends.trace import Frame, current_frames
+from conformance.core.policies import FLOAT32
+from conformance.core.vocabulary import EAGER
 from conformance.numerics.noise import Noise, NoisePool, NoiseSource
-from conformance.vocabulary import EAGER, FLOAT32
 
 
 class Node(NamedTuple):
@@ -23,7 +24,7 @@ class Node(NamedTuple):
     narrows: bool  # whether it makes a 16-bit result from a float32 operand
     frames: tuple[Frame, ...]
     layers: list[Any]
-    stage: str
+    stage: Stage
 
 
 class Observer:
@@ -31,7 +32,7 @@ class Observer:
         self.noise, self.mode = noise, mode
         self.source = NoiseSource(noise)
         self.pool: tuple[NoisePool, Any] | None = None  # while a call is compiled, with its tensor
-        self.stage = ""
+        self.stage = Stage.BUILD
         self.ops: set[str] = set()
         self.matmul_work: dict[str, float] = defaultdict(float)
         self.float32_product: tuple[float, tuple[Frame, ...]] = (0.0, ())

@@ -6,12 +6,12 @@ import os
 import re
 from typing import Any, Callable
 
-from conformance.backends.models.tensors import converter, is_tensor, to_numpy
 from conformance.backends.selection import framework_name, keras_module, keras_name
-from conformance.batches import Batch
+from conformance.core.policies import FLOAT32
+from conformance.core.trees import leaves
+from conformance.models.tensors import converter, is_tensor, to_numpy
 from conformance.numerics import Array
-from conformance.trees import leaves
-from conformance.vocabulary import FLOAT32
+from conformance.numerics.batches import Batch
 
 # Workers would compete for an accelerator's memory. Each op runs only once or twice, so XLA's
 # optimizer would cost more than it saves.

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any, Callable, ContextManager, Iterator, Mapping, NamedTuple, Protocol, Sequence
 
-from conformance.backends.scripting import Scribe
 from conformance.backends.trace import Frame, Trace
-from conformance.batches import Batch
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
+from conformance.core.targets import Target, Task
+from conformance.core.vocabulary import EAGER
 from conformance.numerics import Array
+from conformance.numerics.batches import Batch
 from conformance.numerics.noise import Noise
 from conformance.results.document import Environment
-from conformance.targets import Target, Task
-from conformance.vocabulary import EAGER
 
 CONFIG, KERAS_FILE = "config", ".keras file"  # the routes of a round trip
 GRADIENT, VARIABLE = "gradient of ", "variable "  # how the names of such tensors in a run start
@@ -117,16 +117,32 @@ class Fit(NamedTuple):
     gradient_frames: tuple[Frame, ...]  # where the training step takes its gradients
 
 
+class Stage(Enum):
+    """What the harness had asked of the target. A value is the phrase for messages."""
+
+    BUILD = "while building"
+    INFERENCE = "in inference"
+    TRAINING = "in training"
+    BACKWARD = "in the backward pass"
+    OPTIMIZER = "in the optimizer step"
+    FIT = "in fit()"
+    FUNCTIONAL = "in a Functional model"
+    SAVE_CONFIG = f"while saving a {CONFIG}"
+    LOAD_CONFIG = f"while loading a {CONFIG}"
+    SAVE_FILE = f"while saving a {KERAS_FILE}"
+    LOAD_FILE = f"while loading a {KERAS_FILE}"
+
+
 class TargetRaised(Exception):
     """The target's own code raised, as opposed to the harness."""
 
     def __init__(
-        self, error: BaseException, stage: str, frames: tuple[Frame, ...], sublayer: str = ""
+        self, error: BaseException, stage: Stage, frames: tuple[Frame, ...], sublayer: str = ""
     ) -> None:
         super().__init__(stage)
         self.error = error
         self.text = str(getattr(error, "message", None) or error)
-        self.stage = stage  # such as "in training"
+        self.stage = stage
         self.frames = frames  # outermost first
         self.sublayer = sublayer
         self.out_of_memory = False
@@ -204,7 +220,6 @@ class Backend(Protocol):
     reload_routes: Sequence[str]
     observes_ops: bool  # whether it shares noise, counts matrix products and traces
     framework_modules: Sequence[str]
-    scribe: Scribe
 
     def environment(self) -> Environment: ...
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
-from conformance.backends.protocol import CONFIG, KERAS_FILE, Call
-from conformance.batches import Batch, Input
+from conformance.backends.protocol import CONFIG, KERAS_FILE, Call, Stage
+from conformance.numerics.batches import Batch, Input
 from conformance.numerics.formats import SIXTEEN_BIT
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def saved(instance: KerasInstance, route: str, call: Call) -> Callable[[str], Ke
         type(p).__name__: type(p) for p in parts if not hasattr(keras.layers, type(p).__name__)
     }
     custom[type(obj).__name__] = type(obj)
-    with instance.scope(call.noise, f"while saving a {route}"):
+    with instance.scope(call.noise, Stage.SAVE_CONFIG if route == CONFIG else Stage.SAVE_FILE):
         restore = _through_config(obj) if route == CONFIG else _through_file(instance, call)
 
     def make() -> Any:
@@ -34,7 +34,7 @@ def saved(instance: KerasInstance, route: str, call: Call) -> Callable[[str], Ke
             return restore()
 
     def load(policy: str) -> KerasInstance:
-        stage = f"while loading a {route}"
+        stage = Stage.LOAD_CONFIG if route == CONFIG else Stage.LOAD_FILE
         loaded = instance.backend.make(instance.target, make, policy, call.noise.seed, stage)
         if route == CONFIG:
             # A config may hold no policy, and then the loaded layer expects another dtype.

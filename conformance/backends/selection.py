@@ -8,8 +8,8 @@ import importlib.util
 import os
 from typing import Any
 
-from conformance.errors import ConformanceError
-from conformance.packages import version_of
+from conformance.core.errors import ConformanceError
+from conformance.core.packages import version_of
 
 FRAMEWORKS = ("tensorflow", "jax", "torch")
 

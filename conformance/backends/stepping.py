@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
 import numpy as np
 
 from conformance.backends.evaluation import Plan, stage_of
+from conformance.backends.interfaces import Optimizer, Replicas, Tensors
 from conformance.backends.observer import Observer
-from conformance.backends.parts import Optimizer, Replicas, Tensors
-from conformance.backends.protocol import GRADIENT, Call, Run, Step
-from conformance.vocabulary import EAGER, MIXED_FLOAT16
+from conformance.backends.protocol import GRADIENT, Call, Run, Stage, Step
+from conformance.core.policies import POLICY
+from conformance.core.vocabulary import EAGER
 
 if TYPE_CHECKING:
     from conformance.backends.instance import KerasInstance
-
-_STAGE = "in the optimizer step"
 
 
 def steps(
@@ -47,7 +46,7 @@ class _Stepper:
                 for name, variable in self._evaluator.sources(call).items()
                 if GRADIENT + name in sources
             }
-            scaled = instance.global_policy == MIXED_FLOAT16
+            scaled = POLICY[instance.global_policy].needs_loss_scaling
             self._optimizer: Optimizer = api.optimizer(
                 learning_rate, scaled, list(self._variables.values())
             )
@@ -73,7 +72,7 @@ class _Stepper:
         return (zlib.crc32(np.ravel(values).view("uint8").data) for values in arrays)
 
     def _apply(self, gradients: Tensors, observer: Observer) -> None:
-        observer.stage = _STAGE
+        observer.stage = Stage.OPTIMIZER
         if any(name in gradients for name in self._variables):
             self._optimizer.apply([gradients.get(name) for name in self._variables])
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
+from conformance.backends.interfaces import Api
 from conformance.backends.observer import Observer
-from conformance.backends.parts import Api
 from conformance.backends.protocol import LayerCall
 
 

@@ -50,7 +50,9 @@ _places: dict[tuple[int, int], tuple[CodeType, Frame | None]] = {}
 def _remember(frame: FrameType) -> tuple[CodeType, Frame | None]:
     if len(_places) >= _KEPT_PLACES:
         _places.clear()
-    is_entry = frame.f_globals.get("__name__", "").startswith("conformance.engine")
+    is_entry = frame.f_globals.get("__name__", "").startswith(
+        ("conformance.execution", "conformance.checks")
+    )
     entry = (frame.f_code, None if is_entry else _frame(frame, frame.f_lineno))
     _places[id(frame.f_code), frame.f_lasti] = entry
     return entry

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, Iterator
 from weakref import WeakKeyDictionary
 
+from conformance.backends.interfaces import Api, Framework
 from conformance.backends.observer import Observer
-from conformance.backends.parts import Api, Framework
 from conformance.backends.protocol import State, Variable
 from conformance.numerics.distance import is_float
 

@@ -1,4 +1,4 @@
-"""The checks. Each is a function of a bench and a policy, named for what must hold."""
+"""The checks. Each is a function of a session and a policy, named for what must hold."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from conformance.checks import (
     stress,
     training,
 )
-from conformance.engine.bench import Bench
-from conformance.engine.outcome import Outcome
+from conformance.checks.outcome import Outcome
+from conformance.execution.session import TargetSession
 
-RULES: dict[str, Callable[[Bench, str], Outcome]] = {
+RULES: dict[str, Callable[[TargetSession, str], Outcome]] = {
     "forward": forward.outputs_are_finite,
     "inputs": inputs.float32_inputs_work,
     "dtypes": dtypes.policy_is_followed,

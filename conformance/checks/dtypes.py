@@ -8,31 +8,34 @@ from typing import Any
 import numpy as np
 
 from conformance.backends.protocol import VARIABLE, Instance, Run, State
-from conformance.batches import random_state
-from conformance.engine.bench import Bench
-from conformance.engine.outcome import Outcome, failed, passed, warned
-from conformance.engine.trials import Crash, Trial, in_float32
+from conformance.checks.outcome import Outcome, failed, passed, warned
+from conformance.core.policies import FLOAT32
+from conformance.execution.invocations import Crash, Invocation, in_float32
+from conformance.execution.session import TargetSession
 from conformance.numerics import Array
+from conformance.numerics.batches import random_state
 from conformance.numerics.distance import rms
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
 from conformance.results import causes
-from conformance.vocabulary import FLOAT32
 
 # A running statistic or a counter forgets at most this share of its value in one call.
 _FORGOTTEN = 0.15
 
 
-def policy_is_followed(bench: Bench, policy: str) -> Outcome:
-    trial, run = bench.plain_run(policy, True)
-    instance = bench.instance(trial.setup)
-    narrow = has_16bit_weight(instance, trial)
+def policy_is_followed(session: TargetSession, policy: str) -> Outcome:
+    invocation, run = session.plain_run(policy, True)
+    instance = session.instance(invocation.setup)
+    narrow = has_16bit_weight(instance, invocation)
     if narrow is not None or policy == FLOAT32:
         return narrow or passed()
-    rounding = _rounds_variables(bench, trial)
+    rounding = _rounds_variables(session, invocation)
     if rounding is not None:
         return rounding
     share = matmul_share_16bit(run)
-    details: dict[str, Any] = {"measurements": {"matmul_share_16bit": share}, "trial": trial}
+    details: dict[str, Any] = {
+        "measurements": {"matmul_share_16bit": share},
+        "invocation": invocation,
+    }
     if instance.policy not in (None, policy):
         message = f"It has the policy {instance.policy}, so it gains no speed."
         return warned(message, cause=causes.IGNORED_POLICY, frames=instance.defined_at, **details)
@@ -46,7 +49,7 @@ def policy_is_followed(bench: Bench, policy: str) -> Outcome:
     return passed(**details)
 
 
-def has_16bit_weight(instance: Instance, trial: Trial) -> Outcome | None:
+def has_16bit_weight(instance: Instance, invocation: Invocation) -> Outcome | None:
     for variable in instance.state().variables:
         if variable.trainable and variable.dtype in SIXTEEN_BIT:
             return failed(
@@ -54,7 +57,7 @@ def has_16bit_weight(instance: Instance, trial: Trial) -> Outcome | None:
                 "are lost.",
                 cause=causes.WEIGHTS_16BIT,
                 frames=variable.made_at,
-                trial=trial,
+                invocation=invocation,
             )
     return None
 
@@ -64,17 +67,17 @@ def matmul_share_16bit(run: Run) -> float | None:
     return sum(run.matmul_work.get(d, 0.0) for d in SIXTEEN_BIT) / total if total else None
 
 
-def _rounds_variables(bench: Bench, trial: Trial) -> Outcome | None:
+def _rounds_variables(session: TargetSession, invocation: Invocation) -> Outcome | None:
     """Start from values that 16 bits cannot hold, and see whether a training call rounds them."""
-    if not bench.state.variables:
+    if not session.state.variables:
         return None
     try:
-        shifted, wanted, from_raised = bench.remembered("shifted", lambda: _references(bench))
-        trial = Trial(trial.setup, replace(trial.call, state=shifted))
-        found = _state_after(bench, trial)
+        shifted, wanted, from_raised = session.remembered("shifted", lambda: _references(session))
+        invocation = Invocation(invocation.setup, replace(invocation.call, state=shifted))
+        found = _state_after(session, invocation)
     except Crash:
         return None  # these values are not ones that the target can have
-    precision = format_of(trial.setup.policy)
+    precision = format_of(invocation.setup.policy)
     states = (state.variables for state in (shifted, wanted, from_raised, found))
     for start, right, higher, variable in zip(*states):
         if variable.values.dtype.kind != "f":
@@ -90,24 +93,24 @@ def _rounds_variables(bench: Bench, trial: Trial) -> Outcome | None:
                 f"A training call rounds {variable.name} to {precision.name}, so small updates "
                 "are lost.",
                 cause=causes.WEIGHTS_16BIT,
-                trial=trial,
+                invocation=invocation,
                 tensor=VARIABLE + variable.name,
                 frames=variable.made_at,
             )
     return None
 
 
-def _references(bench: Bench) -> tuple[State, State, State]:
+def _references(session: TargetSession) -> tuple[State, State, State]:
     """A start, what float32 makes of it, and what it makes of one with statistics higher by 1."""
-    rng = random_state(bench.settings.seed, "low bits")
+    rng = random_state(session.settings.seed, "low bits")
 
     def add_noise(values: Array, least: float, most: float) -> Array:
         return np.asarray(values + np.asarray(rng.uniform(least, most, values.shape), values.dtype))
 
     def after(state: State) -> State:
-        return _state_after(bench, in_float32(replace(bench.call(FLOAT32, True), state=state)))
+        return _state_after(session, in_float32(replace(session.call(FLOAT32, True), state=state)))
 
-    shifted = bench.state.map(lambda v: add_noise(v, 1e-3, 2e-3))
+    shifted = session.state.map(lambda v: add_noise(v, 1e-3, 2e-3))
     shifted = shifted.map(lambda v: add_noise(v, 2, 3), trainable=False)
     wanted = after(shifted)
     if all(variable.trainable for variable in shifted.variables):
@@ -115,6 +118,6 @@ def _references(bench: Bench) -> tuple[State, State, State]:
     return shifted, wanted, after(shifted.map(lambda v: v + 1, trainable=False))
 
 
-def _state_after(bench: Bench, trial: Trial) -> State:
-    bench.run(trial)
-    return bench.instance(trial.setup).state()
+def _state_after(session: TargetSession, invocation: Invocation) -> State:
+    session.run(invocation)
+    return session.instance(invocation.setup).state()

@@ -7,24 +7,24 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.backends.protocol import Run, Step
+from conformance.checks.outcome import Outcome, failed, skipped
 from conformance.checks.soundness import describe_non_finite, has_kernels, the
-from conformance.engine.bench import Bench
-from conformance.engine.outcome import Outcome, failed, skipped
-from conformance.engine.trials import Crash, Setup, Trial, in_float32
+from conformance.core.policies import FLOAT32, POLICY
+from conformance.execution.invocations import Crash, Invocation, Setup, in_float32
+from conformance.execution.session import TargetSession
 from conformance.numerics.distance import all_finite, first_overflow, largest_magnitude
 from conformance.results import causes
 from conformance.results.cells import WARN
-from conformance.vocabulary import FLOAT32, MIXED_FLOAT16
 
 # Dynamic scaling halves from 2**15 and stops at 1.
 _MOST_ATTEMPTS = 17
 _STEP_SIZE = 0.01
 
 
-def a_step_applies(bench: Bench, policy: str) -> Outcome:
-    call = replace(bench.call(policy, training=True), loss_scale=1.0)
+def a_step_applies(session: TargetSession, policy: str) -> Outcome:
+    call = replace(session.call(policy, training=True), loss_scale=1.0)
     try:
-        reference = bench.remembered("gradients", lambda: bench.run(in_float32(call)))
+        reference = session.remembered("gradients", lambda: session.run(in_float32(call)))
     except Crash as crash:
         if crash.raised.no_gradient:
             return skipped(f"It cannot be differentiated in float32 either. {crash}")
@@ -33,19 +33,19 @@ def a_step_applies(bench: Bench, policy: str) -> Outcome:
     largest = max(map(largest_magnitude, usable.values()), default=0.0)
     if largest == 0:
         return skipped("It has no finite, non-zero gradient in float32 either.")
-    trial = Trial(Setup(policy), call)
-    with bench.attempting(trial):
-        others = (bench.call(policy, True, draw) for draw in range(1, bench.backend.replicas))
+    invocation = Invocation(Setup(policy), call)
+    with session.attempting(invocation):
+        others = (session.call(policy, True, draw) for draw in range(1, session.backend.replicas))
         known = reference if policy == FLOAT32 else None
-        instance = bench.instance(trial.setup)
+        instance = session.instance(invocation.setup)
         steps = instance.steps([call, *others], list(usable), _STEP_SIZE / largest, known)
         for attempt, step in enumerate(steps, 1):
             overflowed = first_overflow(step.run.gradients, reference.gradients) is not None
             if not overflowed or step.loss_scale <= 1 or attempt == _MOST_ATTEMPTS:
                 break
-    trial = Trial(trial.setup, replace(call, loss_scale=step.loss_scale))
-    outcome = _is_sound_step(trial, step, reference)
-    forward = bench.outcomes.get(("forward", policy))
+    invocation = Invocation(invocation.setup, replace(call, loss_scale=step.loss_scale))
+    outcome = _is_sound_step(invocation, step, reference)
+    forward = session.outcomes.get(("forward", policy))
     if overflowed and forward is not None and forward.status == WARN:
         outcome = forward  # the output is beyond the dtype's range, and the gradient follows it
     measurements = {
@@ -56,19 +56,19 @@ def a_step_applies(bench: Bench, policy: str) -> Outcome:
     return replace(outcome, measurements=measurements)
 
 
-def _is_sound_step(trial: Trial, step: Step, reference: Run) -> Outcome:
+def _is_sound_step(invocation: Invocation, step: Step, reference: Run) -> Outcome:
     gradients = step.run.gradients
     for name, wanted in reference.gradients.items():
         if name not in gradients and np.any(wanted):
             message = f"{the(name)} is None, but exists in float32."
-            return failed(message, cause=causes.LOST_GRADIENT, trial=trial, tensor=name)
+            return failed(message, cause=causes.LOST_GRADIENT, invocation=invocation, tensor=name)
     broken = first_overflow(gradients, reference.gradients)
     if broken is not None:
         message = describe_non_finite(broken, gradients[broken], reference.gradients[broken])
-        if trial.setup.policy == MIXED_FLOAT16:
+        if POLICY[invocation.setup.policy].needs_loss_scaling:
             message += " No loss scale mends it, so every step is skipped."
-        return failed(message, trial=trial, tensor=broken)
+        return failed(message, invocation=invocation, tensor=broken)
     if not step.applied:
         largest = max(reference.gradients, key=lambda name: np.abs(reference.gradients[name]).max())
-        return failed("The optimizer step changes nothing.", trial=trial, tensor=largest)
-    return has_kernels(trial, step.run, reference)
+        return failed("The optimizer step changes nothing.", invocation=invocation, tensor=largest)
+    return has_kernels(invocation, step.run, reference)

@@ -6,78 +6,82 @@ import inspect
 from dataclasses import replace
 from typing import Sequence
 
-from conformance.backends.protocol import LayerCall
+from conformance.backends.protocol import LayerCall, Stage
 from conformance.checks.inputs import excused_by_contract
+from conformance.checks.outcome import Outcome, crashed, passed, skipped, warned
+from conformance.checks.policy_mismatches import has_no_policy_mismatches
 from conformance.checks.soundness import worst
-from conformance.checks.strays import has_no_strays
-from conformance.engine.bench import Bench
-from conformance.engine.outcome import Outcome, crashed, passed, skipped, warned
-from conformance.engine.trials import REFERENCE, Crash, Setup, Trial
+from conformance.core.policies import FLOAT32
+from conformance.core.targets import unwrap
+from conformance.execution.invocations import REFERENCE, Crash, Invocation, Setup
+from conformance.execution.session import TargetSession
 from conformance.results import causes
-from conformance.targets import unwrap
-from conformance.vocabulary import FLOAT32
 
 
-def dtype_argument_works(bench: Bench, policy: str) -> Outcome:
+def dtype_argument_works(session: TargetSession, policy: str) -> Outcome:
     if policy == FLOAT32:
         return skipped("There is no other policy to override.")
-    if bench.instance(REFERENCE).policy is None:
-        return excused_by_contract(bench, _takes_float32_tensors(bench, policy))
-    if not inspect.isclass(unwrap(bench.target.build)) and not _takes_dtype(bench):
+    if session.instance(REFERENCE).policy is None:
+        return excused_by_contract(session, _takes_float32_tensors(session, policy))
+    if not inspect.isclass(unwrap(session.target.build)) and not _takes_dtype(session):
         return skipped("Its build function takes no `dtype` keyword.")
     try:
-        bench.remembered("takes dtype", lambda: bool(bench.instance(Setup(FLOAT32, FLOAT32))))
+        session.remembered("takes dtype", lambda: bool(session.instance(Setup(FLOAT32, FLOAT32))))
     except Crash as crash:
-        return _rejected(bench, crash)
-    return worst(_obeys(bench, setup) for setup in (Setup(policy, FLOAT32), Setup(FLOAT32, policy)))
-
-
-def _rejected(bench: Bench, crash: Crash) -> Outcome:
-    return warned(
-        f"It rejects `dtype=`, so only the global policy can choose its precision. {crash}",
-        cause=causes.IGNORED_POLICY,
-        frames=bench.instance(REFERENCE).defined_at,
-        trial=crash.trial,
+        return _rejected(session, crash)
+    return worst(
+        _obeys(session, setup) for setup in (Setup(policy, FLOAT32), Setup(FLOAT32, policy))
     )
 
 
-def _takes_dtype(bench: Bench) -> bool:
+def _rejected(session: TargetSession, crash: Crash) -> Outcome:
+    return warned(
+        f"It rejects `dtype=`, so only the global policy can choose its precision. {crash}",
+        cause=causes.IGNORED_POLICY,
+        frames=session.instance(REFERENCE).defined_at,
+        invocation=crash.invocation,
+    )
+
+
+def _takes_dtype(session: TargetSession) -> bool:
     try:
-        inspect.signature(bench.target.build).bind(dtype=FLOAT32)
+        inspect.signature(session.target.build).bind(dtype=FLOAT32)
     except (TypeError, ValueError):
         return False
     return True
 
 
-def _takes_float32_tensors(bench: Bench, policy: str) -> Outcome:
+def _takes_float32_tensors(session: TargetSession, policy: str) -> Outcome:
     try:
-        for training in bench.phases:
-            bench.run_on(policy, training, bench.batch(FLOAT32))
+        for training in session.phases:
+            session.run_on(policy, training, session.batch(FLOAT32))
     except Crash as crash:
         return replace(crashed(crash), message=f"It is called with float32 tensors. {crash}")
     return passed()
 
 
-def _obeys(bench: Bench, setup: Setup) -> Outcome:
+def _obeys(session: TargetSession, setup: Setup) -> Outcome:
     wanted = str(setup.dtype)
     situation = f'With dtype="{wanted}" under the global policy {setup.policy}'
     try:
-        instance = bench.instance(setup)
-        for training in bench.phases:
-            trial = Trial(setup, bench.call(wanted, training))
-            with bench.attempting(trial):
-                layers = instance.run(trial.call).layers
+        instance = session.instance(setup)
+        for training in session.phases:
+            invocation = Invocation(setup, session.call(wanted, training))
+            with session.attempting(invocation):
+                layers = instance.run(invocation.call).layers
     except Crash as crash:
         raised = crash.raised
-        if raised.stage == "while building" and wanted != FLOAT32 and wanted in raised.text:
-            return _rejected(bench, crash)  # its `dtype` is a plain dtype, and no policy
+        if raised.stage is Stage.BUILD and wanted != FLOAT32 and wanted in raised.text:
+            return _rejected(session, crash)  # its `dtype` is a plain dtype, and no policy
         return replace(crashed(crash), message=f"{situation}: {crash}")
-    return has_no_strays(layers, _usual_layers(bench, wanted), trial, f"{situation},")
+    return has_no_policy_mismatches(
+        layers, _usual_layers(session, wanted), invocation, f"{situation},"
+    )
 
 
-def _usual_layers(bench: Bench, policy: str) -> Sequence[LayerCall]:
+def _usual_layers(session: TargetSession, policy: str) -> Sequence[LayerCall]:
     try:
-        follows_global_policy = bench.instance(Setup(policy)).policy == policy
-        return bench.plain_run(policy, True)[1].layers if follows_global_policy else ()
+        follows_global_policy = session.instance(Setup(policy)).policy == policy
+        return session.plain_run(policy, True)[1].layers if follows_global_policy else ()
     except Crash:
         return ()

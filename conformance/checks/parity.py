@@ -6,10 +6,7 @@ import math
 from dataclasses import replace
 from typing import Any, Sequence
 
-from conformance.checks.soundness import the
-from conformance.engine.bench import Bench
-from conformance.engine.comparison import Comparison, Deviation
-from conformance.engine.outcome import (
+from conformance.checks.outcome import (
     Outcome,
     errored,
     failed,
@@ -18,57 +15,65 @@ from conformance.engine.outcome import (
     unavailable,
     warned,
 )
-from conformance.engine.trials import Setup, Trial
+from conformance.checks.soundness import the
+from conformance.core.policies import FLOAT32, MIXED_FLOAT16
+from conformance.core.vocabulary import EAGER
+from conformance.execution.comparison import Comparison, Deviation
+from conformance.execution.invocations import Invocation, Setup
+from conformance.execution.session import TargetSession
 from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
 from conformance.results import causes
 from conformance.results.cells import PASS
-from conformance.vocabulary import EAGER, FLOAT32, MIXED_FLOAT16
 
 _LISTED_TENSORS = 8
 _ILL_CONDITIONED = 0.5
 _TYPICAL = 3.0  # a sound layer uses a third of its budget at most, unless a tie flips
 
 
-def results_match_float32(bench: Bench, policy: str) -> Outcome:
+def results_match_float32(session: TargetSession, policy: str) -> Outcome:
     if policy == FLOAT32:
-        return _is_repeatable(bench)
-    phases = comparable_phases(bench)
+        return _is_repeatable(session)
+    phases = comparable_phases(session)
     if not phases:
         return skipped("It draws noise, which cannot be shared without the op hooks.")
     deviations: list[Deviation] = []
     for training in phases:
-        gradients = training == phases[-1] and has_gradients(bench, policy)
-        deviations += Comparison(bench, Setup(policy), training, gradients=gradients).deviations()
+        gradients = training == phases[-1] and has_gradients(session, policy)
+        deviations += Comparison(session, Setup(policy), training, gradients=gradients).deviations()
         if any(deviation.confirmed for deviation in deviations):
             break
     if not deviations:
-        if bench.outcomes["forward", policy].status != PASS:
+        if session.outcomes["forward", policy].status != PASS:
             return skipped("Every output is beyond the dtype's range; see forward.")
         return errored("No output has a finite entry to compare.", causes.BROKEN_IN_FLOAT32)
-    outcome = judge_deviations(bench, deviations)
+    outcome = judge_deviations(session, deviations)
     if outcome.status == PASS:
         outcome = _is_well_conditioned(deviations)
     return replace(outcome, measurements=_measurements(deviations))
 
 
-def has_gradients(bench: Bench, policy: str) -> bool:
-    return bench.outcomes["gradient", policy].status == PASS
+def has_gradients(session: TargetSession, policy: str) -> bool:
+    return session.outcomes["gradient", policy].status == PASS
 
 
-def comparable_phases(bench: Bench) -> Sequence[bool]:
-    if bench.backend.observes_ops:
-        return bench.phases
-    return [training for training in (False, True) if _repeats(bench, training, reseed=True)]
+def comparable_phases(session: TargetSession) -> Sequence[bool]:
+    if session.backend.observes_ops:
+        return session.phases
+    return [training for training in (False, True) if _repeats(session, training, reseed=True)]
 
 
-def judge_deviations(bench: Bench, deviations: Sequence[Deviation]) -> Outcome:
+def judge_deviations(session: TargetSession, deviations: Sequence[Deviation]) -> Outcome:
     beyond = [deviation for deviation in deviations if deviation.confirmed]
     if not beyond:
         return passed()
     lead = max(beyond, key=lambda deviation: deviation.error)
-    details: dict[str, Any] = {"trial": lead.trial, "tensor": lead.tensor, "deviation": lead}
-    tolerance = bench.target.tolerance
+    details: dict[str, Any] = {
+        "invocation": lead.invocation,
+        "tensor": lead.tensor,
+        "deviation": lead,
+    }
+    tolerance = session.target.tolerance
     if tolerance is not None and lead.error <= tolerance[0]:
         message = f"{_describe(lead)} The declared tolerance is {_percent(tolerance[0])}: "
         return warned(message + tolerance[1], cause=causes.DECLARED_TOLERANCE, **details)
@@ -90,7 +95,9 @@ def _is_well_conditioned(deviations: Sequence[Deviation]) -> Outcome:
 
 def _describe(deviation: Deviation) -> str:
     subject, budget = the(deviation.name), _percent(deviation.budget)
-    phase = " in training" if deviation.trial.call.training and not deviation.is_gradient else ""
+    phase = (
+        " in training" if deviation.invocation.call.training and not deviation.is_gradient else ""
+    )
     if math.isinf(deviation.error):
         return f"{subject} is not finite{phase}, unlike float32's."
     if deviation.kind == "continuous":
@@ -122,11 +129,11 @@ def _measurements(deviations: Sequence[Deviation]) -> dict[str, Any]:
     }
 
 
-def _is_repeatable(bench: Bench) -> Outcome:
-    if all(_repeats(bench.eager, training) for training in bench.phases):
-        if bench.mode == EAGER or all(_repeats(bench, training) for training in bench.phases):
+def _is_repeatable(session: TargetSession) -> Outcome:
+    if all(_repeats(session.eager, training) for training in session.phases):
+        if session.mode == EAGER or all(_repeats(session, training) for training in session.phases):
             return passed()
-        return unavailable(f"It draws noise that cannot be shared in {bench.mode} mode.")
+        return unavailable(f"It draws noise that cannot be shared in {session.mode} mode.")
     return errored(
         "Two float32 builds with the same weights, inputs and seeds give different outputs. Keep "
         "the target's state in variables, and seed any generator of its own.",
@@ -134,14 +141,14 @@ def _is_repeatable(bench: Bench) -> Outcome:
     )
 
 
-def _repeats(bench: Bench, training: bool, reseed: bool = False) -> bool:
-    trial, first = bench.plain_run(FLOAT32, training)
-    call = trial.call
-    if bench.mode != EAGER:  # a graph's own generators start again after an eager draw
-        first = bench.run(trial)
+def _repeats(session: TargetSession, training: bool, reseed: bool = False) -> bool:
+    invocation, first = session.plain_run(FLOAT32, training)
+    call = invocation.call
+    if session.mode != EAGER:  # a graph's own generators start again after an eager draw
+        first = session.run(invocation)
     if reseed:
-        call = replace(call, noise=replace(call.noise, seed=bench.seed("other noise")))
-    second = bench.run(Trial(Setup(FLOAT32, fresh=bench.mode == EAGER), call))
+        call = replace(call, noise=replace(call.noise, seed=session.seed("other noise")))
+    second = session.run(Invocation(Setup(FLOAT32, fresh=session.mode == EAGER), call))
     precision = format_of(MIXED_FLOAT16)  # noise that no 16-bit comparison notices is harmless
     parts = output_parts(first.outputs, precision)
     return all(part.distance(second.outputs) <= precision.unit_roundoff for part in parts)

@@ -8,9 +8,9 @@ from typing import Iterable
 import numpy as np
 
 from conformance.backends.protocol import Run
-from conformance.engine.bench import Bench
-from conformance.engine.outcome import Outcome, failed, passed, warned
-from conformance.engine.trials import Trial, perturbed
+from conformance.checks.outcome import Outcome, failed, passed, warned
+from conformance.execution.invocations import Invocation, perturbed
+from conformance.execution.session import TargetSession
 from conformance.numerics import Array
 from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import beyond_range, newly_non_finite
@@ -32,21 +32,25 @@ def worst(outcomes: Iterable[Outcome]) -> Outcome:
     return min(seen, key=lambda outcome: STATUSES.index(outcome.status))
 
 
-def is_sound(bench: Bench, trial: Trial, run: Run, reference: Run) -> Outcome:
+def is_sound(session: TargetSession, invocation: Invocation, run: Run, reference: Run) -> Outcome:
     if run.outputs.keys() != reference.outputs.keys():
         names = sorted(run.outputs.keys() ^ reference.outputs.keys())
-        return failed(f"Only one of the two policies gives {', '.join(names)}.", trial=trial)
-    found = [has_kernels(trial, run, reference)]
+        return failed(
+            f"Only one of the two policies gives {', '.join(names)}.", invocation=invocation
+        )
+    found = [has_kernels(invocation, run, reference)]
     for name, wanted in reference.outputs.items():
         values = run.outputs[name]
-        if values.shape != wanted.shape and not _shape_follows_values(bench, trial, name, wanted):
+        if values.shape != wanted.shape and not _shape_follows_values(
+            session, invocation, name, wanted
+        ):
             message = f"{the(name)} has shape {values.shape}; in float32 it is {wanted.shape}."
-            found.append(failed(message, trial=trial))
-        found.append(_is_finite(trial, name, values, wanted))
+            found.append(failed(message, invocation=invocation))
+        found.append(_is_finite(invocation, name, values, wanted))
     return worst(found)
 
 
-def has_kernels(trial: Trial, run: Run, reference: Run) -> Outcome:
+def has_kernels(invocation: Invocation, run: Run, reference: Run) -> Outcome:
     for missing in run.missing_kernels:
         # An op that float32 also runs on the host is no cost of the policy.
         if not (missing.host_only and missing.op in reference.ops):
@@ -56,24 +60,26 @@ def has_kernels(trial: Trial, run: Run, reference: Run) -> Outcome:
                 cause=causes.MISSING_KERNEL,
                 frames=missing.frames,
                 op=missing.op,
-                trial=trial,
+                invocation=invocation,
             )
     return passed()
 
 
-def _is_finite(trial: Trial, name: str, values: Array, wanted: Array) -> Outcome:
+def _is_finite(invocation: Invocation, name: str, values: Array, wanted: Array) -> Outcome:
     broken = newly_non_finite(values, wanted)
     if not broken.any():
         return passed()
-    phase = " in training" if trial.call.training else ""
-    outcome = failed(describe_non_finite(name, values, wanted, phase), trial=trial, tensor=name)
-    precision = format_of(trial.setup.dtype or trial.setup.policy)
+    phase = " in training" if invocation.call.training else ""
+    outcome = failed(
+        describe_non_finite(name, values, wanted, phase), invocation=invocation, tensor=name
+    )
+    precision = format_of(invocation.setup.dtype or invocation.setup.policy)
     at_limit = beyond_range(wanted[broken], precision) & (
         values[broken] == np.sign(wanted[broken]) * np.inf
     )
-    if at_limit.all() and not _is_total(name, wanted, trial):
+    if at_limit.all() and not _is_total(name, wanted, invocation):
         message = f"{outcome.message} That is beyond what {precision.name} can hold."
-        return replace(warned(message), trial=trial, tensor=name)
+        return replace(warned(message), invocation=invocation, tensor=name)
     return outcome
 
 
@@ -92,21 +98,24 @@ def the(name: str) -> str:
     return f"The {name}" if "[" not in name.split()[0] else f"The value of {name}"
 
 
-def _is_total(name: str, values: Array, trial: Trial) -> bool:
+def _is_total(name: str, values: Array, invocation: Invocation) -> bool:
     """A total could have been returned in float32 at no cost."""
     if values.size == 1 or not name.startswith("output"):
         return True
     return any(
         values.size * _TOTAL_FAN_IN <= x.values.size
         and np.squeeze(values).ndim < np.squeeze(x.values).ndim
-        for x in trial.call.batch.inputs
+        for x in invocation.call.batch.inputs
     )
 
 
-def _shape_follows_values(bench: Bench, trial: Trial, name: str, wanted: Array) -> bool:
+def _shape_follows_values(
+    session: TargetSession, invocation: Invocation, name: str, wanted: Array
+) -> bool:
     """Whether rounding alone changes the shape, as after a threshold."""
-    policy = trial.setup.dtype or trial.setup.policy
+    policy = invocation.setup.dtype or invocation.setup.policy
     runs = (
-        bench.run(perturbed(trial.call, policy, seed, MULTIPLE)) for seed in range(_SHAPE_TRIALS)
+        session.run(perturbed(invocation.call, policy, seed, MULTIPLE))
+        for seed in range(_SHAPE_TRIALS)
     )
     return any(run.outputs[name].shape != wanted.shape for run in runs)

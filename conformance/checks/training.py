@@ -9,27 +9,29 @@ from typing import Any
 import numpy as np
 
 from conformance.backends.protocol import Fit
-from conformance.batches import task_draws
-from conformance.engine.bench import Bench
-from conformance.engine.outcome import Outcome, errored, failed, passed, skipped
-from conformance.engine.trials import Setup, Trial, perturbed
-from conformance.errors import declaration_error
+from conformance.checks.outcome import Outcome, errored, failed, passed, skipped
+from conformance.core.errors import declaration_error
+from conformance.core.policies import FLOAT32, POLICY
+from conformance.core.targets import Task
+from conformance.execution.invocations import Invocation, Setup, perturbed
+from conformance.execution.session import TargetSession
+from conformance.numerics.batches import task_draws
 from conformance.results import causes
-from conformance.targets import Task
-from conformance.vocabulary import FLOAT32, MIXED_FLOAT16
 
 _SHORTFALL = 0.1  # of what float32 gains by training
 _SPREAD_MULTIPLE = 3.0
 _NORM_FACTOR = 16.0
 
 
-def task_is_learned(bench: Bench, policy: str) -> Outcome:
-    task = bench.target.task
+def task_is_learned(session: TargetSession, policy: str) -> Outcome:
+    task = session.target.task
     if task is None:
         return skipped("The target declares no task.")
-    trial = Trial(Setup(policy, fresh=True), bench.call(policy))
-    reference = bench.remembered("fit", lambda: _fit(bench, task, _reference_trial(bench)))
-    fit = reference if policy == FLOAT32 else _fit(bench, task, trial)
+    invocation = Invocation(Setup(policy, fresh=True), session.call(policy))
+    reference = session.remembered(
+        "fit", lambda: _fit(session, task, _reference_invocation(session))
+    )
+    fit = reference if policy == FLOAT32 else _fit(session, task, invocation)
     measurements = {
         "metric": getattr(task.metric, "__name__", "metric").strip("_").replace("_", " "),
         "untrained": reference.untrained,
@@ -40,19 +42,19 @@ def task_is_learned(bench: Bench, policy: str) -> Outcome:
     }
     if policy == FLOAT32:
         return replace(_learns_at_all(task, fit), measurements=measurements)
-    outcome = _scales_loss(fit, reference) if policy == MIXED_FLOAT16 else None
-    outcome = outcome or _keeps_up(bench, task, policy, fit, reference)
-    return replace(outcome, measurements=measurements, trial=trial)
+    outcome = _scales_loss(fit, reference) if POLICY[policy].needs_loss_scaling else None
+    outcome = outcome or _keeps_up(session, task, policy, fit, reference)
+    return replace(outcome, measurements=measurements, invocation=invocation)
 
 
-def _reference_trial(bench: Bench) -> Trial:
-    return Trial(Setup(FLOAT32, fresh=True), bench.call(FLOAT32))
+def _reference_invocation(session: TargetSession) -> Invocation:
+    return Invocation(Setup(FLOAT32, fresh=True), session.call(FLOAT32))
 
 
-def _fit(bench: Bench, task: Task, trial: Trial) -> Fit:
-    train, held_out = (_data(task, *draw) for draw in task_draws(task, bench.settings.seed))
-    with bench.attempting(trial):
-        return bench.instance(trial.setup).fit(task, train, held_out, trial.call)
+def _fit(session: TargetSession, task: Task, invocation: Invocation) -> Fit:
+    train, held_out = (_data(task, *draw) for draw in task_draws(task, session.settings.seed))
+    with session.attempting(invocation):
+        return session.instance(invocation.setup).fit(task, train, held_out, invocation.call)
 
 
 def _data(task: Task, seed: int, count: int) -> tuple[Any, Any]:
@@ -92,15 +94,18 @@ def _scales_loss(fit: Fit, reference: Fit) -> Outcome | None:
     return failed(message, cause=causes.MISSING_LOSS_SCALING, frames=fit.gradient_frames)
 
 
-def _keeps_up(bench: Bench, task: Task, policy: str, fit: Fit, reference: Fit) -> Outcome:
+def _keeps_up(session: TargetSession, task: Task, policy: str, fit: Fit, reference: Fit) -> Outcome:
     gain = reference.trained - reference.untrained
     shortfall = (reference.trained - fit.trained) / gain
     if shortfall <= _SHORTFALL:
         return passed()
     if math.isfinite(shortfall):
         # Training amplifies rounding, so see how far float32 strays from itself.
-        calls = (perturbed(bench.call(policy), policy, seed).call for seed in range(2))
-        others = [_fit(bench, task, replace(_reference_trial(bench), call=call)) for call in calls]
+        calls = (perturbed(session.call(policy), policy, seed).call for seed in range(2))
+        others = [
+            _fit(session, task, replace(_reference_invocation(session), call=call))
+            for call in calls
+        ]
         spread = max(abs((other.trained - reference.trained) / gain) for other in others)
         if shortfall <= min(_SPREAD_MULTIPLE * spread, 0.5):
             return passed()

@@ -10,7 +10,7 @@ import sys
 from typing import Sequence
 
 from conformance.cli import check, diff, doctor, report, run, scan
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
 
 _COMMANDS = {
     "run": run,

@@ -9,8 +9,9 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from conformance.errors import ConformanceError
-from conformance.vocabulary import CHECKS, DEVICES, KERNELS, MIXED_POLICIES, MODES
+from conformance.core.errors import ConformanceError
+from conformance.core.policies import MIXED_POLICIES
+from conformance.core.vocabulary import CHECKS, DEVICES, KERNELS, MODES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,13 +40,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    from conformance.diagnosis.reproducers.commands import check_command
-    from conformance.discovery.model.examination import examine
-    from conformance.discovery.model.feeding import read_batch
-    from conformance.discovery.model.locating import locate, name_of, relative
-    from conformance.discovery.model.plan import plan_of
+    from conformance.core.settings import Settings
+    from conformance.model_check.examination import examine
+    from conformance.model_check.feeding import read_batch
+    from conformance.model_check.locating import locate, name_of, relative
+    from conformance.model_check.plan import plan_of
     from conformance.reporting.checkup import render
-    from conformance.settings import Settings
+    from conformance.reproducers.commands import check_command
 
     name = name_of(options.model)
     _require_usable(options.out, Path(options.model))

@@ -10,13 +10,13 @@ from typing import Any, Generator, Sequence
 import pytest
 
 from conformance.backends import require_framework
-from conformance.builtin_suites import builtin_suites, suite_named
 from conformance.cli.remote import SamePaths
-from conformance.errors import ConformanceError, require_choice
+from conformance.core.builtin_suites import builtin_suites, suite_named
+from conformance.core.errors import ConformanceError, require_choice
+from conformance.core.policies import POLICIES
+from conformance.plugin.memory import ThriftyController
 from conformance.plugin.messages import MESSAGE
-from conformance.plugin.thrift import ThriftyController
 from conformance.results.cells import verdict
-from conformance.vocabulary import POLICIES
 
 _MOST_WORKERS = 4
 

@@ -34,12 +34,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     from urllib.parse import quote
 
-    from conformance.errors import ConformanceError
+    from conformance.core.errors import ConformanceError
+    from conformance.core.policies import MIXED_POLICIES
     from conformance.reporting.changes import totals
     from conformance.reporting.escaping import log_text
     from conformance.reporting.publication import publish_site
     from conformance.results.merge import read_environments
-    from conformance.vocabulary import MIXED_POLICIES
 
     if not options.results and not options.expect:
         raise ConformanceError(

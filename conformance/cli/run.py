@@ -6,7 +6,8 @@ import argparse
 from pathlib import Path
 from typing import Sequence
 
-from conformance.vocabulary import CHECKS, DEVICES, KERNELS, MODES, POLICIES, PROFILES
+from conformance.core.policies import POLICIES
+from conformance.core.vocabulary import CHECKS, DEVICES, KERNELS, MODES, PROFILES
 
 _REPEATED = {"policy": POLICIES, "check": CHECKS, "mode": MODES}
 _FORWARDED = (

@@ -9,8 +9,8 @@ import sys
 from typing import TYPE_CHECKING
 
 from conformance.cli.run import add_run_options, run_suites
-from conformance.errors import ConformanceError
-from conformance.memory_limit import require_usable_limit
+from conformance.core.errors import ConformanceError
+from conformance.core.settings import require_usable_limit
 
 if TYPE_CHECKING:
     from conformance.discovery.scan.findings import Finding, Scan

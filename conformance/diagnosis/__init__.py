@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Callable, NamedTuple
 
+from conformance.checks.outcome import Outcome
+from conformance.checks.verdicts import judge
+from conformance.core.vocabulary import EAGER
 from conformance.diagnosis.culprit import Culprit, find_culprit
-from conformance.diagnosis.lines import Lines
-from conformance.diagnosis.reproducers import command_for, homes_of, with_script
-from conformance.diagnosis.workarounds import Snippets, find_workarounds
-from conformance.engine.bench import Bench
-from conformance.engine.outcome import Outcome
-from conformance.engine.verdicts import judge
+from conformance.diagnosis.locations import SourceLocator
+from conformance.execution.session import TargetSession
+from conformance.reproducers import command_for, origins_of, with_script
 from conformance.results import causes
 from conformance.results.cells import FAIL, WARN, Cell, Reproducer
-from conformance.vocabulary import EAGER
+from conformance.workarounds import Snippets, find_workarounds
 
 
 class Audience(NamedTuple):
@@ -27,8 +27,8 @@ class Audience(NamedTuple):
 def explain(
     cell: Cell,
     outcome: Outcome,
-    bench: Bench,
-    lines: Lines,
+    session: TargetSession,
+    locator: SourceLocator,
     test_id: str,
     if_process_dies: Callable[[Cell], None],
     audience: Audience,
@@ -39,29 +39,31 @@ def explain(
     """
 
     # A fault that eager mode has too is explained there, where each op can be seen.
-    plainest, shown = _plainest(cell, outcome, bench)
+    plainest, shown = _plainest(cell, outcome, session)
 
     def find(cell: Cell) -> Cell:
         key = ("culprit", cell.check, cell.policy)
         return blame(
-            cell, plainest.explained(key, lambda: find_culprit(shown, plainest, lines)) or known
+            cell, plainest.explained(key, lambda: find_culprit(shown, plainest, locator)) or known
         )
 
     def blame(cell: Cell, culprit: Culprit) -> Cell:
         return replace(
             cell,
             cause=outcome.cause or culprit.cause or causes.UNKNOWN,
-            location=lines.locate(culprit.frames, culprit.sublayer) or cell.location,
-            evidence=culprit.evidence and lines.scrub(culprit.evidence),
+            location=locator.locate(culprit.frames, culprit.sublayer) or cell.location,
+            evidence=culprit.evidence and locator.scrub(culprit.evidence),
         )
 
     def add_command(cell: Cell) -> Cell:
-        command = command_for(cell, bench.target, bench.settings, lines.root, test_id)
+        command = command_for(cell, session.target, session.settings, locator.root, test_id)
         return replace(cell, reproducer=Reproducer(command=command))
 
     def add_script(cell: Cell) -> Cell:
-        homes, key = homes_of(lines.root, test_id), ("script", cell.check, cell.policy)
-        written = plainest.explained(key, lambda: with_script(cell, shown, plainest, lines, homes))
+        origins, key = origins_of(locator.root, test_id), ("script", cell.check, cell.policy)
+        written = plainest.explained(
+            key, lambda: with_script(cell, shown, plainest, locator, origins)
+        )
         command = cell.reproducer.command if cell.reproducer else None
         return replace(
             cell, reproducer=replace(written.reproducer or Reproducer(), command=command)
@@ -70,9 +72,11 @@ def explain(
     def add_workarounds(cell: Cell) -> Cell:
         if not audience.keeps_report and audience.knows(cell):
             return cell
-        dtype = outcome.trial.setup.dtype if outcome.trial else None
-        snippets = Snippets(bench, homes_of(lines.root, test_id), lines, dtype)
-        return replace(cell, workarounds=find_workarounds(cell, outcome, bench, plainest, snippets))
+        dtype = outcome.invocation.setup.dtype if outcome.invocation else None
+        snippets = Snippets(session, origins_of(locator.root, test_id), locator, dtype)
+        return replace(
+            cell, workarounds=find_workarounds(cell, outcome, session, plainest, snippets)
+        )
 
     raised = outcome.crash.raised if outcome.crash else None
     known = Culprit(
@@ -94,14 +98,16 @@ def explain(
         try:
             cell = step(cell)
         except Exception as error:
-            note = lines.scrub(f"Part of the diagnosis broke: {error!r}"[:300])
+            note = locator.scrub(f"Part of the diagnosis broke: {error!r}"[:300])
             cell = replace(cell, measurements={**cell.measurements, "diagnosis_error": note})
     return cell
 
 
-def _plainest(cell: Cell, outcome: Outcome, bench: Bench) -> tuple[Bench, Outcome]:
-    if bench.mode == EAGER or bench.backend.lacks(cell.policy, EAGER):
-        return bench, outcome
-    eagerly = judge(bench.eager, cell.check, cell.policy)
+def _plainest(
+    cell: Cell, outcome: Outcome, session: TargetSession
+) -> tuple[TargetSession, Outcome]:
+    if session.mode == EAGER or session.backend.lacks(cell.policy, EAGER):
+        return session, outcome
+    eagerly = judge(session.eager, cell.check, cell.policy)
     is_alike = eagerly.status == outcome.status and bool(eagerly.crash) == bool(outcome.crash)
-    return (bench.eager, eagerly) if is_alike else (bench, outcome)
+    return (session.eager, eagerly) if is_alike else (session, outcome)

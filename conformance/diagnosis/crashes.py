@@ -6,14 +6,14 @@ import re
 import traceback
 
 from conformance.backends.trace import Op
+from conformance.core.policies import FLOAT32
 from conformance.diagnosis.graph import Culprit, Graph
-from conformance.diagnosis.lines import Lines
+from conformance.diagnosis.locations import SourceLocator
 from conformance.diagnosis.non_finite import explain_origin, origin_of
-from conformance.engine.bench import Bench
-from conformance.engine.trials import Crash, in_float32
+from conformance.execution.invocations import Crash, in_float32
+from conformance.execution.session import TargetSession
 from conformance.numerics.formats import SIXTEEN_BIT
 from conformance.results import causes
-from conformance.vocabulary import FLOAT32
 
 _NAMES_16BIT = re.compile(r"float16|\bhalf\b|DT_HALF|DT_BFLOAT16|\bb?f16\b", re.IGNORECASE)
 _NAMES_WIDE = re.compile(r"float32|float64|\bfloat\b|\bdouble\b|DT_FLOAT|\bf32\b", re.IGNORECASE)
@@ -26,7 +26,7 @@ _SAYS_NON_FINITE = re.compile(r"\b(?:nan|inf|infinity|finite)\b", re.IGNORECASE)
 _WIDE = (FLOAT32, "float64")
 
 
-def explain_crash(crash: Crash, bench: Bench, lines: Lines) -> Culprit:
+def explain_crash(crash: Crash, session: TargetSession, locator: SourceLocator) -> Culprit:
     raised = crash.raised
     text = raised.text
     culprit = Culprit(None, raised.frames, raised.sublayer)
@@ -39,45 +39,45 @@ def explain_crash(crash: Crash, bench: Bench, lines: Lines) -> Culprit:
         mismatch = _NAMES_WIDE.search(text) and not _SAYS_UNSUPPORTED.search(text)
         cause = causes.DTYPE_MISMATCH if mismatch else causes.UNSUPPORTED_DTYPE
         culprit = culprit._replace(cause=cause)
-    if not bench.backend.observes_ops or crash.trial.setup.fresh:
+    if not session.backend.observes_ops or crash.invocation.setup.fresh:
         return culprit
-    graph = Graph(bench, crash.trial, lines)
+    graph = Graph(session, crash.invocation, locator)
     if graph.crash is None:
         return culprit
     last = graph.trace.gradient_of
-    if last is not None and lines.frame(raised.frames) is None:
+    if last is not None and locator.frame(raised.frames) is None:
         culprit = culprit._replace(frames=last.frames, sublayer=last.sublayer)
     if culprit.cause == causes.DTYPE_MISMATCH:
-        return _odd_operand(graph, graph.crash, culprit, bench, lines)
+        return _odd_operand(graph, graph.crash, culprit, session, locator)
     if culprit.cause is None and _SAYS_NON_FINITE.search(text):
-        return _behind_an_assertion(graph, culprit, bench, crash, lines)
+        return _behind_an_assertion(graph, culprit, session, crash, locator)
     return culprit
 
 
 def _behind_an_assertion(
-    graph: Graph, culprit: Culprit, bench: Bench, crash: Crash, lines: Lines
+    graph: Graph, culprit: Culprit, session: TargetSession, crash: Crash, locator: SourceLocator
 ) -> Culprit:
-    twins = graph.twins(Graph(bench, in_float32(crash.trial.call), lines))
+    twins = graph.twins(Graph(session, in_float32(crash.invocation.call), locator))
     latest = [t.id for op in graph.trace.ops for t in op.outputs if t.non_finite][-1:]
     origin = origin_of(graph, twins, latest)
     if origin is None:
         return culprit
-    found = explain_origin(graph, twins, origin, lines)
-    evidence = f"At {lines.short(found.frames)}: {found.evidence}"
+    found = explain_origin(graph, twins, origin, locator)
+    evidence = f"At {locator.short(found.frames)}: {found.evidence}"
     return culprit._replace(cause=found.cause, evidence=evidence)
 
 
 def _odd_operand(
-    graph: Graph, crash: Crash, culprit: Culprit, bench: Bench, lines: Lines
+    graph: Graph, crash: Crash, culprit: Culprit, session: TargetSession, locator: SourceLocator
 ) -> Culprit:
     """The operands are among the local variables of the frames between the line and the op."""
     stack = [frame for frame, _ in traceback.walk_tb(crash.raised.error.__traceback__)]
-    line = lines.frame(crash.raised.frames)
+    line = locator.frame(crash.raised.frames)
     depth = len(crash.raised.frames) - 1 - crash.raised.frames[::-1].index(line) if line else 0
     if depth >= len(stack):
         return culprit  # the line ran while a graph was traced, and its tensors have no history
     frames = (stack[depth + 1 :] if line else []) or stack[-1:]
-    operands = [found for frame in frames for found in bench.backend.tensors_in(frame.f_locals)]
+    operands = [found for frame in frames for found in session.backend.tensors_in(frame.f_locals)]
     narrow = {tensor: dtype for tensor, dtype in operands if dtype in SIXTEEN_BIT}
     for tensor, dtype in operands:
         if dtype not in _WIDE:
@@ -87,7 +87,7 @@ def _odd_operand(
             evidence = f"This line computes a {dtype} gradient for a 16-bit tensor."
             return culprit._replace(frames=producer.frames, evidence=evidence)
         leak = _leak_into_float32(graph, crash, list(narrow))
-        origin = _provenance(graph, tensor, crash, lines, bench.backend.casts_every_argument)
+        origin = _provenance(graph, tensor, crash, locator, session.backend.casts_every_argument)
         return culprit._replace(evidence=leak or f"The {dtype} operand {origin}.")
     if narrow and graph.trace.gradient_of is None:
         evidence = f"A {min(narrow.values())} tensor reaches code that asks for float32."
@@ -97,7 +97,7 @@ def _odd_operand(
 
 def _leak_into_float32(graph: Graph, crash: Crash, narrow: list[int]) -> str | None:
     """In a layer that was told to be float32, the 16-bit operand is the odd one."""
-    if crash.trial.setup.dtype != FLOAT32:
+    if crash.invocation.setup.dtype != FLOAT32:
         return None
     for op in graph.upstream(narrow, lambda tensor: tensor.dtype in SIXTEEN_BIT):
         if op.sublayer_policy not in (None, FLOAT32):
@@ -108,9 +108,11 @@ def _leak_into_float32(graph: Graph, crash: Crash, narrow: list[int]) -> str | N
     return None
 
 
-def _provenance(graph: Graph, tensor: int, crash: Crash, lines: Lines, casts_all: bool) -> str:
+def _provenance(
+    graph: Graph, tensor: int, crash: Crash, locator: SourceLocator, casts_all: bool
+) -> str:
     arguments = graph.trace.arguments
-    fed = {x.name: x.dtype for x in crash.trial.call.batch.inputs}
+    fed = {x.name: x.dtype for x in crash.invocation.call.batch.inputs}
     ops = list(graph.upstream([tensor], lambda t: t.dtype in _WIDE))
     # A scalar takes the dtype of the tensor that it meets, so it is never the source.
     sources = [
@@ -130,7 +132,7 @@ def _provenance(graph: Graph, tensor: int, crash: Crash, lines: Lines, casts_all
     source_op = max(sources, key=_size, default=None)
     if source_op is None:
         return "was made before the call, as a constant or a variable that Keras does not cast"
-    where = lines.short(source_op.frames)
+    where = locator.short(source_op.frames)
     if source_op.name in ("ReadVariableOp", "ResourceGather"):
         return f"is a variable that Keras does not cast, read at {where}"
     if source_op.name == "Cast":

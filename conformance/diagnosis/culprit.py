@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
+from conformance.checks.outcome import Outcome
+from conformance.core.vocabulary import EAGER
 from conformance.diagnosis.crashes import explain_crash
 from conformance.diagnosis.graph import Culprit
-from conformance.diagnosis.lines import Lines
+from conformance.diagnosis.locations import SourceLocator
 from conformance.diagnosis.numbers import explain_numbers, explain_rounded_write
-from conformance.engine.bench import Bench
-from conformance.engine.outcome import Outcome
+from conformance.execution.session import TargetSession
 from conformance.results import causes
 from conformance.results.cells import ERROR
-from conformance.vocabulary import EAGER
 
 __all__ = ["Culprit", "find_culprit"]
 
 
-def find_culprit(outcome: Outcome, bench: Bench, lines: Lines) -> Culprit | None:
-    if outcome.status == ERROR or outcome.trial is None:
+def find_culprit(
+    outcome: Outcome, session: TargetSession, locator: SourceLocator
+) -> Culprit | None:
+    if outcome.status == ERROR or outcome.invocation is None:
         return None
     if outcome.crash is not None:
-        return explain_crash(outcome.crash, bench, lines)
-    if outcome.tensor is None or not bench.backend.observes_ops:
+        return explain_crash(outcome.crash, session, locator)
+    if outcome.tensor is None or not session.backend.observes_ops:
         return None
-    if bench.mode != EAGER and not bench.backend.lacks(outcome.trial.setup.policy, EAGER):
-        evidence = f"Eager mode does not show it, so it comes from what {bench.mode} mode rewrites."
-        return Culprit(None, bench.instance(outcome.trial.setup).called_at, "", evidence)
+    if session.mode != EAGER and not session.backend.lacks(outcome.invocation.setup.policy, EAGER):
+        evidence = (
+            f"Eager mode does not show it, so it comes from what {session.mode} mode rewrites."
+        )
+        return Culprit(None, session.instance(outcome.invocation.setup).called_at, "", evidence)
     if outcome.cause == causes.WEIGHTS_16BIT:
-        return explain_rounded_write(outcome.trial, outcome.tensor, bench, lines)
-    return explain_numbers(outcome.trial, outcome.tensor, bench, lines)
+        return explain_rounded_write(outcome.invocation, outcome.tensor, session, locator)
+    return explain_numbers(outcome.invocation, outcome.tensor, session, locator)

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Callable, Hashable, Iterable, Iterator, NamedTuple
 
 from conformance.backends.trace import Frame, Op, Snapshot, Trace
-from conformance.diagnosis.lines import Lines
-from conformance.engine.bench import Bench
-from conformance.engine.trials import Crash, Trial
+from conformance.diagnosis.locations import SourceLocator
+from conformance.execution.invocations import Crash, Invocation
+from conformance.execution.session import TargetSession
 
 
 class Culprit(NamedTuple):
@@ -20,11 +20,13 @@ class Culprit(NamedTuple):
 
 
 class Graph:
-    def __init__(self, bench: Bench, trial: Trial, lines: Lines) -> None:
-        self.trace, self._lines = Trace(), lines
+    def __init__(
+        self, session: TargetSession, invocation: Invocation, locator: SourceLocator
+    ) -> None:
+        self.trace, self._locator = Trace(), locator
         self.crash: Crash | None = None
         try:
-            bench.run(trial, self.trace)
+            session.run(invocation, self.trace)
         except Crash as crash:
             self.crash = crash
         self.producers: dict[int, Op] = {}
@@ -48,7 +50,7 @@ class Graph:
 
     def _frame(self, op: Op) -> Frame | None:
         if id(op.frames) not in self._places:
-            self._places[id(op.frames)] = self._lines.frame(op.frames)
+            self._places[id(op.frames)] = self._locator.frame(op.frames)
         return self._places[id(op.frames)]
 
     def blame(self, op: Op, cause: str | None, evidence: str) -> Culprit:

@@ -8,7 +8,7 @@ import numpy as np
 
 from conformance.backends.trace import Op, Snapshot
 from conformance.diagnosis.graph import Culprit, Graph
-from conformance.diagnosis.lines import Lines
+from conformance.diagnosis.locations import SourceLocator
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
 from conformance.results import causes
 
@@ -30,7 +30,7 @@ def origin_of(graph: Graph, twins: Twins, tensors: Iterable[int]) -> Op | None:
     return min(ops, key=graph.order.__getitem__, default=None)
 
 
-def explain_origin(graph: Graph, twins: Twins, op: Op, lines: Lines) -> Culprit:
+def explain_origin(graph: Graph, twins: Twins, op: Op, locator: SourceLocator) -> Culprit:
     result = next(tensor for tensor in op.outputs if is_unexpected(tensor, twins))
     twin = twins.get(result.id)
     operands = graph.operands(op)
@@ -54,7 +54,7 @@ def explain_origin(graph: Graph, twins: Twins, op: Op, lines: Lines) -> Culprit:
                 return graph.blame(op, causes.CONSTANT_OVERFLOW, f"with a huge constant, {became}")
             return graph.blame(op, causes.VALUE_OVERFLOW, f"{op.name} overflows: {became}")
     if lost is not None:
-        evidence = f"{op.name} makes {made}, because {describe_epsilon(lost, lines)}."
+        evidence = f"{op.name} makes {made}, because {describe_epsilon(lost, locator)}."
         return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
     if any(_lost_to_zero(operand, twins) for operand in operands):
         evidence = f"{op.name} makes {made} from a value that was rounded to 0, unlike float32's."
@@ -82,10 +82,10 @@ def lost_epsilon(graph: Graph, op: Op) -> Op | None:
     return None
 
 
-def describe_epsilon(constant: Op, lines: Lines) -> str:
+def describe_epsilon(constant: Op, locator: SourceLocator) -> str:
     held = constant.outputs[0]
     return (
-        f"the constant {_given(constant):.9g} at {lines.short(constant.frames)} is "
+        f"the constant {_given(constant):.9g} at {locator.short(constant.frames)} is "
         f"{held.sample[0]:g} in {held.dtype}"
     )
 

@@ -11,9 +11,9 @@ from conformance.backends.protocol import VARIABLE
 from conformance.backends.trace import Op, Snapshot
 from conformance.diagnosis import non_finite
 from conformance.diagnosis.graph import Culprit, Graph
-from conformance.diagnosis.lines import Lines
-from conformance.engine.bench import Bench
-from conformance.engine.trials import Trial, in_float32, perturbed
+from conformance.diagnosis.locations import SourceLocator
+from conformance.execution.invocations import Invocation, in_float32, perturbed
+from conformance.execution.session import TargetSession
 from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import finite_entries, output_parts, rms
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
@@ -24,23 +24,25 @@ _LOOP_LENGTH = 8
 _ABSORPTION = 8.0
 
 
-def explain_numbers(trial: Trial, name: str, bench: Bench, lines: Lines) -> Culprit | None:
-    graph = Graph(bench, trial, lines)
+def explain_numbers(
+    invocation: Invocation, name: str, session: TargetSession, locator: SourceLocator
+) -> Culprit | None:
+    graph = Graph(session, invocation, locator)
     if name not in graph.trace.results:
-        return _explain_lost_gradient(graph, Graph(bench, in_float32(trial.call), lines))
+        return _explain_lost_gradient(graph, Graph(session, in_float32(invocation.call), locator))
     # The twin takes the same loss scale, so that the backward passes can be compared.
-    scale = trial.call.loss_scale or 1.0
-    reference = Graph(bench, in_float32(trial.call, scale), lines)
+    scale = invocation.call.loss_scale or 1.0
+    reference = Graph(session, in_float32(invocation.call, scale), locator)
     twins = graph.twins(reference)
     result = graph.trace.results[name]
     origin = non_finite.origin_of(graph, twins, [result])
     if origin is not None:
-        return non_finite.explain_origin(graph, twins, origin, lines)
-    policy = trial.setup.policy
-    shaken = in_float32(perturbed(trial.call, policy, bench.seed("diagnosis")).call, scale)
-    errors = _Errors(graph, twins, graph.twins(Graph(bench, shaken, lines)), policy)
+        return non_finite.explain_origin(graph, twins, origin, locator)
+    policy = invocation.setup.policy
+    shaken = in_float32(perturbed(invocation.call, policy, session.seed("diagnosis")).call, scale)
+    errors = _Errors(graph, twins, graph.twins(Graph(session, shaken, locator)), policy)
     trail = errors.trail(result)
-    return _explain_error(graph, errors, trail, lines) if trail else None
+    return _explain_error(graph, errors, trail, locator) if trail else None
 
 
 class _Errors:
@@ -94,18 +96,20 @@ class _Errors:
         return sorted(placed, key=self.graph.order.__getitem__)
 
 
-def _explain_error(graph: Graph, errors: _Errors, trail: list[Op], lines: Lines) -> Culprit:
+def _explain_error(
+    graph: Graph, errors: _Errors, trail: list[Op], locator: SourceLocator
+) -> Culprit:
     op = trail[0]
     origin = non_finite.origin_of(graph, errors.twins, op.inputs)
     if origin is not None:
-        culprit = non_finite.explain_origin(graph, errors.twins, origin, lines)
+        culprit = non_finite.explain_origin(graph, errors.twins, origin, locator)
         return culprit._replace(evidence=f"{culprit.evidence} {op.name} then hides it.")
     result = max(op.outputs, key=lambda tensor: errors.excess(tensor) or 0)
     error, budget = errors.measure(result) or (0.0, 0.0)
     leaves = f"the error leaves its budget at {op.name} ({error:.2%} against {budget:.2%})"
     twin = errors.twins.get(result.id)
     if op.name == "Const" and not result.sample.any():
-        evidence = f"{non_finite.describe_epsilon(op, lines)}."
+        evidence = f"{non_finite.describe_epsilon(op, locator)}."
         return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
     if twin is not None and result.dtype == "float16" and _is_tiny(twin, errors):
         evidence = f"{op.name} gives values near {rms(twin.sample):.1g}, too small for float16."
@@ -116,12 +120,12 @@ def _explain_error(graph: Graph, errors: _Errors, trail: list[Op], lines: Lines)
     blamed = _inexact_integers(graph, history) or _running_total(graph, history)
     if blamed is not None:
         evidence = (
-            f"{blamed[1]}. It first shows in {op.name}, at {lines.short(graph.site(op).frames)}."
+            f"{blamed[1]}. It first shows in {op.name}, at {locator.short(graph.site(op).frames)}."
         )
         return graph.blame(blamed[0], causes.LOST_PRECISION, evidence)
     lost = non_finite.lost_epsilon(graph, op)
     if lost is not None and error > 0.5:
-        evidence = f"{leaves}, and {non_finite.describe_epsilon(lost, lines)}."
+        evidence = f"{leaves}, and {non_finite.describe_epsilon(lost, locator)}."
         return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
     # If float32 takes the same steps to get here, only rounding can be at work.
     steps = [step for step in history[:_SAME_STEPS] if step.name not in ("Cast", "Const")]
@@ -179,13 +183,15 @@ def _explain_lost_gradient(graph: Graph, reference: Graph) -> Culprit | None:
     return None
 
 
-def explain_rounded_write(trial: Trial, name: str, bench: Bench, lines: Lines) -> Culprit | None:
-    variables = bench.instance(trial.setup).state().variables
+def explain_rounded_write(
+    invocation: Invocation, name: str, session: TargetSession, locator: SourceLocator
+) -> Culprit | None:
+    variables = session.instance(invocation.setup).state().variables
     named = [v for v in variables if VARIABLE + v.name == name]
     if any(v.dtype in SIXTEEN_BIT for v in named):
         return None  # it is wrong where it is made, not where it is written
-    graph = Graph(bench, trial, lines)
-    precision = format_of(trial.setup.policy)
+    graph = Graph(session, invocation, locator)
+    precision = format_of(invocation.setup.policy)
     for op in graph.trace.ops:
         if op.name.startswith("Assign") and graph.line(op):
             written = [

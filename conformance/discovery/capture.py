@@ -13,16 +13,16 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
-from conformance.backends.models import blueprints, calls
-from conformance.backends.models.anatomy import is_stock
-from conformance.backends.models.calls import Arguments, Placeholder, Unrecordable
-from conformance.backends.models.fingerprints import fingerprint
-from conformance.backends.models.watching import Constructions, watching_calls
+from conformance.core.packages import distribution_of
+from conformance.core.targets import Target
+from conformance.core.trees import map_leaves
+from conformance.core.wording import describe_error
 from conformance.discovery.recordings import peak, target_of
-from conformance.packages import distribution_of
-from conformance.targets import Target
-from conformance.trees import map_leaves
-from conformance.wording import describe_error
+from conformance.models import blueprints, calls
+from conformance.models.anatomy import is_stock
+from conformance.models.calls import Arguments, Placeholder, Unrecordable
+from conformance.models.fingerprints import fingerprint
+from conformance.models.watching import Constructions, watching_calls
 
 _TEST_MODULE = re.compile(r"(^|\.)(test_\w*|\w*_test|conftest|tests?|__main__)($|\.)")
 _MAGNITUDE_STEP = 16.0

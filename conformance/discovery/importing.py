@@ -5,8 +5,8 @@ from __future__ import annotations
 import importlib
 from types import ModuleType
 
-from conformance.discovery.messages import summary
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
+from conformance.core.wording import summary
 
 
 def import_named(name: str) -> ModuleType:

@@ -7,14 +7,14 @@ from typing import Any, Callable, Mapping
 
 import numpy as np
 
-from conformance.backends.models import calls
-from conformance.backends.models.calls import Arguments, Placeholder, Unrecordable
-from conformance.backends.models.tensors import as_tensors
+from conformance.core.policies import FLOAT32
+from conformance.core.specs import floats, ints, mask
+from conformance.core.targets import Target
+from conformance.core.trees import map_leaves
+from conformance.models import calls
+from conformance.models.calls import Arguments, Placeholder, Unrecordable
+from conformance.models.tensors import as_tensors
 from conformance.numerics import Array
-from conformance.specs import floats, ints, mask
-from conformance.targets import Target
-from conformance.trees import map_leaves
-from conformance.vocabulary import FLOAT32
 
 _UNKNOWN_SIZE = 8
 _AS_SUPPLIED = (FLOAT32, "that is how they reach it in the model")

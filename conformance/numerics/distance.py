@@ -9,8 +9,7 @@ from typing import Iterator, Mapping
 import numpy as np
 
 from conformance.numerics import Array
-from conformance.numerics.blocks import blocks
-from conformance.numerics.formats import Format
+from conformance.numerics.formats import Format, blocks
 
 # Masked entries start near -1e4, the smallest constant in common use, and stand far above the rest.
 _MASK_MAGNITUDE = 9e3

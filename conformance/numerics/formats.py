@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Callable, Iterator
 
 import numpy as np
 
+from conformance.core.policies import POLICY
 from conformance.numerics import Array
-from conformance.numerics.blocks import map_blocks
-from conformance.vocabulary import compute_dtype
 
 SIXTEEN_BIT = ("float16", "bfloat16")
 
@@ -52,11 +52,29 @@ class Format:
 
 
 _FORMATS = {
-    "float16": Format("float16", 11, 65504.0, 2.0**-14),
-    "bfloat16": Format("bfloat16", 8, 3.3895313892515355e38, 2.0**-126),
-    "float32": Format("float32", 24, 3.4028234663852886e38, 2.0**-126),
+    name: Format(p.compute_dtype, p.significand_bits, p.largest, p.smallest_normal)
+    for p in POLICY.values()
+    for name in (p.name, p.compute_dtype)
 }
 
 
 def format_of(policy_or_dtype: str) -> Format:
-    return _FORMATS[compute_dtype(policy_or_dtype)]
+    return _FORMATS[policy_or_dtype]
+
+
+_BLOCK = 2**16
+
+
+def blocks(size: int) -> Iterator[slice]:
+    return (slice(start, start + _BLOCK) for start in range(0, size, _BLOCK))
+
+
+def map_blocks(change: Callable[[Array], Array], values: Array) -> Array:
+    """For an elementwise `change` that keeps the dtype."""
+    if np.size(values) <= _BLOCK:
+        return change(values)
+    flat = values.reshape(-1)
+    result = np.empty_like(flat)
+    for block in blocks(flat.size):
+        result[block] = change(flat[block])
+    return result.reshape(values.shape)

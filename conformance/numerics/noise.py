@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -91,3 +93,24 @@ class NoisePool:
             drawn = source.draw(distribution, values[place].shape)
             values[place] = source.adapt(distribution, drawn, dtype)
         return values
+
+
+_LARGEST_KEPT = 2**18
+
+
+def projection(index: int, shape: tuple[int, ...]) -> Array:
+    """Multiples of 1/16 over a power of two, which 16 bits hold exactly.
+
+    A plain sum has no gradient through a softmax or a normalization. Mostly positive weights
+    still make the long sums that a real loss makes.
+    """
+    return (_kept if math.prod(shape) <= _LARGEST_KEPT else _drawn)(index, shape)
+
+
+def _drawn(index: int, shape: tuple[int, ...]) -> Array:
+    size = max(math.prod(shape), 1)
+    steps = np.random.RandomState(index).randint(-8, 25, shape) if size > 1 else np.full(shape, 16)
+    return np.asarray(steps / (16 * 2.0 ** (3 + round(math.log2(size) / 2))), "float32")
+
+
+_kept = functools.lru_cache(maxsize=32)(_drawn)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generator
 
 import pytest
 
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
 from conformance.plugin import options
 from conformance.plugin.messages import MESSAGE
 

@@ -11,18 +11,18 @@ from typing import Any, Generator, Iterator
 
 import pytest
 
-from conformance.backends.models.calls import Unrecordable
 from conformance.backends.selection import load_keras
-from conformance.diagnosis.reproducers.commands import capture_command, with_command
+from conformance.core.errors import ConformanceError
+from conformance.core.packages import version_of
+from conformance.core.policies import FLOAT32
 from conformance.discovery.capture import Capture, Recording
-from conformance.engine.runner import Runner
-from conformance.errors import ConformanceError
-from conformance.packages import version_of
+from conformance.models.calls import Unrecordable
 from conformance.plugin.announcing import OUTPUT, Announcer
 from conformance.plugin.options import Options
+from conformance.reproducers.commands import capture_command, with_command
 from conformance.results.cells import ERROR, Cell
 from conformance.results.storage import cell_to_json
-from conformance.vocabulary import FLOAT32
+from conformance.runner import Runner
 
 _NEEDS_THE_TEST = re.compile(r"it uses (conformance itself|a \w+ object, .* written out)")
 

@@ -8,11 +8,11 @@ from typing import Any, Callable, Sequence
 
 import pytest
 
-from conformance.cases import Case
-from conformance.errors import ConformanceError, declaration_error
-from conformance.packages import declared_library
+from conformance.core.cases import Case
+from conformance.core.errors import ConformanceError, declaration_error
+from conformance.core.packages import declared_library
+from conformance.core.targets import Target
 from conformance.plugin.options import Options
-from conformance.targets import Target
 
 PRETRAINED = "pretrained"
 _WORKER_TIMEOUT = 600.0

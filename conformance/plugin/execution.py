@@ -7,20 +7,20 @@ from typing import Any, Generator
 
 import pytest
 
-from conformance.cases import Case
+from conformance.core.cases import Case
+from conformance.core.errors import ConformanceError
+from conformance.core.packages import likely_library, version_of
+from conformance.core.settings import limit_memory
 from conformance.diagnosis import Audience
-from conformance.engine.runner import Runner
-from conformance.errors import ConformanceError
-from conformance.memory_limit import limit_memory
-from conformance.packages import likely_library, version_of
 from conformance.plugin.collection import Collector, case_of, limit_time
 from conformance.plugin.expectations import is_known, rule
+from conformance.plugin.memory import ThriftyWorker
 from conformance.plugin.messages import MESSAGE
 from conformance.plugin.options import Options
-from conformance.plugin.thrift import ThriftyWorker
 from conformance.results import causes
 from conformance.results.cells import ERROR, SKIP, Cell
 from conformance.results.storage import cell_to_json
+from conformance.runner import Runner
 
 
 class Executor:

@@ -10,10 +10,10 @@ from typing import Any, Mapping
 
 import pytest
 
-from conformance.errors import ConformanceError, require_choice, require_choices
-from conformance.memory_limit import require_usable_limit
-from conformance.settings import Settings
-from conformance.vocabulary import CHECKS, DEVICES, KERNELS, MODES, POLICIES, PROFILES
+from conformance.core.errors import ConformanceError, require_choice, require_choices
+from conformance.core.policies import POLICIES
+from conformance.core.settings import Settings, require_usable_limit
+from conformance.core.vocabulary import CHECKS, DEVICES, KERNELS, MODES, PROFILES
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,10 @@ from typing import Any
 
 import pytest
 
-from conformance.errors import ConformanceError
-from conformance.plugin import deaths
+from conformance.core.errors import ConformanceError
+from conformance.core.vocabulary import split_case_id
+from conformance.core.wording import first_of
+from conformance.plugin import worker_crashes
 from conformance.plugin.expectations import rule, settle
 from conformance.plugin.messages import MESSAGE, USAGE_ERROR
 from conformance.plugin.options import Options
@@ -20,8 +22,6 @@ from conformance.results.baseline import update_baseline
 from conformance.results.cells import Cell, display_order
 from conformance.results.document import Declared, Environment, Results
 from conformance.results.storage import cell_from_json, environment_from_json
-from conformance.vocabulary import split_case_id
-from conformance.wording import first_of
 
 
 class Recorder:
@@ -65,12 +65,13 @@ class Recorder:
         session: Any = self._config.pluginmanager.getplugin("dsession")
         if error is not None and hasattr(session.sched, "is_settled"):
             session.sched.is_settled = lambda crashed, other: bool(
-                crashed in self._pending and deaths.consequence(self._step(crashed, node), other)
+                crashed in self._pending
+                and worker_crashes.consequence(self._step(crashed, node), other)
             )
 
     def _step(self, nodeid: str, node: Any) -> Cell:
         pending, start, timeout = self._pending[nodeid]
-        step = deaths.cause_of_death(pending, node, time.monotonic() - start, timeout)
+        step = worker_crashes.cause_of_death(pending, node, time.monotonic() - start, timeout)
         self._pending[nodeid] = (step, start, timeout)
         return step
 
@@ -81,11 +82,11 @@ class Recorder:
         step = self._step(crashitem, report.node)
         # xdist gives up after a few deaths. One that has been put down to a target is no reason to.
         self._config.pluginmanager.getplugin("dsession")._failed_nodes_count -= 1
-        settle(report, rule(deaths.consequence(step, crashitem) or step, self._options))
+        settle(report, rule(worker_crashes.consequence(step, crashitem) or step, self._options))
         for nodeid in getattr(sched, "settled", ()):
             settled = pytest.TestReport(nodeid, report.location, {}, "failed", None, "call")
             settled.node = report.node  # type: ignore[attr-defined]
-            settle(settled, rule(deaths.consequence(step, nodeid) or step, self._options))
+            settle(settled, rule(worker_crashes.consequence(step, nodeid) or step, self._options))
             self._config.hook.pytest_runtest_logreport(report=settled)
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Callable
 
 from xdist.scheduler import LoadScopeScheduling
 
-from conformance.vocabulary import split_case_id
+from conformance.core.vocabulary import split_case_id
 
 
 def case_in(nodeid: str) -> tuple[str, str, str, str] | None:

@@ -11,11 +11,11 @@ from urllib.parse import urlencode
 
 import anybadge
 
-from conformance.files import slug
+from conformance.core.files import slug
+from conformance.core.policies import POLICIES
 from conformance.results.history import History
 from conformance.results.libraries import Library
 from conformance.results.scores import NO_DATA, Score
-from conformance.vocabulary import POLICIES
 
 # shields.io's colour names, in shades dark enough for white text.
 _SHADES = {

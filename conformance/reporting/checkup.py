@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Sequence
 
-from conformance.files import write_atomically
+from conformance.core.files import write_atomically
 from conformance.reporting import notebook, terminal
 from conformance.reporting.answering import answers_as_markdown, answers_as_text
 from conformance.reporting.directory import write_report

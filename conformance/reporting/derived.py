@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Mapping
 
-from conformance.files import write_atomically
+from conformance.core.files import write_atomically
 
 
 def write_derived(directory: Path, files: Mapping[str, str]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
 from conformance.reporting.bug_report import bug_report
 from conformance.reporting.derived import write_derived
 from conformance.reporting.markdown import matrix_markdown

@@ -6,11 +6,12 @@ import functools
 import textwrap
 from typing import Iterator, Sequence
 
+from conformance.core.policies import POLICIES
+from conformance.core.vocabulary import CHECKS
+from conformance.core.wording import first_of
 from conformance.reporting.escaping import printable
 from conformance.results.cells import ERROR, FAIL, WARN, Cell, Workaround
 from conformance.results.findings import Finding
-from conformance.vocabulary import CHECKS, POLICIES
-from conformance.wording import first_of
 
 _VERBS = {FAIL: "fails", ERROR: "has no verdict", WARN: "has a warning"}
 _LABEL_WIDTH = 12

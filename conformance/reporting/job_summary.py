@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Iterable, Iterator
 
+from conformance.core.policies import POLICIES
 from conformance.reporting.escaping import markdown_text
 from conformance.reporting.explanation import first_few
 from conformance.results.cells import WARN, Cell
 from conformance.results.document import Results
 from conformance.results.findings import Finding, group_findings
 from conformance.results.scores import Score, score_libraries
-from conformance.vocabulary import POLICIES
 
 UNEXPECTED, KNOWN, WARNINGS = "Unexpected", "In the baseline", "Warnings"
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from conformance.core.policies import POLICIES
+from conformance.core.vocabulary import EAGER
 from conformance.results.cells import ERROR, FAIL, WARN, Cell, display_order, verdict
 from conformance.results.document import Environment, Results
-from conformance.vocabulary import EAGER, POLICIES
 
 
 class Entry(NamedTuple):

@@ -8,7 +8,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Iterable, Sequence
 
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
 from conformance.reporting.badges import Badge, badge_files, list_badges
 from conformance.reporting.changes import diff_as_markdown
 from conformance.reporting.derived import write_derived

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterable, Mapping
 
-from conformance.errors import ConformanceError
-from conformance.files import write_atomically
+from conformance.core.errors import ConformanceError
+from conformance.core.files import write_atomically
+from conformance.core.policies import MIXED_POLICIES
+from conformance.core.vocabulary import CHECKS, case_id, split_case_id
 from conformance.results import causes
 from conformance.results.cells import COMPATIBLE, FAIL, Cell
-from conformance.vocabulary import CHECKS, MIXED_POLICIES, case_id, split_case_id
 
 if sys.version_info >= (3, 11):
     import tomllib

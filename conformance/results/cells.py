@@ -6,7 +6,8 @@ import functools
 from dataclasses import dataclass, field
 from typing import Any, Iterable, Mapping, NamedTuple
 
-from conformance.vocabulary import CHECKS, EAGER, MODES, POLICIES, case_id
+from conformance.core.policies import POLICIES
+from conformance.core.vocabulary import CHECKS, EAGER, MODES, case_id
 
 PASS, WARN, FAIL, ERROR, SKIP = "pass", "warn", "fail", "error", "skip"
 STATUSES = (FAIL, ERROR, WARN, PASS, SKIP)  # worst first

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Mapping
 
+from conformance.core.policies import POLICIES
+from conformance.core.vocabulary import CHECKS, EAGER
 from conformance.results.cells import Cell
-from conformance.vocabulary import CHECKS, EAGER, POLICIES
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Iterable
 
-from conformance.files import slug
+from conformance.core.files import slug
 from conformance.results import causes
 from conformance.results.cells import BROKEN, STATUSES, WARN, Cell, check_rank, display_order
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from conformance.errors import ConformanceError
-from conformance.files import write_atomically
+from conformance.core.errors import ConformanceError
+from conformance.core.files import write_atomically
 from conformance.results.cells import FAIL, STATUSES
 from conformance.results.comparison import VersionChange, version_changes, versions
 from conformance.results.document import Results

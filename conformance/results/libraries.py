@@ -8,10 +8,10 @@ from typing import Iterable, Mapping, Sequence
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from conformance.core.policies import POLICIES
 from conformance.results.document import Results
 from conformance.results.history import History
 from conformance.results.scores import NO_DATA, Score, combine_scores, score_libraries
-from conformance.vocabulary import POLICIES
 
 _ByPolicy = Mapping[str, Score]
 _UNKNOWN_RELEASE = Version("0.dev0")

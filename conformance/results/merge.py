@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
 from conformance.results.cells import Cell, CellKey, display_order
 from conformance.results.comparison import outcome, versions
 from conformance.results.document import Declared, Environment, Results

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Iterable, Mapping
 
+from conformance.core.policies import POLICIES
 from conformance.results.cells import COMPATIBLE, FAIL, SKIP, STATUSES, Cell
 from conformance.results.document import Results
-from conformance.vocabulary import POLICIES
 
 NOT_RUN = "not run"
 VERDICTS = (*STATUSES, NOT_RUN)  # worst first

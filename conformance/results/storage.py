@@ -9,8 +9,10 @@ from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from typing import Any, Mapping, TypeVar
 
-from conformance.errors import ConformanceError
-from conformance.files import write_atomically
+from conformance.core.errors import ConformanceError
+from conformance.core.files import write_atomically
+from conformance.core.policies import POLICIES
+from conformance.core.vocabulary import MODES
 from conformance.results.cells import (
     STATUSES,
     Cell,
@@ -20,7 +22,6 @@ from conformance.results.cells import (
     display_order,
 )
 from conformance.results.document import Declared, Environment, Results
-from conformance.vocabulary import MODES, POLICIES
 
 SCHEMA = 1
 FILE_NAME = "results.json"

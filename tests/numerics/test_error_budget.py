@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from conformance.numerics.budget import MULTIPLE, Budget
+from conformance.numerics.budget import MULTIPLE, Budget, gradient_parts
 from conformance.numerics.distance import newly_non_finite, output_parts
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
-from conformance.numerics.gradients import gradient_parts
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=50)
 formats = st.sampled_from(SIXTEEN_BIT).map(format_of)

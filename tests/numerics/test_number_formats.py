@@ -6,8 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from conformance.numerics.distance import rms
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
-from conformance.numerics.noise import Noise, NoiseSource
-from conformance.numerics.projection import projection
+from conformance.numerics.noise import Noise, NoiseSource, projection
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=50)
 formats = st.sampled_from(SIXTEEN_BIT).map(format_of)

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from conformance.results.document import Declared
-from tests.results.samples import F16, MARKUP, run, skipped, target
+from tests.support.samples import F16, MARKUP, run, skipped, target
 
 GREEN = ("100% compatible", "brightgreen")
 NO_DATA = ("no data", "lightgrey")

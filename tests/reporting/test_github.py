@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from conformance.reporting.escaping import markdown_text
 from conformance.reporting.github import publish
 from conformance.results.cells import Location
-from tests.results.samples import MARKUP, OVERFLOW, run, target
+from tests.support.samples import MARKUP, OVERFLOW, run, target
 
 MIB = 1024 * 1024
 GITHUB_MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

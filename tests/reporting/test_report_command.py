@@ -7,7 +7,7 @@ import pytest
 
 from conformance.cli import main
 from conformance.results.storage import read_results
-from tests.results.samples import OVERFLOW, run, saved, target
+from tests.support.samples import OVERFLOW, run, saved, target
 
 GOOD, BAD = run(target("A")), run(target("A", **OVERFLOW), packages={"lib": "1.1"})
 

@@ -14,7 +14,7 @@ from conformance.results.cells import Location, Reproducer, Workaround
 from conformance.results.document import Declared
 from conformance.results.storage import read_results
 from tests.reporting import site_browser
-from tests.results.samples import F16, MARKUP, OVERFLOW, run, skipped, target
+from tests.support.samples import F16, MARKUP, OVERFLOW, run, skipped, target
 
 pytestmark = pytest.mark.xdist_group("browser")
 PUBLISHED = Path(__file__).parents[2] / "reports" / "tf214"

@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 
 from conformance.reporting.terminal import render
-from tests.results.samples import MARKUP, OVERFLOW, run, target
+from tests.support.samples import MARKUP, OVERFLOW, run, target
 
 RESULTS = run(target("Dense"), target("Mask", **OVERFLOW))
 

@@ -2,10 +2,10 @@ import codecs
 
 import pytest
 
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
 from conformance.results.baseline import KnownFailure, read_baseline, update_baseline
 from conformance.results.cells import Cell
-from tests.results.samples import F16, MARKUP, OVERFLOW, skipped, target
+from tests.support.samples import F16, MARKUP, OVERFLOW, skipped, target
 
 CLEAN = '''\
 schema = 1

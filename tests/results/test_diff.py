@@ -4,7 +4,7 @@ import pytest
 
 from conformance.cli import main
 from conformance.results.diff import diff_environments, diff_results
-from tests.results.samples import MARKUP, OVERFLOW, run, saved, skipped, target
+from tests.support.samples import MARKUP, OVERFLOW, run, saved, skipped, target
 
 KINDS = ("regressions", "fixes", "other_changes", "new_cells", "lost_cells")
 

@@ -1,8 +1,8 @@
 import pytest
 
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
 from conformance.results.history import History, read_history, record, write_history
-from tests.results.samples import F16, MARKUP, run, target
+from tests.support.samples import F16, MARKUP, run, target
 
 
 def history_of(*runs):

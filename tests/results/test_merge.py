@@ -3,11 +3,11 @@ from itertools import permutations
 
 import pytest
 
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
 from conformance.results.document import Declared
 from conformance.results.merge import Shard, merge, read_environments
 from conformance.results.storage import results_to_json
-from tests.results.samples import OVERFLOW, run, saved, target
+from tests.support.samples import OVERFLOW, run, saved, target
 
 TARGETS = {"A": target("A", **OVERFLOW), "B": target("B"), "C": target("C", library="other")}
 VERSIONS = {"lib": "1.0", "other": "2.0"}

@@ -6,10 +6,10 @@ import jsonschema
 import numpy as np
 import pytest
 
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
 from conformance.results import storage
 from conformance.results.cells import display_order
-from tests.results.samples import MARKUP, OVERFLOW, run, saved, target
+from tests.support.samples import MARKUP, OVERFLOW, run, saved, target
 
 SCHEMA = json.loads(Path(storage.__file__).with_name("schema.json").read_text())
 SMALLEST = {

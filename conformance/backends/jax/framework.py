@@ -11,16 +11,16 @@ import jax.numpy as jnp
 import keras
 import numpy as np
 
-from conformance.backends import devices, parts
+from conformance.backends import devices, interfaces
+from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.jax import arithmetic, hooks, randomness, tensors
 from conformance.backends.jax.tracer import Tracer
 from conformance.backends.observer import Observer
-from conformance.backends.parts import Forward, Program, Tensors
-from conformance.backends.protocol import TargetRaised
+from conformance.backends.protocol import Stage, TargetRaised
 from conformance.backends.recorder import Recorder
-from conformance.numerics.projection import projection
-from conformance.settings import Settings
-from conformance.vocabulary import EAGER, GRAPH, XLA
+from conformance.core.settings import Settings
+from conformance.core.vocabulary import EAGER, GRAPH, XLA
+from conformance.numerics.noise import projection
 
 _FILTERING = "jax_traceback_filtering"
 _KEPT_EXECUTABLES = 16
@@ -37,7 +37,7 @@ class Framework:
     }
     observes_ops = True
     notes: Sequence[str] = ()
-    replicas: parts.Replicas | None = None
+    replicas: interfaces.Replicas | None = None
 
     def __init__(self, settings: Settings) -> None:
         devices.refuse_replicas(settings.replicas, "JAX")
@@ -68,7 +68,7 @@ class Framework:
         with ExitStack() as stack:
             # Op by op, so that no trace from another policy is reused.
             stack.enter_context(jax.disable_jit(observer.mode == EAGER))
-            if observer.mode != EAGER and observer.stage == "in fit()":
+            if observer.mode != EAGER and observer.stage is Stage.FIT:
                 stack.enter_context(hooks.traced_afresh())
             stack.enter_context(arithmetic.watching(observer, self.widens))
             stack.enter_context(randomness.sharing(observer))

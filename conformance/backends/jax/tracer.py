@@ -17,6 +17,7 @@ from conformance.backends.jax import hooks
 from conformance.backends.jax.tensors import is_numeric, to_numpy
 from conformance.backends.observer import Observer
 from conformance.backends.patching import patched
+from conformance.backends.protocol import Stage
 from conformance.backends.recorder import Recorder
 from conformance.backends.trace import Frame, Op, Snapshot
 
@@ -86,7 +87,7 @@ class Tracer:
 
     def _record(self, op: Any, arguments: Any, results: list[Any]) -> None:
         trace, written = self._recorder.trace, hooks.recorded_frames()
-        is_backward = self._observer.stage == "in the backward pass"
+        is_backward = self._observer.stage is Stage.BACKWARD
         forward = self._forward.get(_key(written)) if is_backward else None
         if is_backward:
             trace.gradient_of = forward or trace.gradient_of

@@ -7,18 +7,15 @@ from typing import Any, ContextManager, Iterator, Sequence
 
 import tensorflow as tf
 
-from conformance.backends import parts
+from conformance.backends import interfaces
 from conformance.backends.keras2 import hooks, installations, structure, training
-from conformance.backends.keras2.scripts import Keras2Scribe
 from conformance.backends.observer import Observer
-from conformance.backends.scripting import Scribe
 from conformance.numerics import Array
 
 
 class Api:
     keras: Any = tf.keras
     modules: Sequence[str] = ("keras", "tf_keras")
-    scribe: Scribe = Keras2Scribe()
     casts_every_argument = False
     builds_functional = False
 
@@ -72,8 +69,10 @@ class Api:
 
     def optimizer(
         self, learning_rate: float, scaled: bool, variables: list[Any]
-    ) -> parts.Optimizer:
+    ) -> interfaces.Optimizer:
         return training.Optimizer(learning_rate, scaled, variables)
 
-    def compile(self, model: Any, learning_rate: float, loss: Any, mode: str) -> parts.StepWatcher:
+    def compile(
+        self, model: Any, learning_rate: float, loss: Any, mode: str
+    ) -> interfaces.StepWatcher:
         return training.compiled(model, learning_rate, loss, mode)

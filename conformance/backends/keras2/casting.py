@@ -10,8 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from conformance.backends.keras2 import hooks
-from conformance.backends.wrapping.casts import Casts
-from conformance.vocabulary import FLOAT32
+from conformance.core.policies import FLOAT32
+from conformance.precision.casts import Casts
 
 
 class Float32Scope:

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
 
 _PRIVATE = "tensorflow.python.keras"
 _LAYER_MODULES = ("keras.layers", "tf_keras.layers", f"{_PRIVATE}.engine.base_layer")

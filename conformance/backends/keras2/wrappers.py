@@ -9,10 +9,10 @@ import tensorflow as tf
 from conformance.backends.keras2 import hooks, structure
 from conformance.backends.keras2.casting import Float32Scope, Keras2Casts
 from conformance.backends.tensorflow.proxy import ModuleProxy
-from conformance.backends.wrapping.interception import Around, Function, intercept
-from conformance.backends.wrapping.wrappers import Wrappers
+from conformance.core.policies import FLOAT32
 from conformance.numerics.formats import SIXTEEN_BIT
-from conformance.vocabulary import FLOAT32
+from conformance.precision.interception import Around, Function, intercept
+from conformance.precision.wrappers import Wrappers
 
 
 class Keras2Wrappers(Wrappers):

@@ -9,12 +9,10 @@ from typing import Any, ContextManager, Iterator, Sequence
 import keras
 import numpy as np
 
-from conformance.backends import parts
+from conformance.backends import interfaces
 from conformance.backends.keras3 import hooks, structure, training
-from conformance.backends.keras3.scripts import Keras3Scribe
 from conformance.backends.observer import Observer
-from conformance.backends.scripting import Scribe
-from conformance.errors import ConformanceError
+from conformance.core.errors import ConformanceError
 from conformance.numerics import Array
 
 _OTHER_LAYER_MODULES = ("tf_keras.layers", "tensorflow.python.keras.engine.base_layer")
@@ -24,7 +22,6 @@ _SEEDS = 2**29  # two of them still add up within int32
 class Api:
     keras: Any = keras
     modules: Sequence[str] = ("keras", "optree", "ml_dtypes")
-    scribe: Scribe = Keras3Scribe()
     casts_every_argument = True
     builds_functional = True
 
@@ -96,8 +93,10 @@ class Api:
 
     def optimizer(
         self, learning_rate: float, scaled: bool, variables: list[Any]
-    ) -> parts.Optimizer:
+    ) -> interfaces.Optimizer:
         return training.Optimizer(learning_rate, scaled, variables)
 
-    def compile(self, model: Any, learning_rate: float, loss: Any, mode: str) -> parts.StepWatcher:
+    def compile(
+        self, model: Any, learning_rate: float, loss: Any, mode: str
+    ) -> interfaces.StepWatcher:
         return training.compiled(model, learning_rate, loss, mode)

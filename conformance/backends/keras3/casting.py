@@ -11,10 +11,10 @@ import keras
 import numpy as np
 
 from conformance.backends.keras3 import hooks
-from conformance.backends.models.tensors import dtype_of
-from conformance.backends.wrapping.casts import Casts
+from conformance.core.policies import FLOAT32
+from conformance.models.tensors import dtype_of
 from conformance.numerics.formats import SIXTEEN_BIT
-from conformance.vocabulary import FLOAT32
+from conformance.precision.casts import Casts
 
 _ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
 _TF_VARIABLE = (sys.modules["tensorflow"].Variable,) if _ON_TENSORFLOW else ()

@@ -13,8 +13,8 @@ from keras.src.layers.layer import CallContext
 from keras.src.ops.function import Function
 
 from conformance.backends.patching import patched
+from conformance.core.policies import FLOAT32
 from conformance.numerics.formats import SIXTEEN_BIT
-from conformance.vocabulary import FLOAT32
 
 
 @contextmanager

@@ -9,10 +9,10 @@ import keras
 
 from conformance.backends.keras3 import hooks, structure
 from conformance.backends.keras3.casting import Float32Scope, Keras3Casts, is_tensor
-from conformance.backends.wrapping.interception import Around, Proxy, intercept
-from conformance.backends.wrapping.wrappers import Wrappers
+from conformance.core.policies import FLOAT32
 from conformance.numerics.formats import SIXTEEN_BIT
-from conformance.vocabulary import FLOAT32
+from conformance.precision.interception import Around, Proxy, intercept
+from conformance.precision.wrappers import Wrappers
 
 _FRAMEWORK = keras.backend.backend()
 _TF_MODULE = (sys.modules["tensorflow"].Module,) if _FRAMEWORK == "tensorflow" else ()

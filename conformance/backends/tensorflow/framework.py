@@ -8,9 +8,9 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import tensorflow as tf
 
-from conformance.backends import devices, parts
+from conformance.backends import devices, interfaces
+from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.observer import Observer
-from conformance.backends.parts import Forward, Program, Tensors
 from conformance.backends.recorder import Recorder
 from conformance.backends.tensorflow import (
     failures,
@@ -22,9 +22,9 @@ from conformance.backends.tensorflow import (
 )
 from conformance.backends.tensorflow.ops import OpHandler
 from conformance.backends.tensorflow.tracer import Tracer
+from conformance.core.settings import Settings
+from conformance.core.vocabulary import EAGER, MODES, XLA
 from conformance.numerics.noise import Noise
-from conformance.settings import Settings
-from conformance.vocabulary import EAGER, MODES, XLA
 
 
 class Framework:
@@ -35,7 +35,9 @@ class Framework:
         if settings.replicas:
             placement.split_cpu(settings.replicas)
         self.device = devices.choose_device(settings.device, placement.present(), "TensorFlow")
-        self.replicas: parts.Replicas | None = placement.replicas_on(self.device, settings.replicas)
+        self.replicas: interfaces.Replicas | None = placement.replicas_on(
+            self.device, settings.replicas
+        )
         only_xla = "A TPU runs only what XLA has compiled." if self.device == "tpu" else None
         self.modes: Mapping[str, str | None] = {m: None if m == XLA else only_xla for m in MODES}
         self.widens = self.device == "cpu" and settings.kernels == "accelerator"

@@ -9,7 +9,7 @@ from typing import Any, Iterator, Sequence
 import tensorflow as tf
 
 from conformance.backends.observer import Node, Observer
-from conformance.backends.protocol import MissingKernel, Unavailable
+from conformance.backends.protocol import MissingKernel, Stage, Unavailable
 from conformance.backends.tensorflow import (
     arithmetic,
     graph_hooks,
@@ -21,7 +21,7 @@ from conformance.backends.tensorflow import (
 from conformance.backends.tensorflow.graph_hooks import AnyOp, GraphOp, source_frames
 from conformance.backends.tensorflow.hooks import EagerOp
 from conformance.backends.trace import Frame
-from conformance.vocabulary import XLA
+from conformance.core.vocabulary import XLA
 
 # Ops and dtypes that were seen to need nothing from us, and so keep the fast path.
 _plain: set[tuple[Any, ...]] = set()
@@ -69,7 +69,7 @@ class OpHandler:
     def _add(self, op: GraphOp) -> list[Any]:
         observer = self._observer
         observer.ops.add(op.name)
-        is_backward = observer.stage == "in the backward pass"
+        is_backward = observer.stage is Stage.BACKWARD
         frames, layers = (self._forward if is_backward else None) or self._place() or ((), [])
         inputs = tuple(x.name.partition(":")[0] for x in op.inputs)
         observer.nodes[op.node] = Node(op.name, inputs, op.narrows, frames, layers, observer.stage)

@@ -9,9 +9,9 @@ from typing import Any, Callable, ContextManager
 
 import tensorflow as tf
 
-from conformance.backends.parts import Program, Tensors
-from conformance.errors import ConformanceError
-from conformance.vocabulary import EAGER, XLA
+from conformance.backends.interfaces import Program, Tensors
+from conformance.core.errors import ConformanceError
+from conformance.core.vocabulary import EAGER, XLA
 
 
 def split_cpu(count: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from conformance.backends.wrapping.interception import Around, Proxy
+from conformance.precision.interception import Around, Proxy
 
 
 class ModuleProxy(Proxy, tf.Module):  # type: ignore[misc]

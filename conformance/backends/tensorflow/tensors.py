@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from conformance.backends.tensorflow import hooks, kernels
 from conformance.numerics import Array
-from conformance.numerics.projection import projection
+from conformance.numerics.noise import projection
 
 
 def to_numpy(tensor: Any) -> Array:

@@ -9,17 +9,17 @@ import keras
 import numpy as np
 import torch
 
-from conformance.backends import devices, parts
+from conformance.backends import devices, interfaces
+from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.observer import Observer
-from conformance.backends.parts import Forward, Program, Tensors
 from conformance.backends.protocol import TargetRaised, Unavailable
 from conformance.backends.recorder import Recorder
 from conformance.backends.torch import tensors
 from conformance.backends.torch.ops import OpHandler
 from conformance.backends.torch.tracer import Tracer
-from conformance.numerics.projection import projection
-from conformance.settings import Settings
-from conformance.vocabulary import EAGER, MODES
+from conformance.core.settings import Settings
+from conformance.core.vocabulary import EAGER, MODES
+from conformance.numerics.noise import projection
 
 _ONLY_EAGER = "Keras runs eagerly on torch, which has neither `tf.function` nor XLA."
 
@@ -30,7 +30,7 @@ class Framework:
     modes: Mapping[str, str | None] = {m: None if m == EAGER else _ONLY_EAGER for m in MODES}
     observes_ops = True
     notes: Sequence[str] = ()
-    replicas: parts.Replicas | None = None
+    replicas: interfaces.Replicas | None = None
 
     def __init__(self, settings: Settings) -> None:
         devices.refuse_replicas(settings.replicas, "torch")

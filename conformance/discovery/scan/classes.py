@@ -13,9 +13,9 @@ from importlib.machinery import ExtensionFileLoader
 from types import ModuleType
 from typing import Iterator, NamedTuple
 
+from conformance.core.errors import ConformanceError
+from conformance.core.wording import summary
 from conformance.discovery.importing import import_named
-from conformance.discovery.messages import summary
-from conformance.errors import ConformanceError
 
 _NOT_PUBLIC = re.compile(r"_.*|src|setup|conftest|tests?|testing|test_.*|.*_tests?|examples?")
 # What a suite file defines besides the classes.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Iterator, Mapping, NamedTuple
 
+from conformance.core.trees import leaves
 from conformance.discovery.scan import docstrings
 from conformance.discovery.scan.description import Parameter
 from conformance.discovery.scan.guesses import (
@@ -19,7 +20,6 @@ from conformance.discovery.scan.guesses import (
     indices,
     one_hot,
 )
-from conformance.trees import leaves
 
 LABELS = r"(.*_)?labels|y_true"  # class numbers, or one-hot rows
 # Values from 0 to 1 suit these whether the layer takes them as probabilities or not.

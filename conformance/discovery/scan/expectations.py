@@ -5,7 +5,7 @@ from __future__ import annotations
 from numbers import Real
 from typing import Any, NamedTuple, Sequence
 
-from conformance.trees import leaves
+from conformance.core.trees import leaves
 
 
 class Expectation(NamedTuple):

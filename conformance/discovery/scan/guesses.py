@@ -8,8 +8,8 @@ import textwrap
 from dataclasses import dataclass, field, replace
 from typing import Any, Iterator, Mapping, Tuple
 
-from conformance.trees import leaves, map_leaves
-from conformance.wording import call_text
+from conformance.core.trees import leaves, map_leaves
+from conformance.core.wording import call_text
 
 
 class Length(int):

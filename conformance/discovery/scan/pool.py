@@ -13,9 +13,9 @@ import time
 from contextlib import suppress
 from typing import Any, Callable, NamedTuple
 
+from conformance.core.errors import ConformanceError
 from conformance.discovery.scan.classes import LayerClass
 from conformance.discovery.scan.findings import Finding, Scan
-from conformance.errors import ConformanceError
 
 _CLASSES_WORTH_A_WORKER = 20  # each worker pays for importing the framework
 

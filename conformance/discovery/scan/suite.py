@@ -9,10 +9,10 @@ import shlex
 import textwrap
 from pathlib import Path
 
+from conformance.core.errors import ConformanceError
+from conformance.core.files import cannot_write, write_atomically
 from conformance.discovery.scan.findings import Finding, Scan
 from conformance.discovery.scan.guesses import LENGTH_SOURCE, LINE
-from conformance.errors import ConformanceError
-from conformance.files import cannot_write, write_atomically
 
 _SEAL = "# `conformance scan` replaces this file only while it matches this digest: "
 _HEADING = '''"""Targets that `conformance scan {module}` found.

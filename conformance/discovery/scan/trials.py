@@ -10,14 +10,14 @@ import numpy as np
 
 import conformance
 from conformance.backends.probing import Probe
-from conformance.batches import Batch, draw_batch
-from conformance.discovery.messages import cause_of, summary
+from conformance.core.wording import cause_of, summary
 from conformance.discovery.scan.description import Description
 from conformance.discovery.scan.expectations import Expectation, expectation_of
 from conformance.discovery.scan.guesses import LENGTH_SOURCE, Guess, Shape, indices
 from conformance.discovery.scan.leads import NOT_FINITE, READS_INDICES
 from conformance.discovery.scan.values import WIDTHS
 from conformance.numerics import Array
+from conformance.numerics.batches import Batch, draw_batch
 
 
 class Rejected(Exception):

@@ -11,15 +11,15 @@ from typing import Any, Callable
 
 from conformance.backends.probing import Probe
 from conformance.backends.selection import keras_import
-from conformance.discovery.messages import summary
+from conformance.core.errors import ConformanceError
+from conformance.core.settings import limit_memory
+from conformance.core.wording import summary
 from conformance.discovery.scan.classes import LayerClass, require_present, take_census
 from conformance.discovery.scan.description import describe
 from conformance.discovery.scan.guesses import Guess
 from conformance.discovery.scan.search import NotCovered, search
 from conformance.discovery.scan.trials import Trials
 from conformance.discovery.scan.variants import variants
-from conformance.errors import ConformanceError
-from conformance.memory_limit import limit_memory
 
 Send = Callable[..., None]
 

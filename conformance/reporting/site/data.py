@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Dict, Mapping, Sequence
 
-from conformance.files import slug
+from conformance.core.files import slug
+from conformance.core.vocabulary import CHECKS
 from conformance.reporting.bug_report import bug_report
 from conformance.reporting.escaping import one_line
 from conformance.results.cells import STATUSES, WARN, Cell, CellKey, display_order
@@ -13,7 +14,6 @@ from conformance.results.findings import Finding, group_findings
 from conformance.results.history import History
 from conformance.results.libraries import Library
 from conformance.results.storage import FILE_NAME, cell_to_json
-from conformance.vocabulary import CHECKS
 
 Json = Dict[str, Any]
 

@@ -1,1 +1,0 @@
-"""What `conformance.precision` does alike on each generation of Keras."""

@@ -1,0 +1,63 @@
+"""What a check returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Mapping
+
+from conformance.backends.trace import Frame
+from conformance.execution.invocations import Crash, Invocation
+from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
+
+if TYPE_CHECKING:
+    from conformance.execution.comparison import Deviation
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A verdict, and what diagnosis needs in order to explain it.
+
+    A check that knows the cause and the place sets `cause` and `frames`. Otherwise it points at
+    the `crash`, or at the `tensor` that is wrong in the `invocation`.
+    """
+
+    status: str
+    message: str = ""
+    measurements: Mapping[str, Any] = field(default_factory=dict)
+    cause: str | None = None
+    frames: tuple[Frame, ...] = ()
+    sublayer: str = ""
+    invocation: Invocation | None = None
+    tensor: str | None = None
+    crash: Crash | None = None
+    deviation: Deviation | None = None  # how far `tensor` is from float32's
+    op: str | None = None  # the one that has no kernel
+    is_unavailable: bool = False  # a skip that the checks which rest on it share
+
+
+def passed(message: str = "", **details: Any) -> Outcome:
+    return Outcome(PASS, message, **details)
+
+
+def warned(message: str, **details: Any) -> Outcome:
+    return Outcome(WARN, message, **details)
+
+
+def failed(message: str, **details: Any) -> Outcome:
+    return Outcome(FAIL, message, **details)
+
+
+def errored(message: str, cause: str, **details: Any) -> Outcome:
+    return Outcome(ERROR, message, cause=cause, **details)
+
+
+def skipped(reason: str) -> Outcome:
+    return Outcome(SKIP, reason)
+
+
+def unavailable(reason: str) -> Outcome:
+    return Outcome(SKIP, reason, is_unavailable=True)
+
+
+def crashed(crash: Crash) -> Outcome:
+    return failed(str(crash), invocation=crash.invocation, crash=crash)

@@ -1,0 +1,150 @@
+"""Vary magnitudes, zeros, masks and sizes, and report the range that is safe."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Mapping
+
+from conformance.backends.protocol import Run
+from conformance.checks.outcome import Outcome, crashed, passed, skipped
+from conformance.checks.parity import comparable_phases, has_gradients, judge_deviations
+from conformance.checks.soundness import is_sound
+from conformance.checks.stress.axes import (
+    Point,
+    axes_of,
+    describe,
+    is_resolved,
+    magnitude_at,
+    variation_at,
+)
+from conformance.checks.stress.search import Search
+from conformance.core.policies import FLOAT32, compute_dtype
+from conformance.core.vocabulary import EAGER
+from conformance.execution.comparison import Comparison
+from conformance.execution.invocations import REFERENCE, Crash, Setup, in_float32
+from conformance.execution.session import TargetSession
+from conformance.numerics.batches import AS_DECLARED, Variation
+from conformance.numerics.budget import gradient_sizes
+from conformance.numerics.distance import all_finite, beyond_range
+from conformance.numerics.formats import format_of
+from conformance.results.cells import FAIL, WARN
+
+_EXAMPLES = {"quick": 8, "default": 8, "nightly": 24}
+
+
+def declared_range_is_safe(session: TargetSession, policy: str) -> Outcome:
+    if policy == FLOAT32:
+        return skipped("float32 is the reference.")
+    precision = format_of(policy)
+    axes = axes_of(session.target, precision, with_sizes=session.mode == EAGER)
+    if not axes and axes_of(session.target, precision):
+        return skipped("Sizes are varied in eager mode alone, since each would be compiled anew.")
+    if not axes:
+        return skipped("Its inputs have no float spec, mask or free size to vary.")
+    if session.settings.profile == "quick":
+        axes = [axis.as_declared() for axis in axes]  # all that can be a `fail`
+    if not comparable_phases(session):
+        return skipped("It draws noise, which cannot be shared without the op hooks.")
+    outcomes: dict[Point, Outcome | None] = {}
+    declared = _declared_run(session, policy)
+
+    def breaks(point: Point) -> bool | None:
+        if not is_resolved(axes, point, precision):
+            return None
+        variation = variation_at(axes, point)
+        usual = _usual_gradients(declared, variation.scale, magnitude_at(axes, point))
+        outcome = outcomes[point] = _probe(session, policy, variation, point.draw, usual)
+        return None if outcome is None else outcome.status == FAIL
+
+    settings = session.settings
+    report = Search(axes, breaks, settings.stress_seed, _EXAMPLES[settings.profile]).run()
+    safe = f"{compute_dtype(policy)} is safe {report.summary}." if report.summary else ""
+    measurements: dict[str, Any] = {"ranges": report.ranges, "seed": settings.stress_seed}
+    if report.failing is None:
+        return passed(safe, measurements=measurements)
+    outcome = outcomes[report.failing]
+    assert outcome is not None
+    measurements["failing_input"] = where = describe(axes, report.failing)
+    place = "inside" if report.is_declared else "outside"
+    message = f"It breaks with {where}, {place} the declared inputs. {outcome.message} {safe}"
+    return replace(
+        outcome,
+        status=FAIL if report.is_declared else WARN,
+        message=message.strip(),
+        measurements=measurements,
+    )
+
+
+def _declared_run(session: TargetSession, policy: str) -> Run:
+    call = session.rounded_call(policy, comparable_phases(session)[-1], AS_DECLARED, 0)
+    scale = 1.0 if has_gradients(session, policy) else None
+    return session.run(in_float32(replace(call, loss_scale=scale)))
+
+
+def _usual_gradients(declared: Run, scale: float, magnitude: float) -> dict[str, float]:
+    """The sizes to expect. A gradient far below its own has vanished in float32 too.
+
+    Weights' gradients follow the inputs' magnitude. Those of the inputs may fall with small inputs,
+    and with the share of units that large ones leave unsaturated.
+    """
+    kinds = (
+        (declared.weight_gradients, magnitude),
+        (declared.input_gradients, min(scale, scale**-0.5)),
+    )
+    return {
+        name: factor * size
+        for gradients, factor in kinds
+        for name, size in gradient_sizes(gradients).items()
+    }
+
+
+def _probe(
+    session: TargetSession, policy: str, variation: Variation, draw: int, usual: Mapping[str, float]
+) -> Outcome | None:
+    """None outside the domain: where float32 breaks, or where no 16-bit layer could be right."""
+    phases = comparable_phases(session)
+    for training in phases:
+        gradients = training == phases[-1] and has_gradients(session, policy)
+        try:
+            comparison = Comparison(
+                session,
+                Setup(policy),
+                training,
+                gradients=gradients,
+                variation=variation,
+                draw=draw,
+                usual_gradients=usual,
+            )
+            if not _in_domain(session, comparison):
+                return None
+            outcome = _holds(session, comparison)
+        except Crash as crash:
+            blameless = crash.invocation.setup == REFERENCE or crash.raised.out_of_memory
+            return None if blameless else crashed(crash)
+        if outcome is None or outcome.status == FAIL:
+            return outcome
+    return passed()
+
+
+def _in_domain(session: TargetSession, comparison: Comparison) -> bool:
+    invocation, reference = comparison.invocation, comparison.reference
+    precision = format_of(invocation.setup.policy)
+    declared = session.plain_run(FLOAT32, invocation.call.training)[1].outputs
+    # An output that holds -inf as declared is masked on purpose.
+    masked = {name for name, values in declared.items() if not all_finite(values)}
+    outputs = [values for name, values in reference.outputs.items() if name not in masked]
+    inputs = [x.values for x in invocation.call.batch.inputs if x.continuous]
+    return all(map(all_finite, outputs)) and all(
+        all_finite(values) and not beyond_range(values, precision).any()
+        for values in (*inputs, *reference.gradients.values())
+    )
+
+
+def _holds(session: TargetSession, comparison: Comparison) -> Outcome | None:
+    invocation, run, reference = comparison.invocation, comparison.result, comparison.reference
+    sound = is_sound(session, invocation, run, reference)
+    if sound.status == FAIL:
+        return sound
+    if sound.status == WARN and session.outcomes["forward", invocation.setup.policy].status != WARN:
+        return None
+    return judge_deviations(session, comparison.deviations())

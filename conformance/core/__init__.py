@@ -1,0 +1,1 @@
+"""Targets, input specs, policies, errors and settings. Every other package builds on these."""

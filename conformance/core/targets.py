@@ -1,0 +1,191 @@
+"""What to check: a target, and the task that it should learn."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from dataclasses import dataclass
+from typing import Any, Callable, Mapping, Sequence
+
+import numpy as np
+from packaging.requirements import InvalidRequirement, Requirement
+
+from conformance.core.errors import ConformanceError, declaration_error, require_choice
+from conformance.core.specs import SPECS
+from conformance.core.trees import map_leaves
+
+
+@dataclass(frozen=True)
+class Task:
+    """A small problem that the target learns in a short `fit()`.
+
+    `data(rng, count)` makes `(x, y)`, with `y` None if the model computes its own loss.
+    `metric(model, x, y)` scores held-out data, and float32 must reach `goal` on it.
+    `model(obj)` wraps the target in a Keras model, if it is not one already.
+    """
+
+    data: Callable[[np.random.RandomState, int], tuple[Any, Any]]
+    metric: Callable[[Any, Any, Any], float]
+    goal: float
+    model: Callable[[Any], Any] | None = None
+    loss: Any = None
+    steps: int = 40
+    batch_size: int = 32
+    learning_rate: float = 0.01
+
+    def __post_init__(self) -> None:
+        for name in ("data", "metric", "model"):
+            value = getattr(self, name)
+            if not callable(value) and (value is not None or name != "model"):
+                raise declaration_error(f"Task got {name}={value!r}.", "Give a function.")
+        if not isinstance(self.goal, (int, float)):
+            raise declaration_error(f"Task got goal={self.goal!r}.", "Give a number.")
+        for name in ("steps", "batch_size", "learning_rate"):
+            value = getattr(self, name)
+            if not isinstance(value, (int, float)) or value <= 0:
+                raise declaration_error(f"Task got {name}={value!r}.", "Give a positive number.")
+
+
+class Target:
+    """A layer, model, module or function, and the inputs to call it with.
+
+    Args:
+        name: Unique within a run; test ids start with it.
+        build: Makes a fresh object each time that it is called, under the policy then in force.
+        inputs: The call's positional arguments: specs, arrays, constants, or nests of them.
+        kwargs: Its keyword arguments, of the same kinds.
+        call: `call(obj, *inputs, **kwargs)` replaces the plain call.
+        loss: `loss(outputs)` replaces the default loss, a fixed random projection.
+        task: Turns on the `training` check.
+        input_contract: `("float32" or "compute", reason)`, if it takes only one float dtype.
+        tolerance: `(relative error, reason)`, accepted with a `warn` beyond the budget.
+        requires: Requirements such as `"mylib>=2"`; where one is not met, the cases skip.
+        library: The row in reports; by default the distribution that defines the object.
+        marks: Names of pytest markers for its cases, such as `"pretrained"`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        build: Callable[..., Any],
+        inputs: Sequence[Any],
+        *,
+        kwargs: Mapping[str, Any] | None = None,
+        call: Callable[..., Any] | None = None,
+        loss: Callable[[Any], Any] | None = None,
+        task: Task | None = None,
+        input_contract: tuple[str, str] | None = None,
+        tolerance: tuple[float, str] | None = None,
+        requires: str | Sequence[str] = (),
+        library: str | None = None,
+        marks: str | Sequence[str] = (),
+        **unknown: Any,
+    ) -> None:
+        self.name = name
+        if not isinstance(name, str) or not name.strip() or not name.isprintable():
+            raise self._wrong("needs a name", "Pass printable text as the first argument.")
+        for keyword in unknown:
+            valid = list(inspect.signature(Target).parameters)[3:-1]
+            require_choice("Target keyword", keyword, valid)
+        self.build = self._checked_build(build)
+        if not isinstance(inputs, (list, tuple)):
+            raise self._wrong(
+                "has inputs that are not a list",
+                "List the call's positional arguments, as in inputs=[floats(8, 16)].",
+            )
+        if kwargs is not None and not isinstance(kwargs, Mapping):
+            raise self._wrong("has kwargs that are not a dict", 'Write kwargs={"mask": ...}.')
+        self.inputs: list[Any] = map_leaves(self._checked_input, list(inputs), "inputs")
+        self.kwargs: dict[str, Any] = map_leaves(self._checked_input, kwargs or {}, "kwargs")
+        for keyword, function in (("call", call), ("loss", loss)):
+            if function is not None and not callable(function):
+                raise self._wrong(f"has {keyword}={function!r}", "Give a function.")
+        if task is not None and not isinstance(task, Task):
+            raise self._wrong(f"has task={task!r}", "Give a conformance.Task.")
+        if library is not None and not (isinstance(library, str) and library.strip()):
+            raise self._wrong(f"has library={library!r}", "Give the distribution's name.")
+        self.call, self.loss, self.task, self.library = call, loss, task, library
+        self.input_contract = input_contract
+        self.tolerance = tolerance
+        self._check_exemptions()
+        self.requires = tuple(map(self._requirement, listed(requires)))
+        self.marks = listed(marks)
+
+    def __repr__(self) -> str:
+        return f"Target({self.name!r})"
+
+    def _wrong(self, problem: str, hint: str) -> ConformanceError:
+        return declaration_error(f"Target {self.name!r} {problem}.", hint)
+
+    def _checked_build(self, build: Any) -> Callable[..., Any]:
+        if not callable(build) or (
+            not inspect.isclass(build) and hasattr(type(build), "trainable_variables")
+        ):
+            raise self._wrong(
+                f"got a {type(build).__name__} object to build",
+                "Each policy needs a fresh one: pass the class, a functools.partial or a lambda.",
+            )
+        try:
+            inspect.signature(build).bind()
+        except TypeError as error:
+            raise self._wrong(
+                f"cannot be built without arguments ({error})",
+                "Bind them with functools.partial; to check a function, pass `lambda: function`.",
+            ) from None
+        except ValueError:
+            pass  # some built-in callables have no signature
+        return build  # type: ignore[no-any-return]
+
+    def _checked_input(self, name: str, value: Any) -> Any:
+        if isinstance(value, (*SPECS, bool, int, float, str, bytes, type(None))):
+            return value
+        if hasattr(value, "__array__"):
+            return np.array(value)
+        raise self._wrong(
+            f"has a {type(value).__name__} as {name}",
+            "Use floats(), ints(), mask(), a NumPy array or a constant; make anything else in "
+            "`call`.",
+        )
+
+    def _check_exemptions(self) -> None:
+        contract, tolerance = self.input_contract, self.tolerance
+        if contract is not None and not (
+            _has_reason(contract) and contract[0] in ("float32", "compute")
+        ):
+            raise self._wrong(
+                f"has input_contract={contract!r}", 'Give ("float32" or "compute", "the reason").'
+            )
+        if tolerance is not None and not (
+            _has_reason(tolerance) and isinstance(tolerance[0], float) and 0 < tolerance[0] < 1
+        ):
+            raise self._wrong(
+                f"has tolerance={tolerance!r}",
+                'Give a relative error below 1 and why it is acceptable: (0.05, "the reason").',
+            )
+
+    def _requirement(self, text: str) -> Requirement:
+        try:
+            return Requirement(text)
+        except (InvalidRequirement, TypeError):
+            raise self._wrong(f"requires {text!r}", 'Write it as for pip: "mylib>=2.1".') from None
+
+
+def unwrap(build: Callable[..., Any]) -> Callable[..., Any]:
+    """The class or function behind any `functools.partial`."""
+    while isinstance(build, functools.partial):
+        build = build.func
+    return build
+
+
+def listed(value: str | Sequence[str]) -> tuple[str, ...]:
+    """One name stands for a list of one."""
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+def _has_reason(pair: Any) -> bool:
+    return (
+        isinstance(pair, (tuple, list))
+        and len(pair) == 2
+        and isinstance(pair[1], str)
+        and bool(pair[1].strip())
+    )

@@ -1,0 +1,123 @@
+"""The steps of checking a model, from the whole to its parts and back."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Callable, Iterator, Sequence
+
+from conformance.backends.paths import outermost
+from conformance.core.policies import FLOAT32
+from conformance.core.targets import Target
+from conformance.core.wording import first_of
+from conformance.model_check.answering import Answerer
+from conformance.model_check.arrivals import Arrivals
+from conformance.model_check.judging import Judge, fails
+from conformance.model_check.layers import LayerResults, check_layers
+from conformance.model_check.plan import Plan
+from conformance.model_check.recipes import Source, recipe
+from conformance.model_check.subject import Subject, prepare
+from conformance.model_check.survey import Survey
+from conformance.models.rebuilding import Original
+from conformance.reporting.checkup import Checkup
+from conformance.reproducers.commands import with_command
+from conformance.results.answers import SAFE, SAFE_WITH_FLOAT32, Answer, answer_from_cells
+from conformance.results.cells import ERROR, Cell, Workaround, display_order
+from conformance.results.document import Declared, Results
+from conformance.workarounds import KEEP_FLOAT32
+
+_NAMED = 6
+
+
+def examine(name: str, get: Callable[[], tuple[Any, Source]], inputs: Any, plan: Plan) -> Checkup:
+    """`get` gives the model, or its factory, and runs where it cannot change the process."""
+    judge = Judge(plan)
+    with judge.runner.backend.isolated():
+        model, source = get()
+        subject = prepare(name, Original.of(model), inputs, plan.settings.seed)
+    judge.is_frugal = subject.is_large
+    arrivals = Arrivals(subject.original.model)
+    whole = _check_whole(subject, arrivals, judge)
+    judge.forget()
+    layers = LayerResults() if whole[0].status == ERROR else _check_parts(subject, arrivals, judge)
+    answers = []
+    for policy in plan.policies:
+        faulty, strained = layers.faulty.get(policy, ()), layers.strained.get(policy, ())
+        answer = Answerer(subject, judge, arrivals, policy).answer(whole, faulty, strained)
+        if answer.verdict in (SAFE, SAFE_WITH_FLOAT32):
+            answer = replace(answer, recipe=recipe(source, subject, policy, answer.layers))
+        answers.append(answer)
+    cells = [_with_recipe(cell, answers) for cell in (*whole, *layers.cells)]
+    notes = tuple(_notes(subject, arrivals, layers))
+    return Checkup(_results_of(cells, judge), answers, notes, recipes_in_answers=True)
+
+
+def examine_target(target: Target, plan: Plan) -> Checkup:
+    """A declared target has no parts to check, and gets the usual workarounds."""
+    judge = Judge(plan)
+    found = (
+        judge.runner.cell(target, policy, check, mode)
+        for mode in plan.modes
+        for policy in (FLOAT32, *plan.policies)
+        for check in plan.checks
+    )
+    cells = [with_command(cell, plan.command(cell)) for cell in found]
+    answers = [answer_from_cells(policy, cells) for policy in plan.policies]
+    return Checkup(_results_of(cells, judge), answers)
+
+
+def _results_of(cells: Sequence[Cell], judge: Judge) -> Results:
+    return Results(
+        judge.runner.environment(),
+        tuple(sorted(cells, key=display_order)),
+        tuple(dict.fromkeys(Declared(cell.target, cell.library) for cell in cells)),
+        tuple(judge.plan.checks),
+        judge.plan.settings.seed,
+    )
+
+
+def _check_whole(subject: Subject, arrivals: Arrivals, judge: Judge) -> list[Cell]:
+    target, plan = subject.target(on_build=arrivals.note_build), judge.plan
+
+    def under(policy: str) -> Iterator[Cell]:
+        plan.progress(f"Checking the whole model under {policy}")
+        if policy == plan.policies[0]:
+            with arrivals.watching():
+                judge.verdict(target, policy, "forward", plan.modes[0])
+        elif policy != FLOAT32 and subject.is_large:
+            judge.forget()  # float32 runs again, but the last policy's build is not held
+        yield from judge.cells(target, policy)
+
+    return [cell for policy in (FLOAT32, *plan.policies) for cell in under(policy)]
+
+
+def _check_parts(subject: Subject, arrivals: Arrivals, judge: Judge) -> LayerResults:
+    survey = Survey(subject, arrivals)
+    with judge.runner.backend.isolated():
+        survey.record()
+    judge.is_frugal = False  # a collection takes longer than a small layer's check
+    try:
+        return check_layers(survey, judge)
+    finally:
+        judge.is_frugal = subject.is_large
+
+
+def _with_recipe(cell: Cell, answers: Sequence[Answer]) -> Cell:
+    for answer in answers:
+        if fails(cell) and answer.policy == cell.policy and answer.layers and answer.recipe:
+            summary = f"Keep {first_of(answer.layers, _NAMED)} in float32"
+            found = Workaround(KEEP_FLOAT32, summary, answer.recipe, answer.matmul_share_16bit)
+            return replace(cell, workarounds=(found,))
+    return cell
+
+
+def _notes(subject: Subject, arrivals: Arrivals, layers: LayerResults) -> Iterator[str]:
+    twins = f", and {len(layers.twins)} more through a twin with like weights and activations"
+    yield f"Sublayers: {len(layers.checked)} checked on their own{twins if layers.twins else ''}."
+    pinned = [path for path, policy in arrivals.policies.items() if path and policy == FLOAT32]
+    if pinned:
+        yield f"Left in float32, as the model has them: {first_of(outermost(pinned), _NAMED)}."
+    for reason in dict.fromkeys(layers.left_out.values()):
+        paths = [path for path, why in layers.left_out.items() if why == reason]
+        yield f"Checked only within the model: {first_of(paths, _NAMED)}. {reason}"
+    if subject.is_made_up:
+        yield "The inputs were made up. Overflow depends on real magnitudes, so give a real batch."

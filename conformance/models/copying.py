@@ -1,0 +1,194 @@
+"""Make a layer again, so that it takes the global policy whatever its config says."""
+
+from __future__ import annotations
+
+import inspect
+from contextlib import suppress
+from typing import Any, Callable, Collection, Iterator
+
+from conformance import precision
+from conformance.backends.paths import outermost
+from conformance.backends.selection import keras_module
+from conformance.core.errors import ConformanceError
+from conformance.core.trees import leaves
+from conformance.models import anatomy, configs, graphs, shells
+from conformance.models.anatomy import definer, is_graph, is_layer, is_stock, sublayers
+from conformance.models.watching import Construction, Constructions
+from conformance.precision.wrappers import is_pinned
+
+
+class Copier:
+    """Copies one layer and those inside it. A layer that was shared is shared in the copy.
+
+    A float32 that the author chose stays: one that code passes as `dtype=`, and in a model that is
+    mixed already, any. `kept` holds more layers to run in float32. A root that is checked `alone`
+    takes the policy whatever its parent or its test passed.
+    """
+
+    def __init__(
+        self, root: Any, made: Constructions, kept: Collection[Any] = (), *, alone: bool = False
+    ) -> None:
+        self._root, self._made, self._alone = root, made, alone
+        parts = sublayers(root).values()
+        self._kept = {id(layer) for layer in (*kept, *filter(is_pinned, parts))}
+        self._dropped = configs.NARROW if is_narrow(root) and not alone else configs.FLOATS
+        self._classes = {type(p).__name__: type(p) for p in parts if not is_stock(type(p))}
+        self._members = {id(member) for p in parts if is_graph(p) for member in p.layers}
+        self.copies: dict[int, Any] = {}
+
+    def copy(self, layer: Any, /, **options: Any) -> Any:
+        if id(layer) not in self.copies:
+            if id(layer) in self._kept and is_graph(layer):
+                self._kept.update(map(id, layer.layers))  # or it would be traced in 16 bits first
+            if self._hands_on_float32(layer):
+                self.copies[id(layer)] = precision.in_float32(lambda: self._make(layer, options))
+            else:
+                self.copies[id(layer)] = self._pinned(layer, self._make(layer, options))
+            shape = getattr(layer, "_build_input_shape", None)
+            if hasattr(layer, "adapt") and shape is not None and not self.copies[id(layer)].built:
+                self.copies[id(layer)].build(shape)  # as `adapt` did, with sizes a model may lack
+        return self.copies[id(layer)]
+
+    def _hands_on_float32(self, layer: Any) -> bool:
+        """A cast back to 16 bits would lose range between two kept layers, or at the end."""
+        if id(layer) not in self._kept or is_graph(layer):
+            return False
+        after = anatomy.consumers(layer)
+        is_last = is_graph(self._root) and any(layer is part for part in self._root.layers)
+        return all(map(self._takes_float32, after)) if after else is_last
+
+    def _takes_float32(self, consumer: Any) -> bool:
+        """A layer with weights that declines Keras's cast, like an embedding, has a reason."""
+        declines = (
+            is_layer(consumer) and not is_graph(consumer) and not anatomy.casts_inputs(consumer)
+        )
+        return id(consumer) in self._kept or (declines and bool(anatomy.weights_of(consumer)))
+
+    def _pinned(self, layer: Any, copy: Any) -> Any:
+        """At once, since a Functional model calls its layers while it is being made."""
+        parts = sublayers(layer).items() if self._kept else ()
+        paths = [
+            f"layer.{path}".rstrip(".")
+            for path, part in parts
+            if id(part) in self._kept
+            and id(part) not in self.copies
+            and not (is_graph(part) and all(id(p) in self.copies for p in part.layers))
+        ]
+        if paths:
+            holder = keras_module().layers.Layer(name="holder")
+            holder.layer = copy
+            precision.keep_float32(holder, *outermost(paths))
+        return copy
+
+    def _make(self, layer: Any, options: dict[str, Any]) -> Any:
+        errors = []
+        for route in self._routes(layer):
+            before = dict(self.copies)
+            try:
+                copy = route(layer, options)
+                if not layer.trainable:
+                    copy.trainable = False
+                return copy
+            except ConformanceError:
+                raise
+            except Exception as error:
+                errors.append(error)
+                if not is_graph(layer) or not is_stock(definer(layer, "__init__")):
+                    self.copies = before
+        raise errors[-1] if is_graph(layer) else errors[0]
+
+    def _routes(self, layer: Any) -> Iterator[Callable[[Any, dict[str, Any]], Any]]:
+        """Best first: the more of the author's own code runs again, the truer the copy."""
+        made = self._made.of(layer)
+        if not is_graph(layer) or not is_stock(definer(layer, "__init__")):
+            if made is not None and not made.from_config and not has_symbolic(made):
+                yield self._by_constructor
+                if not is_graph(layer):
+                    return
+            yield self._by_config
+        if is_graph(layer):
+            is_member = id(layer) in self._members
+            yield lambda graph, _: graphs.clone(graph, self._member, is_member=is_member)
+        elif shells.can_refill(layer):
+            yield lambda old, _: shells.refilled(old, self._argument)
+
+    def _by_constructor(self, layer: Any, options: dict[str, Any]) -> Any:
+        made = self._made.of(layer)
+        assert made is not None
+        args, kwargs = configs.by_keyword(type(layer), made.args, made.kwargs)
+        dropped = configs.FLOATS if self._alone and layer is self._root else configs.NARROW
+        if configs.policy_name(kwargs.get("dtype")) in dropped:
+            del kwargs["dtype"]
+        return type(layer)(*self._argument(args), **{**self._argument(kwargs), **options})
+
+    def _by_config(self, layer: Any, options: dict[str, Any]) -> Any:
+        keras, kind = keras_module(), type(layer)
+        if kind is keras.layers.Lambda:  # its config holds bytecode, without the globals
+            dtype = anatomy.policy_of(layer)
+            kept = {} if dtype in self._dropped else {"dtype": dtype}
+            arguments = (layer.function, layer._output_shape, layer.mask, layer.arguments)
+            return kind(*arguments, name=layer.name, **{**kept, **options})
+        config = {**configs.without_policies(layer.get_config(), self._dropped), **options}
+        live = {k: _layers_named(layer, k) for k, v in config.items() if _describes_layers(v)}
+        inner = self._argument(live) if all(value is not None for value in live.values()) else {}
+        with keras.utils.custom_object_scope(self._classes):
+            copy = None
+            with suppress(TypeError):  # the config's keys are not the constructor's
+                copy = kind(**{**config, **inner}) if inner else None
+            copy = kind.from_config(config) if copy is None else copy
+        if is_stock(definer(layer, "get_config")) and not is_stock(kind):
+            shells.require_alike(layer, copy)
+        return copy
+
+    def _member(self, member: Any) -> Any:
+        return self.copy(member) if is_layer(member) else _stateless_twin(member)
+
+    def _argument(self, value: Any) -> Any:
+        if is_layer(value):
+            return self.copy(value)
+        if isinstance(value, keras_module().metrics.Metric):
+            return _stateless_twin(value)
+        if not any(map(holds_state, (leaf for _, leaf in leaves(value)))):
+            return _unshared(value)
+        if isinstance(value, dict):
+            return {key: self._argument(item) for key, item in value.items()}
+        items = [self._argument(item) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+
+
+def is_narrow(model: Any) -> bool:
+    return any(anatomy.policy_of(part) in configs.NARROW for part in sublayers(model).values())
+
+
+def holds_state(value: Any) -> bool:
+    return is_layer(value) or isinstance(value, keras_module().metrics.Metric)
+
+
+def _unshared(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _unshared(item) for key, item in value.items()}
+    return [_unshared(item) for item in value] if isinstance(value, list) else value
+
+
+def _stateless_twin(obj: Any) -> Any:
+    """An op, a metric or an input, whose dtype is no policy."""
+    return type(obj).from_config(obj.get_config())
+
+
+def has_symbolic(made: Construction) -> bool:
+    kinds = (type(leaf).__name__ for _, leaf in leaves([made.args, made.kwargs]))
+    return any(kind.endswith("KerasTensor") for kind in kinds)
+
+
+def _describes_layers(saved: Any) -> bool:
+    entries = saved if isinstance(saved, (list, tuple)) else [saved]
+    return bool(entries) and all(map(configs.is_layer_config, entries))
+
+
+def _layers_named(layer: Any, key: str) -> Any:
+    """The layers that a wrapper was handed, where its config holds only their description."""
+    if key not in inspect.signature(type(layer).__init__).parameters:
+        return None
+    value = getattr(layer, key, getattr(layer, f"_{key}", None))
+    found = value if isinstance(value, (list, tuple)) else [value]
+    return value if found and all(map(is_layer, found)) else None

@@ -1,0 +1,146 @@
+"""A trained model under the global policy: a copy of its layers, then of its weights."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Any, Callable, Sequence
+
+from conformance.core.errors import ConformanceError, require_choice
+from conformance.core.policies import FLOAT32
+from conformance.core.wording import describe_error
+from conformance.models.anatomy import global_policy, is_layer, sublayers, weights_of
+from conformance.models.copying import Copier, is_narrow
+from conformance.models.tensors import as_tensors, is_tensor, shape_of
+from conformance.models.watching import Constructions
+
+FirstCall = Callable[[Any], Any]
+_USE_A_FUNCTION = (
+    "Give each custom layer a complete get_config(), or pass a function that makes the model "
+    "(package.module:factory)."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Original:
+    """The user's model, which is only ever read, and the constructor calls that were seen."""
+
+    model: Any
+    made: Constructions
+
+    @classmethod
+    def of(cls, model: Any) -> Original:
+        """From a model, or from a function that makes one."""
+        made = Constructions()
+        if callable(model) and not is_layer(model):
+            name = getattr(model, "__name__", "The function")
+            try:
+                with global_policy(FLOAT32), made.watching():
+                    model = model()
+            except (Exception, SystemExit) as error:
+                raise ConformanceError(
+                    "bad-factory",
+                    f"{name}() raises {describe_error(error)}",
+                    "It must take no arguments, and return the model.",
+                ) from error
+        if not is_layer(model):
+            raise ConformanceError(
+                "not-a-model",
+                f"Got a {type(model).__name__}, which is no model or layer of this Keras.",
+                "Pass one, or a function that returns one. `conformance doctor` shows which Keras "
+                "is in use.",
+            )
+        return cls(model, made)
+
+    def copier(self, kept: Sequence[str] = (), *, alone: bool = False) -> Copier:
+        parts = sublayers(self.model)
+        chosen = [parts[require_choice("sublayer", path, filter(None, parts))] for path in kept]
+        return Copier(self.model, self.made, chosen, alone=alone)
+
+    def built(self, first_call: FirstCall) -> Original:
+        """Itself or, if it has never been called, a copy that has."""
+        if self.model.built:
+            return self
+        with self.made.watching(), ExitStack() as stack:
+            if not is_narrow(self.model):
+                stack.enter_context(global_policy(FLOAT32))
+            copy = self.rebuilt(self.copier(), first_call)
+            first_call(copy)
+        return Original(copy, self.made)
+
+    def rebuilt(
+        self,
+        copier: Copier,
+        first_call: FirstCall | None,
+        *,
+        may_crash: bool = False,
+        **options: Any,
+    ) -> Any:
+        """`may_crash` is for a caller that will call the copy itself, and see any crash then."""
+        copy = copier.copy(self.model, **options)
+        self._require_separate(copy)
+        self._copy_settings(copy)
+        if self.lacks_weights(copy) and first_call is not None:
+            try:
+                first_call(copy)
+            except Exception:
+                if not may_crash:
+                    raise
+                if self.lacks_weights(copy):
+                    return copy
+            self._copy_settings(copy)
+        self._copy_weights(copy, first_call is not None)
+        return copy
+
+    def lacks_weights(self, copy: Any) -> bool:
+        return len(weights_of(copy)) < len(weights_of(self.model))
+
+    def _require_separate(self, copy: Any) -> None:
+        own = {id(part) for part in (*sublayers(self.model).values(), *weights_of(self.model))}
+        if any(id(part) in own for part in (*sublayers(copy).values(), *weights_of(copy))):
+            raise cannot_rebuild("A copy would share a layer or a weight with it.")
+
+    def _copy_settings(self, copy: Any) -> None:
+        """What is set on a layer after it is made. Parents come first, since theirs spreads."""
+        old = sublayers(self.model)
+        for path, part in sublayers(copy).items():
+            source = old.get(path)
+            if source is None or type(source) is not type(part):
+                continue
+            if part.trainable != source.trainable:
+                part.trainable = source.trainable
+            if hasattr(part, "set_vocabulary"):
+                with suppress(Exception):  # it has none yet, or was given one that is fixed
+                    part.set_vocabulary(source.get_vocabulary())
+
+    def _copy_weights(self, copy: Any, was_called: bool) -> None:
+        old, new = weights_of(self.model), weights_of(copy)
+        if not old:
+            return
+        if len(new) < len(old) and not was_called:
+            raise ConformanceError(
+                "missing-inputs",
+                "The model makes its weights in its first call.",
+                "Pass any batch that it takes as `inputs=`.",
+            )
+        if list(map(_shape, old)) != list(map(_shape, new)):
+            raise cannot_rebuild(
+                f"It has {len(old)} weights, and a copy has {len(new)}"
+                + (" of other shapes." if len(old) == len(new) else ".")
+            )
+        copy.set_weights(self.model.get_weights())
+        for part in sublayers(copy).values():
+            if hasattr(part, "finalize_state"):  # such as the constants of a normalization
+                part.finalize_state()
+
+
+def calling_with(inputs: Any) -> FirstCall:
+    return lambda model: model(as_tensors(inputs))
+
+
+def _shape(weight: Any) -> Any:
+    return shape_of(weight) if is_tensor(weight) else None
+
+
+def cannot_rebuild(cause: str) -> ConformanceError:
+    return ConformanceError("cannot-rebuild", f"Cannot rebuild the model. {cause}", _USE_A_FUNCTION)

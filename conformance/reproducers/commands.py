@@ -1,0 +1,88 @@
+"""The shell command that runs one case again, with the options that can change its verdict."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Callable, Mapping, Sequence
+
+from conformance.core.builtin_suites import builtin_suites
+from conformance.core.policies import FLOAT32
+from conformance.core.settings import Settings
+from conformance.core.targets import Target
+from conformance.core.vocabulary import EAGER
+from conformance.results.cells import Cell
+
+_PRETRAINED = "pretrained"
+_RERUN = "conformance-rerun"  # or its report would replace the one that holds the command
+
+
+def command_for(cell: Cell, target: Target, settings: Settings, root: Path, test_id: str) -> str:
+    options = _options(cell, settings)
+    file, separator, test = test_id.partition("::")
+    suite = _builtin_suite(root, file)
+    if suite is not None:
+        words = ["conformance", "run", f"{suite}::{test}", f"--out={_RERUN}"]
+        words += _flags(options)
+        return shlex.join(words + [f"--{_PRETRAINED}"] * (_PRETRAINED in target.marks))
+    if separator:
+        words = ["pytest", f"./{test_id}" if test_id.startswith(("-", "@")) else test_id]
+    else:  # not run by pytest, so there is no test to name
+        words, options = ["pytest"], {"policy": cell.policy, "check": cell.check, **options}
+    words += _flags(options, "conformance-")
+    return shlex.join(words + ["-m", _PRETRAINED] * (_PRETRAINED in target.marks))
+
+
+def check_command(model: Sequence[str], cell: Cell, settings: Settings) -> str:
+    """`model` holds the arguments that name the model and its batch."""
+    policy = {} if cell.policy == FLOAT32 else {"policy": cell.policy}
+    options = {**policy, "check": cell.check, **_options(cell, settings), "out": _RERUN}
+    first, *rest = model
+    words = ["conformance", "check", f"./{first}" if first.startswith("-") else first, *rest]
+    return shlex.join(words + _flags(options))
+
+
+def python_call(arguments: str, cell: Cell) -> str:
+    """For a model or a target that exists only in the user's session."""
+    mode = "" if cell.mode == EAGER else f', modes=["{cell.mode}"]'
+    return (
+        f'conformance.check({arguments}, policies=["{cell.policy}"], checks=["{cell.check}"]{mode})'
+    )
+
+
+def capture_command(test: Sequence[str], cell: Cell, settings: Settings) -> str:
+    """`test` holds the arguments that select the test in which the call was seen."""
+    options = {"policy": cell.policy, "check": cell.check, **_options(cell, settings)}
+    return shlex.join(["pytest", *test, "--conformance-capture", *_flags(options, "conformance-")])
+
+
+def with_command(cell: Cell, command: str, reword: Callable[[str], str] = str) -> Cell:
+    """For a case that is no test. `reword` suits the reason that it has no script to its reader."""
+    if cell.reproducer is None:
+        return cell
+    reason = cell.reproducer.reason and reword(cell.reproducer.reason)
+    return replace(cell, reproducer=replace(cell.reproducer, command=command, reason=reason))
+
+
+def _flags(options: Mapping[str, object], prefix: str = "") -> list[str]:
+    return [f"--{prefix}{name}={value}" for name, value in options.items()]
+
+
+def _options(cell: Cell, settings: Settings) -> dict[str, object]:
+    if cell.check != "stress":
+        settings = replace(settings, profile=Settings.profile, stress_seed=settings.seed)
+    # The stress seed follows the seed, but a nightly run draws a new one unless it is given.
+    follows = settings.seed if settings.profile == Settings.profile else None
+    defaults = {**asdict(Settings()), "stress_seed": follows, "mode": EAGER}
+    given = {**asdict(settings), "mode": cell.mode}
+    return {name.replace("_", "-"): v for name, v in given.items() if v != defaults[name]}
+
+
+def _builtin_suite(root: Path, file: str) -> str | None:
+    """Outside pytest's root, a test id holds no more of its path than the file's name."""
+    path = root / file
+    for name, suite in builtin_suites().items():
+        if path.name == suite.path.name and (not path.exists() or path.samefile(suite.path)):
+            return name
+    return None

@@ -1,0 +1,124 @@
+"""Say what a script has to show, from the outcome of the check that failed."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from conformance.backends.protocol import Stage
+from conformance.checks.outcome import Outcome
+from conformance.core.policies import FLOAT32
+from conformance.diagnosis.cost import is_costly
+from conformance.execution.comparison import Deviation
+from conformance.execution.invocations import REFERENCE, Crash, Invocation, in_float32
+from conformance.execution.session import TargetSession
+from conformance.numerics.batches import task_draws
+from conformance.numerics.distance import output_parts
+from conformance.numerics.formats import format_of
+from conformance.reproducers.scripting import Bug, Symptom, Unwritable
+from conformance.results import causes
+
+_PHASES = {Stage.TRAINING: True, Stage.INFERENCE: False}
+_MARGIN = 2.0  # the script's weights are not the check's, so neither is its budget
+_SHORTFALL = 0.1
+
+
+def bug_of(outcome: Outcome, session: TargetSession) -> Bug:
+    if outcome.invocation is None:
+        raise Unwritable("the failure is not in one call that can be made again")
+    invocation = _as_a_user_makes_it(outcome.invocation, outcome.crash, session)
+    setup, call = invocation.setup, invocation.call
+    usual = session.plain_run(FLOAT32, call.training)[1]
+    bug = Bug(
+        Symptom.OTHER_SHAPES,
+        session.target,
+        session.instance(REFERENCE),
+        setup.policy,
+        setup.dtype,
+        setup.reload,
+        call,
+        phase_matters=len(session.phases) > 1,
+        ops=usual.ops,
+        is_costly=is_costly(session),
+        tensor=outcome.tensor,
+    )
+    if setup.fresh and session.target.task is not None:
+        bug = replace(bug, task_draws=task_draws(session.target.task, session.settings.seed))
+    if outcome.crash is not None:
+        raised = outcome.crash.raised
+        return replace(bug, symptom=Symptom.CRASH, error=raised.error, stage=raised.stage)
+    if outcome.cause == causes.MISSING_LOSS_SCALING:
+        return replace(bug, symptom=Symptom.UNSCALED_LOSS)
+    if setup.fresh:
+        return replace(bug, symptom=Symptom.NOT_LEARNING, limit=_allowed_shortfall(outcome))
+    if outcome.op is not None:
+        return replace(bug, symptom=Symptom.MISSING_KERNEL, op=outcome.op)
+    if outcome.cause == causes.WEIGHTS_16BIT:
+        return replace(bug, symptom=Symptom.ROUNDED_WRITE if bug.tensor else Symptom.NARROW_WEIGHTS)
+    if bug.tensor is not None and not bug.tensor.startswith("gradient"):
+        bug = replace(bug, call=replace(call, loss_scale=None))
+    if outcome.deviation is not None and math.isfinite(outcome.deviation.error):
+        return _wrong_numbers(bug, outcome.deviation, session)
+    return replace(bug, symptom=Symptom.NON_FINITE) if bug.tensor else bug
+
+
+def _as_a_user_makes_it(
+    invocation: Invocation, crash: Crash | None, session: TargetSession
+) -> Invocation:
+    """A crash can come before the call itself: in the build, or in making the variables."""
+    setup, call = invocation.setup, invocation.call
+    stage = crash.raised.stage if crash else None
+    if setup.reload is not None or stage is Stage.BUILD:
+        with contextlib.suppress(Crash):
+            call = replace(call, batch=session.batch(setup.dtype or setup.policy))
+    if stage in _PHASES:
+        plain = replace(call, training=_PHASES[stage], loss_scale=None, functional=False)
+        # Some frameworks run other code in a forward pass that they differentiate.
+        if call.loss_scale is None or _crashes(Invocation(setup, plain), session):
+            call = plain
+    return Invocation(setup, call)
+
+
+def _crashes(invocation: Invocation, session: TargetSession) -> bool:
+    try:
+        session.run(invocation)
+    except Crash:
+        return True
+    return False
+
+
+def _wrong_numbers(bug: Bug, deviation: Deviation, session: TargetSession) -> Bug:
+    error, budget = deviation.error, deviation.budget
+    if deviation.kind == "continuous":
+        limit = min(_MARGIN * budget, math.sqrt(budget * error))
+    else:  # a flipped tie can exceed a budget of zero
+        limit = max(budget, error / 4)
+    limit = max(limit, session.target.tolerance[0] if session.target.tolerance else 0.0)
+    bug = replace(bug, symptom=Symptom.WRONG, kind=deviation.kind, limit=limit)
+    if deviation.is_gradient or deviation.kind == "discrete":
+        return bug
+    outputs = session.run(in_float32(bug.call)).outputs
+    parts = output_parts({deviation.tensor: outputs[deviation.tensor]}, format_of(bug.policy))
+    part = next((part for part in parts if part.name == deviation.name), None)
+    if part is None or part.entries is None:
+        return bug
+    inside, outside = np.abs(part.reference[part.entries]), np.abs(part.reference[~part.entries])
+    below, above = outside[outside < inside.min()], outside[outside > inside.max()]
+    # Mask constants stand far from the other entries, so any bound in the gap will do.
+    low = min(10 * float(below.max()), float(inside.min())) if below.size else 0.0
+    high = math.inf
+    if above.size:
+        high = min(10 * float(inside.max()), math.sqrt(float(inside.max()) * float(above.min())))
+    return replace(bug, magnitudes=(low, high))
+
+
+def _allowed_shortfall(outcome: Outcome) -> float:
+    """Half of what was lost of float32's gain, since the script starts from other weights."""
+    untrained, reference, value = (
+        outcome.measurements[k] for k in ("untrained", "reference", "value")
+    )
+    shortfall = (reference - value) / (reference - untrained)
+    return float(min(max(shortfall / 2, _SHORTFALL), 0.5)) if math.isfinite(shortfall) else 0.5

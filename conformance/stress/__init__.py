@@ -1,1 +1,0 @@
-"""The space of inputs that `stress` explores, and the search through it."""

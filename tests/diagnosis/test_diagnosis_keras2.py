@@ -1,0 +1,155 @@
+import pytest
+import tensorflow as tf
+
+import conformance.diagnosis
+from conformance import Target, floats
+from conformance.backends.tensorflow.tracer import Tracer
+from conformance.results.causes import USUAL_FIX
+from tests.zoo.keras2 import ENTRIES
+
+F16 = "mixed_float16"
+X = [floats(8, 4)]
+Layer = tf.keras.layers.Layer
+
+
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
+def test_each_fault_in_the_zoo_gets_its_cause_and_line(cells, entry):
+    cell = cells(entry.faulty, entry.policies[0], entry.check)
+    assert "diagnosis_error" not in cell.measurements
+    assert (cell.status, cell.cause) == (entry.status, entry.cause), cell
+    assert (cell.location.file, cell.location.line) == entry.location(), cell
+
+
+class AddsArgument(Layer):
+    def call(self, x, y):
+        return x + y
+
+
+class AddsConstant(Layer):
+    def call(self, x):
+        ramp = tf.range(4.0)
+        return x + 2 * ramp
+
+
+class AddsChild(Layer):
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.child = tf.keras.layers.Dense(4, dtype="float32")
+
+    def call(self, x):
+        return x + self.child(x)
+
+
+class AddsVariable(Layer):
+    def build(self, shape):
+        self.bias = tf.Variable(tf.ones(4))
+
+    def call(self, x):
+        return x + self.bias
+
+
+@pytest.mark.parametrize(
+    ("layer", "inputs", "origin"),
+    [
+        (AddsArgument, X * 2, "the argument inputs[1], which Keras did not cast"),
+        (AddsConstant, X, "a constant that is made in float32 at test_diagnosis.py:"),
+        (AddsChild, X, "the child layer child, whose policy is float32"),
+        (AddsVariable, X, "a variable that Keras does not cast"),
+    ],
+)
+def test_a_mismatch_says_where_the_float32_operand_came_from(cells, layer, inputs, origin):
+    cell = cells(Target("a", layer, inputs), F16, "inputs")
+    assert cell.cause == "dtype-mismatch"
+    assert origin in cell.evidence
+
+
+def test_a_scalar_is_not_taken_for_the_source_of_a_float32_operand(cells):
+    def boost(x):
+        diagonal = tf.eye(8, 4)
+        return x + diagonal * 3.0
+
+    cell = cells(Target("a", lambda: boost, X), F16, "forward")
+    assert cell.evidence.endswith(f":{cell.location.line - 1}.")
+
+
+def test_a_crash_in_traced_code_is_placed_in_its_source(cells):
+    def shift(row):
+        return row + tf.ones(4)
+
+    def each_row(x):
+        return next(iter(tf.data.Dataset.from_tensor_slices(x).map(shift).batch(8)))
+
+    cell = cells(Target("a", lambda: each_row, X), F16, "forward")
+    assert (cell.cause, cell.location.source) == ("dtype-mismatch", "return row + tf.ones(4)")
+    assert "in user code" not in cell.message
+
+
+def test_a_handwritten_gradient_of_the_wrong_dtype_is_placed_at_its_line(cells):
+    @tf.custom_gradient
+    def double(x):
+        def gradient(upstream):
+            return 2 * tf.cast(upstream, tf.float32)
+
+        return 2 * x, gradient
+
+    cell = cells(Target("a", lambda: lambda x: x + double(x), X), F16, "gradient")
+    assert cell.location.source == "return 2 * tf.cast(upstream, tf.float32)"
+
+
+def test_the_location_has_the_sublayers_path(cells):
+    class Outer(Layer):
+        def __init__(self):
+            super().__init__()
+            self.blocks = [tf.keras.layers.Dense(4), tf.keras.Sequential([AddsConstant()])]
+
+        def call(self, x):
+            return self.blocks[1](self.blocks[0](x))
+
+    location = cells(Target("a", Outer, X), F16, "forward").location
+    assert (location.sublayer, location.source) == ("blocks.1.layers.0", "return x + 2 * ramp")
+
+
+@pytest.mark.parametrize("masked", [float("-inf"), -1e9])
+def test_a_harmless_infinity_is_not_the_culprit(cells, masked):
+    def attend(x):
+        weights = tf.nn.softmax(x + tf.constant([0, 0, 0, masked], x.dtype))
+        return tf.exp(weights * 20) * 1e-6
+
+    cell = cells(Target("a", lambda: attend, [floats(8, 4, std=3)]), F16, "forward")
+    assert cell.cause == "value-overflow"
+    assert cell.location.source == "return tf.exp(weights * 20) * 1e-6"
+
+
+def test_the_cause_is_unknown_where_the_evidence_does_not_decide(cells):
+    def moody(x):
+        if x.dtype != tf.float32:
+            raise RuntimeError("not today")
+        return x
+
+    cell = cells(Target("a", lambda: moody, X), F16, "forward")
+    assert (cell.status, cell.cause) == ("fail", "unknown")
+    assert cell.location.source == 'raise RuntimeError("not today")'
+
+
+def test_passing_cells_are_not_diagnosed(cells, monkeypatch):
+    traced = []
+    monkeypatch.setattr(Tracer, "__init__", lambda *arguments: traced.append(arguments))
+    target = Target("a", lambda: tf.keras.layers.Dense(4), X)
+    found = [cells(target, F16, check) for check in ("forward", "inputs", "gradient", "parity")]
+    assert {(cell.status, cell.reproducer, cell.workarounds) for cell in found} == {
+        ("pass", None, ())
+    }
+    assert traced == []
+
+
+def test_a_diagnosis_that_breaks_changes_no_verdict(cells, monkeypatch):
+    monkeypatch.setattr(conformance.diagnosis, "find_culprit", lambda *arguments: 1 / 0)
+    cell = cells(Target("a", AddsConstant, X), F16, "forward")
+    assert (cell.status, cell.cause) == ("fail", "unknown")
+    assert cell.location.source == "return x + 2 * ramp"
+    assert "ZeroDivisionError" in cell.measurements["diagnosis_error"]
+
+
+def test_each_cause_has_a_section_in_the_docs(pytestconfig):
+    lines = (pytestconfig.rootpath / "docs/causes.md").read_text().splitlines()
+    assert {line[4:] for line in lines if line.startswith("### ")} == set(USUAL_FIX)

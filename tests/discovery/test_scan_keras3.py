@@ -1,0 +1,48 @@
+import pytest
+
+from conformance.core.packages import version_of
+from conformance.discovery.scan.pool import Limits, scan_module
+
+HANGS = """
+import threading
+
+import keras
+
+
+class Hangs(keras.layers.Layer):
+    def __init__(self):
+        threading.Event().wait()
+
+    def call(self, inputs):
+        return inputs
+
+
+class Next(keras.layers.Layer):
+    pass
+"""
+
+
+def test_a_hang_costs_only_its_class(tmp_path, monkeypatch):
+    (tmp_path / "hanging.py").write_text(HANGS)
+    monkeypatch.chdir(tmp_path)
+    scan = scan_module("hanging", Limits(class_seconds=3))
+    assert [finding.reasons for finding in scan.findings] == [
+        ["Hangs(): The search took more than 3 seconds."],
+        ["Next: It defines no `call`."],
+    ]
+
+
+@pytest.mark.slow
+def test_keras_layers_are_covered():
+    scan = scan_module("keras.layers", Limits(workers=2))
+    assert len(scan.findings) > 130
+    assert len(scan.covered) >= 0.8 * len(scan.findings)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not version_of("keras-hub"), reason="Needs keras-hub.")
+def test_the_modelling_layers_of_keras_hub_are_covered():
+    scan = scan_module("keras_hub.layers", Limits(workers=2))
+    modelling = [f for f in scan.findings if ".layers.modeling." in f.layer.defined_in]
+    assert len(modelling) == 15
+    assert sum(bool(finding.targets) for finding in modelling) >= 0.6 * 15

@@ -1,0 +1,139 @@
+"""What is done once and shared, and that sharing it changes no value."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from conformance import Target, Task, floats, ints
+from conformance.backends.selection import keras_module
+from conformance.checks.verdicts import judge
+from conformance.core.policies import FLOAT32, MIXED_FLOAT16, MIXED_POLICIES, POLICIES
+from conformance.core.settings import Settings
+from conformance.diagnosis import Audience
+from conformance.execution.invocations import Setup
+from conformance.execution.session import TargetSession
+from conformance.runner import Runner
+from conformance.workarounds.trying import alternative, outcome_of
+from tests.support.verdicts import backend, outcomes
+
+keras = keras_module()
+X = [floats(8, 4)]
+
+
+@pytest.fixture
+def bench_of():
+    with backend().isolated():
+        yield lambda target: TargetSession(target, backend(), Settings())
+
+
+def counting(seen):
+    """A layer that notes, by compute dtype, each time that it is made or called."""
+
+    class Counting(keras.layers.Dense):
+        def __init__(self, units=4, **options):
+            super().__init__(units, **options)
+            seen["made", self.compute_dtype] += 1
+
+        def call(self, x):
+            seen["called", self.compute_dtype] += 1
+            return super().call(x)
+
+    return Target("Counting", Counting, X)
+
+
+def test_a_target_is_built_once_for_each_policy():
+    seen = Counter()
+    found = outcomes(counting(seen), ["forward", "inputs", "gradient", "parity"], POLICIES)
+    assert {outcome.status for outcome in found.values()} == {"pass"}
+    # float32's second build shows that two builds agree.
+    assert [seen["made", dtype] for dtype in ("float32", "float16", "bfloat16")] == [2, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("done", "step", "calls"),
+    [
+        ([("forward", FLOAT32)], ("gradient", FLOAT32), {"float32": 1}),
+        (
+            [("parity", FLOAT32), ("gradient", MIXED_FLOAT16)],
+            ("parity", MIXED_FLOAT16),
+            {"float32": 1, "float16": 1},  # a sound layer's budget is not measured
+        ),
+    ],
+)
+def test_a_check_makes_no_call_that_it_does_not_need(bench_of, done, step, calls):
+    seen = Counter()
+    session = bench_of(counting(seen))
+    for earlier in done:
+        judge(session, *earlier)
+    seen.clear()
+    assert judge(session, *step).status == "pass"
+    assert seen == {("called", dtype): count for dtype, count in calls.items()}
+
+
+def test_a_workaround_is_compared_with_the_runs_that_float32_has_made(bench_of):
+    seen = Counter()
+    session = bench_of(counting(seen))
+    wanted = judge(session, "parity", MIXED_FLOAT16)
+    seen.clear()
+    found = outcome_of(alternative(session, "none", lambda build: build()), "parity", MIXED_FLOAT16)
+    assert found.measurements == wanted.measurements
+    assert seen["called", "float16"] > 0
+    assert seen["called", "float32"] == 0
+
+
+def test_a_step_leaves_the_starting_weights_as_they_were(bench_of):
+    session = bench_of(
+        Target("Embedding", partial(keras.layers.Embedding, 8, 4), [ints(6, high=8)])
+    )
+    start = session.state.variables[0].values.copy()
+    for policy in POLICIES:
+        assert judge(session, "gradient", policy).status == "pass"
+        instance = session.instance(Setup(policy))
+        assert not np.array_equal(instance.state().variables[0].values, start)
+        instance.run(session.call(policy))
+        np.testing.assert_array_equal(instance.state().variables[0].values, start)
+    np.testing.assert_array_equal(session.state.variables[0].values, start)
+
+
+def test_a_compiled_fit_leaves_the_starting_weights_to_later_runs(bench_of):
+    if backend().lacks(FLOAT32, "xla"):
+        pytest.skip(backend().lacks(FLOAT32, "xla"))
+    data = (np.ones((32, 4), "float32"),) * 2
+    task = Task(lambda *_: data, lambda *_: 0.0, 1, lambda layer: keras.Sequential([layer]), "mse")
+    session = bench_of(Target("Dense", partial(keras.layers.Dense, 4), X))
+    call, instance = session.call(FLOAT32), session.instance(Setup(FLOAT32))
+    before = instance.run(call).outputs["output"]
+    session.instance(Setup(FLOAT32, fresh=True)).fit(task, data, data, replace(call, mode="xla"))
+    np.testing.assert_array_equal(instance.run(call).outputs["output"], before)
+
+
+def test_a_layer_with_running_statistics_is_reloaded_from_a_file_too():
+    target = Target("target", partial(keras.layers.BatchNormalization, momentum=0.5), X)
+    for outcome in outcomes(target, ["reload"], MIXED_POLICIES).values():
+        assert (outcome.status, outcome.measurements["routes"]) == (
+            "pass",
+            ["config", ".keras file"],
+        )
+
+
+class Overflows(keras.layers.Layer):
+    def call(self, x):
+        return x * 1000 * 1000 / 1000 / 1000
+
+
+@pytest.mark.parametrize(
+    ("keeps_report", "is_known", "has_script", "has_workarounds"),
+    [(True, True, True, True), (False, False, False, True), (False, True, False, False)],
+)
+def test_a_diagnosis_leaves_out_what_nobody_would_see(
+    keeps_report, is_known, has_script, has_workarounds
+):
+    runner = Runner(Settings(), Path.cwd(), Audience(keeps_report, lambda cell: is_known))
+    cell = runner.cell(Target("Overflows", Overflows, X), MIXED_FLOAT16, "forward")
+    assert (cell.cause, cell.location.function.rpartition(".")[2]) == ("value-overflow", "call")
+    assert bool(cell.reproducer.script) == has_script
+    assert bool(cell.workarounds) == has_workarounds

@@ -1,0 +1,122 @@
+"""`make nightly` and the workflows. tox is replaced by a script, so that nothing is installed."""
+
+import configparser
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.samples import OVERFLOW, run, saved, target
+
+ROOT = Path(__file__).parents[2]
+# For `tox run -e NAME`, hand out prepared results, or fail as an installation does.
+TOX = """\
+#!{python}
+import json, pathlib, shutil, sys
+here, words = pathlib.Path(__file__).parent, sys.argv
+environment, arguments = words[words.index("-e") + 1], words[words.index("--") + 1 :]
+if environment == "site":
+    sys.path.insert(0, ".")
+    from conformance.cli import main
+    sys.exit(main(arguments))
+(here / f"{{environment}}.json").write_text(json.dumps(arguments))
+prepared = here / "prepared" / arguments[arguments.index("--name") + 1]
+if prepared.exists():
+    shutil.copytree(prepared, arguments[arguments.index("--out") + 1])
+sys.exit(1)
+"""
+
+
+@pytest.fixture
+def make(tmp_path):
+    tox = tmp_path / "tox"
+    tox.write_text(TOX.format(python=sys.executable))
+    tox.chmod(0o755)
+
+    def run_make(*words, prepared):
+        shutil.rmtree(tmp_path / "prepared", ignore_errors=True)
+        for results in prepared:
+            saved(results, tmp_path / "prepared" / results.environment.name)
+        command = ["make", f"TOX={tox}", f"REPORTS={tmp_path}", "ENVIRONMENTS=old new", *words]
+        return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+
+    return run_make
+
+
+def workflow(name):
+    return yaml.safe_load((ROOT / ".github" / "workflows" / name).read_text())
+
+
+def test_three_nights_publish_always_and_fail_on_bad_news(make, site):
+    old, new = run(target("A", **OVERFLOW), name="old"), run(target("A"), name="new")
+    assert make("nightly", prepared=[old, new]).returncode == 0
+    assert site.badge("lib/new/mixed_float16") == ("100% compatible", "brightgreen")
+
+    not_installed = make("nightly", prepared=[old])
+    assert not_installed.returncode != 0
+    assert site.badge("lib/new/mixed_float16") == ("no data", "lightgrey")
+
+    regressed = make("nightly", prepared=[old, run(target("A", **OVERFLOW), name="new")])
+    assert regressed.returncode != 0
+    assert "A-mixed_float16-forward (lib): pass to fail" in regressed.stdout
+    assert "1 regression," in (site.path / "diff.md").read_text()
+    assert site.badge("lib/new/mixed_float16") == ("0% compatible", "red")
+
+
+def test_one_environment_gets_the_profile_the_modes_and_extra_arguments(make, tmp_path):
+    words = ("nightly-new-gpu", "MODES=eager xla", "ARGS=-k 'A or B'")
+    assert make(*words, prepared=[run(target("A"), name="new-gpu")]).returncode == 0
+    assert json.loads((tmp_path / "new.json").read_text()) == [
+        *("conformance", "run"),
+        *("--name", "new-gpu", "--profile", "nightly", "--mode", "eager", "--mode", "xla"),
+        *("--device", "gpu", "-k", "A or B", "--out", f"{tmp_path}/new-gpu"),
+    ]
+
+
+def test_every_mode_runs_by_default_and_keras_hub_runs_only_its_suite(make, tmp_path):
+    assert make("nightly-keras-hub", prepared=[run(target("A"), name="keras-hub")]).returncode == 0
+    arguments = " ".join(json.loads((tmp_path / "keras-hub.json").read_text()))
+    assert "--mode eager --mode graph --mode xla keras-hub " in arguments
+
+
+def test_tox_make_and_the_workflow_name_the_same_environments():
+    tox = configparser.ConfigParser(interpolation=None)
+    tox.read(ROOT / "tox.ini")
+    in_tox = set(tox["tox"]["env_list"].split(", ")) - {"lint", "unit"}
+    assert all((ROOT / "requirements" / f"{name}.txt").is_file() for name in in_tox)
+    (in_make,) = re.findall(r"^ENVIRONMENTS \?= ([\w -]+)", (ROOT / "Makefile").read_text(), re.M)
+    jobs = workflow("nightly.yml")["jobs"]["run"]["strategy"]["matrix"]["include"]
+    assert in_tox == set(in_make.split()) == {job["environment"] for job in jobs}
+
+
+def test_the_workflow_carries_the_site_from_one_night_to_the_next(tmp_path):
+    steps = {step.get("name"): step for step in workflow("nightly.yml")["jobs"]["publish"]["steps"]}
+    restore, keep = (
+        next(step["run"] for name, step in steps.items() if str(name).startswith(start))
+        for start in ("Start from", "Keep the site")
+    )
+
+    def night(number, script):
+        checkout = tmp_path / f"night-{number}"
+        subprocess.run(["git", "clone", "-q", f"file://{tmp_path}/origin", checkout], check=True)
+        variables = {**os.environ, "REPORTS": "nightly", "RUNNER_TEMP": str(checkout / ".git")}
+        subprocess.run(["bash", "-ec", script], cwd=checkout, env=variables, check=True)
+        return checkout / "nightly" / "site"
+
+    subprocess.run(["git", "init", "-q", "--bare", tmp_path / "origin"], check=True)
+    report = "touch nightly/site/index.html; echo night >> nightly/site/history.json\n"
+    for number in (1, 2):
+        night(number, restore + report + keep)
+    assert (night(3, restore) / "history.json").read_text() == "night\nnight\n"
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH.")
+def test_actionlint_accepts_the_workflows():
+    done = subprocess.run(["actionlint"], cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
