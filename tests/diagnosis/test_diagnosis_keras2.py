@@ -52,7 +52,7 @@ class AddsVariable(Layer):
     ("layer", "inputs", "origin"),
     [
         (AddsArgument, X * 2, "the argument inputs[1], which Keras did not cast"),
-        (AddsConstant, X, "a constant that is made in float32 at test_diagnosis.py:"),
+        (AddsConstant, X, "a constant that is made in float32 at test_diagnosis_keras2.py:"),
         (AddsChild, X, "the child layer child, whose policy is float32"),
         (AddsVariable, X, "a variable that Keras does not cast"),
     ],
