@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from conformance.backends.selection import (
     FRAMEWORKS,
     framework_name,
-    generation,
+    keras_adapter,
     keras_module,
     require_framework,
 )
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from conformance.backends.protocol import Backend
     from conformance.core.settings import Settings
 
-__all__ = ["load_backend", "prepare_replicas", "require_framework"]
+__all__ = ["keras_adapter", "load_backend", "prepare_replicas", "require_framework"]
 
 
 def load_backend(settings: Settings) -> Backend:
@@ -35,9 +35,8 @@ def load_backend(settings: Settings) -> Backend:
         )
     from conformance.backends.backend import KerasBackend
 
-    api = import_module(f"{__name__}.keras{generation()}.api").Api()
     framework = import_module(f"{__name__}.{name}.framework").Framework(settings)
-    return KerasBackend(api, framework)
+    return KerasBackend(keras_adapter(), framework)
 
 
 def prepare_replicas(count: int) -> None:

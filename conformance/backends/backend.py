@@ -11,8 +11,9 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from conformance.backends import saving
+from conformance.backends.adapter import KerasAdapter
 from conformance.backends.instance import KerasInstance
-from conformance.backends.interfaces import Api, Framework
+from conformance.backends.interfaces import Framework
 from conformance.backends.observer import Observer, noting_foreign_calls, watching_layers
 from conformance.backends.protocol import Stage, TargetRaised, Unavailable
 from conformance.backends.recorder import Recorder
@@ -28,12 +29,12 @@ from conformance.results.document import Environment
 class KerasBackend:
     reload_routes: Sequence[str] = saving.ROUTES
 
-    def __init__(self, api: Api, framework: Framework) -> None:
-        self.api, self.framework = api, framework
+    def __init__(self, adapter: KerasAdapter, framework: Framework) -> None:
+        self.adapter, self.framework = adapter, framework
         self.observes_ops = framework.observes_ops
-        self.casts_every_argument = api.casts_every_argument
-        self.builds_functional = api.builds_functional
-        self.framework_modules: Sequence[str] = (*api.modules, *framework.modules)
+        self.casts_every_argument = adapter.casts_every_argument
+        self.builds_functional = adapter.builds_functional
+        self.framework_modules: Sequence[str] = (*adapter.modules, *framework.modules)
         self.device = framework.device
         self.replicas = framework.replicas.count if framework.replicas else 1
         self._observer: Observer | None = None
@@ -41,11 +42,11 @@ class KerasBackend:
 
     def environment(self) -> Environment:
         framework = self.framework
-        keras = distribution_of(self.api.keras.layers.Layer.__module__)
+        keras = distribution_of(self.adapter.keras.layers.Layer.__module__)
         others = map(distribution_of, (framework.name, "numpy", "conformance"))
         return Environment(
             python=platform.python_version(),
-            keras=version_of(keras) or str(self.api.keras.__version__),
+            keras=version_of(keras) or str(self.adapter.keras.__version__),
             backend=framework.name,
             device=framework.device,
             packages=versions_of([keras, *others]),
@@ -60,11 +61,11 @@ class KerasBackend:
         return self.framework.modes[mode] or self.framework.lacks(compute_dtype(policy))
 
     def installation_problems(self) -> Sequence[ConformanceError]:
-        return self.api.installation_problems()
+        return self.adapter.installation_problems()
 
     @contextmanager
     def isolated(self) -> Iterator[None]:
-        policies = self.api.keras.mixed_precision
+        policies = self.adapter.keras.mixed_precision
         with ExitStack() as stack:
             stack.enter_context(warnings.catch_warnings())
             warnings.simplefilter("ignore")  # a project's `-W error` must not change a verdict
@@ -76,15 +77,15 @@ class KerasBackend:
                 stack.callback(setattr, self, "_is_isolated", False)
                 self._is_isolated = True
                 stack.enter_context(self.framework.isolated())
-                stack.enter_context(self.api.isolated())
-                layer = self.api.keras.layers.Layer
+                stack.enter_context(self.adapter.isolated())
+                layer = self.adapter.keras.layers.Layer
                 stack.enter_context(watching_layers(layer, lambda: self._observer))
             yield
 
     def build(
         self, target: Target, policy: str, seed: int, dtype: str | None = None
     ) -> KerasInstance:
-        keywords = {} if dtype is None else {"dtype": self.api.dtype_argument(dtype)}
+        keywords = {} if dtype is None else {"dtype": self.adapter.dtype_argument(dtype)}
         return self.make(target, lambda: target.build(**keywords), policy, seed, Stage.BUILD)
 
     def make(
@@ -93,8 +94,8 @@ class KerasBackend:
         observer = Observer(Noise(seed))
         with self.guarded(observer, policy, stage):
             obj = make()
-            others = tuple(self.api.other_layer_classes())
-            parts = (obj, *(part for _, part in self.api.walk(obj)))
+            others = tuple(self.adapter.other_layer_classes())
+            parts = (obj, *(part for _, part in self.adapter.walk(obj)))
             observer.foreign += [part for part in parts if isinstance(part, others)]
         if isinstance(obj, type) or not (callable(obj) or target.call):
             what = f"the class {obj.__name__}" if isinstance(obj, type) else type(obj).__name__
@@ -102,7 +103,7 @@ class KerasBackend:
                 f"The build of {target.name!r} returned {what}, not something to call.",
                 "Return a layer, a model or a function, or say how to call it with `call=`.",
             )
-        if self.api.is_layer(obj) and id(obj) not in observer.made:
+        if self.adapter.is_layer(obj) and id(obj) not in observer.made:
             raise declaration_error(
                 f"The build of {target.name!r} returned a layer that existed already.",
                 "A layer keeps the policy that it was made under: make a new one in `build`.",
@@ -114,9 +115,9 @@ class KerasBackend:
         random.seed(observer.noise.seed)
         np.random.seed(observer.noise.seed)
         with ExitStack() as stack:
-            stack.enter_context(self.api.watching(observer))
+            stack.enter_context(self.adapter.watching(observer))
             stack.enter_context(self.framework.watching(observer, recorder))
-            for other in self.api.other_layer_classes():
+            for other in self.adapter.other_layer_classes():
                 stack.enter_context(noting_foreign_calls(other, observer))
             stack.callback(setattr, self, "_observer", self._observer)
             self._observer = observer
@@ -132,7 +133,7 @@ class KerasBackend:
         recorder: Recorder | None = None,
     ) -> Iterator[None]:
         """Run the target's code under a global policy, and mark what it raises as its own."""
-        self.api.keras.mixed_precision.set_global_policy(policy)
+        self.adapter.keras.mixed_precision.set_global_policy(policy)
         observer.stage = stage
         try:
             with self.watching(observer, recorder):
@@ -150,7 +151,7 @@ class KerasBackend:
 
     def _refuse_foreign_layers(self, observer: Observer) -> None:
         if observer.foreign:
-            raise self.api.split_policy(observer.foreign[0])
+            raise self.adapter.split_policy(observer.foreign[0])
 
     def tensors_in(self, values: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
         for value in values.values():

@@ -73,7 +73,7 @@ class Evaluator:
     def _compiled(self, call: Call, observer: Observer, pool: NoisePool | None = None) -> Plan:
         pool = pool or NoisePool()
         plan = self.plan(call, observer, pool=pool)
-        variables = [self._instance.api.source_of(v) for _, v in self._instance.variables]
+        variables = [self._instance.adapter.source_of(v) for _, v in self._instance.variables]
         example = self.arguments(call, plan)
         plan.program = self._framework.compiled(plan.program, call.mode, variables, example)
         if pool.needed > pool.size:
@@ -89,7 +89,7 @@ class Evaluator:
     ) -> Plan:
         instance, framework = self._instance, self._framework
         plan = Plan(observer, pool=pool)
-        variables = {name: instance.api.source_of(v) for name, v in instance.variables}
+        variables = {name: instance.adapter.source_of(v) for name, v in instance.variables}
         sources = [] if call.loss_scale is None else list(self.sources(call))
         batch, training = call.batch, call.training  # a kept plan must not hold the call's state
 
@@ -182,7 +182,9 @@ class Evaluator:
             elif isinstance(leaf, (np.ndarray, np.generic, bool, int, float)):
                 yield from self._framework.dense_parts(self._framework.constant(leaf), path)
             else:
-                is_variable = isinstance(leaf, getattr(self._instance.api.keras, "Variable", ()))
+                is_variable = isinstance(
+                    leaf, getattr(self._instance.adapter.keras, "Variable", ())
+                )
                 yield from self._framework.dense_parts(leaf.value if is_variable else leaf, path)
 
     def _loss(self, result: Any, outputs: Tensors, losses: Tensors) -> Any:
@@ -206,7 +208,7 @@ class Evaluator:
 
     def _unpadded(self, tensor: Any) -> Any:
         """Zero where its Keras mask marks padding, which nothing reads. A NaN there stays."""
-        framework, mask = self._framework, self._instance.api.mask_of(tensor)
+        framework, mask = self._framework, self._instance.adapter.mask_of(tensor)
         dtype = framework.dtype_of(tensor)
         if framework.dtype_of(mask) is None or not is_float(dtype):
             return tensor
@@ -218,7 +220,7 @@ class Evaluator:
 
     def _untrained_variables(self) -> dict[str, Array]:
         return {
-            VARIABLE + name: self._framework.to_numpy(self._instance.api.value_of(v))
+            VARIABLE + name: self._framework.to_numpy(self._instance.adapter.value_of(v))
             for name, v in self._instance.variables
             if not v.trainable and self._is_float(v) and not name.startswith("variables.")
         }

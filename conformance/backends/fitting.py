@@ -18,7 +18,7 @@ _FIRST_MOMENT_SHARE = 0.1  # Adam's 1 - beta_1
 
 
 def fit(instance: KerasInstance, task: Task, train: Any, held_out: Any, call: Call) -> Fit:
-    keras, framework = instance.api.keras, instance.framework
+    keras, framework = instance.adapter.keras, instance.framework
     curve: list[float] = []
     norms: list[float] = []
 
@@ -44,7 +44,7 @@ def fit(instance: KerasInstance, task: Task, train: Any, held_out: Any, call: Ca
                     f"The task needs a Keras model, and got a {type(model).__name__}.",
                     "Give the Task a `model=` function that wraps the target in one.",
                 )
-            watcher = instance.api.compile(model, task.learning_rate, task.loss, call.mode)
+            watcher = instance.adapter.compile(model, task.learning_rate, task.loss, call.mode)
             untrained = float(task.metric(model, *held_out))
         with watcher.watching():
             options = {"batch_size": task.batch_size, "shuffle": False, "verbose": 0}

@@ -29,13 +29,13 @@ class KerasInstance:
     def __init__(
         self, backend: KerasBackend, target: Target, obj: Any, policy: str, builder: Observer
     ) -> None:
-        self.backend, self.api, self.framework = backend, backend.api, backend.framework
+        self.backend, self.adapter, self.framework = backend, backend.adapter, backend.framework
         self.target, self.obj, self.global_policy = target, obj, policy
-        self.is_layer = isinstance(obj, self.api.keras.layers.Layer)
+        self.is_layer = isinstance(obj, self.adapter.keras.layers.Layer)
         self.evaluator = Evaluator(self)
         self._seed = builder.noise.seed
-        self.variables = Variables(self.api, self.framework, obj, builder)
-        self.sublayers = Sublayers(self.api, obj, builder)
+        self.variables = Variables(self.adapter, self.framework, obj, builder)
+        self.sublayers = Sublayers(self.adapter, obj, builder)
         plain_call = obj.call if self.is_layer else obj
         self._signature = _parameters(target.call)[1:] if target.call else _parameters(plain_call)
 
@@ -46,7 +46,7 @@ class KerasInstance:
 
     @property
     def policy(self) -> str | None:
-        return str(self.obj.dtype_policy.name) if self.api.is_layer(self.obj) else None
+        return str(self.obj.dtype_policy.name) if self.adapter.is_layer(self.obj) else None
 
     @property
     def parameters(self) -> Sequence[str]:
@@ -115,7 +115,7 @@ class KerasInstance:
 
     def invoke(self, batch: Batch, training: bool) -> Any:
         kwargs = {**batch.kwargs, "training": training} if self.takes_training else batch.kwargs
-        with self.api.calling(self.obj, training):
+        with self.adapter.calling(self.obj, training):
             if self.target.call is not None:
                 return self.framework.apply(self.target.call, (self.obj, *batch.args), kwargs)
             return self.framework.apply(self.obj, batch.args, kwargs)

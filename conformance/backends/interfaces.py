@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from conformance.backends.observer import Observer
     from conformance.backends.protocol import TargetRaised
     from conformance.backends.recorder import Recorder
-    from conformance.core.errors import ConformanceError
     from conformance.numerics import Array
 
 Tensors = Dict[str, Any]
@@ -112,75 +111,3 @@ class Framework(Protocol):
 
     def apply(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Call the target's code, as the framework would if it were compiling a user's step."""
-
-
-class Optimizer(Protocol):
-    """Plain SGD, in the framework's own `LossScaleOptimizer` if it was asked to scale."""
-
-    def loss_scale(self) -> float: ...
-
-    def apply(self, scaled_gradients: Sequence[Any]) -> None:
-        """One for each of its variables, or None."""
-
-
-class StepWatcher(Protocol):
-    """How a `fit()` treats the loss scale."""
-
-    scaled: bool
-    frames: tuple[Any, ...]  # where the step takes or applies its gradients
-
-    def watching(self) -> ContextManager[None]: ...
-
-    def first_moments(self) -> Sequence[Any]:
-        """Adam's, as tensors."""
-
-
-class Api(Protocol):
-    keras: Any
-    modules: Sequence[str]
-    casts_every_argument: bool
-    builds_functional: bool  # whether a Functional model runs a layer other than a plain call does
-
-    def isolated(self) -> ContextManager[None]: ...
-
-    def watching(self, observer: Observer) -> ContextManager[None]:
-        """Tell the observer of each new variable, and seed what Keras draws."""
-
-    def installation_problems(self) -> Sequence[ConformanceError]: ...
-
-    def other_layer_classes(self) -> Sequence[Any]:
-        """Those of any other Keras in this process, which has a global policy of its own."""
-
-    def split_policy(self, foreign_layer: Any) -> ConformanceError: ...
-
-    def is_layer(self, obj: Any) -> bool: ...
-
-    def walk(self, root: Any) -> Iterator[tuple[str, Any]]: ...
-
-    def named_variables(self, root: Any, created: list[Any]) -> list[tuple[str, Any]]: ...
-
-    def recurrent_states(self, root: Any) -> set[int]:
-        """The ids of variables that Keras marks trainable and never trains."""
-
-    def value_of(self, variable: Any) -> Any:
-        """Its tensor, in its own dtype."""
-
-    def source_of(self, variable: Any) -> Any:
-        """What the framework differentiates, for this variable."""
-
-    def assign(self, variable: Any, values: Any, seed: int) -> None:
-        """A tensor or an array. `seed` moves a variable that holds a random generator's state."""
-
-    def mask_of(self, tensor: Any) -> Any: ...
-
-    def new_variable(self, values: Array) -> Any: ...
-
-    def calling(self, obj: Any, training: bool) -> ContextManager[None]:
-        """Forget the last call's losses, and let the phase reach every layer."""
-
-    def dtype_argument(self, policy: str) -> Any: ...
-
-    def optimizer(self, learning_rate: float, scaled: bool, variables: list[Any]) -> Optimizer: ...
-
-    def compile(self, model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatcher:
-        """With Adam, as a user would: it is for Keras to add loss scaling."""

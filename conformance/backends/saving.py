@@ -20,8 +20,8 @@ ROUTES = (CONFIG, KERAS_FILE)
 
 
 def saved(instance: KerasInstance, route: str, call: Call) -> Callable[[str], KerasInstance]:
-    obj, keras = instance.obj, instance.api.keras
-    parts = (part for _, part in instance.api.walk(obj) if not hasattr(part, "assign"))
+    obj, keras = instance.obj, instance.adapter.keras
+    parts = (part for _, part in instance.adapter.walk(obj) if not hasattr(part, "assign"))
     custom = {
         type(p).__name__: type(p) for p in parts if not hasattr(keras.layers, type(p).__name__)
     }
@@ -52,7 +52,7 @@ def saved(instance: KerasInstance, route: str, call: Call) -> Callable[[str], Ke
 
 
 def functional_model(instance: KerasInstance, batch: Batch) -> Any:
-    keras, placeholders = instance.api.keras, []
+    keras, placeholders = instance.adapter.keras, []
 
     def placeholder(x: Input) -> Any:
         if not x.values.ndim:
@@ -70,7 +70,7 @@ def _through_config(obj: Any) -> Callable[[], Any]:
 
 
 def _through_file(instance: KerasInstance, call: Call) -> Callable[[], Any]:
-    obj, keras = instance.obj, instance.api.keras
+    obj, keras = instance.obj, instance.adapter.keras
     model = obj if isinstance(obj, keras.Model) else functional_model(instance, call.batch)
     with _temporary_file() as path:
         model.save(str(path))

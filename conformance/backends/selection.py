@@ -8,6 +8,7 @@ import importlib.util
 import os
 from typing import Any
 
+from conformance.backends.adapter import KerasAdapter
 from conformance.core.errors import ConformanceError
 from conformance.core.packages import version_of
 
@@ -51,6 +52,13 @@ def load_keras() -> None:
 
 def keras_module() -> Any:
     return _loaded()[1]
+
+
+@functools.lru_cache(maxsize=None)
+def keras_adapter() -> KerasAdapter:
+    """Import Keras, and return its adapter. It needs no settings, and touches no device."""
+    adapter: KerasAdapter = getattr(generation_module("adapter"), f"Keras{generation()}Adapter")()
+    return adapter
 
 
 @functools.lru_cache(maxsize=None)

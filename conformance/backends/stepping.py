@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
 
 import numpy as np
 
+from conformance.backends.adapter import Optimizer
 from conformance.backends.evaluation import Plan, stage_of
-from conformance.backends.interfaces import Optimizer, Replicas, Tensors
+from conformance.backends.interfaces import Replicas, Tensors
 from conformance.backends.observer import Observer
 from conformance.backends.protocol import GRADIENT, Call, Run, Stage, Step
 from conformance.core.policies import POLICY
@@ -38,16 +39,16 @@ class _Stepper:
         self, instance: KerasInstance, call: Call, sources: Sequence[str], learning_rate: float
     ) -> None:
         self._instance, self._evaluator = instance, instance.evaluator
-        api, inputs = instance.api, {x.name: x.values for x in call.batch.inputs}
+        adapter, inputs = instance.adapter, {x.name: x.values for x in call.batch.inputs}
         with instance.on_replicas():
             # Inputs stand for the weights of an earlier layer, so a target without any still steps.
             self._variables = {
-                name: api.new_variable(inputs[name]) if variable is None else variable
+                name: adapter.new_variable(inputs[name]) if variable is None else variable
                 for name, variable in self._evaluator.sources(call).items()
                 if GRADIENT + name in sources
             }
             scaled = POLICY[instance.global_policy].needs_loss_scaling
-            self._optimizer: Optimizer = api.optimizer(
+            self._optimizer: Optimizer = adapter.optimizer(
                 learning_rate, scaled, list(self._variables.values())
             )
         self._on_replicas: tuple[Plan, Callable[..., tuple[Tensors, Tensors]]] | None = None
@@ -67,8 +68,8 @@ class _Stepper:
 
     def _checksums(self) -> Iterator[int]:
         """A copy of the weights would be a large model's peak of memory."""
-        api, framework = self._instance.api, self._instance.framework
-        arrays = (framework.to_numpy(api.value_of(v)) for v in self._variables.values())
+        adapter, framework = self._instance.adapter, self._instance.framework
+        arrays = (framework.to_numpy(adapter.value_of(v)) for v in self._variables.values())
         return (zlib.crc32(np.ravel(values).view("uint8").data) for values in arrays)
 
     def _apply(self, gradients: Tensors, observer: Observer) -> None:
@@ -83,10 +84,14 @@ class _Stepper:
         return run
 
     def _from(self, run: Run, observer: Observer) -> Run:
-        api, framework, gradients = self._instance.api, self._instance.framework, run.gradients
+        adapter, framework, gradients = (
+            self._instance.adapter,
+            self._instance.framework,
+            run.gradients,
+        )
 
         def tensor(name: str) -> Any:
-            dtype = framework.dtype_of(api.value_of(self._variables[name]))
+            dtype = framework.dtype_of(adapter.value_of(self._variables[name]))
             return framework.cast(framework.constant(gradients[GRADIENT + name]), str(dtype))
 
         self._apply({name: tensor(name) for name in self._variables}, observer)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-from conformance.backends.interfaces import Api
+from conformance.backends.adapter import KerasAdapter
 from conformance.backends.observer import Observer
 from conformance.backends.protocol import LayerCall
 
 
 class Sublayers:
-    def __init__(self, api: Api, root: Any, builder: Observer) -> None:
-        self._api, self._root, self._made = api, root, dict(builder.made)
+    def __init__(self, adapter: KerasAdapter, root: Any, builder: Observer) -> None:
+        self._adapter, self._root, self._made = adapter, root, dict(builder.made)
         self._paths: dict[int, str] = {}
         self.is_settled = False
 
@@ -27,7 +27,7 @@ class Sublayers:
         """The innermost layer's attribute path. One made during the call shows as its class."""
         is_new = any(id(layer) not in self._paths for layer in layers)
         if is_new and not (self.is_settled and self._paths):
-            self._paths = {id(obj): path for path, obj in self._api.walk(self._root)}
+            self._paths = {id(obj): path for path, obj in self._adapter.walk(self._root)}
         path = ""
         for layer in layers:
             path = self._paths.get(id(layer), f"{path}.{type(layer).__name__}()".lstrip("."))
@@ -47,5 +47,5 @@ class Sublayers:
                 made[key][1] if key in made else (),
             )
             for key, layer in observer.called.items()
-            if self._api.is_layer(layer)
+            if self._adapter.is_layer(layer)
         ]

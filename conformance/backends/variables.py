@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any, Iterator
 from weakref import WeakKeyDictionary
 
-from conformance.backends.interfaces import Api, Framework
+from conformance.backends.adapter import KerasAdapter
+from conformance.backends.interfaces import Framework
 from conformance.backends.observer import Observer
 from conformance.backends.protocol import State, Variable
 from conformance.numerics.distance import is_float
@@ -17,8 +18,10 @@ _tensors: WeakKeyDictionary[State, list[Any]] = WeakKeyDictionary()
 class Variables:
     """Iterates over each name and variable, once they are settled."""
 
-    def __init__(self, api: Api, framework: Framework, root: Any, builder: Observer) -> None:
-        self._api, self._framework, self._root = api, framework, root
+    def __init__(
+        self, adapter: KerasAdapter, framework: Framework, root: Any, builder: Observer
+    ) -> None:
+        self._adapter, self._framework, self._root = adapter, framework, root
         self._created = dict(builder.variables)
         self._named: list[tuple[str, Any]] = []
 
@@ -29,16 +32,18 @@ class Variables:
         self._created.update(observer.variables)
 
     def so_far(self) -> list[tuple[str, Any]]:
-        return self._api.named_variables(self._root, [made for made, _ in self._created.values()])
+        return self._adapter.named_variables(
+            self._root, [made for made, _ in self._created.values()]
+        )
 
     def settle(self, named: list[tuple[str, Any]]) -> None:
         self._named = named
 
     def read(self) -> State:
-        states = self._api.recurrent_states(self._root)
+        states = self._adapter.recurrent_states(self._root)
 
         def read(name: str, variable: Any) -> Variable:
-            tensor = self._api.value_of(variable)
+            tensor = self._adapter.value_of(variable)
             values, dtype = self._framework.to_numpy(tensor), self._framework.dtype_of(tensor)
             ids = {id(variable), id(tensor)}  # Keras 2 wraps the variable that was made
             made_at = next((self._created[i][1] for i in ids if i in self._created), ())
@@ -59,7 +64,7 @@ class Variables:
         if shared and state not in _tensors:
             _tensors[state] = [self._framework.constant(a) if is_float(a) else a for a in arrays]
         for (_, variable), values in zip(self, _tensors[state] if shared else arrays):
-            self._api.assign(variable, values, seed)
+            self._adapter.assign(variable, values, seed)
 
 
 def _fits(declared: Any, shape: tuple[int, ...]) -> bool:

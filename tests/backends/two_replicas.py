@@ -33,7 +33,7 @@ def steps(backend, mode, magnitudes):
     ]
     sources = [f"gradient of {session.state.variables[0].name}"]
     for step in islice(session.instance(Setup(MIXED_FLOAT16)).steps(calls, sources, 1.0), 5):
-        copies = backend.api.value_of(layers[-1].kernel).values
+        copies = backend.adapter.value_of(layers[-1].kernel).values
         yield {
             "scale": step.loss_scale,
             "applied": step.applied,

@@ -7,13 +7,15 @@ from typing import Any, ContextManager, Iterator, Sequence
 
 import tensorflow as tf
 
-from conformance.backends import interfaces
+from conformance.backends.adapter import Optimizer, StepWatcher
 from conformance.backends.keras2 import hooks, installations, structure, training
 from conformance.backends.observer import Observer
 from conformance.numerics import Array
 
 
-class Api:
+class Keras2Adapter:
+    generation, framework_name = 2, "tensorflow"
+    keras_import, keras_name = "import tensorflow as tf", "tf.keras"
     keras: Any = tf.keras
     modules: Sequence[str] = ("keras", "tf_keras")
     casts_every_argument = False
@@ -24,10 +26,19 @@ class Api:
     split_policy = staticmethod(installations.split_policy)
     is_layer = staticmethod(structure.is_layer)
     mask_of = staticmethod(hooks.mask_of)
+    children = staticmethod(structure.children)
     walk = staticmethod(structure.walk)
     named_variables = staticmethod(structure.named_variables)
     recurrent_states = staticmethod(structure.recurrent_states)
     value_of = staticmethod(hooks.storage_of)
+
+    def exported_name(self, value: Any) -> str | None:
+        return None
+
+    @contextmanager
+    def seeds_and_phase_restored(self) -> Iterator[None]:
+        with hooks.seeds_restored(), hooks.learning_phase(False):
+            yield
 
     @contextmanager
     def isolated(self) -> Iterator[None]:
@@ -67,12 +78,8 @@ class Api:
             return tf.keras.mixed_precision.Policy(policy)
         return policy
 
-    def optimizer(
-        self, learning_rate: float, scaled: bool, variables: list[Any]
-    ) -> interfaces.Optimizer:
+    def optimizer(self, learning_rate: float, scaled: bool, variables: list[Any]) -> Optimizer:
         return training.Optimizer(learning_rate, scaled, variables)
 
-    def compile(
-        self, model: Any, learning_rate: float, loss: Any, mode: str
-    ) -> interfaces.StepWatcher:
+    def compile(self, model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatcher:
         return training.compiled(model, learning_rate, loss, mode)

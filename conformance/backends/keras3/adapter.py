@@ -9,7 +9,7 @@ from typing import Any, ContextManager, Iterator, Sequence
 import keras
 import numpy as np
 
-from conformance.backends import interfaces
+from conformance.backends.adapter import Optimizer, StepWatcher
 from conformance.backends.keras3 import hooks, structure, training
 from conformance.backends.observer import Observer
 from conformance.core.errors import ConformanceError
@@ -19,14 +19,19 @@ _OTHER_LAYER_MODULES = ("tf_keras.layers", "tensorflow.python.keras.engine.base_
 _SEEDS = 2**29  # two of them still add up within int32
 
 
-class Api:
+class Keras3Adapter:
+    generation, framework_name = 3, str(keras.backend.backend())
+    keras_import, keras_name = "import keras", "keras"
     keras: Any = keras
     modules: Sequence[str] = ("keras", "optree", "ml_dtypes")
     casts_every_argument = True
     builds_functional = True
 
     is_layer = staticmethod(structure.is_layer)
+    exported_name = staticmethod(hooks.exported_name)
+    seeds_and_phase_restored = staticmethod(hooks.seeds_restored)
     mask_of = staticmethod(hooks.mask_of)
+    children = staticmethod(structure.children)
     walk = staticmethod(structure.walk)
     named_variables = staticmethod(structure.named_variables)
     recurrent_states = staticmethod(structure.recurrent_states)
@@ -91,12 +96,8 @@ class Api:
     def dtype_argument(self, policy: str) -> Any:
         return policy
 
-    def optimizer(
-        self, learning_rate: float, scaled: bool, variables: list[Any]
-    ) -> interfaces.Optimizer:
+    def optimizer(self, learning_rate: float, scaled: bool, variables: list[Any]) -> Optimizer:
         return training.Optimizer(learning_rate, scaled, variables)
 
-    def compile(
-        self, model: Any, learning_rate: float, loss: Any, mode: str
-    ) -> interfaces.StepWatcher:
+    def compile(self, model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatcher:
         return training.compiled(model, learning_rate, loss, mode)
