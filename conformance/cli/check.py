@@ -73,7 +73,7 @@ def execute(options: argparse.Namespace) -> int:
     try:
         checkup.write(options.out)
         directory = relative(str(options.out))
-    finally:  # the answer took minutes, and must outlive a full disk
+    finally:  # the check took minutes, so print its answer even if the report cannot be written
         colour = sys.stdout.isatty() and "NO_COLOR" not in os.environ
         print(render(checkup, directory, shutil.get_terminal_size().columns, colour))
     return 0 if checkup.safe else 1

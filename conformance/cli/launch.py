@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generator, Sequence
 
 import pytest
 
 from conformance.backends import require_framework
-from conformance.cli.remote import SamePaths
+from conformance.backends.selection import generation
 from conformance.core.builtin_suites import builtin_suites, suite_named
 from conformance.core.errors import ConformanceError, require_choice
 from conformance.core.policies import POLICIES
@@ -18,7 +20,8 @@ from conformance.plugin.memory import ThriftyController
 from conformance.plugin.messages import MESSAGE
 from conformance.results.cells import verdict
 
-_MOST_WORKERS = 4
+_MAX_WORKERS = 4
+_XDIST_DEFAULT_DIRECTORY = "pyexecnetcache"
 
 
 def launch(
@@ -31,7 +34,7 @@ def launch(
     builtin = {str(suite.path) for suite in builtin_suites().values()}
     files = [path.partition("::")[0] for path in paths]
     if builtin.issuperset(files):
-        # The project that we happen to be in has no say over the built-in suites.
+        # The pytest settings of the current directory must not apply to the built-in suites.
         root = Path(files[0]).parent.parent
         arguments += [
             "-c",
@@ -47,7 +50,7 @@ def launch(
     quiet = ["-q", "-rN", "--no-header", "--disable-warnings", "-o", "console_output_style=classic"]
     plugins = [f"-pno:{name}" for name in ("cacheprovider", "faulthandler", "randomly")]
     progress = _Progress()
-    hooks = [progress, ThriftyController(), *([SamePaths()] if remote else [])]
+    hooks = [progress, ThriftyController(), *([_RemoteWorkers()] if remote else [])]
     status = pytest.main([*paths, *arguments, *quiet, *plugins, "--tb=short"], plugins=hooks)
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise ConformanceError(
@@ -59,7 +62,7 @@ def launch(
 
 
 def worker_count(wanted: int | None) -> int:
-    return min(os.cpu_count() or 1, _MOST_WORKERS) if wanted is None else wanted
+    return min(os.cpu_count() or 1, _MAX_WORKERS) if wanted is None else wanted
 
 
 def _paths(names: Sequence[str]) -> list[str]:
@@ -69,7 +72,7 @@ def _paths(names: Sequence[str]) -> list[str]:
         suite = suite_named(stem)
         if suite is None and not os.path.exists(stem):
             require_choice("suite or path", name, builtin_suites())
-        obstacle = suite and suite.obstacle()
+        obstacle = suite and suite.obstacle(generation())
         if obstacle:
             raise obstacle
         is_path = stem.endswith(".py")
@@ -78,9 +81,13 @@ def _paths(names: Sequence[str]) -> list[str]:
 
 
 def _suites_that_run_here() -> list[str]:
-    suites = {name: suite for name, suite in builtin_suites().items() if suite.is_for_this_keras}
+    suites = {
+        name: suite for name, suite in builtin_suites().items() if suite.keras == generation()
+    }
     absent = ", ".join(name for name, suite in suites.items() if not suite.is_installed)
-    obstacles = {name: suite.obstacle() for name, suite in suites.items() if suite.is_installed}
+    obstacles = {
+        name: suite.obstacle(generation()) for name, suite in suites.items() if suite.is_installed
+    }
     for obstacle in filter(None, obstacles.values()):
         print(f"Left out: {obstacle.message}", file=sys.stderr)
     names = [name for name, obstacle in obstacles.items() if obstacle is None]
@@ -132,3 +139,21 @@ class _Progress:
         reporter: Any = self._config.pluginmanager.getplugin("terminalreporter")
         if all(hasattr(r, MESSAGE) for r in reporter.stats.get("failed", ())):
             reporter.summary_failures = lambda: None
+
+
+class _RemoteWorkers:
+    """Let a remote worker run the files that it has at the same paths as this machine.
+
+    xdist refuses a path that it has not copied to the worker, and copying is deprecated.
+    """
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[Any]) -> None:
+        session: Any = config.pluginmanager.getplugin("dsession")
+        session.nodemanager.roots = []
+        arguments = shlex.join(config.invocation_params.args)
+        config.invocation_params = replace(config.invocation_params, args=(), plugins=None)
+        for spec in specs:
+            spec.env["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} {arguments}"
+            if spec.chdir == _XDIST_DEFAULT_DIRECTORY:
+                spec.chdir = os.getcwd()

@@ -13,7 +13,7 @@ from conformance.core.errors import ConformanceError
 from conformance.core.settings import require_usable_limit
 
 if TYPE_CHECKING:
-    from conformance.discovery.scan.findings import Finding, Scan
+    from conformance.discovery.scan.suite import ClassResult, Scan
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,10 +42,10 @@ def execute(options: argparse.Namespace) -> int:
     require_replaceable(path)
     counter = itertools.count(1)
 
-    def show(finding: Finding, total: int) -> None:
-        result = _plural(len(finding.targets), "target") if finding.targets else "not covered"
+    def show(result: ClassResult, total: int) -> None:
+        found = _plural(len(result.targets), "target") if result.targets else "not covered"
         count = f"{next(counter):{len(str(total))}}/{total}"
-        print(f"[{count}] {result:11} {finding.layer.name}", file=sys.stderr, flush=True)
+        print(f"[{count}] {found:11} {result.layer.name}", file=sys.stderr, flush=True)
 
     limits = Limits(
         workers=worker_count(options.workers),
@@ -94,13 +94,13 @@ def _print_coverage(scan: Scan) -> None:
         "Not imported, so any layers there are not counted": [
             f"{name}: {reason}" for name, reason in scan.unreadable.items()
         ],
-        "Covered in part": [reason for finding in scan.covered for reason in finding.reasons],
-        "Not covered": [reason for finding in scan.uncovered for reason in finding.reasons],
+        "Covered in part": [reason for result in scan.covered for reason in result.reasons],
+        "Not covered": [reason for result in scan.uncovered for reason in result.reasons],
     }
     for heading, lines in sections.items():
         if lines:
             print(f"\n{heading}:", *lines, sep="\n  ")
-    targets = _plural(sum(len(finding.targets) for finding in scan.covered), "target")
+    targets = _plural(sum(len(result.targets) for result in scan.covered), "target")
     print(f"\n{scan.module}: covered {scan.coverage}, with {targets}.", flush=True)
 
 

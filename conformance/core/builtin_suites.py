@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 from packaging.requirements import Requirement
 
-from conformance.backends.selection import generation
 from conformance.core.errors import ConformanceError
 from conformance.core.packages import version_of
 
@@ -35,17 +34,13 @@ class Suite(NamedTuple):
     def is_installed(self) -> bool:
         return importlib.util.find_spec(self.module) is not None
 
-    @property
-    def is_for_this_keras(self) -> bool:
-        return self.keras == generation()
-
-    def obstacle(self) -> ConformanceError | None:
-        """Why it cannot run here."""
+    def obstacle(self, generation: int) -> ConformanceError | None:
+        """Why it cannot run here, where Keras is of this generation."""
         name = self.library.name
-        if not self.is_for_this_keras:
+        if self.keras != generation:
             return ConformanceError(
                 "wrong-keras",
-                f"The {name} suite is for Keras {self.keras}, and this is Keras {generation()}.",
+                f"The {name} suite is for Keras {self.keras}, and this is Keras {generation}.",
                 _WAY_TO_KERAS[self.keras],
             )
         wanted = f"'{self.library}'" if self.library.specifier else name

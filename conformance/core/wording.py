@@ -5,19 +5,24 @@ from __future__ import annotations
 import re
 from typing import Sequence
 
-_LONGEST_CAUSE = 300
+_LONGEST_ERROR = 300
+_LONGEST_CAUSE = 240
+_ANSI_STYLE = r"\x1b\[[0-9;]*m"
+# Keras and TensorFlow wrap the cause in a heading, the call's arguments and the node's name.
+_WRAPPING = (
+    _ANSI_STYLE,
+    r"(Call )?[Aa]rguments received by .*",
+    r"Exception encountered when calling [^\n]*\n",
+    r"\{\{function_node [^}]*\}\}",
+    r" ?\[Op:\w+\]( name: ?\w*)?",
+    r" at 0x[0-9a-f]+",
+    r"(?<![\w./])(?:[A-Z]:\\|/)(?:[\w.@+-]+[/\\])+",  # no output holds an absolute path
+    r"(?<=Layer [\"'])\w+(?=[\"'])|(?<=layer [\"'])\w+(?=[\"'])",  # dense_3 may be dense_4 next
+)
 
 
 def printable_line(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
-
-
-def describe_error(error: BaseException) -> str:
-    """One sentence, without the bold type of Keras's messages."""
-    plain = str(error).replace("\x1b[1m", "").replace("\x1b[0m", "")
-    cause = " ".join(printable_line(plain).split())
-    cause = cause if len(cause) <= _LONGEST_CAUSE else cause[: _LONGEST_CAUSE - 3]
-    return f"{type(error).__name__}: {cause.rstrip('.')}."
 
 
 def first_of(names: Sequence[str], most: int) -> str:
@@ -34,34 +39,31 @@ def call_text(start: str, arguments: Sequence[str], width: int = 88) -> str:
     return f"{start}(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
 
 
-_LONGEST = 240
-# Keras and TensorFlow wrap the cause in a heading, the call's arguments and the node's name.
-_PACKAGING = (
-    r"\x1b\[[0-9;]*m",
-    r"(Call )?[Aa]rguments received by .*",
-    r"Exception encountered when calling [^\n]*\n",
-    r"\{\{function_node [^}]*\}\}",
-    r" ?\[Op:\w+\]( name: ?\w*)?",
-    r" at 0x[0-9a-f]+",
-    r"(?<![\w./])(?:[A-Z]:\\|/)(?:[\w.@+-]+[/\\])+",  # no output holds an absolute path
-    r"(?<=Layer [\"'])\w+(?=[\"'])|(?<=layer [\"'])\w+(?=[\"'])",  # counters depend on the order
-)
+def one_line(text: str, longest: int = _LONGEST_ERROR) -> str:
+    """An error's text without line breaks or bold type, cut after a word if it is too long."""
+    line = " ".join(printable_line(re.sub(_ANSI_STYLE, "", text)).split())
+    return line if len(line) <= longest else line[:longest].rsplit(" ", 1)[0] + " ..."
+
+
+def describe_error(error: BaseException) -> str:
+    """The error's type and text, as one sentence."""
+    return _sentence(error, str(error), _LONGEST_ERROR)
+
+
+def describe_cause(error: BaseException) -> str:
+    """Like `describe_error`, but shorter, and the same on every machine and in every run."""
+    return _sentence(error, cause_of(error), _LONGEST_CAUSE)
 
 
 def cause_of(error: BaseException) -> str:
+    """The error's whole text, without what the framework has wrapped around it."""
     text = str(error)
-    for pattern in _PACKAGING:
+    for pattern in _WRAPPING:
         text = re.sub(pattern, "", text, flags=re.DOTALL)
     return " ".join(re.sub(r"(?<=ayer) (\"\"|'')", "", text).split())
 
 
-def summary(error: BaseException) -> str:
-    cause = cause_of(error)
-    return _shortened(f"{type(error).__name__}: {cause}" if cause else type(error).__name__)
-
-
-def _shortened(text: str) -> str:
-    text = printable_line(text)
-    if len(text) > _LONGEST:
-        return text[:_LONGEST].rsplit(" ", 1)[0] + " ..."
-    return text if text.endswith((".", "?", "!")) else f"{text}."
+def _sentence(error: BaseException, text: str, longest: int) -> str:
+    name = type(error).__name__
+    line = one_line(f"{name}: {text}" if text else name, longest)
+    return line if line.endswith((".", "?", "!")) else f"{line}."

@@ -45,13 +45,13 @@ class Recording:
 
 class Capture:
     def __init__(self) -> None:
-        self._made = Constructions()
+        self._constructions = Constructions()
         self._recordings: dict[str, Recording] = {}
         self.left_out: dict[str, str] = {}  # the reason, by class name
 
     @property
     def recordings(self) -> list[Recording]:
-        """A call with real values says more than one with shapes alone."""
+        """A symbolic call is dropped if its family also has a call with real values."""
         found = [self._recordings[name] for name in sorted(self._recordings)]
         real = {recording.family for recording in found if not recording.is_symbolic}
         return [r for r in found if not r.is_symbolic or r.family not in real]
@@ -62,13 +62,13 @@ class Capture:
             kind = type(layer)
             if is_stock(kind) or _TEST_MODULE.search(kind.__module__):
                 return None
-            # Only once it returns: a test may expect the call to raise.
-            return lambda outputs: self._note(test, layer, args, kwargs)
+            # A call is recorded only after it returns, since a test may expect it to raise.
+            return lambda outputs: self._record_safely(test, layer, args, kwargs)
 
-        with self._made.watching(), watching_calls(listen):
+        with self._constructions.watching(), watching_calls(listen):
             yield
 
-    def _note(self, test: str, layer: Any, args: Any, kwargs: Any) -> None:
+    def _record_safely(self, test: str, layer: Any, args: Any, kwargs: Any) -> None:
         """Whatever goes wrong in here must not reach the test."""
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
@@ -83,15 +83,15 @@ class Capture:
         outline = calls.outline(arguments)
         is_symbolic = not calls.is_concrete(arguments)
         plain = outline if is_symbolic else calls.written_down(arguments)._replace(training=None)
-        config = fingerprint(layer, self._made)
+        config = fingerprint(layer, self._constructions)
         family = _digest(config, map_leaves(_without_sizes, outline.nests))
         magnitudes = [_magnitude(leaf) for _, leaf in plain.leaves()]
         name = f"{type(layer).__name__}.{_digest(config, outline, magnitudes, is_symbolic)}"
-        # The first by id, and not in time, so that neither order nor workers change the inputs.
+        # The test whose id sorts first wins, so that the order of tests cannot change the inputs.
         if name in self._recordings and self._recordings[name].test <= test:
             return
-        build = blueprints.constructor_of(layer, self._made) or functools.partial(
-            blueprints.copy_of, layer, self._made
+        build = blueprints.constructor_of(layer, self._constructions) or functools.partial(
+            blueprints.copy_of, layer, self._constructions
         )
         self._recordings[name] = Recording(
             name, family, test, type(layer), build, plain, is_symbolic
@@ -103,7 +103,7 @@ def _without_sizes(_: str, leaf: Any) -> Any:
 
 
 def _magnitude(leaf: Any) -> int:
-    """0 from 1/16 to 16. Calls that differ in this are not duplicates: one may overflow."""
+    """The largest value's power of 16. Calls that differ in it are all kept: one may overflow."""
     is_float = isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f"
     largest = peak(leaf) if is_float else 0.0
     return int(math.log(largest, _MAGNITUDE_STEP)) if largest else 0

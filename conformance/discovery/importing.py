@@ -1,12 +1,20 @@
-"""Import the module that a user names, and say what to do if it does not import."""
+"""Import the module that a user names, and find the public layer classes that it defines."""
 
 from __future__ import annotations
 
 import importlib
+import importlib.util
+import inspect
+import os
+import pkgutil
+import re
+from collections import Counter
+from importlib.machinery import ExtensionFileLoader
 from types import ModuleType
+from typing import Iterator, NamedTuple
 
 from conformance.core.errors import ConformanceError
-from conformance.core.wording import summary
+from conformance.core.wording import describe_cause
 
 
 def import_named(name: str) -> ModuleType:
@@ -20,5 +28,115 @@ def import_named(name: str) -> ModuleType:
             hint = f"Install the package that provides {absent}."
         else:
             hint = f'`python -c "import {name}"` shows the traceback.'
-        message = f"{name} does not import: {summary(error)}"
+        message = f"{name} does not import: {describe_cause(error)}"
         raise ConformanceError("cannot-import", message, hint) from None
+
+
+_NOT_PUBLIC = re.compile(r"_.*|src|setup|conftest|tests?|testing|test_.*|.*_tests?|examples?")
+# A suite file defines these names itself, so a class with one of them needs a prefix.
+_RESERVED = {"Target", "TARGETS", "keras", "partial", "floats", "free", "ints", "length", "mask"}
+
+
+class LayerClass(NamedTuple):
+    name: str  # unique in the scan: the suite imports the class as this
+    module: str
+    attribute: str
+
+
+class ModuleContents(NamedTuple):
+    classes: list[LayerClass]
+    unreadable: dict[str, str]  # why each submodule or name did not import
+
+
+def find_layer_classes(name: str, base: type) -> ModuleContents:
+    """List each class once, in the first module that exports it, preferring its own name."""
+    root = import_named(name)
+    # A module can be an alias of another package, as tensorflow.keras is.
+    packages = {name.partition(".")[0], root.__name__.partition(".")[0]}
+    unreadable: dict[str, str] = {}
+    locations: dict[type, tuple[str, str]] = {}
+    for module, attribute, cls in _walk(name, root, base, packages, unreadable):
+        is_better_name = (
+            cls in locations and locations[cls][0] == module and attribute == cls.__name__
+        )
+        if cls not in locations or is_better_name:
+            locations[cls] = (module, attribute)
+    if not locations:
+        raise _nothing_to_scan(name, root, base, unreadable)
+    counts = Counter(attribute for _, attribute in locations.values())
+    classes = []
+    for module, attribute in locations.values():
+        is_ambiguous = counts[attribute] > 1 or attribute in _RESERVED
+        prefix = (module[len(name) + 1 :] or module).replace(".", "_") + "_" if is_ambiguous else ""
+        classes.append(LayerClass(prefix + attribute, module, attribute))
+    return ModuleContents(sorted(classes), unreadable)
+
+
+def require_present(name: str) -> None:
+    """Catch a misspelt package before any framework is imported."""
+    if importlib.util.find_spec(name.partition(".")[0]) is None:
+        import_named(name)
+
+
+def _walk(
+    name: str, module: ModuleType, base: type, packages: set[str], unreadable: dict[str, str]
+) -> Iterator[tuple[str, str, type]]:
+    exports_layers = False
+    for attribute, cls in _public_classes(name, module, unreadable):
+        if issubclass(cls, base) and cls.__module__.partition(".")[0] in packages:
+            exports_layers = True
+            yield name, attribute, cls
+    for child in pkgutil.iter_modules(getattr(module, "__path__", ())):
+        # A package that exports layers has chosen which of its files' classes are public.
+        if _NOT_PUBLIC.fullmatch(child.name) or (exports_layers and not child.ispkg):
+            continue
+        child_name = f"{name}.{child.name}"
+        if not child.name.isidentifier() or _is_compiled(child_name):
+            continue
+        try:
+            imported = importlib.import_module(child_name)
+        except (Exception, SystemExit) as error:
+            unreadable[child_name] = describe_cause(error)
+        else:
+            yield from _walk(child_name, imported, base, packages, unreadable)
+
+
+def _is_compiled(module: str) -> bool:
+    """A library of custom ops looks like a module, and loading it twice can end the process."""
+    try:
+        spec = importlib.util.find_spec(module)
+    except (ImportError, ValueError):
+        return False
+    return spec is not None and isinstance(spec.loader, ExtensionFileLoader)
+
+
+def _public_classes(
+    name: str, module: ModuleType, unreadable: dict[str, str]
+) -> Iterator[tuple[str, type]]:
+    for attribute in sorted(getattr(module, "__all__", None) or dir(module)):
+        if attribute.startswith("_"):
+            continue
+        try:
+            value = getattr(module, attribute)
+        except Exception as error:  # a lazy module imports here
+            unreadable[f"{name}.{attribute}"] = describe_cause(error)
+            continue
+        if inspect.isclass(value) and hasattr(value, "call"):
+            yield attribute, value
+
+
+def _nothing_to_scan(
+    name: str, root: ModuleType, base: type, unreadable: dict[str, str]
+) -> ConformanceError:
+    exported = [cls for _, cls in _public_classes(name, root, {})]
+    borrowed = [cls for cls in exported if issubclass(cls, base) and cls is not base]
+    hint = "Name the module or package that defines them."
+    if any(c.__name__ == "Layer" and c is not base for cls in exported for c in cls.__mro__):
+        change = "Unset" if "TF_USE_LEGACY_KERAS" in os.environ else "For tf-keras layers, set"
+        hint = f"Its layers belong to another Keras than the one in use. {change} "
+        hint += "TF_USE_LEGACY_KERAS=1; `conformance doctor` shows which is in use."
+    elif unreadable:
+        hint = "Mend its imports first. {} does not import: {}".format(*min(unreadable.items()))
+    elif borrowed:
+        hint = f"It only imports some, such as {borrowed[0].__name__}. {hint}"
+    return ConformanceError("no-layers", f"{name} defines no public layer class.", hint)

@@ -1,4 +1,4 @@
-"""Turn a recorded call of a layer into a target. `check` and capture both do."""
+"""Turn a recorded call of a layer into a target, for `conformance check` and for capture."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def target_of(
 
 
 def call_again(layer: Any, arguments: Arguments) -> Any:
-    """In inference, unless the call fixed the phase."""
+    """Repeat a recorded call, in inference unless the call set `training` itself."""
     args, kwargs, masks = as_tensors(arguments.nests)
     return calls.replay({}, layer, args, kwargs, masks, bool(arguments.training))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from conformance.backends.protocol import Call, TargetRaised
 from conformance.core.policies import FLOAT32
+from conformance.core.wording import one_line
 from conformance.numerics.formats import format_of
 
 
@@ -41,13 +42,9 @@ class Crash(Exception):
         self.invocation, self.raised = invocation, raised
 
     def __str__(self) -> str:
-        error = self.raised.error
-        lines = self.raised.text.strip().splitlines()
-        text = " ".join(line.strip() for line in lines[:3])
-        text = text if len(text) <= 300 else f"{text[:297]}..."
-        return f"It raises {type(error).__name__} {self.raised.stage.value}" + (
-            f": {text}" if text else "."
-        )
+        text = one_line(" ".join(self.raised.text.strip().splitlines()[:3]))
+        what = f"It raises {type(self.raised.error).__name__} {self.raised.stage.value}"
+        return f"{what}: {text}" if text else f"{what}."
 
 
 def in_float32(call: Call, loss_scale: float = 1.0) -> Invocation:

@@ -4,12 +4,11 @@ import pytest
 
 from conformance.cli import main
 from conformance.core.errors import ConformanceError
-from conformance.core.wording import summary
+from conformance.core.wording import describe_cause
+from conformance.discovery.importing import LayerClass, find_layer_classes
 from conformance.discovery.scan import docstrings
-from conformance.discovery.scan.classes import LayerClass, take_census
-from conformance.discovery.scan.findings import Finding, Scan
 from conformance.discovery.scan.pool import Limits, scan_module
-from conformance.discovery.scan.suite import suite_path, write_suite
+from conformance.discovery.scan.suite import ClassResult, Scan, suite_path, write_suite
 
 
 class Layer:
@@ -18,10 +17,10 @@ class Layer:
 
 
 def scan_of(*names):
-    findings = [
-        Finding(LayerClass(n, "lib", n), [f'Target("{n}", {n}, [floats(2)])']) for n in names
+    results = [
+        ClassResult(LayerClass(n, "lib", n), [f'Target("{n}", {n}, [floats(2)])']) for n in names
     ]
-    return Scan("lib", "import keras", findings, {})
+    return Scan("lib", "import keras", results, {})
 
 
 @pytest.fixture
@@ -101,7 +100,7 @@ def test_wrong_usage_exits_2_and_writes_nothing(tmp_path, monkeypatch, capsys, a
 )
 def test_a_module_without_usable_layers_says_why(package, source, text):
     with pytest.raises(ConformanceError, match=text):
-        take_census(package({"__init__.py": source}), Layer)
+        find_layer_classes(package({"__init__.py": source}), Layer)
 
 
 def test_an_import_that_ends_the_process_is_an_error_of_set_up(tmp_path, monkeypatch):
@@ -111,7 +110,7 @@ def test_an_import_that_ends_the_process_is_an_error_of_set_up(tmp_path, monkeyp
         scan_module("leaving", Limits())
 
 
-def test_the_census_follows_what_a_package_makes_public(package):
+def test_the_classes_found_are_those_that_a_package_makes_public(package):
     two = "class Block(Layer): pass\nclass Helper(Layer): pass\n"
     name = package(
         {
@@ -124,14 +123,14 @@ def test_the_census_follows_what_a_package_makes_public(package):
             "tests/__init__.py": "raise AssertionError",
         }
     )
-    census = take_census(name, Layer)
-    assert [c.name for c in census.classes] == [
+    contents = find_layer_classes(name, Layer)
+    assert [c.name for c in contents.classes] == [
         "Last",
         "chosen_Block",
         "listed_Block",
         "plain_Target",
     ]
-    assert not census.unreadable
+    assert not contents.unreadable
 
 
 DOCSTRING = """Attends.
@@ -163,4 +162,4 @@ def test_a_reason_is_one_line_that_is_the_same_on_every_machine():
         "Exception encountered when calling Probe.call().\n\n\x1b[1mLayer 'probe_12' cannot read "
         "/home/me/lib/table.txt with <Reader at 0x7f3a>\x1b[0m\n\nArguments received by Probe: x"
     )
-    assert summary(error) == "ValueError: Layer cannot read table.txt with <Reader>."
+    assert describe_cause(error) == "ValueError: Layer cannot read table.txt with <Reader>."

@@ -26,7 +26,7 @@ def test_a_hang_costs_only_its_class(tmp_path, monkeypatch):
     (tmp_path / "hanging.py").write_text(HANGS)
     monkeypatch.chdir(tmp_path)
     scan = scan_module("hanging", Limits(class_seconds=3))
-    assert [finding.reasons for finding in scan.findings] == [
+    assert [result.reasons for result in scan.results] == [
         ["Hangs(): The search took more than 3 seconds."],
         ["Next: It defines no `call`."],
     ]
@@ -35,14 +35,14 @@ def test_a_hang_costs_only_its_class(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_keras_layers_are_covered():
     scan = scan_module("keras.layers", Limits(workers=2))
-    assert len(scan.findings) > 130
-    assert len(scan.covered) >= 0.8 * len(scan.findings)
+    assert len(scan.results) > 130
+    assert len(scan.covered) >= 0.8 * len(scan.results)
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(not version_of("keras-hub"), reason="Needs keras-hub.")
 def test_the_modelling_layers_of_keras_hub_are_covered():
     scan = scan_module("keras_hub.layers", Limits(workers=2))
-    modelling = [f for f in scan.findings if ".layers.modeling." in f.layer.defined_in]
+    modelling = [f for f in scan.results if ".layers.modeling." in f.layer.defined_in]
     assert len(modelling) == 15
-    assert sum(bool(finding.targets) for finding in modelling) >= 0.6 * 15
+    assert sum(bool(result.targets) for result in modelling) >= 0.6 * 15

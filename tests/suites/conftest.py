@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.backends.selection import generation
 from conformance.core.builtin_suites import builtin_suites
 from conformance.results.storage import read_results
 from tests.support.suite_targets import targets_of
@@ -38,6 +39,6 @@ def matrix(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cell(cells):
     """`cell(name, policy, check)` works out one cell of the matrix, without the rest."""
-    libraries = [name for name, suite in builtin_suites().items() if suite.is_for_this_keras]
+    libraries = [name for name, suite in builtin_suites().items() if suite.keras == generation()]
     targets = {name: t for library in libraries for name, t in targets_of(library).items()}
     return lambda name, policy, check: cells(targets[name], policy, check)

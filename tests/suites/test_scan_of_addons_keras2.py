@@ -56,5 +56,5 @@ def test_it_avoids_a_size_whose_gradient_float32_lacks(scanned_cell):
 @pytest.mark.slow
 def test_keras_2_is_covered():
     scan = scan_module("keras.layers", Limits())
-    assert len(scan.findings) == 115
+    assert len(scan.results) == 115
     assert len(scan.covered) >= 0.8 * 115

@@ -61,10 +61,10 @@ class Description:
 
 
 def describe(name: str, cls: type, call_method: Any, base: type) -> Description:
-    lineage = [c for c in cls.__mro__ if issubclass(c, base) and c is not base]
-    documented = [c for c in lineage if c is cls or c.__name__ not in _GENERIC_DOCS]
+    ancestors = [c for c in cls.__mro__ if issubclass(c, base) and c is not base]
+    documented = [c for c in ancestors if c is cls or c.__name__ not in _GENERIC_DOCS]
     docstring = next((inspect.cleandoc(c.__doc__) for c in documented if c.__doc__), "")
-    initializers = [vars(c)["__init__"] for c in lineage if "__init__" in vars(c)]
+    initializers = [vars(c)["__init__"] for c in ancestors if "__init__" in vars(c)]
     chain: list[list[Parameter]] = []
     for initializer in initializers:
         chain.append(_parameters(initializer, docstring))

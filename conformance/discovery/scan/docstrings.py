@@ -54,19 +54,19 @@ def example_calls(docstring: str, callee: str) -> Iterator[tuple[list[Any], dict
 def example_shapes(docstring: str) -> Iterator[tuple[int | None, ...]]:
     """The shapes of the arrays that the examples make. None is a batch of any size."""
     for call, constants in _calls(docstring):
-        maker = getattr(call.func, "attr", getattr(call.func, "id", ""))
+        function = getattr(call.func, "attr", getattr(call.func, "id", ""))
         args = [_literal(node, constants) for node in call.args]
         named = [k.value for k in call.keywords if k.arg in ("shape", "size", "input_shape")]
         if named:
             shape = _literal(named[0], constants)
-        elif maker in ("rand", "randn"):
+        elif function in ("rand", "randn"):
             shape = args
-        elif maker in ("Input", "ones", "zeros", "random", "normal", "uniform") and args:
+        elif function in ("Input", "ones", "zeros", "random", "normal", "uniform") and args:
             shape = args[0]
         else:
             continue
         if isinstance(shape, (list, tuple)) and shape and all(type(n) is int for n in shape):
-            lacks_batch = maker == "Input" or any(k.arg == "input_shape" for k in call.keywords)
+            lacks_batch = function == "Input" or any(k.arg == "input_shape" for k in call.keywords)
             yield (None, *shape) if lacks_batch else tuple(shape)
 
 

@@ -25,20 +25,21 @@ IMAGE = (BATCH, 16, 16, 3)
 PROBABILITIES = "low=0.05, high=0.95"
 LENGTH = Length(STEPS)
 LENGTH_SOURCE = f'length = free("length", {STEPS}, up_to=128)'
-OPTIONS = "**options"  # in an argument's text, hands the `dtype=` of `override` to an inner layer
-LINE = 100  # the suite's width
+# A build function passes this on, so that inner layers get the `dtype=` of the override check.
+OPTIONS = "**options"
+LINE_WIDTH = 100  # of the suite file
 
 Shape = Tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Tensor:
-    maker: str  # floats, ints, mask or np.eye
+    function: str  # floats, ints, mask or np.eye
     shape: Shape
     details: str = ""
 
     def __repr__(self) -> str:
-        return f"{self.maker}({', '.join(filter(None, [*map(repr, self.shape), self.details]))})"
+        return f"{self.function}({', '.join(filter(None, [*map(repr, self.shape), self.details]))})"
 
 
 def indices(shape: Shape) -> Tensor:
@@ -74,12 +75,12 @@ class Guess:
 
     @property
     def adds_noise(self) -> bool:
-        """Such a variant changes the constructor's arguments. The others add one to the call."""
+        """Whether this variant turns on dropout or the like. Other variants add a call argument."""
         return bool(self.variant) and self.variant not in self.kwargs
 
     @property
     def tensors(self) -> Iterator[tuple[str, Tensor]]:
-        """Under the names that they have in a batch."""
+        """Each input tensor, with the name that it has in a batch."""
         for name, tree in (("inputs", self.inputs), *self.kwargs.items()):
             yield from ((n, leaf) for n, leaf in leaves(tree, name) if isinstance(leaf, Tensor))
 
@@ -99,10 +100,10 @@ class Guess:
 
     @property
     def definition(self) -> str:
-        """A build function, if an argument can be changed: each build needs its own."""
+        """The source of a build function, if an argument is mutable and so cannot be shared."""
         if not any(re.search(r"[\[{]|\*\*", text) for text in self.arguments.values()):
             return ""
-        construction = call_text(f"return {self.layer}", [*self._keywords, OPTIONS], LINE - 4)
+        construction = call_text(f"return {self.layer}", [*self._keywords, OPTIONS], LINE_WIDTH - 4)
         return f"def {self._function_name}({OPTIONS}):\n{textwrap.indent(construction, '    ')}"
 
     @property
@@ -113,10 +114,10 @@ class Guess:
     def source(self) -> str:
         parts = [source_of(self.name), self.build, source_of(list(self.inputs))]
         parts += [f"kwargs={source_of(dict(self.kwargs))}"] if self.kwargs else []
-        return call_text("Target", parts, LINE - 5)
+        return call_text("Target", parts, LINE_WIDTH - 5)
 
     def __str__(self) -> str:
-        """As a call, for messages."""
+        """The guess written as a call, for messages."""
         text = f"{self.layer}({', '.join(self._keywords)})".replace(f", {OPTIONS}", "")
         given = [*map(source_of, self.inputs)]
         given += [f"{key}={source_of(value)}" for key, value in self.kwargs.items()]

@@ -5,20 +5,19 @@ from __future__ import annotations
 import itertools
 from typing import Any, Iterator
 
-from conformance.discovery.scan import constructors, values
-from conformance.discovery.scan.companions import Context, companions
+from conformance.discovery.scan import constructor_arguments
 from conformance.discovery.scan.description import Description
-from conformance.discovery.scan.expectations import Expectation
+from conformance.discovery.scan.evaluation import Accepted, Evaluator, Rejected
+from conformance.discovery.scan.first_input import FirstInputs, InputHints
 from conformance.discovery.scan.guesses import Guess
-from conformance.discovery.scan.leads import Leads
-from conformance.discovery.scan.trials import Accepted, Rejected, Trials
+from conformance.discovery.scan.other_inputs import CallContext, values_to_try
 
-# Counts, unlike a time limit, do not make the suite depend on the speed of the machine.
-_MOST_CONSTRUCTIONS = 40
-_MOST_CALLS = 150
-_MOST_WEIGHTS = 600
+# The search is limited by counts and not by time, so every machine writes the same suite.
+_MAX_CONSTRUCTIONS = 40
+_MAX_CALLS = 150
+_MAX_WEIGHTS = 600
 _CALLS_FOR_ONE_CONSTRUCTION = 50
-_CALLS_FOR_ONE_LEAD = 6
+_CALLS_FOR_ONE_FIRST_INPUT = 6
 _SAME_ERROR_LIMIT = 10
 
 
@@ -26,77 +25,94 @@ class NotCovered(Exception):
     """No guess ran. The text is the reason."""
 
 
-def search(subject: Description, trials: Trials) -> Accepted:
-    if not subject.tensors:
+def search(description: Description, evaluator: Evaluator) -> Accepted:
+    if not description.tensors:
         raise NotCovered("Its call takes no input.")
-    for parameter in subject.constructor:
-        if parameter.is_required and values.is_location(parameter):
+    for parameter in description.constructor:
+        if parameter.is_required and constructor_arguments.is_location(parameter):
             raise NotCovered(f"It needs `{parameter.name}`, and no location is ever guessed.")
-    waiting = list(itertools.islice(constructors.first_guesses(subject), _MOST_CONSTRUCTIONS))
-    tried: list[constructors.Arguments] = []
-    unbuilt: list[Rejected] = []
-    uncalled: list[Rejected] = []
-    second_best: Accepted | None = None
-    while waiting and len(tried) < _MOST_CONSTRUCTIONS and len(uncalled) < _MOST_CALLS:
+    waiting = list(
+        itertools.islice(constructor_arguments.first_guesses(description), _MAX_CONSTRUCTIONS)
+    )
+    tried: list[constructor_arguments.Arguments] = []
+    failed_builds: list[Rejected] = []
+    failed_calls: list[Rejected] = []
+    fallback: Accepted | None = None
+    while waiting and len(tried) < _MAX_CONSTRUCTIONS and len(failed_calls) < _MAX_CALLS:
         arguments = waiting.pop(0)
-        if trials.weights_made > _MOST_WEIGHTS:
+        if evaluator.weights_made > _MAX_WEIGHTS:
             break
         if arguments in tried:
             continue
         tried.append(arguments)
-        guess = Guess(subject.name, arguments)
+        guess = Guess(description.name, arguments)
         failures: list[Rejected] = []
         try:
-            accepted = _search_inputs(subject, trials, guess, trials.construct(guess), failures)
+            accepted = _search_inputs(
+                description, evaluator, guess, evaluator.construct(guess), failures
+            )
         except Rejected as failure:
-            unbuilt.append(failure)
+            failed_builds.append(failure)
             messages = [failure.message]
         else:
-            if accepted and accepted.is_telling:
+            if accepted and accepted.is_informative:
                 return accepted
-            second_best = second_best or accepted
-            uncalled += failures
+            fallback = fallback or accepted
+            failed_calls += failures
             messages = list(dict.fromkeys(failure.message for failure in failures))
-        amended = (a for m in messages for a in constructors.amendments(subject, arguments, m))
-        waiting[:0] = itertools.islice((a for a in amended if a not in tried), 4)
-    if second_best:
-        return second_best
-    first = (uncalled or unbuilt)[0]
-    count = len(uncalled) + len(unbuilt)
+        suggested = (
+            a
+            for m in messages
+            for a in constructor_arguments.suggested_by_error(description, arguments, m)
+        )
+        waiting[:0] = itertools.islice((a for a in suggested if a not in tried), 4)
+    if fallback:
+        return fallback
+    first = (failed_calls or failed_builds)[0]
+    count = len(failed_calls) + len(failed_builds)
     others = f" None of {count} guesses ran." if count > 1 else ""
     raise NotCovered(f"{first.guess}: {first.reason}{others}")
 
 
 def _search_inputs(
-    subject: Description,
-    trials: Trials,
+    description: Description,
+    evaluator: Evaluator,
     guess: Guess,
-    expected: Expectation,
+    hints: InputHints,
     failures: list[Rejected],
 ) -> Accepted | None:
-    leads = Leads(subject, expected)
-    for lead in leads:
-        for call in itertools.islice(_calls(subject, guess, lead, expected), _CALLS_FOR_ONE_LEAD):
+    first_inputs = FirstInputs(description, hints)
+    for first_input in first_inputs:
+        for call in itertools.islice(
+            _calls(description, guess, first_input, hints), _CALLS_FOR_ONE_FIRST_INPUT
+        ):
             try:
-                return trials.call(call)
+                return evaluator.call(call)
             except Rejected as failure:
                 failures.append(failure)
-        leads.learn(failures[-1].message)
+        first_inputs.reorder_after(failures[-1].message)
         if len(failures) >= _CALLS_FOR_ONE_CONSTRUCTION or _inputs_make_no_difference(failures):
             break
-        if trials.weights_made > _MOST_WEIGHTS:
+        if evaluator.weights_made > _MAX_WEIGHTS:
             break
     return None
 
 
-def _calls(subject: Description, guess: Guess, lead: Any, expected: Expectation) -> Iterator[Guess]:
-    context = Context(lead, guess.arguments, expected.states)
-    choices = [[lead], *(companions(parameter, context) for parameter in subject.tensors[1:])]
-    # Whatever follows a parameter that is left out has to go by name.
-    in_order = [a is b and not a.keyword_only for a, b in zip(subject.tensors, subject.call)]
+def _calls(
+    description: Description, guess: Guess, first_input: Any, hints: InputHints
+) -> Iterator[Guess]:
+    context = CallContext(first_input, guess.arguments, hints.states)
+    choices = [
+        [first_input],
+        *(values_to_try(parameter, context) for parameter in description.tensors[1:]),
+    ]
+    # Arguments after a parameter that is left out must be passed by keyword.
+    in_order = [
+        a is b and not a.keyword_only for a, b in zip(description.tensors, description.call)
+    ]
     count = [*in_order, False].index(False)
-    for given in constructors.likeliest_first(choices):
-        kwargs = {p.name: value for p, value in zip(subject.tensors[count:], given[count:])}
+    for given in constructor_arguments.likeliest_first(choices):
+        kwargs = {p.name: value for p, value in zip(description.tensors[count:], given[count:])}
         yield Guess(guess.layer, guess.arguments, given[:count], kwargs)
 
 

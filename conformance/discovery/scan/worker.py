@@ -1,4 +1,4 @@
-"""The process that imports the library. It is told classes, and answers in lines of JSON."""
+"""The process that imports the library and searches each class that the pool sends it."""
 
 from __future__ import annotations
 
@@ -7,24 +7,23 @@ import inspect
 import json
 import os
 import warnings
-from typing import Any, Callable
+from typing import Callable
 
 from conformance.backends.probing import Probe
 from conformance.backends.selection import keras_import
 from conformance.core.errors import ConformanceError
 from conformance.core.settings import limit_memory
-from conformance.core.wording import summary
-from conformance.discovery.scan.classes import LayerClass, require_present, take_census
+from conformance.core.wording import describe_cause
+from conformance.discovery.importing import LayerClass, find_layer_classes, require_present
+from conformance.discovery.scan import pool
 from conformance.discovery.scan.description import describe
+from conformance.discovery.scan.evaluation import Evaluator
 from conformance.discovery.scan.guesses import Guess
 from conformance.discovery.scan.search import NotCovered, search
-from conformance.discovery.scan.trials import Trials
 from conformance.discovery.scan.variants import variants
 
-Send = Callable[..., None]
 
-
-def examine(entry: LayerClass, probe: Probe, send: Send) -> None:
+def scan_class(entry: LayerClass, probe: Probe, send: Callable[[pool.Message], None]) -> None:
     """Each target is sent as it is found, so that a later crash does not lose it."""
     cls = getattr(importlib.import_module(entry.module), entry.attribute)
     if inspect.isabstract(cls):
@@ -32,45 +31,45 @@ def examine(entry: LayerClass, probe: Probe, send: Send) -> None:
     call = probe.call_method(cls)
     if call is None:
         raise NotCovered("It defines no `call`.")
-    subject = describe(entry.name, cls, call, probe.base)
-    trials = Trials(probe, subject, cls, lambda guess: send(trying=str(guess)))
-    found = search(subject, trials)
+    description = describe(entry.name, cls, call, probe.base)
+    evaluator = Evaluator(probe, description, cls, lambda guess: send(pool.Trying(str(guess))))
+    found = search(description, evaluator)
 
     def send_target(guess: Guess) -> None:
-        send(target=probe.spelled(guess.source), definition=probe.spelled(guess.definition))
+        send(pool.TargetFound(probe.spelled(guess.source), probe.spelled(guess.definition)))
 
     send_target(found.guess)
-    for variant in variants(subject, trials, found):
+    for variant in variants(description, evaluator, found):
         if isinstance(variant, Guess):
             send_target(variant)
         else:
-            send(gap=f"`{variant.name}` is not exercised: {variant.reason}")
+            send(pool.Gap(f"`{variant.name}` is not exercised: {variant.reason}"))
 
 
 def main(module: str, memory_limit: float | None) -> None:
-    # The library may print, or read its input, so the conversation moves to other descriptors.
+    # The library may print, or read its input, so messages use other file descriptors.
     requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     warnings.simplefilter("ignore")
 
-    def send(**message: Any) -> None:
-        print(json.dumps(message), file=answers, flush=True)
+    def send(message: pool.Message) -> None:
+        print(json.dumps([type(message).__name__, message]), file=answers, flush=True)
 
     try:
         require_present(module)
         probe = Probe()
-        census = take_census(module, probe.base)
+        contents = find_layer_classes(module, probe.base)
     except ConformanceError as error:
-        send(error=error.args)
+        send(pool.ImportFailed(*error.args))
         return
     limit_memory(memory_limit)
-    send(census=census, keras_import=keras_import())
+    send(pool.Imported(*contents, keras_import()))
     for request in requests:
         try:
-            examine(LayerClass(*json.loads(request)), probe, send)
+            scan_class(LayerClass(*json.loads(request)), probe, send)
         except NotCovered as reason:
-            send(gap=str(reason))
+            send(pool.Gap(str(reason)))
         except Exception as error:
-            send(gap=f"The search itself broke: {summary(error)}")
-        send(done=True)
+            send(pool.Gap(f"The search itself broke: {describe_cause(error)}"))
+        send(pool.ClassDone())

@@ -22,7 +22,7 @@ from conformance.discovery.scan.guesses import (
 )
 
 LABELS = r"(.*_)?labels|y_true"  # class numbers, or one-hot rows
-# Values from 0 to 1 suit these whether the layer takes them as probabilities or not.
+# Parameters with these names may be probabilities, so they get values from 0 to 1.
 FRACTIONS = r".*(weights?|probs|probabilit(y|ies)|predictions?)|y_pred"
 _INTEGER_NAMES = r"(.*_)?(ids?|indices|indexes|idx|tokens|positions|labels|tags)|y_true"
 _FLOAT_NAMES = r"(.*_)?(logits|scores|predictions|embeddings?|embeds|states?|query|probs)"
@@ -33,10 +33,10 @@ _SETTING_NAMES = (
 )
 
 
-class Context(NamedTuple):
-    lead: Any  # a tensor, or a list of them
+class CallContext(NamedTuple):
+    first_input: Any  # a tensor, or a list of them
     arguments: Mapping[str, str]
-    states: int | None = None  # how many the layer says that it has
+    states: int | None = None  # the number of recurrent states, from `state_size`
     output: Shape | None = None
 
 
@@ -50,7 +50,7 @@ def holds_integers(parameter: Parameter, doc: str) -> bool:
 
 
 def holds_floats(parameter: Parameter) -> bool:
-    """Integers might run here too, and would leave no precision to check."""
+    """Such a parameter is never given integers: they might run, but have no precision to check."""
     return parameter.is_named(_FLOAT_NAMES)
 
 
@@ -74,64 +74,89 @@ def may_be_tensor(parameter: Parameter) -> bool:
     return not described or bool(re.search(r"tensor|array|shape|Any", described, re.IGNORECASE))
 
 
-def companions(parameter: Parameter, context: Context) -> list[Any]:
-    return list({repr(value): value for value in _companions(parameter, context)}.values())
+def values_to_try(parameter: Parameter, context: CallContext) -> list[Any]:
+    return list({repr(value): value for value in _candidates(parameter, context)}.values())
 
 
-def _companions(parameter: Parameter, context: Context) -> Iterator[Any]:
-    lead: Tensor = next(leaves(context.lead))[1]
-    whole = lead.shape
+def _candidates(parameter: Parameter, context: CallContext) -> Iterator[Any]:
+    first: Tensor = next(leaves(context.first_input))[1]
+    full_shape = first.shape
     # A tensor of ids has no feature axis.
-    rows = whole[:-1] if lead.maker == "floats" and len(whole) > 1 else whole
-    documented = list(_documented_shapes(parameter, whole, context))
+    row_shape = (
+        full_shape[:-1] if first.function == "floats" and len(full_shape) > 1 else full_shape
+    )
+    documented = list(_documented_shapes(parameter, full_shape, context))
     if parameter.is_named(r"(.*_)?(index|offset|step)"):
         yield 0
     elif parameter.is_named(r"(.*_)?(lengths?|lens?)"):
-        longest = "high=length" if any(isinstance(n, Length) for n in whole) else f"high={STEPS}"
-        yield Tensor("ints", whole[:1], f"low=1, {longest}")
-    elif is_one_hot(parameter) and len(whole) == 2:
-        yield one_hot(*whole)
+        longest = (
+            "high=length" if any(isinstance(n, Length) for n in full_shape) else f"high={STEPS}"
+        )
+        yield Tensor("ints", full_shape[:1], f"low=1, {longest}")
+    elif is_one_hot(parameter) and len(full_shape) == 2:
+        yield one_hot(*full_shape)
     elif holds_integers(parameter, parameter.doc):
-        for shape in (*documented, rows, whole, whole[:1], rows[1:]):
-            is_position = parameter.is_named(".*positions") and Length in map(type, whole)
+        for shape in (*documented, row_shape, full_shape, full_shape[:1], row_shape[1:]):
+            is_position = parameter.is_named(".*positions") and Length in map(type, full_shape)
             yield (
                 Tensor("ints", shape, "high=length") if is_position else integers(parameter, shape)
             )
             if parameter.is_named(LABELS) and len(shape) == 2:
                 yield one_hot(*shape)
     elif parameter.is_named(_MASK_NAMES):
-        yield from _masks(parameter, context, [*documented, rows], whole, rows)
+        yield from _masks(parameter, context, [*documented, row_shape], full_shape, row_shape)
     elif parameter.is_named(r"(initial_)?states?"):
-        shapes = filter(None, [context.output, (whole[0], WIDTH)])
+        shapes = filter(None, [context.output, (full_shape[0], WIDTH)])
         for state in (Tensor("floats", shape, "std=0.5") for shape in shapes):
             yield from ([state] * count for count in (context.states or 1, 1, 2, 4))
             yield state
     else:
-        details = lead.details * (lead.maker == "floats")
+        details = first.details if first.function == "floats" else ""
         details = PROBABILITIES if parameter.is_named(FRACTIONS) else details
-        for shape in (*documented, whole, rows, (*rows, WIDTH), (whole[0], WIDTH), whole[:1]):
+        for shape in (
+            *documented,
+            full_shape,
+            row_shape,
+            (*row_shape, WIDTH),
+            (full_shape[0], WIDTH),
+            full_shape[:1],
+        ):
             yield Tensor("floats", shape, details)
         if not holds_floats(parameter):
-            yield indices(rows)
+            yield indices(row_shape)
 
 
 def _masks(
-    parameter: Parameter, context: Context, likely: list[Shape], whole: Shape, rows: Shape
+    parameter: Parameter,
+    context: CallContext,
+    likely: list[Shape],
+    full_shape: Shape,
+    row_shape: Shape,
 ) -> Iterator[Any]:
-    square = (*rows, rows[-1])
+    square = (*row_shape, row_shape[-1])
     if "attention" in parameter.name and not parameter.doc:
         likely = [*likely, square]
-    shapes = [*likely, square, whole, whole[:2], (rows[0], 1, rows[-1], rows[-1])]
-    is_list = isinstance(context.lead, list)
+    shapes = [
+        *likely,
+        square,
+        full_shape,
+        full_shape[:2],
+        (row_shape[0], 1, row_shape[-1], row_shape[-1]),
+    ]
+    is_list = isinstance(context.first_input, list)
     for dtype in ("", 'dtype="float"', 'dtype="int32"'):
-        for_each = [[Tensor("mask", rows, dtype)] * len(context.lead)] if is_list else []
+        for_each = (
+            [[Tensor("mask", row_shape, dtype)] * len(context.first_input)] if is_list else []
+        )
         single = [Tensor("mask", shape, dtype) for shape in shapes]
         yield from for_each + single if "list" in parameter.doc.lower() else single + for_each
 
 
-def _documented_shapes(parameter: Parameter, whole: Shape, context: Context) -> Iterator[Shape]:
+def _documented_shapes(
+    parameter: Parameter, full_shape: Shape, context: CallContext
+) -> Iterator[Shape]:
     for words in docstrings.shapes(parameter.doc)[:2]:
-        shape = _resolve(words, whole, context)
+        shape = _resolve(words, full_shape, context)
         if shape:
             yield shape
         if shape and "heads" in "".join(words[-2:-1]):  # the heads may share the features
@@ -140,7 +165,7 @@ def _documented_shapes(parameter: Parameter, whole: Shape, context: Context) -> 
         yield IMAGE
 
 
-def _resolve(words: tuple[str, ...], whole: Shape, context: Context) -> Shape:
+def _resolve(words: tuple[str, ...], full_shape: Shape, context: CallContext) -> Shape:
     """Sizes for a documented shape such as (batch, 2, length, num_heads, key_dim)."""
     if "..." in words or len(words) > 5:
         return ()
@@ -150,12 +175,12 @@ def _resolve(words: tuple[str, ...], whole: Shape, context: Context) -> Shape:
         if given.isdigit() and word != "sequence_length":
             return int(given)
         if place == 0 and re.match(r"b$|n$|batch|samples", word, re.IGNORECASE):
-            return whole[0]
+            return full_shape[0]
         if "heads" in word:
             return HEADS
         if re.search(r"dim|depth|feature|channel|hidden|units|classes|^[CDE]$", word):
-            return whole[-1] if len(whole) > 2 else WIDTH
-        return whole[min(1, len(whole) - 1)]
+            return full_shape[-1] if len(full_shape) > 2 else WIDTH
+        return full_shape[min(1, len(full_shape) - 1)]
 
     shape = tuple(size(place, word) for place, word in enumerate(words))
     return shape if all(shape) else ()
