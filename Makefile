@@ -18,7 +18,7 @@ export TOX MODES REPORTS ARGS
 # For `make benchmark`, where ARGS names the benchmarks to run.
 BACKENDS ?= tensorflow jax torch
 
-.PHONY: matrix nightly site picture test test-all lint calibrate benchmark
+.PHONY: matrix nightly site picture test test-all test-extras lint calibrate benchmark
 
 matrix: $(TOX)
 	$(TOX) run -e tf214 -- conformance run --name tf214 --baseline baselines/tf214.toml \
@@ -27,7 +27,7 @@ matrix: $(TOX)
 # An environment that breaks must not keep the others from being published.
 nightly: $(TOX)
 	-for name in $(ENVIRONMENTS); do .ci/nightly run $$name; done
-	.ci/nightly publish $(ENVIRONMENTS)
+	$(MAKE) --keep-going site test-extras
 
 nightly-%: $(TOX)
 	.ci/nightly run $*
@@ -43,6 +43,9 @@ test: $(TOX)
 
 test-all: $(TOX)
 	$(TOX) run --skip-missing-interpreters false
+
+test-extras: $(TOX)
+	$(TOX) run --skip-missing-interpreters false -m extras
 
 test-%: $(TOX)
 	$(TOX) run --skip-missing-interpreters false -e $*

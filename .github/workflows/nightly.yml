@@ -52,6 +52,29 @@ jobs:
           name: results-${{ matrix.environment }}
           path: ${{ env.REPORTS }}
 
+  # The pinned environments cannot see a release that breaks the README's installation.
+  extras:
+    name: pip install ".[${{ matrix.extra }}]"
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        extra: [tensorflow, tf-keras, keras3-tensorflow, keras3-jax, keras3-torch]
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: |
+            3.11
+            3.12
+      - run: make "test-extra-$EXTRA"
+        env:
+          EXTRA: ${{ matrix.extra }}
+          PIP_FIND_LINKS: ${{ vars.TORCH_CPU_WHEELS }}
+
   # Runs only if the repository variable GPU_RUNNER holds the label of a runner.
   gpu:
     if: vars.GPU_RUNNER != ''

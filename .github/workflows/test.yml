@@ -41,7 +41,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        environment: [tf214, tfkeras, keras3-tensorflow, keras3-jax, keras3-torch, keras-hub]
+        environment: [unit, tf214, tfkeras, keras3-tensorflow, keras3-jax, keras3-torch, keras-hub]
     steps:
       - uses: actions/checkout@v5
         with:

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.metadata import metadata
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,8 @@ TOX = """\
 #!{python}
 import json, pathlib, shutil, sys
 here, words = pathlib.Path(__file__).parent, sys.argv
+if words[-2:] == ["-m", "extras"]:
+    sys.exit((here / "broken-extra").exists())
 environment, arguments = words[words.index("-e") + 1], words[words.index("--") + 1 :]
 if environment == "site":
     sys.path.insert(0, ".")
@@ -69,6 +72,15 @@ def test_three_nights_publish_always_and_fail_on_bad_news(make, site):
     assert site.badge("lib/new/mixed_float16") == ("0% compatible", "red")
 
 
+def test_an_extra_that_does_not_work_fails_the_night_and_the_site_is_published(
+    make, site, tmp_path
+):
+    (tmp_path / "broken-extra").touch()
+    sound = [run(target("A"), name=name) for name in ("old", "new")]
+    assert make("nightly", prepared=sound).returncode != 0
+    assert site.badge() == ("100% compatible", "brightgreen")
+
+
 def test_one_environment_gets_the_profile_the_modes_and_extra_arguments(make, tmp_path):
     words = ("nightly-new-gpu", "MODES=eager xla", "ARGS=-k 'A or B'")
     assert make(*words, prepared=[run(target("A"), name="new-gpu")]).returncode == 0
@@ -93,6 +105,13 @@ def test_tox_make_and_the_workflow_name_the_same_environments():
     (in_make,) = re.findall(r"^ENVIRONMENTS \?= ([\w -]+)", (ROOT / "Makefile").read_text(), re.M)
     jobs = workflow("nightly.yml")["jobs"]["run"]["strategy"]["matrix"]["include"]
     assert in_tox == set(in_make.split()) == {job["environment"] for job in jobs}
+
+
+def test_tox_and_the_workflow_install_each_framework_extra():
+    offered = set(metadata("keras-conformance").get_all("Provides-Extra")) - {"libraries"}
+    (in_tox,) = re.findall(r"^\[testenv:extra-{(.+)}]", (ROOT / "tox.ini").read_text(), re.M)
+    in_workflow = workflow("nightly.yml")["jobs"]["extras"]["strategy"]["matrix"]["extra"]
+    assert offered == set(in_tox.split(",")) == set(in_workflow)
 
 
 def test_the_workflow_carries_the_site_from_one_night_to_the_next(tmp_path):
