@@ -1,6 +1,7 @@
-"""Build, call, differentiate and trace targets, behind the one protocol in `protocol`.
+"""Build, call, differentiate and trace targets, whatever the framework.
 
-A backend is a generation of Keras on top of a framework; `parts` says what each must supply.
+A backend is a generation of Keras on top of a framework. `backend.Backend` is the way in,
+and `adapter` and `interfaces` say what the two halves must supply.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from conformance.backends.selection import (
 from conformance.core.errors import ConformanceError
 
 if TYPE_CHECKING:
-    from conformance.backends.protocol import Backend
+    from conformance.backends.backend import Backend
     from conformance.core.settings import Settings
 
 __all__ = ["keras_adapter", "load_backend", "prepare_replicas", "require_framework"]
@@ -33,10 +34,10 @@ def load_backend(settings: Settings) -> Backend:
             f"Keras is set to its {name} backend, which cannot train.",
             f"Set KERAS_BACKEND to one of {', '.join(FRAMEWORKS)}.",
         )
-    from conformance.backends.backend import KerasBackend
+    from conformance.backends.backend import Backend
 
     framework = import_module(f"{__name__}.{name}.framework").Framework(settings)
-    return KerasBackend(keras_adapter(), framework)
+    return Backend(keras_adapter(), framework)
 
 
 def prepare_replicas(count: int) -> None:

@@ -12,11 +12,11 @@ import numpy as np
 
 from conformance.backends import saving
 from conformance.backends.adapter import KerasAdapter
-from conformance.backends.instance import KerasInstance
+from conformance.backends.instance import Instance
 from conformance.backends.interfaces import Framework
-from conformance.backends.observer import Observer, noting_foreign_calls, watching_layers
+from conformance.backends.observer import Observer, Recorder
+from conformance.backends.patching import noting_foreign_calls, watching_layers
 from conformance.backends.protocol import Stage, TargetRaised, Unavailable
-from conformance.backends.recorder import Recorder
 from conformance.backends.trace import error_frames
 from conformance.core.errors import ConformanceError, declaration_error
 from conformance.core.packages import distribution_of, version_of, versions_of
@@ -26,7 +26,9 @@ from conformance.numerics.noise import Noise
 from conformance.results.document import Environment
 
 
-class KerasBackend:
+class Backend:
+    """Builds targets. Everything that touches one must run inside `isolated()`."""
+
     reload_routes: Sequence[str] = saving.ROUTES
 
     def __init__(self, adapter: KerasAdapter, framework: Framework) -> None:
@@ -58,6 +60,7 @@ class KerasBackend:
         return self.framework.devices()
 
     def lacks(self, policy: str, mode: str) -> str | None:
+        """Why the framework or the device cannot run this policy in this mode."""
         return self.framework.modes[mode] or self.framework.lacks(compute_dtype(policy))
 
     def installation_problems(self) -> Sequence[ConformanceError]:
@@ -65,6 +68,7 @@ class KerasBackend:
 
     @contextmanager
     def isolated(self) -> Iterator[None]:
+        """Set the process up for checking, and afterwards leave it as it was found."""
         policies = self.adapter.keras.mixed_precision
         with ExitStack() as stack:
             stack.enter_context(warnings.catch_warnings())
@@ -82,15 +86,14 @@ class KerasBackend:
                 stack.enter_context(watching_layers(layer, lambda: self._observer))
             yield
 
-    def build(
-        self, target: Target, policy: str, seed: int, dtype: str | None = None
-    ) -> KerasInstance:
+    def build(self, target: Target, policy: str, seed: int, dtype: str | None = None) -> Instance:
+        """Build under the global `policy`, passing `dtype=` if one is given."""
         keywords = {} if dtype is None else {"dtype": self.adapter.dtype_argument(dtype)}
         return self.make(target, lambda: target.build(**keywords), policy, seed, Stage.BUILD)
 
     def make(
         self, target: Target, make: Callable[[], Any], policy: str, seed: int, stage: Stage
-    ) -> KerasInstance:
+    ) -> Instance:
         observer = Observer(Noise(seed))
         with self.guarded(observer, policy, stage):
             obj = make()
@@ -108,10 +111,10 @@ class KerasBackend:
                 f"The build of {target.name!r} returned a layer that existed already.",
                 "A layer keeps the policy that it was made under: make a new one in `build`.",
             )
-        return KerasInstance(self, target, obj, policy, observer)
+        return Instance(self, target, obj, policy, observer)
 
     @contextmanager
-    def watching(self, observer: Observer, recorder: Recorder | None = None) -> Iterator[None]:
+    def _watching(self, observer: Observer, recorder: Recorder | None) -> Iterator[None]:
         random.seed(observer.noise.seed)
         np.random.seed(observer.noise.seed)
         with ExitStack() as stack:
@@ -136,7 +139,7 @@ class KerasBackend:
         self.adapter.keras.mixed_precision.set_global_policy(policy)
         observer.stage = stage
         try:
-            with self.watching(observer, recorder):
+            with self._watching(observer, recorder):
                 yield
         except (ConformanceError, Unavailable, TargetRaised):
             raise
@@ -154,6 +157,7 @@ class KerasBackend:
             raise self.adapter.split_policy(observer.foreign[0])
 
     def tensors_in(self, values: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
+        """The trace id and dtype of the tensors among a frame's local variables."""
         for value in values.values():
             for item in value if isinstance(value, (list, tuple)) else [value]:
                 tensor, dtype = self.framework.trace_id(item), self.framework.dtype_of(item)

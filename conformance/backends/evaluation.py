@@ -20,7 +20,7 @@ from conformance.numerics.batches import Batch, Input
 from conformance.numerics.noise import NoisePool
 
 if TYPE_CHECKING:
-    from conformance.backends.instance import KerasInstance
+    from conformance.backends.instance import Instance
 
 # Beside the inputs, so that one compiled program serves every loss scale and every draw.
 _SCALE, _NOISE = "<loss scale>", "<noise>"
@@ -40,13 +40,13 @@ class Plan:
 
 
 class Evaluator:
-    def __init__(self, instance: KerasInstance) -> None:
+    def __init__(self, instance: Instance) -> None:
         self._instance, self._framework = instance, instance.framework
         self._plans: dict[Hashable, Plan] = {}
 
     def run(self, call: Call, trace: Trace | None = None) -> Run:
         stage = stage_of(call.training)
-        with self._instance.scope(call.noise, stage, call.mode, trace) as observer:
+        with self._instance.guarded(call.noise, stage, call.mode, trace) as observer:
             plan, outputs, gradients = self.execute(call, observer, trace)
             run = self.finished(call, plan, outputs, gradients)
         if trace is not None:

@@ -7,14 +7,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Callable, ContextManager, Iterator, Sequence
 
-from conformance.backends import fitting, saving, stepping
+from conformance.backends import saving
+from conformance.backends.contents import Sublayers, Variables
 from conformance.backends.evaluation import Evaluator, stage_of
-from conformance.backends.observer import Observer
+from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import Call, Fit, Run, Stage, State, Step, TargetRaised
-from conformance.backends.recorder import Recorder
-from conformance.backends.sublayers import Sublayers
 from conformance.backends.trace import Frame, Trace
-from conformance.backends.variables import Variables
+from conformance.backends.training import run_fit, run_steps
 from conformance.core.errors import declaration_error
 from conformance.core.targets import Target, Task
 from conformance.core.vocabulary import EAGER
@@ -22,12 +21,14 @@ from conformance.numerics.batches import Batch
 from conformance.numerics.noise import Noise
 
 if TYPE_CHECKING:
-    from conformance.backends.backend import KerasBackend
+    from conformance.backends.backend import Backend
 
 
-class KerasInstance:
+class Instance:
+    """A target, built under one global policy. Calls may raise `TargetRaised` or `Unavailable`."""
+
     def __init__(
-        self, backend: KerasBackend, target: Target, obj: Any, policy: str, builder: Observer
+        self, backend: Backend, target: Target, obj: Any, policy: str, builder: Observer
     ) -> None:
         self.backend, self.adapter, self.framework = backend, backend.adapter, backend.framework
         self.target, self.obj, self.global_policy = target, obj, policy
@@ -37,43 +38,45 @@ class KerasInstance:
         self.variables = Variables(self.adapter, self.framework, obj, builder)
         self.sublayers = Sublayers(self.adapter, obj, builder)
         plain_call = obj.call if self.is_layer else obj
-        self._signature = _parameters(target.call)[1:] if target.call else _parameters(plain_call)
+        self.parameters = _parameters(target.call)[1:] if target.call else _parameters(plain_call)
 
     @property
     def module(self) -> str:
+        """The module that defines the object."""
         obj = getattr(self.obj, "func", self.obj) if not self.is_layer else self.obj
         return str(obj.__module__ if inspect.isroutine(obj) else type(obj).__module__)
 
     @property
     def policy(self) -> str | None:
+        """The policy that a layer reports, and None for anything else."""
         return str(self.obj.dtype_policy.name) if self.adapter.is_layer(self.obj) else None
 
     @property
-    def parameters(self) -> Sequence[str]:
-        return self._signature
-
-    @property
     def takes_training(self) -> bool:
-        given = [*self._signature[: len(self.target.inputs)], *self.target.kwargs]
-        return "training" in self._signature and "training" not in given
+        given = [*self.parameters[: len(self.target.inputs)], *self.target.kwargs]
+        return "training" in self.parameters and "training" not in given
 
     @property
     def autocasts(self) -> bool:
+        """Whether it is a layer that lets Keras 3 cast its arguments."""
         return bool(self.is_layer and getattr(self.obj, "autocast", False))
 
     @property
     def defined_at(self) -> tuple[Frame, ...]:
+        """Where the object's constructor starts."""
         return _definition(type(self.obj).__init__ if self.is_layer else self.obj)
 
     @property
     def called_at(self) -> tuple[Frame, ...]:
+        """Where its `call` starts."""
         return _definition(type(self.obj).call if self.is_layer else self.obj)
 
     def create_variables(self, batch: Batch, noise: Noise, expected: int | None = None) -> None:
+        """Make the calls that create any variables, unless they have been made."""
         if self.sublayers.is_settled:
             return
         for training in (False, True):
-            with self.scope(noise, stage_of(training)) as observer:
+            with self.guarded(noise, stage_of(training)) as observer:
                 self.invoke(self.evaluator.fed(batch), training)
             self.variables.note(observer)
             found = self.variables.so_far()
@@ -82,7 +85,7 @@ class KerasInstance:
         self.settle(found)
 
     def settle(self, variables: list[tuple[str, Any]]) -> None:
-        """From here on it has all its variables and sublayers."""
+        """Record that the target now has all its variables and sublayers."""
         self.variables.settle(variables)
         self.sublayers.settle()
 
@@ -90,6 +93,7 @@ class KerasInstance:
         return self.variables.read()
 
     def load(self, call: Call, shared: bool = True) -> None:
+        """Give the variables the values in the call's state."""
         if call.state is None:
             self.create_variables(call.batch, call.noise)
         elif call.state.variables:
@@ -102,7 +106,7 @@ class KerasInstance:
             self.variables.assign(call.state, call.noise.seed, shared)
 
     @contextmanager
-    def scope(
+    def guarded(
         self, noise: Noise, stage: Stage, mode: str = EAGER, trace: Trace | None = None
     ) -> Iterator[Observer]:
         observer, path_of = Observer(noise, mode), self.sublayers.path_of
@@ -127,7 +131,7 @@ class KerasInstance:
             if trace is None:
                 raise  # when tracing, the call below shows the same crash
         if call.functional:
-            with self.scope(call.noise, Stage.FUNCTIONAL, trace=trace):
+            with self.guarded(call.noise, Stage.FUNCTIONAL, trace=trace):
                 saving.functional_model(self, call.batch)
             return Run({}, {}, {}, (), frozenset(), (), {}, ())
         # Only an eager run shows the values between ops.
@@ -140,17 +144,22 @@ class KerasInstance:
         learning_rate: float,
         known: Run | None = None,
     ) -> Iterator[Step]:
-        return stepping.steps(self._replicated(calls[0]), calls, sources, learning_rate, known)
+        """Optimizer steps on the named weights and inputs, loss-scaled under float16.
+
+        There is a call for each of the backend's `replicas`. `known` is the run of a lone,
+        unscaled call, which then need not be made again.
+        """
+        return run_steps(self._replicated(calls[0]), calls, sources, learning_rate, known)
 
     def fit(self, task: Task, train: Any, held_out: Any, call: Call) -> Fit:
         instance = self._replicated(call, shared=False)  # JAX's `fit()` frees what it starts from
-        return fitting.fit(instance, task, train, held_out, call)
+        return run_fit(instance, task, train, held_out, call)
 
     def on_replicas(self) -> ContextManager[Any]:
         return self.framework.replicas.scope() if self.framework.replicas else ExitStack()
 
-    def _replicated(self, call: Call, shared: bool = True) -> KerasInstance:
-        """The loaded instance, or where there are replicas, a twin with mirrored variables."""
+    def _replicated(self, call: Call, shared: bool = True) -> Instance:
+        """The loaded instance. With replicas, it is a new build whose variables are mirrored."""
         instance = self
         with self.on_replicas():
             if self.framework.replicas:
@@ -158,7 +167,8 @@ class KerasInstance:
             instance.load(call, shared)
         return instance
 
-    def saved(self, route: str, call: Call) -> Callable[[str], KerasInstance]:
+    def saved(self, route: str, call: Call) -> Callable[[str], Instance]:
+        """Save by one of the backend's `reload_routes`. Returns a loader that takes a policy."""
         self.load(call)
         return saving.saved(self, route, call)
 

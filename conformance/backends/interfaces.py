@@ -1,4 +1,4 @@
-"""The two halves of a backend: a framework's tensors and ops, and a generation of Keras."""
+"""What a framework must supply to a backend: tensors, gradients, compilation and op hooks."""
 
 from __future__ import annotations
 
@@ -16,9 +16,8 @@ from typing import (
 )
 
 if TYPE_CHECKING:
-    from conformance.backends.observer import Observer
+    from conformance.backends.observer import Observer, Recorder
     from conformance.backends.protocol import TargetRaised
-    from conformance.backends.recorder import Recorder
     from conformance.numerics import Array
 
 Tensors = Dict[str, Any]
@@ -49,7 +48,7 @@ class Framework(Protocol):
     modes: Mapping[str, str | None]  # None, or why it lacks the mode
     device: str
     notes: Sequence[str]
-    observes_ops: bool
+    observes_ops: bool  # whether it shares noise, counts matrix products and traces
     widens: bool  # whether accelerator arithmetic stands in for a CPU's
     replicas: Replicas | None
 

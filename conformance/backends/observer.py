@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import inspect
-import sys
 from collections import defaultdict
 from contextlib import contextmanager
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence
 
-from conformance.backends.patching import patched, unconverted
+import numpy as np
+
 from conformance.backends.protocol import MissingKernel, Stage
-from conformance.backends.trace import Frame, current_frames
+from conformance.backends.trace import Frame, Op, Snapshot, Trace, current_frames
 from conformance.core.policies import FLOAT32
 from conformance.core.vocabulary import EAGER
 from conformance.numerics.noise import Noise, NoisePool, NoiseSource
@@ -70,49 +69,30 @@ class Observer:
         self.raised_in = []
 
 
-@contextmanager
-def watching_layers(base: Any, current: Callable[[], Observer | None]) -> Iterator[None]:
-    """Changing a class with many subclasses is slow, so this outlasts the observers."""
-    native_init, native_call = base.__init__, base.__call__
+class Recorder:
+    """Writes the ops of one call into a trace, each with its Python stack and its sublayer."""
 
-    def init(layer: Any, /, *args: Any, **kwargs: Any) -> None:
-        observer = current()
-        if observer is not None:
-            observer.made.setdefault(id(layer), (layer, _where_policy_is_chosen(layer)))
-        native_init(layer, *args, **kwargs)
+    def __init__(
+        self, trace: Trace, observer: Observer, path_of: Callable[[Sequence[Any]], str]
+    ) -> None:
+        self.trace, self._observer, self._path_of = trace, observer, path_of
+        self._stacks: dict[tuple[Frame, ...], tuple[Frame, ...]] = {}
 
-    @unconverted
-    def call(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
-        observer = current()
-        if observer is None:
-            return native_call(layer, *args, **kwargs)
-        with observer.inside(layer):
-            return native_call(layer, *args, **kwargs)
-
-    # Keras reads constructor signatures.
-    vars(init).update(__wrapped__=native_init, __signature__=inspect.signature(native_init))
-    with patched(base, "__init__", init), patched(base, "__call__", call):
-        yield
-
-
-def noting_foreign_calls(other: Any, observer: Observer) -> Any:
-    native = other.__call__
-
-    def call(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
-        observer.foreign.append(layer)
-        return native(layer, *args, **kwargs)
-
-    return patched(other, "__call__", call)
-
-
-def _where_policy_is_chosen(layer: Any) -> tuple[Frame, ...]:
-    """The line that makes the layer, unless that passes a `dtype`, which the layer then loses."""
-    frames = current_frames()
-    depth, arguments = 2, {}
-    while True:
-        frame = sys._getframe(depth)
-        if frame.f_code.co_name != "__init__" or frame.f_locals.get("self") is not layer:
-            break
-        depth, arguments = depth + 1, frame.f_locals
-    given = (arguments, *(value for value in arguments.values() if isinstance(value, dict)))
-    return frames if any(each.get("dtype") is not None for each in given) else frames[:-depth]
+    def append(
+        self, name: str, inputs: Iterable[int], outputs: Iterable[Snapshot], given: Any = None
+    ) -> Op:
+        """`given` is a constant's value before it became a tensor."""
+        layers, frames = self._observer.stack, current_frames()
+        op = Op(
+            name,
+            tuple(inputs),
+            tuple(outputs),
+            self._stacks.setdefault(frames, frames),  # a loop repeats its stacks
+            self._path_of(layers),
+            layers[-1].dtype_policy.name if layers else None,
+            self.trace.gradient_of,
+        )
+        if given is not None:
+            op.given = Snapshot.of(0, "", np.asarray(given, "float64")).sample
+        self.trace.ops.append(op)
+        return op

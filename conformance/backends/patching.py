@@ -1,9 +1,14 @@
-"""Put the harness's own code in a framework's place for a while."""
+"""Put the harness's code in a framework's place for a while, as to see every layer's calls."""
 
 from __future__ import annotations
 
+import inspect
+import sys
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator, TypeVar
+
+from conformance.backends.observer import Observer
+from conformance.backends.trace import Frame, current_frames
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,3 +34,51 @@ def unconverted(function: Function) -> Function:
     """
     vars(function).update(autograph_info__=None)
     return function
+
+
+@contextmanager
+def watching_layers(base: Any, current: Callable[[], Observer | None]) -> Iterator[None]:
+    """Changing a class with many subclasses is slow, so this outlasts the observers."""
+    native_init, native_call = base.__init__, base.__call__
+
+    def init(layer: Any, /, *args: Any, **kwargs: Any) -> None:
+        observer = current()
+        if observer is not None:
+            observer.made.setdefault(id(layer), (layer, _where_policy_is_chosen(layer)))
+        native_init(layer, *args, **kwargs)
+
+    @unconverted
+    def call(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        observer = current()
+        if observer is None:
+            return native_call(layer, *args, **kwargs)
+        with observer.inside(layer):
+            return native_call(layer, *args, **kwargs)
+
+    # Keras reads constructor signatures.
+    vars(init).update(__wrapped__=native_init, __signature__=inspect.signature(native_init))
+    with patched(base, "__init__", init), patched(base, "__call__", call):
+        yield
+
+
+def noting_foreign_calls(other: Any, observer: Observer) -> Any:
+    native = other.__call__
+
+    def call(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        observer.foreign.append(layer)
+        return native(layer, *args, **kwargs)
+
+    return patched(other, "__call__", call)
+
+
+def _where_policy_is_chosen(layer: Any) -> tuple[Frame, ...]:
+    """The line that makes the layer, unless that passes a `dtype`, which the layer then loses."""
+    frames = current_frames()
+    depth, arguments = 2, {}
+    while True:
+        frame = sys._getframe(depth)
+        if frame.f_code.co_name != "__init__" or frame.f_locals.get("self") is not layer:
+            break
+        depth, arguments = depth + 1, frame.f_locals
+    given = (arguments, *(value for value in arguments.values() if isinstance(value, dict)))
+    return frames if any(each.get("dtype") is not None for each in given) else frames[:-depth]

@@ -1,19 +1,16 @@
-"""What the engine asks of a framework. Only NumPy arrays and plain values cross this line."""
+"""The values that go into a backend and come out of it: only NumPy arrays and plain data."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, Callable, ContextManager, Iterator, Mapping, NamedTuple, Protocol, Sequence
+from typing import Callable, Mapping, NamedTuple, Sequence
 
-from conformance.backends.trace import Frame, Trace
-from conformance.core.errors import ConformanceError
-from conformance.core.targets import Target, Task
+from conformance.backends.trace import Frame
 from conformance.core.vocabulary import EAGER
 from conformance.numerics import Array
 from conformance.numerics.batches import Batch
 from conformance.numerics.noise import Noise
-from conformance.results.document import Environment
 
 CONFIG, KERAS_FILE = "config", ".keras file"  # the routes of a round trip
 GRADIENT, VARIABLE = "gradient of ", "variable "  # how the names of such tensors in a run start
@@ -152,89 +149,3 @@ class TargetRaised(Exception):
 
 class Unavailable(Exception):
     """This machine cannot run the call, through no fault of the target."""
-
-
-class Instance(Protocol):
-    """A target, built under one global policy. Calls raise `TargetRaised` or `Unavailable`."""
-
-    obj: Any  # what `build` returned, for a reproducer to describe
-
-    @property
-    def module(self) -> str:
-        """The module that defines the object."""
-
-    @property
-    def policy(self) -> str | None:
-        """The policy that a layer reports; None for anything else."""
-
-    @property
-    def parameters(self) -> Sequence[str]:
-        """The names of the call's positional parameters."""
-
-    @property
-    def takes_training(self) -> bool: ...
-
-    @property
-    def autocasts(self) -> bool:
-        """Whether it is a layer that lets Keras 3 cast its arguments."""
-
-    @property
-    def defined_at(self) -> tuple[Frame, ...]:
-        """Where the object's constructor starts."""
-
-    @property
-    def called_at(self) -> tuple[Frame, ...]:
-        """Where its `call` starts."""
-
-    def create_variables(self, batch: Batch, noise: Noise) -> None:
-        """Make the calls that create any variables, unless they have been made."""
-
-    def state(self) -> State: ...
-
-    def run(self, call: Call, trace: Trace | None = None) -> Run: ...
-
-    def steps(
-        self,
-        calls: Sequence[Call],
-        sources: Sequence[str],
-        learning_rate: float,
-        known: Run | None = None,
-    ) -> Iterator[Step]:
-        """Optimizer steps on the named weights and inputs, loss-scaled under float16.
-
-        There is a call for each of the backend's `replicas`. `known` is the run of a lone,
-        unscaled call, which then need not be made again.
-        """
-
-    def fit(self, task: Task, train: Any, held_out: Any, call: Call) -> Fit: ...
-
-    def saved(self, route: str, call: Call) -> Callable[[str], Instance]:
-        """Save by one of the backend's `reload_routes`; returns a loader that takes a policy."""
-
-
-class Backend(Protocol):
-    device: str
-    replicas: int
-    casts_every_argument: bool
-    builds_functional: bool  # whether a Functional model can break a layer that runs eagerly
-    reload_routes: Sequence[str]
-    observes_ops: bool  # whether it shares noise, counts matrix products and traces
-    framework_modules: Sequence[str]
-
-    def environment(self) -> Environment: ...
-
-    def devices(self) -> Sequence[str]: ...
-
-    def lacks(self, policy: str, mode: str) -> str | None:
-        """Why the framework or the device cannot run this policy in this mode."""
-
-    def installation_problems(self) -> Sequence[ConformanceError]: ...
-
-    def isolated(self) -> ContextManager[None]:
-        """Everything below runs in here, and the process is left as it was found."""
-
-    def build(self, target: Target, policy: str, seed: int, dtype: str | None = None) -> Instance:
-        """Build under the global `policy`, passing `dtype=` if one is given."""
-
-    def tensors_in(self, values: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
-        """The trace id and dtype of the tensors among a frame's local variables."""

@@ -14,26 +14,26 @@ from conformance.numerics.batches import Batch, Input
 from conformance.numerics.formats import SIXTEEN_BIT
 
 if TYPE_CHECKING:
-    from conformance.backends.instance import KerasInstance
+    from conformance.backends.instance import Instance
 
 ROUTES = (CONFIG, KERAS_FILE)
 
 
-def saved(instance: KerasInstance, route: str, call: Call) -> Callable[[str], KerasInstance]:
+def saved(instance: Instance, route: str, call: Call) -> Callable[[str], Instance]:
     obj, keras = instance.obj, instance.adapter.keras
     parts = (part for _, part in instance.adapter.walk(obj) if not hasattr(part, "assign"))
     custom = {
         type(p).__name__: type(p) for p in parts if not hasattr(keras.layers, type(p).__name__)
     }
     custom[type(obj).__name__] = type(obj)
-    with instance.scope(call.noise, Stage.SAVE_CONFIG if route == CONFIG else Stage.SAVE_FILE):
+    with instance.guarded(call.noise, Stage.SAVE_CONFIG if route == CONFIG else Stage.SAVE_FILE):
         restore = _through_config(obj) if route == CONFIG else _through_file(instance, call)
 
     def make() -> Any:
         with keras.utils.custom_object_scope(custom):
             return restore()
 
-    def load(policy: str) -> KerasInstance:
+    def load(policy: str) -> Instance:
         stage = Stage.LOAD_CONFIG if route == CONFIG else Stage.LOAD_FILE
         loaded = instance.backend.make(instance.target, make, policy, call.noise.seed, stage)
         if route == CONFIG:
@@ -51,7 +51,7 @@ def saved(instance: KerasInstance, route: str, call: Call) -> Callable[[str], Ke
     return load
 
 
-def functional_model(instance: KerasInstance, batch: Batch) -> Any:
+def functional_model(instance: Instance, batch: Batch) -> Any:
     keras, placeholders = instance.adapter.keras, []
 
     def placeholder(x: Input) -> Any:
@@ -69,7 +69,7 @@ def _through_config(obj: Any) -> Callable[[], Any]:
     return lambda: type(obj).from_config(copy.deepcopy(config))
 
 
-def _through_file(instance: KerasInstance, call: Call) -> Callable[[], Any]:
+def _through_file(instance: Instance, call: Call) -> Callable[[], Any]:
     obj, keras = instance.obj, instance.adapter.keras
     model = obj if isinstance(obj, keras.Model) else functional_model(instance, call.batch)
     with _temporary_file() as path:

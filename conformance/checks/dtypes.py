@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from conformance.backends.protocol import VARIABLE, Instance, Run, State
+from conformance.backends.instance import Instance
+from conformance.backends.protocol import VARIABLE, Run, State
 from conformance.checks.outcome import Outcome, failed, passed, warned
 from conformance.core.policies import FLOAT32
 from conformance.execution.invocations import Crash, Invocation, in_float32

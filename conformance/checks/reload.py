@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from conformance.backends.protocol import KERAS_FILE, Instance, Run
+from conformance.backends.instance import Instance
+from conformance.backends.protocol import KERAS_FILE, Run
 from conformance.checks.dtypes import has_16bit_weight
 from conformance.checks.outcome import Outcome, crashed, passed, skipped
 from conformance.checks.parity import judge_deviations

@@ -10,7 +10,9 @@ from typing import Any, Callable, Hashable, Iterator, TypeVar
 
 import numpy as np
 
-from conformance.backends.protocol import Backend, Call, Instance, Run, State, TargetRaised
+from conformance.backends.backend import Backend
+from conformance.backends.instance import Instance
+from conformance.backends.protocol import Call, Run, State, TargetRaised
 from conformance.backends.trace import Trace
 from conformance.checks.outcome import Outcome
 from conformance.core.policies import FLOAT32, compute_dtype

@@ -12,7 +12,8 @@ from conformance.core.targets import Target
 from conformance.numerics.batches import Input
 
 if TYPE_CHECKING:
-    from conformance.backends.protocol import Call, Instance
+    from conformance.backends.instance import Instance
+    from conformance.backends.protocol import Call
 
 
 class Unwritable(Exception):

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Callable
 
 from conformance.backends import load_backend
+from conformance.backends.backend import Backend
 from conformance.backends.devices import may_have_tpu
-from conformance.backends.protocol import Backend
 from conformance.checks.verdicts import judge
 from conformance.core import packages
 from conformance.core.policies import FLOAT32

@@ -6,7 +6,8 @@ import copy
 from dataclasses import replace
 from typing import Any, Callable, Hashable, TypeVar
 
-from conformance.backends.protocol import Instance, Run, State
+from conformance.backends.instance import Instance
+from conformance.backends.protocol import Run, State
 from conformance.checks.outcome import Outcome
 from conformance.checks.verdicts import judge
 from conformance.core.policies import FLOAT32

@@ -10,7 +10,7 @@ import tensorflow as tf
 from conformance import Target, floats, ints
 from conformance.backends import load_backend
 from conformance.backends.observer import Observer
-from conformance.backends.tensorflow import arithmetic, hooks
+from conformance.backends.tensorflow import arithmetic, eager_hooks
 from conformance.checks.verdicts import judge
 from conformance.core.policies import MIXED_BFLOAT16, MIXED_FLOAT16, MIXED_POLICIES
 from conformance.core.settings import Settings
@@ -261,9 +261,9 @@ def test_every_kind_of_noise_is_shared_between_dtypes(sample):
 
 def test_without_the_hooks_native_kernels_run_with_a_note(monkeypatch):
     # As in a TensorFlow whose fast path has moved.
-    modules = hooks.private
+    modules = eager_hooks.private
     monkeypatch.setattr(
-        hooks, "private", lambda name: modules("eager" if name == "pywrap_tfe" else name)
+        eager_hooks, "private", lambda name: modules("eager" if name == "pywrap_tfe" else name)
     )
     fallback = load_backend(Settings(device="cpu"))
     environment = fallback.environment()

@@ -3,7 +3,7 @@ import tensorflow as tf
 
 import conformance.diagnosis
 from conformance import Target, floats
-from conformance.backends.tensorflow.tracer import Tracer
+from conformance.backends.tensorflow.ops import Tracer
 from conformance.results.causes import USUAL_FIX
 from tests.zoo.keras2 import ENTRIES
 

@@ -13,11 +13,10 @@ import numpy as np
 
 from conformance.backends import devices, interfaces
 from conformance.backends.interfaces import Forward, Program, Tensors
-from conformance.backends.jax import arithmetic, hooks, randomness, tensors
+from conformance.backends.jax import arithmetic, hooks, randomness, tracer
 from conformance.backends.jax.tracer import Tracer
-from conformance.backends.observer import Observer
+from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import Stage, TargetRaised
-from conformance.backends.recorder import Recorder
 from conformance.core.settings import Settings
 from conformance.core.vocabulary import EAGER, GRAPH, XLA
 from conformance.numerics.noise import projection
@@ -82,8 +81,17 @@ class Framework:
         leaves_jax = isinstance(raised.error, jax.errors.TracerArrayConversionError)
         raised.no_gradient = leaves_jax or any(words in raised.text for words in _NO_GRADIENT)
 
-    to_numpy = staticmethod(tensors.to_numpy)
-    dense_parts = staticmethod(tensors.dense_parts)
+    to_numpy = staticmethod(tracer.to_numpy)
+
+    def dense_parts(self, value: Any, name: str) -> Iterator[tuple[str, Any]]:
+        tensor = value.todense() if hasattr(value, "todense") else value
+        if not isinstance(tensor, jax.Array) or not tracer.is_numeric(tensor):
+            return
+        if "complex" in tensor.dtype.name:
+            yield f"{name}.real", tensor.real
+            yield f"{name}.imag", tensor.imag
+        else:
+            yield name, tensor
 
     def constant(self, values: Any) -> Any:
         values = np.asarray(values)

@@ -14,12 +14,12 @@ import numpy as np
 
 from conformance import backends
 from conformance.backends.jax import hooks
-from conformance.backends.jax.tensors import is_numeric, to_numpy
-from conformance.backends.observer import Observer
+from conformance.backends.observer import Observer, Recorder
 from conformance.backends.patching import patched
 from conformance.backends.protocol import Stage
-from conformance.backends.recorder import Recorder
 from conformance.backends.trace import Frame, Op, Snapshot
+from conformance.numerics import Array
+from conformance.numerics.formats import SIXTEEN_BIT
 
 # The names that diagnosis knows.
 _NAMES = {
@@ -138,3 +138,13 @@ def _key(frames: Sequence[Frame]) -> tuple[tuple[str, int], ...]:
     """What a forward op and its gradient share: the innermost lines outside JAX."""
     outside = [(f.file, f.line) for f in frames if not f.file.startswith(_PLUMBING)]
     return tuple(outside[-_TELLING_FRAMES:])
+
+
+def to_numpy(tensor: Any) -> Array:
+    values = np.asarray(tensor)
+    return values.astype("float32") if values.dtype.name in SIXTEEN_BIT else values
+
+
+def is_numeric(tensor: Any) -> bool:
+    """Random keys, and the gradients of integers, are not."""
+    return isinstance(tensor.dtype, np.dtype) and tensor.dtype != jax.dtypes.float0

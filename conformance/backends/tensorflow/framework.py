@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from contextlib import ExitStack, contextmanager
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
@@ -10,21 +11,23 @@ import tensorflow as tf
 
 from conformance.backends import devices, interfaces
 from conformance.backends.interfaces import Forward, Program, Tensors
-from conformance.backends.observer import Observer
-from conformance.backends.recorder import Recorder
-from conformance.backends.tensorflow import (
-    failures,
-    graph_hooks,
-    hooks,
-    kernels,
-    placement,
-    tensors,
-)
-from conformance.backends.tensorflow.ops import OpHandler
-from conformance.backends.tensorflow.tracer import Tracer
+from conformance.backends.observer import Observer, Recorder
+from conformance.backends.protocol import TargetRaised
+from conformance.backends.tensorflow import eager_hooks, graph_hooks, kernels, placement
+from conformance.backends.tensorflow.ops import OpHandler, Tracer
+from conformance.backends.trace import Frame
 from conformance.core.settings import Settings
 from conformance.core.vocabulary import EAGER, MODES, XLA
-from conformance.numerics.noise import Noise
+from conformance.numerics.noise import Noise, projection
+
+_NODE = re.compile(r"""(?:\{\{node |Detected at node '?|\[\[node |op_name=")([\w./-]+)""")
+_BEFORE_THE_MESSAGE = re.compile(
+    r"\A.*defined at \(most recent call last\):\n(?:\s*\n| .*\n|<stack.*\n|Node: .*\n)*"
+)
+_MIXED_PRECISIONS = "floating point types of different precisions"
+_GRAPH_NAME = re.compile(r"(?<=compile graph) \S+\]")
+_GRAPH_ERROR = "Graph execution error:"
+_NUMBERED = re.compile(r"\s*\[Op:__inference\w+\]|\s*\[\[.*|__inference_\w+", re.DOTALL)
 
 
 class Framework:
@@ -70,7 +73,7 @@ class Framework:
         with ExitStack() as stack:
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.ERROR)
-            stack.enter_context(hooks.seeds_restored())
+            stack.enter_context(eager_hooks.seeds_restored())
             stack.enter_context(graph_hooks.functions_inlined(outermost_too=True))
             if getattr(tf.debugging, "is_traceback_filtering_enabled", bool)():
                 stack.callback(tf.debugging.enable_traceback_filtering)
@@ -79,7 +82,7 @@ class Framework:
             stack.callback(config.enable_tensor_float_32_execution, was_enabled)
             config.enable_tensor_float_32_execution(False)
             if self.device == "cpu":
-                stack.enter_context(hooks.kernels_called_directly())
+                stack.enter_context(eager_hooks.kernels_called_directly())
             if self.device == "cpu" and placement.present() != {"cpu"}:
                 stack.enter_context(tf.device("/CPU:0"))
             yield
@@ -93,22 +96,58 @@ class Framework:
             self._mode = mode
             if mode != EAGER:
                 stack.enter_context(graph_hooks.functions_inlined(outermost_too=False))
-                stack.callback(hooks.seed_graphs, None)
-                hooks.seed_graphs(observer.noise.seed)
+                stack.callback(eager_hooks.seed_graphs, None)
+                eager_hooks.seed_graphs(observer.noise.seed)
             if not self.observes_ops:
                 tf.random.set_seed(observer.noise.seed)
             elif recorder is not None:
                 stack.enter_context(Tracer(recorder, handler).recording())
             else:
-                stack.enter_context(hooks.handling_ops(handler))
+                stack.enter_context(eager_hooks.handling_ops(handler))
             if self.observes_ops and mode != EAGER:
                 stack.enter_context(handler.in_graphs())
             yield
 
-    interpret = staticmethod(failures.interpret)
-    to_numpy = staticmethod(tensors.to_numpy)
-    dense_parts = staticmethod(tensors.dense_parts)
-    projected = staticmethod(tensors.projected)
+    def interpret(self, raised: TargetRaised, observer: Observer) -> None:
+        error = raised.error
+        text, converted = graph_hooks.behind_autograph(error)
+        raised.frames = (*raised.frames, *(Frame(*frame) for frame in converted))
+        raised.text = text or raised.text
+        raised.out_of_memory |= isinstance(error, tf.errors.ResourceExhaustedError)
+        raised.no_gradient = isinstance(error, LookupError) and "gradient" in str(error)
+        raised.missing_kernel = observer.lacked_kernel
+        if observer.nodes and isinstance(error, tf.errors.OpError):
+            _place_in_graph(raised, observer)
+        if raised.missing_kernel:  # the rest lists every kernel registered so far
+            raised.text = raised.text.partition("\n")[0]
+
+    to_numpy = staticmethod(eager_hooks.to_numpy)
+
+    def dense_parts(self, value: Any, name: str) -> Iterator[tuple[str, Any]]:
+        if isinstance(value, tf.RaggedTensor):
+            yield from self._numbered([value.flat_values, *value.nested_row_splits], name)
+        elif isinstance(value, tf.SparseTensor):
+            yield name, tf.sparse.to_dense(tf.sparse.reorder(value))
+        elif isinstance(value, (tf.Tensor, tf.Variable, tf.IndexedSlices)):
+            tensor = tf.convert_to_tensor(value)
+            if tensor.dtype.is_complex:
+                yield f"{name}.real", tf.math.real(tensor)
+                yield f"{name}.imag", tf.math.imag(tensor)
+            elif tensor.dtype not in (tf.resource, tf.variant):
+                yield name, tensor
+        elif eager_hooks.is_composite(value):
+            yield from self._numbered(tf.nest.flatten(value, expand_composites=True), name)
+
+    def _numbered(self, values: list[Any], name: str) -> Iterator[tuple[str, Any]]:
+        for index, value in enumerate(values):
+            yield from self.dense_parts(value, f"{name}[{index}]")
+
+    def projected(self, tensor: Any, index: int) -> Any:
+        if tensor.shape.is_fully_defined():
+            return tf.reduce_sum(tensor * projection(index, tuple(tensor.shape)))
+        # A graph does not know the size of what a loop or a mask gives.
+        flat, weights = tf.reshape(tensor, [-1]), projection(index, (1021,))
+        return tf.reduce_sum(flat * tf.gather(weights, tf.range(tf.size(flat)) % weights.size))
 
     def constant(self, values: Any) -> Any:
         return tf.constant(values)
@@ -129,7 +168,7 @@ class Framework:
         return placement.kind_of(tensor.device)
 
     def trace_id(self, value: Any) -> int | None:
-        return hooks.tensor_id(value) if hooks.is_concrete(value) else None
+        return eager_hooks.tensor_id(value) if eager_hooks.is_concrete(value) else None
 
     def map_structure(self, change: Callable[[Any], Any], nest: Any) -> Any:
         return tf.nest.map_structure(change, nest)
@@ -180,7 +219,7 @@ class Framework:
         observer = Observer(Noise())
         handler = OpHandler(observer, widen=True, on_cpu=True)
         try:
-            with self.isolated(), hooks.handling_ops(handler), tf.GradientTape() as tape:
+            with self.isolated(), eager_hooks.handling_ops(handler), tf.GradientTape() as tape:
                 bias = tf.cast(tf.ones(2), tf.bfloat16)
                 tape.watch(bias)
                 total = tf.reduce_sum(
@@ -192,3 +231,21 @@ class Framework:
         if "BiasAddGrad" not in observer.ops or list(gradient) != [1024, 1024]:
             return "they did not see the backward pass"
         return None
+
+
+def _place_in_graph(raised: TargetRaised, observer: Observer) -> None:
+    """A graph fails when it runs, long after the line that made the op."""
+    nodes = observer.nodes
+    node = next((nodes[name] for name in _NODE.findall(raised.text) if name in nodes), None)
+    if node is not None and _MIXED_PRECISIONS in raised.text:
+        # The graph's dtypes agreed, so XLA's version of an operand's op returns another.
+        operands = (nodes[name] for name in node.inputs if name in nodes)
+        source = next((x for x in operands if x.narrows), node)
+        origin = "" if source is node else f", from {source.op},"
+        raised.text = f"XLA gives {node.op} a float32 operand{origin} where half precision is due."
+        node = source
+    if node is not None:
+        raised.frames, observer.raised_in, raised.stage = node.frames, node.layers, node.stage
+    text = _GRAPH_NAME.sub("", raised.text.replace(_GRAPH_ERROR, "")).strip()
+    raised.text = _NUMBERED.sub("", _BEFORE_THE_MESSAGE.sub("", text)).strip() or text
+    raised.missing_kernel |= bool(re.search("No (registered .*)?OpKernel", raised.text))

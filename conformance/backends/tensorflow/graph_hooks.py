@@ -10,7 +10,12 @@ import numpy as np
 import tensorflow as tf
 
 from conformance.backends.patching import patched, unconverted
-from conformance.backends.tensorflow.hooks import EagerOp, off_the_tape, op_definition, private
+from conformance.backends.tensorflow.eager_hooks import (
+    EagerOp,
+    off_the_tape,
+    op_definition,
+    private,
+)
 from conformance.backends.trace import Frame, current_frames
 
 

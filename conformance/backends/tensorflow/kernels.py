@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Tuple
 
 import tensorflow as tf
 
-from conformance.backends.tensorflow import hooks
+from conformance.backends.tensorflow import eager_hooks
 from conformance.backends.tensorflow.graph_hooks import AnyOp, on_constants
 
 Types = Tuple[Tuple[str, int], ...]
@@ -75,7 +75,7 @@ def _look_up(op: AnyOp, types: Types) -> Support:
 
 @functools.lru_cache(maxsize=None)
 def _type_attribute_names(op: str) -> tuple[str, ...]:
-    return tuple(attr.name for attr in hooks.op_definition(op).attr if attr.type == "type")
+    return tuple(attr.name for attr in eager_hooks.op_definition(op).attr if attr.type == "type")
 
 
 def _has_kernel(op: str, types: Types, devices: tuple[str, ...]) -> bool:
@@ -88,7 +88,7 @@ def _has_kernel(op: str, types: Types, devices: tuple[str, ...]) -> bool:
             for rule in kernel.constraint
             if rule.name in given
         )
-        for kernel in hooks.registered_kernels(op)
+        for kernel in eager_hooks.registered_kernels(op)
     )
 
 
@@ -116,5 +116,5 @@ def _xla_runs(op: AnyOp, types: Types) -> bool:
 
 
 def _compiled(function: Any) -> None:
-    with tf.init_scope(), hooks.off_the_tape():
+    with tf.init_scope(), eager_hooks.off_the_tape():
         tf.function(function, jit_compile=True, autograph=False).get_concrete_function()()

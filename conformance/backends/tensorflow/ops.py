@@ -1,26 +1,26 @@
-"""Give each op accelerator arithmetic and shared noise, and check that it has a kernel."""
+"""Give each op accelerator arithmetic and shared noise, check its kernel, and trace it."""
 
 from __future__ import annotations
 
+import functools
 import math
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Iterator, Sequence
 
 import tensorflow as tf
 
-from conformance.backends.observer import Node, Observer
+from conformance.backends.observer import Node, Observer, Recorder
 from conformance.backends.protocol import MissingKernel, Stage, Unavailable
 from conformance.backends.tensorflow import (
     arithmetic,
+    eager_hooks,
     graph_hooks,
-    groups,
-    hooks,
     kernels,
     randomness,
 )
+from conformance.backends.tensorflow.eager_hooks import EagerOp
 from conformance.backends.tensorflow.graph_hooks import AnyOp, GraphOp, source_frames
-from conformance.backends.tensorflow.hooks import EagerOp
-from conformance.backends.trace import Frame
+from conformance.backends.trace import Frame, Op, Snapshot
 from conformance.core.vocabulary import XLA
 
 # Ops and dtypes that were seen to need nothing from us, and so keep the fast path.
@@ -35,7 +35,7 @@ class OpHandler:
 
     def wants(self, op: str, arguments: Sequence[Any]) -> bool:
         self._observer.ops.add(op)
-        signature = (op, *map(hooks.dtype_code, arguments))
+        signature = (op, *map(eager_hooks.dtype_code, arguments))
         if signature in _plain:
             return False
         self._signature = signature
@@ -58,7 +58,7 @@ class OpHandler:
 
         with ExitStack() as stack:
             stack.enter_context(graph_hooks.handling_ops(self._add))
-            stack.enter_context(hooks.linking_gradients(self._place, enter_gradient))
+            stack.enter_context(eager_hooks.linking_gradients(self._place, enter_gradient))
             yield
 
     def _place(self) -> tuple[tuple[Frame, ...], list[Any]] | None:
@@ -83,8 +83,8 @@ class OpHandler:
     def _run(self, op: AnyOp) -> tuple[list[Any], bool]:
         """The results, and whether the op could have been left alone."""
         types = kernels.type_attributes(op)
-        may_have_groups = self._on_cpu and op.name in groups.CONVOLUTIONS
-        op = groups.by_group(op) if may_have_groups else op
+        may_have_groups = self._on_cpu and op.name in arithmetic.MAY_HAVE_GROUPS
+        op = arithmetic.by_group(op) if may_have_groups else op
         if kernels.widened(types) == types:
             results, is_plain = op.run(), True
         else:
@@ -115,3 +115,54 @@ class OpHandler:
         results = arithmetic.run_widened(op, types) if special and self._widen else op.run()
         observer.lacked_kernel = False
         return results, support.accelerator and not special
+
+
+class Tracer:
+    """Records every eager op of one call, with its values."""
+
+    def __init__(self, recorder: Recorder, handler: OpHandler) -> None:
+        self._recorder, self._trace, self._handler = recorder, recorder.trace, handler
+        self._busy = False
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        linking = eager_hooks.linking_gradients(lambda: self._trace.ops[-1], self._enter_gradient)
+        with eager_hooks.handling_ops(self), linking, eager_hooks.watching_conversions(
+            self._constant
+        ):
+            yield
+
+    def _enter_gradient(self, forward: Op | None) -> None:
+        self._trace.gradient_of = forward
+
+    def wants(self, op: str, arguments: Sequence[Any]) -> bool:
+        return True
+
+    def execute(self, op: EagerOp) -> list[Any]:
+        self._busy = True
+        try:
+            results = self._handler.execute(op)
+        finally:
+            self._busy = False
+        self._recorder.append(op.name, map(eager_hooks.tensor_id, op.inputs), _snapshots(results))
+        return results
+
+    def _constant(self, value: Any, tensor: Any) -> None:
+        if not self._busy and tensor.dtype.is_floating:
+            with suppress(TypeError, ValueError):
+                self._recorder.append("Const", (), _snapshots([tensor]), given=value)
+
+
+def _snapshots(tensors: Sequence[Any]) -> list[Snapshot]:
+    named = ((y, _numeric_name(eager_hooks.dtype_code(y))) for y in tensors)
+    return [
+        Snapshot.of(eager_hooks.tensor_id(y), name, eager_hooks.to_numpy(y))
+        for y, name in named
+        if name
+    ]
+
+
+@functools.lru_cache(maxsize=None)
+def _numeric_name(code: int) -> str | None:
+    dtype = tf.as_dtype(code)
+    return dtype.name if dtype.is_floating or dtype.is_integer or dtype == tf.bool else None

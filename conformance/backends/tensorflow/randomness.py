@@ -7,9 +7,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from conformance.backends.tensorflow import arithmetic, hooks, kernels
+from conformance.backends.tensorflow import arithmetic, eager_hooks, kernels
+from conformance.backends.tensorflow.eager_hooks import EagerOp
 from conformance.backends.tensorflow.graph_hooks import GraphOp
-from conformance.backends.tensorflow.hooks import EagerOp
 from conformance.numerics.noise import NoisePool, NoiseSource
 
 _DISTRIBUTIONS = {
@@ -28,7 +28,7 @@ _OPEN_SIZE = 4099  # the values for a draw whose size a graph leaves open, which
 
 @functools.lru_cache(maxsize=None)
 def is_random(op: str) -> bool:
-    definition = hooks.op_definition(op)
+    definition = eager_hooks.op_definition(op)
     seeded = definition is not None and any(attr.name == "seed2" for attr in definition.attr)
     return seeded or op in _DISTRIBUTIONS or op == "RngReadAndSkip"
 
@@ -39,7 +39,7 @@ def run_random(op: EagerOp, source: NoiseSource) -> list[Any]:
         drawn = None
         if op.name.startswith("Stateless"):
             drawn = op.run(dtype=kernels.FLOAT32)[0]
-            values = hooks.values_of(drawn)
+            values = eager_hooks.values_of(drawn)
         else:
             values = source.draw(distribution, tuple(op.inputs[0].numpy()))
         adapted = source.adapt(distribution, values, dtype.name)

@@ -11,11 +11,9 @@ import torch
 
 from conformance.backends import devices, interfaces
 from conformance.backends.interfaces import Forward, Program, Tensors
-from conformance.backends.observer import Observer
+from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import TargetRaised, Unavailable
-from conformance.backends.recorder import Recorder
-from conformance.backends.torch import tensors
-from conformance.backends.torch.ops import OpHandler
+from conformance.backends.torch import hooks, ops
 from conformance.backends.torch.tracer import Tracer
 from conformance.core.settings import Settings
 from conformance.core.vocabulary import EAGER, MODES
@@ -69,8 +67,8 @@ class Framework:
         listener = None
         if recorder is not None:
             self._tracer = Tracer(recorder)
-            listener = self._tracer.hear
-        with OpHandler(observer, self.widens, listener):
+            listener = self._tracer.record
+        with hooks.HandlingOps(ops.OpHandler(observer, self.widens, listener).handle):
             yield
 
     def interpret(self, raised: TargetRaised, observer: Observer) -> None:
@@ -84,8 +82,17 @@ class Framework:
         raised.missing_kernel = "not implemented for '" in raised.text
         raised.no_gradient = "derivative for" in raised.text or "requires grad" in raised.text
 
-    to_numpy = staticmethod(tensors.to_numpy)
-    dense_parts = staticmethod(tensors.dense_parts)
+    to_numpy = staticmethod(ops.to_numpy)
+
+    def dense_parts(self, value: Any, name: str) -> Iterator[tuple[str, Any]]:
+        if not isinstance(value, torch.Tensor):
+            return
+        tensor = value if value.layout == torch.strided else value.to_dense()
+        if tensor.is_complex():
+            yield f"{name}.real", tensor.real
+            yield f"{name}.imag", tensor.imag
+        else:
+            yield name, tensor
 
     def constant(self, values: Any) -> Any:
         values = np.asarray(values)
@@ -105,7 +112,7 @@ class Framework:
         return (tensor * self.constant(projection(index, tuple(tensor.shape)))).sum()
 
     def dtype_of(self, value: Any) -> str | None:
-        return tensors.dtype_name(value) if isinstance(value, torch.Tensor) else None
+        return ops.dtype_name(value) if isinstance(value, torch.Tensor) else None
 
     def device_of(self, tensor: Any) -> str:
         return "cpu" if tensor.device.type == "cpu" else "gpu"

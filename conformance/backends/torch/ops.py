@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 import re
-import sys
 from types import FrameType
 from typing import Any, Callable
 
+import numpy as np
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
 
 from conformance.backends.observer import Observer
 from conformance.backends.protocol import Unavailable
-from conformance.backends.torch.tensors import NARROW, dtype_name, to_numpy
+from conformance.backends.torch.hooks import keras_op_frame, tree_leaves, tree_map
+from conformance.numerics import Array
 
 # docs/method.md gives the measurements for these, and for the ops that are left out.
 WIDENED = ("embedding_dense_backward", "index_put", "native_layer_norm_backward", "prod")
+NARROW = (torch.float16, torch.bfloat16)
 _DISTRIBUTIONS = {
     "rand": "uniform",
     "rand_like": "uniform",
@@ -32,15 +32,13 @@ _NO_KERNEL = re.compile(
 Listener = Callable[[str, Any, Any, Callable[[], Any]], Any]
 
 
-class OpHandler(TorchDispatchMode):  # type: ignore[misc]
+class OpHandler:
     def __init__(self, observer: Observer, widen: bool, listener: Listener | None = None) -> None:
-        super().__init__()
         self._observer, self._widen, self._listener = observer, widen, listener
         # The calls of Keras that made the last two casts from float16, one for each operand.
         self._widened_in: tuple[FrameType | None, FrameType | None] = (None, None)
 
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = op.overloadpacket.__name__, kwargs or {}
+    def handle(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
         self._observer.ops.add(name)
         if self._listener is None:
             return self._run(op, name, args, kwargs)
@@ -54,7 +52,7 @@ class OpHandler(TorchDispatchMode):  # type: ignore[misc]
                 return _in_float32(op, args, kwargs)
             result = op(*args, **kwargs)
         except RuntimeError as error:
-            self._excuse_the_cpu(error, name, args)
+            self._skip_if_cpu_lacks_kernel(error, name, args)
             raise
         self._count(name, args, result)
         return result
@@ -62,10 +60,10 @@ class OpHandler(TorchDispatchMode):  # type: ignore[misc]
     def _count(self, name: str, args: Any, result: Any) -> None:
         """On a CPU alone, Keras's own ops take some float16 products in float32."""
         if name == "_to_copy" and args[0].dtype == torch.float16 and args[0].is_cpu:
-            self._widened_in = (self._widened_in[1], _keras_op_frame())
+            self._widened_in = (self._widened_in[1], keras_op_frame())
         work = _multiplications(name, args, result)
         if work:
-            is_widened = all(self._widened_in) and self._widened_in == (_keras_op_frame(),) * 2
+            is_widened = all(self._widened_in) and self._widened_in == (keras_op_frame(),) * 2
             dtype = "float16" if is_widened else dtype_name(tree_leaves(result)[0])
             self._observer.count_product(dtype, work, tree_leaves(result)[0].numel())
 
@@ -83,26 +81,13 @@ class OpHandler(TorchDispatchMode):  # type: ignore[misc]
         return args[0].copy_(drawn) if name.endswith("_") else _narrowed(drawn, narrow)
 
     @staticmethod
-    def _excuse_the_cpu(error: RuntimeError, name: str, args: Any) -> None:
+    def _skip_if_cpu_lacks_kernel(error: RuntimeError, name: str, args: Any) -> None:
         tensors = [x for x in tree_leaves(args) if isinstance(x, torch.Tensor)]
         if _NO_KERNEL.search(str(error)) and all(x.device.type == "cpu" for x in tensors):
             raise Unavailable(
                 f"torch has no 16-bit CPU kernel for {name}, and no list of an accelerator's "
                 "kernels to ask. Run it on a GPU."
             ) from error
-
-
-def _keras_op_frame() -> FrameType | None:
-    """The call in which Keras's code for torch was last entered."""
-    frame: FrameType | None = sys._getframe()
-    found = None
-    while frame is not None:
-        if frame.f_globals.get("__name__", "").startswith("keras.src.backend.torch"):
-            found = frame
-        elif found is not None:
-            break
-        frame = frame.f_back
-    return found
 
 
 def _narrow_dtype(args: Any, kwargs: Any) -> Any:
@@ -142,3 +127,13 @@ def _multiplications(name: str, args: Any, result: Any) -> float:
     if name.startswith("_scaled_dot_product") and "backward" not in name:
         return float(2 * args[0].numel() * args[1].shape[-2])
     return 0.0
+
+
+def dtype_name(tensor: Any) -> str:
+    return str(tensor.dtype).rpartition(".")[2]
+
+
+def to_numpy(tensor: Any) -> Array:
+    """A copy, since torch changes tensors in place."""
+    tensor = tensor.detach().cpu()
+    return np.array((tensor.float() if tensor.dtype in NARROW else tensor).numpy())

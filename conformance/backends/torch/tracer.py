@@ -7,10 +7,10 @@ from typing import Any, Callable, Hashable
 
 import numpy as np
 import torch
-from torch.utils._pytree import tree_leaves
 
-from conformance.backends.recorder import Recorder
-from conformance.backends.torch.tensors import dtype_name, to_numpy
+from conformance.backends.observer import Recorder
+from conformance.backends.torch import hooks
+from conformance.backends.torch.ops import dtype_name, to_numpy
 from conformance.backends.trace import Op, Snapshot
 
 # The names that diagnosis knows.
@@ -32,17 +32,19 @@ class Tracer:
     def id_of(self, value: Any) -> int | None:
         return self._ids.get(_place(value)) if _is_numbers(value) else None
 
-    def hear(self, name: str, args: Any, kwargs: Any, run: Callable[[], Any]) -> Any:
-        node = torch._C._current_autograd_node()
+    def record(self, name: str, args: Any, kwargs: Any, run: Callable[[], Any]) -> Any:
+        node = hooks.running_gradient_node()
         if node is not None:
-            self._recorder.trace.gradient_of = self._forward.get(node._sequence_nr())
+            self._recorder.trace.gradient_of = self._forward.get(node)
         numbers = [x for x in args if isinstance(x, float)]
-        inputs = [] if name in _CONSTANTS else [x for x in tree_leaves(args) if _is_numbers(x)]
+        inputs = (
+            [] if name in _CONSTANTS else [x for x in hooks.tree_leaves(args) if _is_numbers(x)]
+        )
         operands = [self._operand(x) for x in inputs] if name not in _UNSET else []
         refused, self._refused = self._refused, next(iter(numbers), None)
         result = run()
         self._refused = None
-        results = [y for y in tree_leaves(result) if _is_numbers(y)]
+        results = [y for y in hooks.tree_leaves(result) if _is_numbers(y)]
         if name in _UNSET or not results:
             return result
         if name in _CONSTANTS:
@@ -56,8 +58,8 @@ class Tracer:
                 _NAMES.get(name, name), operands, map(self._snapshot, results)
             )
         if node is None:
-            # Autograd has just numbered the node of the first op after each new number.
-            self._forward.setdefault(torch.autograd._get_sequence_nr() - 1, op)
+            # Autograd makes a node just before its op runs, so the first op after it is its own.
+            self._forward.setdefault(hooks.newest_gradient_node(), op)
         return result
 
     def _operand(self, tensor: Any) -> int:

@@ -9,7 +9,7 @@ from typing import Any, Iterator
 import tensorflow as tf
 
 from conformance.backends.patching import patched
-from conformance.backends.tensorflow.hooks import private, seeds_restored
+from conformance.backends.tensorflow.eager_hooks import private, seeds_restored
 
 _HOOKED = {"pywrap_tfe": "TFE_Py_FastPathExecute", "framework.op_def_library": "_apply_op_helper"}
 

@@ -1,14 +1,14 @@
-"""The variables of one built target: find them, read them, and give them another build's values."""
+"""The variables and the sublayers of one built target, named by attribute path."""
 
 from __future__ import annotations
 
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 from weakref import WeakKeyDictionary
 
 from conformance.backends.adapter import KerasAdapter
 from conformance.backends.interfaces import Framework
 from conformance.backends.observer import Observer
-from conformance.backends.protocol import State, Variable
+from conformance.backends.protocol import LayerCall, State, Variable
 from conformance.numerics.distance import is_float
 
 # A state's floats become tensors once. Assigning those then copies nothing, except on torch.
@@ -16,7 +16,9 @@ _tensors: WeakKeyDictionary[State, list[Any]] = WeakKeyDictionary()
 
 
 class Variables:
-    """Iterates over each name and variable, once they are settled."""
+    """Finds them, reads them, and gives them another build's values. Iterates over the pairs
+    of name and variable, once `settle` has been called.
+    """
 
     def __init__(
         self, adapter: KerasAdapter, framework: Framework, root: Any, builder: Observer
@@ -71,3 +73,47 @@ def _fits(declared: Any, shape: tuple[int, ...]) -> bool:
     if hasattr(declared, "is_compatible_with"):  # TensorFlow's may leave sizes open
         return bool(declared.is_compatible_with(shape))
     return tuple(declared) == shape
+
+
+class Sublayers:
+    """The path of each layer, and the line that made it."""
+
+    def __init__(self, adapter: KerasAdapter, root: Any, builder: Observer) -> None:
+        self._adapter, self._root, self._made = adapter, root, dict(builder.made)
+        self._paths: dict[int, str] = {}
+        self.is_settled = False
+
+    def note(self, observer: Observer) -> None:
+        if not self.is_settled:
+            self._made.update(observer.made)
+
+    def settle(self) -> None:
+        """Layers that later calls make are thrown away, and are not worth holding on to."""
+        self.is_settled, self._paths = True, {}
+
+    def path_of(self, layers: Sequence[Any]) -> str:
+        """The innermost layer's attribute path. One made during the call shows as its class."""
+        is_new = any(id(layer) not in self._paths for layer in layers)
+        if is_new and not (self.is_settled and self._paths):
+            self._paths = {id(obj): path for path, obj in self._adapter.walk(self._root)}
+        path = ""
+        for layer in layers:
+            path = self._paths.get(id(layer), f"{path}.{type(layer).__name__}()".lstrip("."))
+        return path
+
+    def called(self, observer: Observer) -> list[LayerCall]:
+        made = {**self._made, **observer.made}
+        order = list(made)
+        start = order.index(id(self._root)) if id(self._root) in made else 0
+        own = set(order[start:])
+        return [
+            LayerCall(
+                self.path_of([layer]),
+                type(layer).__name__,
+                layer.dtype_policy.name,
+                key in own,
+                made[key][1] if key in made else (),
+            )
+            for key, layer in observer.called.items()
+            if self._adapter.is_layer(layer)
+        ]

@@ -21,6 +21,7 @@ from conformance.backends.patching import patched
 from conformance.numerics import Array
 
 _UNTYPED = frozenset({str, int, float, bool, type(None)})
+_SIXTEEN_BIT = (tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum)
 
 
 class OpHandler(Protocol):
@@ -167,6 +168,16 @@ def values_of(tensor: Any) -> Array:
     values = np.asarray(getattr(tensor, "_numpy", tensor.numpy)())
     values.flags.writeable = False
     return values
+
+
+def to_numpy(tensor: Any) -> Array:
+    values = values_of(tensor)
+    return values.astype("float32") if dtype_code(tensor) in _SIXTEEN_BIT else values
+
+
+def is_composite(value: Any) -> bool:
+    """Whether it is a structure of tensors that `tf.nest` can take apart."""
+    return isinstance(value, tf.__internal__.CompositeTensor) and hasattr(value, "_type_spec")
 
 
 def tensor_id(tensor: Any) -> int:

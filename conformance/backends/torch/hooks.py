@@ -1,0 +1,48 @@
+"""Every private interface of torch, and of Keras's code for torch, that the backend touches."""
+
+from __future__ import annotations
+
+import sys
+from types import FrameType
+from typing import Any, Callable
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+__all__ = ["tree_leaves", "tree_map"]
+
+
+class HandlingOps(TorchDispatchMode):  # type: ignore[misc]
+    """In this context, `handle(op, name, args, kwargs)` runs each op, forward and backward."""
+
+    def __init__(self, handle: Callable[[Any, str, Any, Any], Any]) -> None:
+        super().__init__()
+        self._handle = handle
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return self._handle(op, op.overloadpacket.__name__, args, kwargs or {})
+
+
+def running_gradient_node() -> int | None:
+    """In the backward pass, the number of the autograd node that is running."""
+    node = torch._C._current_autograd_node()
+    return None if node is None else int(node._sequence_nr())
+
+
+def newest_gradient_node() -> int:
+    """The number of the autograd node that was made last."""
+    return int(torch.autograd._get_sequence_nr()) - 1
+
+
+def keras_op_frame() -> FrameType | None:
+    """The call in which Keras's code for torch was last entered."""
+    frame: FrameType | None = sys._getframe()
+    found = None
+    while frame is not None:
+        if frame.f_globals.get("__name__", "").startswith("keras.src.backend.torch"):
+            found = frame
+        elif found is not None:
+            break
+        frame = frame.f_back
+    return found
