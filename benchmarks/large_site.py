@@ -13,8 +13,8 @@ from typing import Any, Callable, Sequence
 
 from benchmarks.measuring import ROOT, Row, timed
 from conformance.results.cells import Cell
-from conformance.results.document import Declared, Results
 from conformance.results.merge import read_environments
+from conformance.results.run import Declared, Results
 from conformance.results.storage import FILE_NAME, write_results
 from tests.reporting.site_browser import chromium
 

@@ -23,7 +23,7 @@ from conformance.core.packages import distribution_of, version_of, versions_of
 from conformance.core.policies import compute_dtype
 from conformance.core.targets import Target
 from conformance.numerics.noise import Noise
-from conformance.results.document import Environment
+from conformance.results.run import Environment
 
 
 class Backend:

@@ -38,7 +38,7 @@ def execute(options: argparse.Namespace) -> int:
     from conformance.core.policies import MIXED_POLICIES
     from conformance.reporting.changes import totals
     from conformance.reporting.escaping import log_text
-    from conformance.reporting.publication import publish_site
+    from conformance.reporting.site.publishing import publish_site
     from conformance.results.merge import read_environments
 
     if not options.results and not options.expect:

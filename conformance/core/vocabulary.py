@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Collection
+
 from conformance.core.policies import FLOAT32, POLICIES
 
 CHECKS = (
@@ -37,12 +39,12 @@ def case_id(target: str, policy: str, check: str, mode: str = EAGER) -> str:
     return f"{target}-{policy}-{check}" + ("" if mode == EAGER else f"-{mode}")
 
 
-def split_case_id(text: str) -> tuple[str, str, str, str] | None:
+def split_case_id(text: str, checks: Collection[str]) -> tuple[str, str, str, str] | None:
     """The target, policy, check and mode of an id, or None if it is not one."""
     stem, _, last = text.rpartition("-")
     rest, mode = (stem, last) if last in MODES else (text, EAGER)
     parts = rest.rsplit("-", 2)
-    if len(parts) == 3 and parts[1] in POLICIES and parts[2] in CHECKS:
+    if len(parts) == 3 and parts[1] in POLICIES and parts[2] in checks:
         return parts[0], parts[1], parts[2], mode
     return None
 

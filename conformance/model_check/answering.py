@@ -12,8 +12,8 @@ from conformance.model_check.plan import DECISIVE
 from conformance.model_check.subject import Subject
 from conformance.models.anatomy import sublayers
 from conformance.models.configs import NARROW
-from conformance.results.answers import NO_VERDICT, NOT_SAFE, SAFE, SAFE_WITH_FLOAT32, Answer
 from conformance.results.cells import ERROR, SKIP, Cell
+from conformance.results.summary import NO_VERDICT, NOT_SAFE, SAFE, SAFE_WITH_FLOAT32, Answer
 from conformance.workarounds.sublayers import Search
 
 _PATIENCE = 12

@@ -20,9 +20,9 @@ from conformance.model_check.survey import Survey
 from conformance.models.rebuilding import Original
 from conformance.reporting.checkup import Checkup
 from conformance.reproducers.commands import with_command
-from conformance.results.answers import SAFE, SAFE_WITH_FLOAT32, Answer, answer_from_cells
-from conformance.results.cells import ERROR, Cell, Workaround, display_order
-from conformance.results.document import Declared, Results
+from conformance.results.cells import ERROR, Cell, Workaround
+from conformance.results.run import Declared, Results
+from conformance.results.summary import SAFE, SAFE_WITH_FLOAT32, Answer, answer_from_cells
 from conformance.workarounds import KEEP_FLOAT32
 
 _NAMED = 6
@@ -68,7 +68,7 @@ def examine_target(target: Target, plan: Plan) -> Checkup:
 def _results_of(cells: Sequence[Cell], judge: Judge) -> Results:
     return Results(
         judge.runner.environment(),
-        tuple(sorted(cells, key=display_order)),
+        tuple(cells),
         tuple(dict.fromkeys(Declared(cell.target, cell.library) for cell in cells)),
         tuple(judge.plan.checks),
         judge.plan.settings.seed,

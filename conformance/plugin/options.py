@@ -135,7 +135,8 @@ def _known_failures(baseline: Path | None, updating: bool) -> dict[str, tuple[st
         return {}
     from conformance.results.baseline import read_baseline
 
-    return {case: (entry.reason, entry.cause) for case, entry in read_baseline(baseline).items()}
+    known = read_baseline(baseline, tuple(CHECKS))
+    return {case: (entry.reason, entry.cause) for case, entry in known.items()}
 
 
 def _replicas(count: int | None) -> int | None:

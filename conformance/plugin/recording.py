@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from conformance.core.errors import ConformanceError
-from conformance.core.vocabulary import split_case_id
+from conformance.core.vocabulary import CHECKS, split_case_id
 from conformance.core.wording import first_of
 from conformance.plugin import worker_crashes
 from conformance.plugin.expectations import rule, settle
@@ -19,8 +19,8 @@ from conformance.plugin.options import Options
 from conformance.reporting import github, terminal
 from conformance.reporting.directory import write_report
 from conformance.results.baseline import update_baseline
-from conformance.results.cells import Cell, display_order
-from conformance.results.document import Declared, Environment, Results
+from conformance.results.cells import Cell
+from conformance.results.run import Declared, Environment, Results
 from conformance.results.storage import cell_from_json, environment_from_json
 
 
@@ -95,8 +95,9 @@ class Recorder:
             cells = (cell for cells in self.cells.values() for cell in cells.values())
             results = Results(
                 replace(self._environment, packages=packages),
-                tuple(sorted(cells, key=display_order)),
+                tuple(cells),
                 tuple(self._declared),
+                tuple(CHECKS),
                 seed=self._options.settings.seed,
             )
             stopped = exitstatus == pytest.ExitCode.INTERRUPTED and results.partial
@@ -113,10 +114,10 @@ class Recorder:
         if options.report is not None:
             write_report(results, options.report)
         if options.baseline is not None and options.update_baseline:
-            added, removed = update_baseline(options.baseline, results.cells)
+            added, removed = update_baseline(options.baseline, results.cells, results.checks)
             self._notes.append(f"{options.baseline.name}: {added} added, {removed} removed.")
         declared = {entry.target for entry in results.declared}
-        targets = (split_case_id(case) for case in options.known)
+        targets = (split_case_id(case, results.checks) for case in options.known)
         strangers = {case[0] for case in targets if case} - declared
         if strangers:
             names = first_of(sorted(strangers), 5)

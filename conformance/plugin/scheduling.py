@@ -6,12 +6,12 @@ from typing import Any, Callable
 
 from xdist.scheduler import LoadScopeScheduling
 
-from conformance.core.vocabulary import split_case_id
+from conformance.core.vocabulary import CHECKS, split_case_id
 
 
 def case_in(nodeid: str) -> tuple[str, str, str, str] | None:
     parameter = nodeid.partition("::")[2].partition("[")[2]
-    return split_case_id(parameter[:-1]) if parameter.endswith("]") else None
+    return split_case_id(parameter[:-1], CHECKS) if parameter.endswith("]") else None
 
 
 class TargetScheduling(LoadScopeScheduling):  # type: ignore[misc]

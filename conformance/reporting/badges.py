@@ -15,7 +15,7 @@ from conformance.core.files import slug
 from conformance.core.policies import POLICIES
 from conformance.results.history import History
 from conformance.results.libraries import Library
-from conformance.results.scores import NO_DATA, Score
+from conformance.results.summary import NO_DATA, Score
 
 # shields.io's colour names, in shades dark enough for white text.
 _SHADES = {
@@ -31,7 +31,7 @@ _text_width = functools.lru_cache(maxsize=None)(anybadge.Badge("label", "value")
 
 @dataclass(frozen=True)
 class Badge:
-    """Without an `environment`, it speaks for the library's newest release."""
+    """Without an `environment`, it is about the library's newest release."""
 
     library: str
     policy: str

@@ -7,7 +7,6 @@ from typing import Iterator, NamedTuple, Sequence
 
 from conformance.reporting.escaping import log_text, markdown_text, one_line
 from conformance.results.cells import BROKEN, STATUSES, Cell
-from conformance.results.comparison import outcome
 from conformance.results.diff import Change, Diff
 
 _CELLS_LISTED = 50  # of those that are new or lost: a new library brings hundreds
@@ -96,7 +95,7 @@ def _sections(diff: Diff) -> Iterator[tuple[str, list[_Item]]]:
 
 def _changed(change: Change) -> _Item:
     before, cell = change
-    text = f"{cell.id} ({cell.library}): {outcome(before)} to {outcome(cell)}"
+    text = f"{cell.id} ({cell.library}): {before.outcome} to {cell.outcome}"
     if cell.status not in BROKEN:
         return _Item(text)
     where = f" ({cell.location})" if cell.location else ""
@@ -106,5 +105,5 @@ def _changed(change: Change) -> _Item:
 def _listed(cells: Sequence[Cell]) -> list[_Item]:
     worst_first = sorted(cells, key=lambda cell: STATUSES.index(cell.status))
     shown, rest = worst_first[:_CELLS_LISTED], worst_first[_CELLS_LISTED:]
-    items = [_Item(f"{cell.id} ({cell.library}): {outcome(cell)}") for cell in shown]
+    items = [_Item(f"{cell.id} ({cell.library}): {cell.outcome}") for cell in shown]
     return [*items, _Item(f"and {len(rest)} more: {_tally(rest)}")] if rest else items

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
+import textwrap
 from dataclasses import replace
 from pathlib import Path
-from typing import Sequence
+from typing import Iterable, Iterator, Sequence
 
 from conformance.core.files import write_atomically
 from conformance.reporting import notebook, terminal
-from conformance.reporting.answering import answers_as_markdown, answers_as_text
 from conformance.reporting.directory import write_report
-from conformance.results.answers import SAFE, Answer
+from conformance.reporting.escaping import fenced, markdown_text, wrap
 from conformance.results.cells import BROKEN, Cell
-from conformance.results.document import Results
+from conformance.results.run import Results
+from conformance.results.summary import NO_VERDICT, NOT_SAFE, SAFE, SAFE_WITH_FLOAT32, Answer
+
+_WIDTH = 100
+_WORDS = {SAFE: "safe as it is", NOT_SAFE: "not safe", NO_VERDICT: "no verdict"}
 
 
 class Checkup:
@@ -43,20 +47,55 @@ class Checkup:
     def write(self, directory: str | os.PathLike[str]) -> None:
         """Write `results.json`, `matrix.md`, `answer.md`, bug reports and reproducers."""
         write_report(self._results, Path(directory))
-        text = answers_as_markdown(self.answers.values(), self._notes)
+        text = _answers_as_markdown(self.answers.values(), self._notes)
         write_atomically(Path(directory, "answer.md"), text)
 
     def __repr__(self) -> str:
         return render(self)
 
     def _repr_html_(self) -> str:
-        return notebook.render(self._shown, self._ending())
+        return notebook.render(self._shown, self._answers_text())
 
-    def _ending(self) -> str:
-        return answers_as_text(self.answers.values(), self._notes)
+    def _answers_text(self) -> str:
+        return _answers_as_text(self.answers.values(), self._notes)
 
 
 def render(
     checkup: Checkup, directory: str | None = None, width: int = 100, colour: bool = False
 ) -> str:
-    return f"{terminal.render(checkup._shown, directory, width, colour)}\n{checkup._ending()}"
+    return f"{terminal.render(checkup._shown, directory, width, colour)}\n{checkup._answers_text()}"
+
+
+def _answers_as_text(answers: Iterable[Answer], notes: Iterable[str]) -> str:
+    blocks = ["\n".join(line for note in notes for line in wrap(note, _WIDTH, "", "  "))]
+    blocks += ["\n".join(_lines(answer)) for answer in answers]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _answers_as_markdown(answers: Iterable[Answer], notes: Iterable[str]) -> str:
+    blocks = ["# Is it safe in mixed precision?", *map(markdown_text, notes)]
+    for answer in answers:
+        blocks += [f"## {markdown_text(_headline(answer))}", markdown_text(_detail(answer))]
+        blocks += [fenced(answer.recipe, "python")] if answer.recipe else []
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _lines(answer: Answer) -> Iterator[str]:
+    yield from wrap(_headline(answer), _WIDTH, "", "  ")
+    yield from wrap(_detail(answer), _WIDTH, "  ", "  ")
+    if answer.recipe:
+        yield f"\n{textwrap.indent(answer.recipe, '    ')}"
+
+
+def _headline(answer: Answer) -> str:
+    if answer.verdict != SAFE_WITH_FLOAT32:
+        return f"{answer.policy}: {_WORDS[answer.verdict]}"
+    return f"{answer.policy}: safe with these layers in float32: {', '.join(answer.layers)}"
+
+
+def _detail(answer: Answer) -> str:
+    share = answer.matmul_share_16bit
+    work = "" if share is None else f"{share:.0%} of matrix products run in 16 bits. "
+    if answer.recipe is None:
+        return answer.reason or ""
+    return f"{work}This makes the model that passed:"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 
 # Control characters, and the lone surrogates that no output stream can encode.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -33,6 +34,36 @@ def printable(text: str) -> str:
     return _COMMAND_START.sub(": :", log_text(text))
 
 
+def printable_lines(text: str) -> list[str]:
+    """Code or a traceback, with its line breaks and indentation kept."""
+    return [
+        " " * (len(line) - len(line.lstrip(" "))) + printable(line) for line in text.splitlines()
+    ]
+
+
+def has_several_lines(text: str) -> bool:
+    return "\n" in text.strip()
+
+
+def wrap(text: str, width: int, first_indent: str, later_indent: str) -> list[str]:
+    """Paths and ids stay whole, to be copied."""
+    return textwrap.wrap(
+        printable(text),
+        width,
+        initial_indent=first_indent,
+        subsequent_indent=later_indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
 def fenced(code: str, language: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
     return f"{fence}{language}\n{code.rstrip()}\n{fence}"
+
+
+def markdown_block(text: str) -> str:
+    """A paragraph, or a code block if the text has lines to keep, as a traceback has."""
+    if has_several_lines(text):
+        return fenced("\n".join(printable_lines(text)), "text")
+    return markdown_text(text)

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import functools
-import textwrap
-from typing import Iterator, Sequence
+from typing import Sequence
 
 from conformance.core.policies import POLICIES
-from conformance.core.vocabulary import CHECKS
 from conformance.core.wording import first_of
-from conformance.reporting.escaping import printable
+from conformance.reporting.escaping import has_several_lines, printable, printable_lines, wrap
 from conformance.results.cells import ERROR, FAIL, WARN, Cell, Workaround
 from conformance.results.findings import Finding
 
@@ -38,20 +36,20 @@ def describe_workaround(workaround: Workaround) -> str:
     return f"{workaround.summary.rstrip('.')} (verified{cost})."
 
 
-def reach(finding: Finding) -> str:
+def seen_in(finding: Finding) -> str:
     """The checks and policies that show the fault, and the other targets that have it."""
-    checks = _listed([cell.check for cell in finding.cells], CHECKS, ", ", "every check")
-    policies = _listed([cell.policy for cell in finding.cells], POLICIES, " and ", "every policy")
+    checks = dict.fromkeys(cell.check for cell in finding.cells)
+    policies = dict.fromkeys(cell.policy for cell in finding.cells)
+    # In a run of only a few checks, their names say more than "every check" does.
+    is_everywhere = finding.is_in_every_check and len(checks) > _NAMES_SHOWN
+    where = "every check" if is_everywhere else ", ".join(checks)
+    under = "every policy" if len(policies) == len(POLICIES) else " and ".join(policies)
     others = finding.targets[1:]
-    return f"{checks} under {policies}" + (f"; also in {first_few(others)}" if others else "")
+    return f"{where} under {under}" + (f"; also in {first_few(others)}" if others else "")
 
 
 def first_few(names: Sequence[str]) -> str:
     return first_of(names, _NAMES_SHOWN)
-
-
-def _listed(names: list[str], known: tuple[str, ...], separator: str, all_of_them: str) -> str:
-    return all_of_them if set(names) >= set(known) else separator.join(dict.fromkeys(names))
 
 
 def explain_cell(cell: Cell) -> str:
@@ -60,18 +58,22 @@ def explain_cell(cell: Cell) -> str:
 
 def explain_finding(finding: Finding, directory: str | None = None, width: int = 100) -> str:
     """`directory` is where the report was written, if it was."""
-    cell = finding.lead
+    cell = finding.main_cell
     wrapped = functools.partial(_labelled, width)
     lines = [printable(title(cell)), "", *wrapped(cell.message, "  "), *wrapped(place(cell), "  ")]
     if cell.location is not None and cell.location.source:
         lines.append(f"    > {printable(cell.location.source)}")
-    lines += [*wrapped(cell.evidence, "    "), ""]
-    lines += wrapped(reach(finding), "  ", "Seen in") + wrapped(cell.known, "  ", "Known")
+    if cell.evidence and has_several_lines(cell.evidence):
+        lines += [f"    {line}".rstrip() for line in printable_lines(cell.evidence)]
+    else:
+        lines += wrapped(cell.evidence, "    ")
+    lines.append("")
+    lines += wrapped(seen_in(finding), "  ", "Seen in") + wrapped(cell.known, "  ", "Known")
     lines += wrapped(finding.fix, "  ", "Fix")
     margin = " " * (2 + _LABEL_WIDTH)
     for workaround in cell.workarounds:
         lines += wrapped(describe_workaround(workaround), "  ", "Workaround")
-        lines += [f"{margin}  {line}".rstrip() for line in _code_lines(workaround.snippet)]
+        lines += [f"{margin}  {line}".rstrip() for line in printable_lines(workaround.snippet)]
     reproducer = cell.reproducer
     if reproducer is not None:
         if reproducer.script is not None and directory is not None:
@@ -84,8 +86,8 @@ def explain_finding(finding: Finding, directory: str | None = None, width: int =
 
 
 def explain_briefly(finding: Finding, width: int) -> str:
-    cell = finding.lead
-    details = (cell.message, place(cell), f"Seen in {reach(finding)}")
+    cell = finding.main_cell
+    details = (cell.message, place(cell), f"Seen in {seen_in(finding)}")
     lines = [line for detail in details for line in _labelled(width, detail, "  ")]
     return "\n".join([printable(title(cell)), *lines])
 
@@ -93,21 +95,3 @@ def explain_briefly(finding: Finding, width: int) -> str:
 def _labelled(width: int, text: str | None, indent: str, label: str = "") -> list[str]:
     first = indent + (label.ljust(_LABEL_WIDTH) if label else "")
     return wrap(text or "", width, first, " " * len(first))
-
-
-def wrap(text: str, width: int, first_indent: str, later_indent: str) -> list[str]:
-    """Paths and ids stay whole, to be copied."""
-    return textwrap.wrap(
-        printable(text),
-        width,
-        initial_indent=first_indent,
-        subsequent_indent=later_indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
-def _code_lines(code: str) -> Iterator[str]:
-    for line in code.splitlines():
-        indent = len(line) - len(line.lstrip(" "))
-        yield " " * indent + printable(line)

@@ -5,25 +5,25 @@ from __future__ import annotations
 import html
 
 from conformance.reporting.explanation import explain_finding
-from conformance.reporting.overview import conditions, overview, policies_of
+from conformance.reporting.overview import describe_run, policies_of, table_rows
 from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
-from conformance.results.document import Results
 from conformance.results.findings import group_findings
+from conformance.results.run import Results
 
 _COLOURS = {PASS: "#2da44e", WARN: "#bf8700", FAIL: "#e5484d", ERROR: "#a371f7", SKIP: "#8c959f"}
 
 
-def render(results: Results, ending: str) -> str:
+def render(results: Results, answers: str) -> str:
     policies = policies_of(results)
     rows = [[_element("th", name) for name in ("Target", *policies)]]
-    for targets in overview(results).values():
+    for targets in table_rows(results).values():
         for name, entries in targets.items():
             shown = map(entries.get, policies)
             cells = (_element("td", str(one or ""), one.status if one else None) for one in shown)
             rows.append([_element("td", name), *cells])
     table = "".join(f"<tr>{''.join(row)}</tr>" for row in rows)
-    findings = map(explain_finding, group_findings(results.cells))
-    text = "\n\n".join(["\n".join(conditions(results)), *findings, ending])
+    findings = map(explain_finding, group_findings(results))
+    text = "\n\n".join(["\n".join(describe_run(results)), *findings, answers])
     return f"<table>{table}</table><pre>{html.escape(text)}</pre>"
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from conformance.core.policies import POLICIES
 from conformance.core.vocabulary import EAGER
-from conformance.results.cells import ERROR, FAIL, WARN, Cell, display_order, verdict
-from conformance.results.document import Environment, Results
+from conformance.results.cells import ERROR, FAIL, WARN, Cell, verdict
+from conformance.results.run import Environment, Results
 
 
 class Entry(NamedTuple):
@@ -22,10 +22,10 @@ def policies_of(results: Results) -> list[str]:
     return [policy for policy in POLICIES if any(cell.policy == policy for cell in results.cells)]
 
 
-def overview(results: Results) -> dict[str, dict[str, dict[str, Entry]]]:
+def table_rows(results: Results) -> dict[str, dict[str, dict[str, Entry]]]:
     """By library, row name and policy."""
     groups: dict[str, dict[str, dict[str, list[Cell]]]] = {}
-    for cell in sorted(results.cells, key=display_order):
+    for cell in results.cells:
         row = cell.target if cell.mode == EAGER else f"{cell.target} [{cell.mode}]"
         rows = groups.setdefault(cell.library, {})
         rows.setdefault(row, {}).setdefault(cell.policy, []).append(cell)
@@ -50,7 +50,7 @@ def describe_environment(environment: Environment) -> str:
     )
 
 
-def conditions(results: Results) -> list[str]:
+def describe_run(results: Results) -> list[str]:
     """What a reader must know about how the run was made."""
     lines = [describe_environment(results.environment), *results.environment.notes]
     if results.partial:

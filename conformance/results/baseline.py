@@ -6,12 +6,12 @@ import codecs
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Iterable, Mapping
+from typing import Any, Iterable, Mapping, Sequence
 
 from conformance.core.errors import ConformanceError
 from conformance.core.files import write_atomically
 from conformance.core.policies import MIXED_POLICIES
-from conformance.core.vocabulary import CHECKS, case_id, split_case_id
+from conformance.core.vocabulary import case_id, split_case_id
 from conformance.results import causes
 from conformance.results.cells import COMPATIBLE, FAIL, Cell
 
@@ -42,18 +42,18 @@ class KnownFailure:
         )
 
 
-def read_baseline(path: Path) -> dict[str, KnownFailure]:
-    """The known failures by case id."""
+def read_baseline(path: Path, checks: Sequence[str]) -> dict[str, KnownFailure]:
+    """The known failures by case id. `checks` are the names that an id may hold."""
     text = _read_text(path)
     try:
         data = tomllib.loads(text)
     except tomllib.TOMLDecodeError:
         # tomlkit is far slower, but it writes escapes from TOML 1.1 that only it may know.
         data = _editable(text, path).unwrap()
-    return _entries(data, path)
+    return _entries(data, path, checks)
 
 
-def update_baseline(path: Path, cells: Iterable[Cell]) -> tuple[int, int]:
+def update_baseline(path: Path, cells: Iterable[Cell], checks: Sequence[str]) -> tuple[int, int]:
     """Add the failures and drop the entries that now hold; return how many of each.
 
     Entries whose cells did not run, or gave no verdict, stay as they are.
@@ -61,9 +61,9 @@ def update_baseline(path: Path, cells: Iterable[Cell]) -> tuple[int, int]:
     import tomlkit
 
     document = _editable(_read_text(path) if path.exists() else _HEADER, path)
-    _entries(document.unwrap(), path)
+    _entries(document.unwrap(), path, checks)
     known = document.setdefault("known", tomlkit.table(is_super_table=True))
-    spelled = {_canonical(key, path): key for key in known}
+    spelled = {_canonical(key, path, checks): key for key in known}
     added = removed = 0
     for cell in cells:
         key = spelled.get(cell.id)
@@ -118,7 +118,7 @@ def _editable(text: str, path: Path) -> Any:
         raise _malformed(path, f"not valid TOML ({error})") from None
 
 
-def _entries(data: Mapping[str, Any], path: Path) -> dict[str, KnownFailure]:
+def _entries(data: Mapping[str, Any], path: Path, checks: Sequence[str]) -> dict[str, KnownFailure]:
     schema = data.get("schema", SCHEMA)
     if schema != SCHEMA:
         hint = f"Set schema = {SCHEMA}, or upgrade keras-conformance if a newer one wrote it."
@@ -128,17 +128,17 @@ def _entries(data: Mapping[str, Any], path: Path) -> dict[str, KnownFailure]:
     if not isinstance(data.get("known", {}), dict):
         raise _malformed(path, "`known` is not a table of case ids")
     return {
-        _canonical(key, path): _entry(key, entry, path)
+        _canonical(key, path, checks): _entry(key, entry, path)
         for key, entry in data.get("known", {}).items()
     }
 
 
-def _canonical(key: str, path: Path) -> str:
-    parts = split_case_id(key)
+def _canonical(key: str, path: Path, checks: Sequence[str]) -> str:
+    parts = split_case_id(key, checks)
     if parts is None:
         hint = (
             f"Write it in quotes as TARGET-POLICY-CHECK, with a policy from "
-            f"{', '.join(MIXED_POLICIES)} and a check from {', '.join(CHECKS)}."
+            f"{', '.join(MIXED_POLICIES)} and a check from {', '.join(checks)}."
         )
         raise _malformed(path, f"{key!r} is not a case id", hint)
     return case_id(*parts)

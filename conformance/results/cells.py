@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass, field
 from typing import Any, Iterable, Mapping, NamedTuple
 
-from conformance.core.policies import POLICIES
-from conformance.core.vocabulary import CHECKS, EAGER, MODES, case_id
+from conformance.core.vocabulary import EAGER, case_id
 
 PASS, WARN, FAIL, ERROR, SKIP = "pass", "warn", "fail", "error", "skip"
 STATUSES = (FAIL, ERROR, WARN, PASS, SKIP)  # worst first
@@ -81,22 +79,12 @@ class Cell:
     def id(self) -> str:
         return case_id(self.target, self.policy, self.check, self.mode)
 
+    @property
+    def outcome(self) -> str:
+        """What two runs are compared by. Messages and measurements may vary when they agree."""
+        return f"{self.status} ({self.cause})" if self.cause else self.status
+
 
 def verdict(cells: Iterable[Cell]) -> str:
     """The worst status among the cells; `skip` if nothing was checked."""
     return min((cell.status for cell in cells), key=STATUSES.index, default=SKIP)
-
-
-def display_order(cell: Cell) -> tuple[Any, ...]:
-    within = _order_in_target(cell.mode, cell.policy, cell.check)
-    return (cell.library, cell.target.casefold(), cell.target, within)
-
-
-@functools.lru_cache(maxsize=None)
-def _order_in_target(mode: str, policy: str, check: str) -> tuple[int, int, int, str]:
-    return (MODES.index(mode), POLICIES.index(policy), check_rank(check), check)
-
-
-def check_rank(check: str) -> int:
-    """A check that a later release added comes last."""
-    return CHECKS.index(check) if check in CHECKS else len(CHECKS)

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
-from conformance.results.cells import BROKEN, COMPATIBLE, SKIP, Cell, display_order
-from conformance.results.comparison import VersionChange, outcome, version_changes, versions
-from conformance.results.document import Results
-from conformance.results.scores import target_verdicts
+from conformance.results.cells import BROKEN, COMPATIBLE, SKIP, Cell
+from conformance.results.run import Results
+from conformance.results.summary import target_verdicts
+
+
+class VersionChange(NamedTuple):
+    name: str
+    before: str | None
+    after: str | None
 
 
 class Change(NamedTuple):
@@ -41,13 +46,15 @@ def diff_environments(old: Sequence[Results], new: Sequence[Results]) -> list[Di
 
 def diff_results(old: Results | None, new: Results | None) -> Diff:
     if old is None or new is None:
-        return Diff(old, new, new_cells=_cells(new), lost_cells=_cells(old))
-    before = {cell.key: cell for cell in _cells(old)}
-    after = {cell.key: cell for cell in _cells(new)}
+        return Diff(
+            old, new, new_cells=new.cells if new else (), lost_cells=old.cells if old else ()
+        )
+    before = {cell.key: cell for cell in old.cells}
+    after = {cell.key: cell for cell in new.cells}
     verdicts = target_verdicts(old.cells)
     regressions, fixes, others = [], [], []
     for key, cell in after.items():
-        if key not in before or outcome(before[key]) == outcome(cell):
+        if key not in before or before[key].outcome == cell.outcome:
             continue
         change, was = Change(before[key], cell), before[key].status
         # A check that used to be skipped can still take a compatible target down.
@@ -67,9 +74,13 @@ def diff_results(old: Results | None, new: Results | None) -> Diff:
         other_changes=tuple(others),
         new_cells=tuple(cell for key, cell in after.items() if key not in before),
         lost_cells=tuple(cell for key, cell in before.items() if key not in after),
-        versions=version_changes(versions(old.environment), versions(new.environment)),
+        versions=version_changes(old.environment.versions, new.environment.versions),
     )
 
 
-def _cells(results: Results | None) -> tuple[Cell, ...]:
-    return tuple(sorted(results.cells, key=display_order)) if results else ()
+def version_changes(old: Mapping[str, str], new: Mapping[str, str]) -> tuple[VersionChange, ...]:
+    return tuple(
+        VersionChange(name, old.get(name), new.get(name))
+        for name in sorted({*old, *new})
+        if old.get(name) != new.get(name)
+    )

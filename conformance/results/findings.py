@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Iterable
 
 from conformance.core.files import slug
 from conformance.results import causes
-from conformance.results.cells import BROKEN, STATUSES, WARN, Cell, check_rank, display_order
+from conformance.results.cells import BROKEN, STATUSES, WARN, Cell
+from conformance.results.run import Results
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`cells` starts with the one that shows the fault best, which speaks for the rest."""
+    """`cells` starts with the main one, which shows the fault best and is the one described."""
 
     cells: tuple[Cell, ...]
+    is_in_every_check: bool = False
 
     @property
-    def lead(self) -> Cell:
+    def main_cell(self) -> Cell:
         return self.cells[0]
 
     @property
@@ -31,22 +32,22 @@ class Finding:
 
     @property
     def fix(self) -> str | None:
-        return causes.USUAL_FIX.get(self.lead.cause or "")
+        return causes.USUAL_FIX.get(self.main_cell.cause or "")
 
     @property
     def name(self) -> str:
         """The stem of this finding's files."""
-        return slug(self.lead.id)
+        return slug(self.main_cell.id)
 
 
-def group_findings(cells: Iterable[Cell]) -> list[Finding]:
-    """The findings among the cells, worst first."""
+def group_findings(results: Results) -> list[Finding]:
+    """The findings of a run, worst first."""
     groups: dict[tuple[object, ...], list[Cell]] = {}
-    faulty = (cell for cell in cells if cell.status in BROKEN or cell.status == WARN)
-    for cell in sorted(faulty, key=display_order):
-        groups.setdefault(_fault(cell), []).append(cell)
-    findings = [Finding(tuple(sorted(group, key=_clarity))) for group in groups.values()]
-    return sorted(findings, key=lambda finding: STATUSES.index(finding.lead.status))
+    for cell in results.cells:
+        if cell.status in BROKEN or cell.status == WARN:
+            groups.setdefault(_fault(cell), []).append(cell)
+    findings = [_finding(cells, results) for cells in groups.values()]
+    return sorted(findings, key=lambda finding: STATUSES.index(finding.main_cell.status))
 
 
 def _fault(cell: Cell) -> tuple[object, ...]:
@@ -57,6 +58,10 @@ def _fault(cell: Cell) -> tuple[object, ...]:
     return (cell.library, cell.cause, cell.target, cell.status)
 
 
-def _clarity(cell: Cell) -> tuple[int, bool, int]:
-    has_script = cell.reproducer is not None and cell.reproducer.script is not None
-    return (STATUSES.index(cell.status), not has_script, check_rank(cell.check))
+def _finding(cells: list[Cell], results: Results) -> Finding:
+    def clearest_first(cell: Cell) -> tuple[int, bool, int]:
+        has_script = cell.reproducer is not None and cell.reproducer.script is not None
+        return (STATUSES.index(cell.status), not has_script, results.check_rank(cell.check))
+
+    is_in_every_check = {cell.check for cell in cells} >= set(results.checks)
+    return Finding(tuple(sorted(cells, key=clearest_first)), is_in_every_check)

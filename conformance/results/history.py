@@ -1,4 +1,4 @@
-"""A site's memory: the last known verdicts, and each change of them."""
+"""A site's history: the last known verdicts, and each change to them."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from typing import Any, Mapping, NamedTuple, Sequence
 from conformance.core.errors import ConformanceError
 from conformance.core.files import write_atomically
 from conformance.results.cells import FAIL, STATUSES
-from conformance.results.comparison import VersionChange, version_changes, versions
-from conformance.results.document import Results
-from conformance.results.scores import target_verdicts
+from conformance.results.diff import VersionChange, version_changes
+from conformance.results.run import Results
+from conformance.results.summary import target_verdicts
 
 SCHEMA = 1
 FILE_NAME = "history.json"
@@ -38,7 +38,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class LastKnown:
-    """Outlives a run that was partial or absent, so that neither can hide a change."""
+    """Kept through a run that was partial or absent, so that such a run cannot hide a change."""
 
     versions: Mapping[str, str]
     verdicts: Mapping[tuple[str, str, str, str], str]
@@ -58,7 +58,7 @@ def record(history: History, results: Results, time: str, earlier_label: str | N
     """Add a run. `earlier_label` is its environment's label in the last run, if it had one."""
     label = results.environment.label
     known = history.environments.get(earlier_label or label)
-    settled, now = _settled_verdicts(results), versions(results.environment)
+    settled, now = _settled_verdicts(results), results.environment.versions
     entries = history.entries
     if known is None:
         known = LastKnown({}, {})

@@ -1,4 +1,4 @@
-"""Every library in every environment, and which environments speak for its current release."""
+"""Every library in every environment, and which of those have its newest release."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from conformance.core.policies import POLICIES
-from conformance.results.document import Results
 from conformance.results.history import History
-from conformance.results.scores import NO_DATA, Score, combine_scores, score_libraries
+from conformance.results.run import Results
+from conformance.results.summary import NO_DATA, Score, combine_scores, score_libraries
 
 _ByPolicy = Mapping[str, Score]
 _UNKNOWN_RELEASE = Version("0.dev0")

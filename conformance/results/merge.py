@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Iterable, Mapping, NamedTuple, Sequence
 
 from conformance.core.errors import ConformanceError
-from conformance.results.cells import Cell, CellKey, display_order
-from conformance.results.comparison import outcome, versions
-from conformance.results.document import Declared, Environment, Results
+from conformance.results.cells import Cell, CellKey
 from conformance.results.history import FILE_NAME as HISTORY_FILE
+from conformance.results.run import Declared, Environment, Results
 from conformance.results.storage import FILE_NAME, read_results
 
 _SEPARATE = "Give each environment its own name, with --name or --conformance-name."
@@ -77,7 +76,7 @@ def _merge_run(shards: Sequence[Shard]) -> Results:
 
 
 def _merge_environment(shards: Sequence[Shard]) -> Environment:
-    _require_agreement([(s.source, versions(s.results.environment)) for s in shards], _SEPARATE)
+    _require_agreement([(s.source, s.results.environment.versions) for s in shards], _SEPARATE)
     environments = [shard.results.environment for shard in shards]
     # A shard may list only the packages that its own targets use.
     packages = {name: version for one in environments for name, version in one.packages.items()}
@@ -90,11 +89,11 @@ def _merge_cells(shards: Sequence[Shard]) -> tuple[Cell, ...]:
     for source, results in shards:
         for cell in results.cells:
             first_source, first = seen.setdefault(cell.key, (source, cell))
-            if outcome(first) != outcome(cell):
+            if first.outcome != cell.outcome:
                 raise _conflict(
-                    cell.id, (first_source, outcome(first)), (source, outcome(cell)), _ONE_RUN
+                    cell.id, (first_source, first.outcome), (source, cell.outcome), _ONE_RUN
                 )
-    return tuple(sorted((cell for _, cell in seen.values()), key=display_order))
+    return tuple(cell for _, cell in seen.values())
 
 
 def _require_agreement(claims: Iterable[tuple[str, Mapping[str, str]]], hint: str) -> None:

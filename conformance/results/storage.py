@@ -13,15 +13,8 @@ from conformance.core.errors import ConformanceError
 from conformance.core.files import write_atomically
 from conformance.core.policies import POLICIES
 from conformance.core.vocabulary import MODES
-from conformance.results.cells import (
-    STATUSES,
-    Cell,
-    Location,
-    Reproducer,
-    Workaround,
-    display_order,
-)
-from conformance.results.document import Declared, Environment, Results
+from conformance.results.cells import STATUSES, Cell, Location, Reproducer, Workaround
+from conformance.results.run import Declared, Environment, Results
 
 SCHEMA = 1
 FILE_NAME = "results.json"
@@ -121,7 +114,7 @@ def results_to_json(results: Results) -> dict[str, Any]:
         "interrupted": results.interrupted,
         "checks": list(results.checks),
         "declared": to_plain(sorted(results.declared, key=lambda entry: entry.target)),
-        "cells": [cell_to_json(cell) for cell in sorted(results.cells, key=display_order)],
+        "cells": [cell_to_json(cell) for cell in results.cells],
     }
 
 

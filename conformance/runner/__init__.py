@@ -22,7 +22,7 @@ from conformance.diagnosis.locations import SourceLocator
 from conformance.execution.session import TargetSession
 from conformance.results import causes
 from conformance.results.cells import ERROR, FAIL, SKIP, WARN, Cell
-from conformance.results.document import Environment
+from conformance.results.run import Environment
 from conformance.runner.stack import with_room
 
 _KEPT_SESSIONS = 2

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conformance.results.document import Declared
+from conformance.results.run import Declared
 from tests.support.samples import F16, MARKUP, run, skipped, target
 
 GREEN = ("100% compatible", "brightgreen")

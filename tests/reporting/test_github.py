@@ -127,6 +127,8 @@ def test_names_and_messages_stay_text(job_summary, tmp_path):
         "ul",
         "li",
         "strong",
+        "pre",
+        "code",
     }
     assert html.count("<td>") == 4
 

@@ -11,10 +11,19 @@ from urllib.parse import urlencode
 import pytest
 
 from conformance.results.cells import Location, Reproducer, Workaround
-from conformance.results.document import Declared
+from conformance.results.run import Declared
 from conformance.results.storage import read_results
 from tests.reporting import site_browser
-from tests.support.samples import F16, MARKUP, OVERFLOW, run, skipped, target
+from tests.support.samples import (
+    F16,
+    HARNESS_ERROR,
+    MARKUP,
+    OVERFLOW,
+    TRACEBACK,
+    run,
+    skipped,
+    target,
+)
 
 pytestmark = pytest.mark.xdist_group("browser")
 PUBLISHED = Path(__file__).parents[2] / "reports" / "tf214"
@@ -302,6 +311,12 @@ def test_many_libraries_open_a_page_at_a_time_and_are_filtered_whole(page, site)
     page.get_by_label("Library").select_option("lib29")
     assert names.all_inner_texts() == ["lib29"]
     assert page.locator("#libraries button:visible").count() == 0
+
+
+def test_a_traceback_keeps_its_lines(page, site):
+    site.report(run(target("Mask", **HARNESS_ERROR)))
+    visit(page, site, BROKEN_CELL)
+    assert page.locator("#cell dd pre").inner_text() == TRACEBACK
 
 
 def test_a_cell_with_nothing_but_its_status_opens(page, site):

@@ -3,6 +3,7 @@ import codecs
 import pytest
 
 from conformance.core.errors import ConformanceError
+from conformance.core.vocabulary import CHECKS
 from conformance.results.baseline import KnownFailure, read_baseline, update_baseline
 from conformance.results.cells import Cell
 from tests.support.samples import F16, MARKUP, OVERFLOW, skipped, target
@@ -35,15 +36,17 @@ def path(tmp_path):
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_bom_or_crlf_changes_nothing(path, spelling):
     path.write_bytes(SPELLINGS[spelling])
-    assert read_baseline(path) == ENTRIES
+    assert read_baseline(path, tuple(CHECKS)) == ENTRIES
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_an_update_keeps_reasons_and_comments(path, spelling):
     path.write_bytes(SPELLINGS[spelling])
-    assert update_baseline(path, target("A", **OVERFLOW) + target("B", **OVERFLOW)) == (1, 0)
+    assert update_baseline(
+        path, target("A", **OVERFLOW) + target("B", **OVERFLOW), tuple(CHECKS)
+    ) == (1, 0)
     assert "# Waiting for upstream." in path.read_text("utf-8")
-    assert read_baseline(path) == {
+    assert read_baseline(path, tuple(CHECKS)) == {
         **ENTRIES,
         "B-mixed_float16-forward": KnownFailure(
             "The loss is NaN; in float32 it is 301.4. (lib/loss.py:147)", "constant-overflow"
@@ -54,23 +57,25 @@ def test_an_update_keeps_reasons_and_comments(path, spelling):
 def test_an_entry_goes_only_when_its_cell_holds(path):
     path.write_bytes(SPELLINGS["clean"])
     for cells in ([], skipped("A"), target("A", "error")):
-        assert update_baseline(path, cells) == (0, 0)
-    assert update_baseline(path, target("A")) == (0, 1)
-    assert read_baseline(path) == {}
+        assert update_baseline(path, cells, tuple(CHECKS)) == (0, 0)
+    assert update_baseline(path, target("A"), tuple(CHECKS)) == (0, 1)
+    assert read_baseline(path, tuple(CHECKS)) == {}
 
 
 @pytest.mark.parametrize("name", [MARKUP, 'a"b.c', "back\\slash", "x-xla", "\x1b[31m", " padded"])
 def test_any_name_and_message_can_be_written_and_read_back(path, name):
     cells = target(name, "fail", cause="unknown", message=name)
-    update_baseline(path, cells)
-    assert read_baseline(path) == {f"{name}-{F16}-forward": KnownFailure(name.strip(), "unknown")}
-    assert update_baseline(path, cells) == (0, 0)
+    update_baseline(path, cells, tuple(CHECKS))
+    assert read_baseline(path, tuple(CHECKS)) == {
+        f"{name}-{F16}-forward": KnownFailure(name.strip(), "unknown")
+    }
+    assert update_baseline(path, cells, tuple(CHECKS)) == (0, 0)
 
 
 def test_a_failure_with_no_cause_or_message_can_be_written_and_read_back(path):
-    update_baseline(path, target("A", "fail"))
-    update_baseline(path, target("A", "fail"))
-    assert list(read_baseline(path)) == ["A-mixed_float16-forward"]
+    update_baseline(path, target("A", "fail"), tuple(CHECKS))
+    update_baseline(path, target("A", "fail"), tuple(CHECKS))
+    assert list(read_baseline(path, tuple(CHECKS))) == ["A-mixed_float16-forward"]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +108,7 @@ def test_an_entry_explains_only_its_own_failure(status, cause, explained):
 def test_a_bad_baseline_is_refused_by_name_and_left_alone(path, content, problem):
     path.write_bytes(content)
     with pytest.raises(ConformanceError, match=rf"known\.toml.*{problem}"):
-        read_baseline(path)
+        read_baseline(path, tuple(CHECKS))
     with pytest.raises(ConformanceError, match=problem):
-        update_baseline(path, target("A", **OVERFLOW))
+        update_baseline(path, target("A", **OVERFLOW), tuple(CHECKS))
     assert path.read_bytes() == content

@@ -4,8 +4,8 @@ from itertools import permutations
 import pytest
 
 from conformance.core.errors import ConformanceError
-from conformance.results.document import Declared
 from conformance.results.merge import Shard, merge, read_environments
+from conformance.results.run import Declared
 from conformance.results.storage import results_to_json
 from tests.support.samples import OVERFLOW, run, saved, target
 

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from conformance.cli import main
+from conformance.core.vocabulary import CHECKS
 from conformance.results.baseline import read_baseline, update_baseline
 from conformance.results.history import read_history, write_history
 from conformance.results.storage import read_results, results_to_json
@@ -29,13 +30,13 @@ def test_results_keep_every_value():
 def test_a_baseline_explains_its_failures_and_an_update_leaves_it_as_it_is(tmp_path):
     cells = read_results(RELEASED).cells
     failures = {cell.id: cell for cell in cells if cell.status == "fail"}
-    known = read_baseline(RELEASED / "baseline.toml")
+    known = read_baseline(RELEASED / "baseline.toml", tuple(CHECKS))
     assert len(known) == len(failures) == 2
     for name, cell in failures.items():
         assert known[name].cause == cell.cause
         assert known[name].reason == f"{cell.message} ({cell.location})"
     copy = Path(shutil.copy(RELEASED / "baseline.toml", tmp_path))
-    assert update_baseline(copy, cells) == (0, 0)
+    assert update_baseline(copy, cells, tuple(CHECKS)) == (0, 0)
     assert copy.read_text() == (RELEASED / "baseline.toml").read_text()
 
 

@@ -8,7 +8,6 @@ import pytest
 
 from conformance.core.errors import ConformanceError
 from conformance.results import storage
-from conformance.results.cells import display_order
 from tests.support.samples import MARKUP, OVERFLOW, run, saved, target
 
 SCHEMA = json.loads(Path(storage.__file__).with_name("schema.json").read_text())
@@ -44,7 +43,7 @@ def refusal(path):
 def test_results_survive_a_round_trip(tmp_path):
     results = run(target("A", **OVERFLOW, known="Reported."), target(MARKUP + "é\ud800"), seed=7)
     loaded = storage.read_results(saved(results, tmp_path))
-    assert loaded.cells == tuple(sorted(results.cells, key=display_order))
+    assert loaded.cells == results.cells
     assert set(loaded.declared) == set(results.declared)
     assert (loaded.environment, loaded.seed, loaded.partial) == (results.environment, 7, False)
 

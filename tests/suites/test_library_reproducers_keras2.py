@@ -37,8 +37,8 @@ print(json.dumps(statuses))
 
 @pytest.fixture(scope="module")
 def failures(matrix):
-    findings = [f for f in group_findings(matrix.cells) if f.lead.status == "fail"]
-    assert len({finding.lead.library for finding in findings}) == 4
+    findings = [f for f in group_findings(matrix) if f.main_cell.status == "fail"]
+    assert len({finding.main_cell.library for finding in findings}) == 4
     return findings
 
 
@@ -47,10 +47,10 @@ def scripts(failures, tmp_path_factory):
     directory = tmp_path_factory.mktemp("repro")
     written = {}
     for finding in failures:
-        if finding.lead.reproducer.script:
+        if finding.main_cell.reproducer.script:
             path = directory / f"{finding.name}.py"
-            path.write_text(finding.lead.reproducer.script, encoding="utf-8")
-            written[path] = finding.lead
+            path.write_text(finding.main_cell.reproducer.script, encoding="utf-8")
+            written[path] = finding.main_cell
     return written
 
 

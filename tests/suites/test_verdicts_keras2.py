@@ -3,6 +3,7 @@
 import pytest
 
 from conformance.core.policies import MIXED_POLICIES
+from conformance.core.vocabulary import CHECKS
 from conformance.results.baseline import read_baseline
 from tests.support.speed import slow_unless
 
@@ -178,7 +179,7 @@ def test_the_founding_bugs_that_were_fixed_are_gone(cell, target, check):
 
 
 def test_the_baseline_lists_exactly_the_failures(matrix, pytestconfig):
-    known = read_baseline(pytestconfig.rootpath / "baselines/tf214.toml")
+    known = read_baseline(pytestconfig.rootpath / "baselines/tf214.toml", tuple(CHECKS))
     failures = {cell.id: cell.cause for cell in matrix.cells if cell.status == "fail"}
     ran = {cell.id for cell in matrix.cells}
     assert failures == {case: entry.cause for case, entry in known.items() if case in ran}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from conformance.core.policies import POLICIES
 from conformance.core.vocabulary import CHECKS
 from conformance.results.cells import Cell, Location, Reproducer, Workaround
-from conformance.results.document import Declared, Environment, Results
+from conformance.results.run import Declared, Environment, Results
 from conformance.results.storage import write_results
 
 F16, BF16 = "mixed_float16", "mixed_bfloat16"
@@ -15,6 +15,14 @@ MARKUP = (
     "%0A\n::error::no\r##[error]no {{ value }} &amp; <!--"
 )
 
+TRACEBACK = """\
+Traceback (most recent call last):
+  File "conformance/hooks.py", line 7, in <module>
+    record(op, "<b>```</b> **and a line so long that prose of this length would be wrapped**")
+    ^^^^^^
+
+KeyError: 'dtype'"""
+HARNESS_ERROR = {"status": "error", "cause": "harness-error", "evidence": TRACEBACK}
 OVERFLOW = {
     "status": "fail",
     "cause": "constant-overflow",
@@ -46,7 +54,7 @@ def run(*targets, name="env", packages=None, **fields):
     packages = {"lib": "1.0"} if packages is None else packages
     declared = tuple(dict.fromkeys(Declared(cell.target, cell.library) for cell in cells))
     environment = Environment("3.11.7", "2.14.0", "tensorflow", "cpu", packages, name)
-    return Results(environment, cells, **{"declared": declared, **fields})
+    return Results(environment, cells, **{"declared": declared, "checks": tuple(CHECKS), **fields})
 
 
 def saved(results, directory):

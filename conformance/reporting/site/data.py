@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import Any, Dict, Mapping, Sequence
 
 from conformance.core.files import slug
-from conformance.core.vocabulary import CHECKS
-from conformance.reporting.bug_report import bug_report
 from conformance.reporting.escaping import one_line
-from conformance.results.cells import STATUSES, WARN, Cell, CellKey, display_order
-from conformance.results.document import Results
+from conformance.reporting.markdown import bug_report
+from conformance.results.cells import STATUSES, WARN, Cell, CellKey
 from conformance.results.findings import Finding, group_findings
 from conformance.results.history import History
 from conformance.results.libraries import Library
+from conformance.results.run import Results
 from conformance.results.storage import FILE_NAME, cell_to_json
 
 Json = Dict[str, Any]
@@ -40,10 +39,10 @@ def collect_data(
     for results in environments:
         label = results.environment.label
         finding_of: dict[CellKey, int] = {}
-        for finding in group_findings(results.cells):
+        for finding in group_findings(results):
             number = len(findings)
             finding_of.update((cell.key, number) for cell in finding.cells)
-            release = releases[finding.lead.library, label]
+            release = releases[finding.main_cell.library, label]
             findings.append({"env": label, **release, **_finding_row(finding)})
             details[f"finding-{number}"] = _finding_details(finding, results)
         gaps = {(declared.target, policy) for declared, policy, _ in results.gaps}
@@ -52,13 +51,20 @@ def collect_data(
             place = {"env": label, "library": library_name, "name": name}
             row = _target_row(cells, finding_of, gaps)
             targets.append({**place, **releases[library_name, label], **row})
-    checks = dict.fromkeys([*CHECKS, *(c.check for one in environments for c in one.cells)])
-    return {"targets": targets, "findings": findings, "checks": list(checks)}, details
+    return {"targets": targets, "findings": findings, "checks": _checks(environments)}, details
+
+
+def _checks(environments: Sequence[Results]) -> list[str]:
+    """Every check, in the order of the run that has the most."""
+    fullest_first = sorted(environments, key=lambda results: -len(results.checks))
+    listed = (check for results in fullest_first for check in results.checks)
+    seen = (cell.check for results in environments for cell in results.cells)
+    return list(dict.fromkeys([*listed, *seen]))
 
 
 def _cells_by_target(results: Results) -> dict[tuple[str, str], list[Cell]]:
     grouped: dict[tuple[str, str], list[Cell]] = {}
-    for cell in sorted(results.cells, key=display_order):
+    for cell in results.cells:
         grouped.setdefault((cell.library, cell.target), []).append(cell)
     for declared, _, _ in results.gaps:
         if declared.library is not None:
@@ -97,15 +103,15 @@ def _target_row(
 
 
 def _finding_row(finding: Finding) -> Json:
-    lead = finding.lead
+    main = finding.main_cell
     failures = [cell for cell in finding.cells if cell.status != WARN]
     return {
-        "library": lead.library,
-        "status": lead.status,
-        "cause": lead.cause,
-        "message": one_line(lead.message, 300),
-        "where": str(lead.location or ""),
-        "lead": lead.id,
+        "library": main.library,
+        "status": main.status,
+        "cause": main.cause,
+        "message": one_line(main.message, 300),
+        "where": str(main.location or ""),
+        "mainCell": main.id,
         "targets": finding.targets,
         "policies": sorted({cell.policy for cell in finding.cells}),
         "modes": sorted({cell.mode for cell in finding.cells}),

@@ -15,10 +15,10 @@ from conformance.core.policies import FLOAT32, MIXED_POLICIES
 from conformance.core.vocabulary import MODES
 from conformance.reporting.badges import Badge
 from conformance.reporting.site.data import collect_data, results_path
-from conformance.results.document import Environment, Results
 from conformance.results.history import History
 from conformance.results.libraries import Library
-from conformance.results.scores import VERDICTS
+from conformance.results.run import Environment, Results
+from conformance.results.summary import VERDICTS
 
 _ASSETS = Path(__file__).with_name("assets")
 # They become one script, as a page that is opened from disk cannot import modules.

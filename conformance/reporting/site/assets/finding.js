@@ -7,10 +7,10 @@ function findingBody(cell) {
   const finding = index.findings[cell.finding];
   const { fix, cells, bugReport } = details(`finding-${cell.finding}`);
   // Workarounds and a reproducer may have been made for only one cell of the finding.
-  const lead = findCell(finding, finding.lead) ?? cell;
-  const borrowed = (field) => !cell[field] && h("small", ` from ${finding.lead}`);
-  const workarounds = cell.workarounds ?? lead.workarounds;
-  const reproducer = cell.reproducer ?? lead.reproducer;
+  const mainCell = findCell(finding, finding.mainCell) ?? cell;
+  const borrowed = (field) => !cell[field] && h("small", ` from ${finding.mainCell}`);
+  const workarounds = cell.workarounds ?? mainCell.workarounds;
+  const reproducer = cell.reproducer ?? mainCell.reproducer;
   const members = h("ul.plain");
   const more = paged(members, cells, (id) => h("li", h("a", { href: cellAddress(finding, id) }, id)), CELLS_SHOWN);
   return [
@@ -18,7 +18,7 @@ function findingBody(cell) {
     facts([
       ["Cause", cell.cause && h("a", { href: address({ view: "findings", q: cell.cause }) }, cell.cause)],
       ["Sublayer", cell.location?.sublayer && h("code", cell.location.sublayer)],
-      ["Evidence", cell.evidence],
+      ["Evidence", cell.evidence?.includes("\n") ? snippet(cell.evidence) : cell.evidence],
       ["Usual fix", fix],
       ["In the baseline", cell.known],
     ]),

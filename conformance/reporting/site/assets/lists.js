@@ -75,7 +75,7 @@ function findingRow(finding) {
   const title = others.length ? `${first} and ${plural(others.length, "other target")}` : first;
   return h(
     "a.card.finding",
-    { href: cellAddress(finding, finding.lead) },
+    { href: cellAddress(finding, finding.mainCell) },
     h("h3", chip(finding.status), " ", title, finding.cause && `: ${finding.cause}`),
     h("p", finding.message),
     finding.where && h("code", finding.where),

@@ -114,7 +114,7 @@ function cellPanel(target, cell) {
 function targetPanels(target, cells) {
   const findings = target.findings.map((number) => {
     const members = cells.filter((cell) => cell.finding === number);
-    const cell = members.find((one) => cellId(target.name, one) === index.findings[number].lead) ?? worstOf(members);
+    const cell = members.find((one) => cellId(target.name, one) === index.findings[number].mainCell) ?? worstOf(members);
     return h("section.card", cellHeading(target, cell), h("p.message", cell.message), findingBody(cell));
   });
   const plotted = cells

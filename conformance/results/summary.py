@@ -1,17 +1,19 @@
-"""How many of a library's targets are compatible with a policy."""
+"""What cells add up to under a policy: a score for a library, and an answer for one subject."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from typing import Iterable, Mapping
+from typing import Iterable, Mapping, Sequence
 
 from conformance.core.policies import POLICIES
-from conformance.results.cells import COMPATIBLE, FAIL, SKIP, STATUSES, Cell
-from conformance.results.document import Results
+from conformance.results.cells import COMPATIBLE, FAIL, SKIP, STATUSES, Cell, verdict
+from conformance.results.run import Results
 
 NOT_RUN = "not run"
 VERDICTS = (*STATUSES, NOT_RUN)  # worst first
+SAFE, SAFE_WITH_FLOAT32 = "safe", "safe-with-float32"
+NOT_SAFE, NO_VERDICT = "not-safe", "no-verdict"
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,28 @@ def combine_scores(scores: Iterable[Score]) -> Score:
     partial = False
     for score in scores:
         partial = partial or score.partial
-        for target, verdict in score.verdicts.items():
-            verdicts[target] = worse(verdicts.get(target, NOT_RUN), verdict)
+        for target, status in score.verdicts.items():
+            verdicts[target] = worse(verdicts.get(target, NOT_RUN), status)
     return Score(verdicts, partial)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Whether a layer or model is safe under a policy, and what makes it so."""
+
+    policy: str
+    verdict: str
+    layers: tuple[str, ...] = ()  # the paths of those to keep in float32
+    recipe: str | None = None
+    reason: str | None = None
+    matmul_share_16bit: float | None = None
+
+
+def answer_from_cells(policy: str, cells: Sequence[Cell]) -> Answer:
+    own = [cell for cell in cells if cell.policy == policy]
+    status = verdict(own)
+    if status in COMPATIBLE:
+        return Answer(policy, SAFE)
+    worst = next(cell for cell in own if cell.status == status)
+    reason = f"{worst.check}: {worst.message}"
+    return Answer(policy, NOT_SAFE if status == FAIL else NO_VERDICT, reason=reason)

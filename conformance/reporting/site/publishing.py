@@ -11,13 +11,14 @@ from typing import Iterable, Sequence
 from conformance.core.errors import ConformanceError
 from conformance.reporting.badges import Badge, badge_files, list_badges
 from conformance.reporting.changes import diff_as_markdown
-from conformance.reporting.derived import write_derived
-from conformance.reporting.site import render_site, results_path
+from conformance.reporting.directory import write_changed_files
+from conformance.reporting.site.data import results_path
+from conformance.reporting.site.page import render_site
 from conformance.results import history as histories
 from conformance.results import storage
 from conformance.results.diff import Diff, diff_environments, diff_results
-from conformance.results.document import Results
 from conformance.results.libraries import list_libraries
+from conformance.results.run import Results
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def publish_site(
     }
 
     histories.write_history(history, site / histories.FILE_NAME)
-    write_derived(site, files)
+    write_changed_files(site, files)
     for results in environments:
         storage.write_results(results, site / results_path(results.environment.label))
     # An absent environment keeps its last results, for the next run to be compared with.

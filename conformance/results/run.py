@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Mapping
+from typing import Any, Mapping
 
 from conformance.core.policies import POLICIES
-from conformance.core.vocabulary import CHECKS, EAGER
+from conformance.core.vocabulary import EAGER, MODES
 from conformance.results.cells import Cell
 
 
@@ -26,6 +26,18 @@ class Environment:
     def label(self) -> str:
         return self.name or f"keras-{self.keras}-{self.backend}-{self.device}"
 
+    @property
+    def versions(self) -> dict[str, str]:
+        """Everything about an environment that could change a verdict."""
+        return {
+            **self.packages,
+            "python": self.python,
+            "keras": self.keras,
+            "backend": self.backend,
+            "device": self.device,
+            "kernels": self.kernels,
+        }
+
     def with_version(self, library: str) -> str:
         return f"{library} {self.packages.get(library, '')}".rstrip()
 
@@ -40,14 +52,28 @@ class Declared:
 
 @dataclass(frozen=True)
 class Results:
-    """`declared` and `checks` say what a whole run holds, so that shards can add up to one."""
+    """`declared` and `checks` say what a whole run holds, so that shards can add up to one.
+
+    The cells are kept in the order in which they are shown, which follows that of `checks`.
+    """
 
     environment: Environment
-    cells: tuple[Cell, ...] = ()
-    declared: tuple[Declared, ...] = ()
-    checks: tuple[str, ...] = CHECKS
+    cells: tuple[Cell, ...]
+    declared: tuple[Declared, ...]
+    checks: tuple[str, ...]
     seed: int = 0
     interrupted: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cells", tuple(sorted(self.cells, key=self._display_order)))
+
+    def _display_order(self, cell: Cell) -> tuple[Any, ...]:
+        row = (cell.library, cell.target.casefold(), cell.target, MODES.index(cell.mode))
+        return (*row, POLICIES.index(cell.policy), self.check_rank(cell.check), cell.check)
+
+    def check_rank(self, check: str) -> int:
+        """A check that the run does not list comes last."""
+        return self.checks.index(check) if check in self.checks else len(self.checks)
 
     @cached_property
     def gaps(self) -> list[tuple[Declared, str, str]]:
