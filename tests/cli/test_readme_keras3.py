@@ -1,4 +1,4 @@
-"""The quick start, and the two guides that go on from it, followed as a reader would."""
+"""The README's example, and the two guides that go on from it, followed as a reader would."""
 
 import re
 import runpy
@@ -16,7 +16,7 @@ FEW_CASES = "-k 'mixed_float16-forward or mixed_float16-parity'"
 
 def test_the_quick_start_prints_what_it_shows_and_leaves_a_badge(tmp_path):
     (tmp_path / FILE_NAME).write_text(EXAMPLE)
-    _install, commands = blocks(README, "sh")
+    _make, _install, commands = blocks(README, "sh")
     statuses, printed = type_in(commands, tmp_path)
     assert statuses == [1, 0], printed
     assert shows(printed, block(README, "text")), printed

@@ -44,5 +44,5 @@ def test_the_readme_links_to_each_page():
 def test_each_path_of_this_repository_that_a_page_names_exists():
     path = r"`((?:conformance|suites|tests|requirements|\.ci|\.github)/[\w./-]*)`"
     named = {name for page in PAGES for name in re.findall(path, read(page))}
-    assert "conformance/vocabulary.py" in named
+    assert "conformance/results/schema.json" in named
     assert [name for name in named if not (ROOT / name).exists()] == []

@@ -70,3 +70,10 @@ def test_the_maintainers_guide_has_the_inputs_of_the_action():
     steps = yaml.safe_load(block("docs/maintainers.md", "yaml"))["jobs"]["check"]["steps"]
     (action,) = [step for step in steps if "keras-conformance" in step.get("uses", "")]
     assert set(action["with"]) <= inputs
+
+
+@pytest.mark.parametrize("goal", ["matrix", "test"])
+def test_the_first_screen_of_the_readme_runs_and_tests_a_fresh_clone(goal):
+    first_screen = read("README.md").splitlines()[:30]
+    assert f"make {goal}" in [line.partition("#")[0].strip() for line in first_screen]
+    assert re.search(f"^{goal}:", read("Makefile"), re.MULTILINE)
