@@ -21,8 +21,7 @@ BACKENDS ?= tensorflow jax torch
 .PHONY: matrix nightly site picture test test-all test-extras lint calibrate benchmark
 
 matrix: $(TOX)
-	$(TOX) run -e tf214 -- conformance run --name tf214 --baseline baselines/tf214.toml \
-		--out $(REPORTS)/tf214 $(ARGS)
+	.ci/nightly matrix
 
 # An environment that breaks must not keep the others from being published.
 nightly: $(TOX)
@@ -35,7 +34,7 @@ nightly-%: $(TOX)
 site: $(TOX)
 	.ci/nightly publish $(ENVIRONMENTS)
 
-picture: $(TOX)
+picture: site
 	$(TOX) run -e picture -- $(REPORTS)/site docs/site.png
 
 test: $(TOX)

@@ -19,19 +19,18 @@ ROOT = Path(__file__).parents[2]
 # For `tox run -e NAME`, hand out prepared results, or fail as an installation does.
 TOX = """\
 #!{python}
-import json, pathlib, shutil, sys
+import json, os, pathlib, shutil, sys
 here, words = pathlib.Path(__file__).parent, sys.argv
 if words[-2:] == ["-m", "extras"]:
     sys.exit((here / "broken-extra").exists())
 environment, arguments = words[words.index("-e") + 1], words[words.index("--") + 1 :]
 if environment == "site":
-    sys.path.insert(0, ".")
-    from conformance.cli import main
-    sys.exit(main(arguments))
+    command = arguments[1:] if arguments[0] == "python" else ["-m", *arguments]
+    os.execv(sys.executable, [sys.executable, *command])
 (here / f"{{environment}}.json").write_text(json.dumps(arguments))
 prepared = here / "prepared" / arguments[arguments.index("--name") + 1]
 if prepared.exists():
-    shutil.copytree(prepared, arguments[arguments.index("--out") + 1])
+    shutil.copytree(prepared, arguments[arguments.index("--out") + 1], dirs_exist_ok=True)
 sys.exit(1)
 """
 
@@ -42,18 +41,44 @@ def make(tmp_path):
     tox.write_text(TOX.format(python=sys.executable))
     tox.chmod(0o755)
 
-    def run_make(*words, prepared):
+    def run_make(*words, prepared=(), cwd=ROOT):
         shutil.rmtree(tmp_path / "prepared", ignore_errors=True)
         for results in prepared:
             saved(results, tmp_path / "prepared" / results.environment.name)
         command = ["make", f"TOX={tox}", f"REPORTS={tmp_path}", "ENVIRONMENTS=old new", *words]
-        return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+        return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
 
     return run_make
 
 
+def git(directory, *words):
+    command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *words]
+    return subprocess.run(command, cwd=directory, check=True, capture_output=True, text=True).stdout
+
+
+@pytest.fixture
+def clone(make, tmp_path):
+    """A fresh clone of a repository that has published one night, in which `old` fails."""
+    origin = tmp_path / "origin"
+    shutil.copytree(ROOT / ".ci", origin / ".ci")
+    for name in ("Makefile", ".gitignore"):
+        shutil.copy(ROOT / name, origin)
+    saved(run(target("A", **OVERFLOW), name="old"), origin / "reports" / "old")
+    saved(run(target("A"), name="new"), origin / "reports" / "new")
+    assert make("site", "REPORTS=reports", cwd=origin).returncode == 0
+    for words in (["init"], ["add", "--all"], ["commit", "-m", "Publish"]):
+        git(origin, *words)
+    git(tmp_path, "clone", "origin", "clone")
+    return tmp_path / "clone"
+
+
 def workflow(name):
     return yaml.safe_load((ROOT / ".github" / "workflows" / name).read_text())
+
+
+def publishing_step(start):
+    steps = workflow("nightly.yml")["jobs"]["publish"]["steps"]
+    return next(step["run"] for step in steps if step.get("name", "").startswith(start))
 
 
 def test_three_nights_publish_always_and_fail_on_bad_news(make, site):
@@ -70,6 +95,40 @@ def test_three_nights_publish_always_and_fail_on_bad_news(make, site):
     assert "A-mixed_float16-forward (lib): pass to fail" in regressed.stdout
     assert "1 regression," in (site.path / "diff.md").read_text()
     assert site.badge("lib/new/mixed_float16") == ("0% compatible", "red")
+
+
+def test_a_fresh_clone_builds_what_git_ignores_and_changes_nothing(make, clone):
+    built = ("site/index.html", "site/results/*/results.json", "old/bugs/*.md", "old/repro/*.py")
+    assert not any(any(clone.glob(f"reports/{pattern}")) for pattern in built)
+    assert make("site", "REPORTS=reports", cwd=clone).returncode == 0
+    assert all(any(clone.glob(f"reports/{pattern}")) for pattern in built)
+    assert (clone / "reports/site/diff.md").read_text().count(": no change") == 2
+    assert git(clone, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("reports", ["reports", "nightly"], ids=["locally", "in-the-workflow"])
+def test_the_first_night_in_a_clone_is_compared_with_the_committed_results(make, clone, reports):
+    if reports == "nightly":
+        restore = publishing_step("Start from")
+        variables = {**os.environ, "REPORTS": reports}
+        subprocess.run(["bash", "-ec", restore], cwd=clone, env=variables, check=True)
+    tonight = [run(target("A", **OVERFLOW), name=name) for name in ("old", "new")]
+    assert make("nightly", f"REPORTS={reports}", prepared=tonight, cwd=clone).returncode != 0
+    assert "1 regression," in (clone / reports / "site/diff.md").read_text()
+    history = json.loads((clone / reports / "site/history.json").read_text())
+    assert [len(entry["changes"]) for entry in history["entries"]] == [0, 0, 1]
+
+
+def test_make_matrix_keeps_the_status_of_its_run_and_links_no_ignored_file(make, tmp_path):
+    assert make("matrix", prepared=[run(target("A", **OVERFLOW), name="tf214")]).returncode != 0
+    (report,) = (tmp_path / "tf214" / "bugs").iterdir()
+    assert f": `bugs/{report.name}`" in (tmp_path / "tf214" / "matrix.md").read_text()
+
+
+def test_the_published_matrices_link_to_no_file():
+    matrices = list(ROOT.glob("reports/*/matrix.md"))
+    assert matrices
+    assert [path for path in matrices if "](bugs/" in path.read_text(encoding="utf-8")] == []
 
 
 def test_an_extra_that_does_not_work_fails_the_night_and_the_site_is_published(
@@ -115,11 +174,7 @@ def test_tox_and_the_workflow_install_each_framework_extra():
 
 
 def test_the_workflow_carries_the_site_from_one_night_to_the_next(tmp_path):
-    steps = {step.get("name"): step for step in workflow("nightly.yml")["jobs"]["publish"]["steps"]}
-    restore, keep = (
-        next(step["run"] for name, step in steps.items() if str(name).startswith(start))
-        for start in ("Start from", "Keep the site")
-    )
+    restore, keep = publishing_step("Start from"), publishing_step("Keep the site")
 
     def night(number, script):
         checkout = tmp_path / f"night-{number}"
