@@ -66,7 +66,7 @@ def cells(pytestconfig):
 @pytest.fixture
 def without_workarounds(monkeypatch):
     """They have tests of their own, and take most of a diagnosis's time."""
-    monkeypatch.setattr("conformance.diagnosis.find_workarounds", lambda *_: ())
+    monkeypatch.setattr("conformance.workarounds.WorkaroundSearch.run", lambda *_: ())
 
 
 class Site:

@@ -9,7 +9,7 @@ import numpy as np
 
 from conformance.backends.instance import Instance
 from conformance.backends.protocol import VARIABLE, Run, State
-from conformance.checks.outcome import Outcome, failed, passed, warned
+from conformance.checks.declaration import Check, Earlier, Outcome, failed, passed, warned
 from conformance.core.policies import FLOAT32
 from conformance.execution.invocations import Crash, Invocation, in_float32
 from conformance.execution.session import TargetSession
@@ -23,7 +23,7 @@ from conformance.results import causes
 _FORGOTTEN = 0.15
 
 
-def policy_is_followed(session: TargetSession, policy: str) -> Outcome:
+def policy_is_followed(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
     invocation, run = session.plain_run(policy, True)
     instance = session.instance(invocation.setup)
     narrow = has_16bit_weight(instance, invocation)
@@ -50,6 +50,9 @@ def policy_is_followed(session: TargetSession, policy: str) -> Outcome:
     return passed(**details)
 
 
+CHECK = Check("dtypes", policy_is_followed, order=3, rests_on="forward", depends_on_mode=False)
+
+
 def has_16bit_weight(instance: Instance, invocation: Invocation) -> Outcome | None:
     for variable in instance.state().variables:
         if variable.trainable and variable.dtype in SIXTEEN_BIT:
@@ -73,7 +76,9 @@ def _rounds_variables(session: TargetSession, invocation: Invocation) -> Outcome
     if not session.state.variables:
         return None
     try:
-        shifted, wanted, from_raised = session.remembered("shifted", lambda: _references(session))
+        shifted, wanted, from_raised = session.original.cached(
+            "shifted", lambda: _references(session)
+        )
         invocation = Invocation(invocation.setup, replace(invocation.call, state=shifted))
         found = _state_after(session, invocation)
     except Crash:

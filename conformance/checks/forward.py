@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.checks.outcome import Outcome, errored, passed
+from conformance.checks.declaration import Check, Earlier, Outcome, errored, passed
 from conformance.checks.soundness import is_sound, worst
 from conformance.core.policies import FLOAT32
 from conformance.execution.invocations import REFERENCE, Crash, Invocation, Setup
@@ -15,13 +15,16 @@ from conformance.results import causes
 from conformance.results.cells import FAIL
 
 
-def outputs_are_finite(session: TargetSession, policy: str) -> Outcome:
+def outputs_are_finite(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
     # Both phases run, since a crash in one says more than wrong values in the other.
     outcome = worst([_holds_in_phase(session, policy, training) for training in (False, True)])
     if policy != FLOAT32 and outcome.status != FAIL and _builds_into_a_model(session):
         session.run(_functional(session, policy))
     devices = list(session.plain_run(policy, True)[1].devices)
     return replace(outcome, measurements={"devices": devices})
+
+
+CHECK = Check("forward", outputs_are_finite, order=1)
 
 
 def _holds_in_phase(session: TargetSession, policy: str, training: bool) -> Outcome:
@@ -49,7 +52,7 @@ def _builds_into_a_model(session: TargetSession) -> bool:
     return (
         session.backend.builds_functional
         and is_layer
-        and session.remembered("functional", in_float32)
+        and session.original.cached("functional", in_float32)
     )
 
 

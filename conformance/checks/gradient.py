@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.backends.protocol import Run, Step
-from conformance.checks.outcome import Outcome, failed, skipped
+from conformance.checks.declaration import Check, Earlier, Outcome, failed, skipped
 from conformance.checks.soundness import describe_non_finite, has_kernels, the
 from conformance.core.policies import FLOAT32, POLICY
-from conformance.execution.invocations import Crash, Invocation, Setup, in_float32
+from conformance.execution.invocations import Crash, Invocation, Setup, attempting, in_float32
 from conformance.execution.session import TargetSession
 from conformance.numerics.distance import all_finite, first_overflow, largest_magnitude
 from conformance.results import causes
@@ -21,10 +21,10 @@ _MOST_ATTEMPTS = 17
 _STEP_SIZE = 0.01
 
 
-def a_step_applies(session: TargetSession, policy: str) -> Outcome:
+def a_step_applies(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
     call = replace(session.call(policy, training=True), loss_scale=1.0)
     try:
-        reference = session.remembered("gradients", lambda: session.run(in_float32(call)))
+        reference = session.original.cached("gradients", lambda: session.run(in_float32(call)))
     except Crash as crash:
         if crash.raised.no_gradient:
             return skipped(f"It cannot be differentiated in float32 either. {crash}")
@@ -34,7 +34,7 @@ def a_step_applies(session: TargetSession, policy: str) -> Outcome:
     if largest == 0:
         return skipped("It has no finite, non-zero gradient in float32 either.")
     invocation = Invocation(Setup(policy), call)
-    with session.attempting(invocation):
+    with attempting(invocation):
         others = (session.call(policy, True, draw) for draw in range(1, session.backend.replicas))
         known = reference if policy == FLOAT32 else None
         instance = session.instance(invocation.setup)
@@ -45,8 +45,8 @@ def a_step_applies(session: TargetSession, policy: str) -> Outcome:
                 break
     invocation = Invocation(invocation.setup, replace(call, loss_scale=step.loss_scale))
     outcome = _is_sound_step(invocation, step, reference)
-    forward = session.outcomes.get(("forward", policy))
-    if overflowed and forward is not None and forward.status == WARN:
+    forward = earlier("forward", policy)
+    if overflowed and forward.status == WARN:
         outcome = forward  # the output is beyond the dtype's range, and the gradient follows it
     measurements = {
         "loss_scale": step.loss_scale,
@@ -54,6 +54,9 @@ def a_step_applies(session: TargetSession, policy: str) -> Outcome:
         "devices": list(step.run.devices),
     }
     return replace(outcome, measurements=measurements)
+
+
+CHECK = Check("gradient", a_step_applies, order=4, rests_on="forward")
 
 
 def _is_sound_step(invocation: Invocation, step: Step, reference: Run) -> Outcome:

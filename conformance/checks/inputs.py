@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from conformance.checks.outcome import Outcome, crashed, passed, warned
+from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, warned
 from conformance.checks.soundness import is_sound, worst
 from conformance.core.policies import FLOAT32, compute_dtype
 from conformance.execution.invocations import Crash
@@ -13,7 +13,7 @@ from conformance.results import causes
 from conformance.results.cells import FAIL, WARN
 
 
-def float32_inputs_work(session: TargetSession, policy: str) -> Outcome:
+def float32_inputs_work(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
     contract = session.target.input_contract
     if contract is not None:
         other = compute_dtype(policy) if contract[0] == FLOAT32 else FLOAT32
@@ -27,6 +27,9 @@ def float32_inputs_work(session: TargetSession, policy: str) -> Outcome:
         if mix.status == FAIL:
             return replace(_prefixed(mix, f"Only {name} is float32."), status=WARN)
     return outcome
+
+
+CHECK = Check("inputs", float32_inputs_work, order=2)
 
 
 def excused_by_contract(session: TargetSession, outcome: Outcome) -> Outcome:

@@ -7,18 +7,17 @@ from dataclasses import replace
 from typing import Sequence
 
 from conformance.backends.protocol import LayerCall, Stage
+from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, skipped, warned
 from conformance.checks.inputs import excused_by_contract
-from conformance.checks.outcome import Outcome, crashed, passed, skipped, warned
-from conformance.checks.policy_mismatches import has_no_policy_mismatches
-from conformance.checks.soundness import worst
+from conformance.checks.soundness import has_no_policy_mismatches, worst
 from conformance.core.policies import FLOAT32
 from conformance.core.targets import unwrap
-from conformance.execution.invocations import REFERENCE, Crash, Invocation, Setup
+from conformance.execution.invocations import REFERENCE, Crash, Invocation, Setup, attempting
 from conformance.execution.session import TargetSession
 from conformance.results import causes
 
 
-def dtype_argument_works(session: TargetSession, policy: str) -> Outcome:
+def dtype_argument_works(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
     if policy == FLOAT32:
         return skipped("There is no other policy to override.")
     if session.instance(REFERENCE).policy is None:
@@ -26,12 +25,15 @@ def dtype_argument_works(session: TargetSession, policy: str) -> Outcome:
     if not inspect.isclass(unwrap(session.target.build)) and not _takes_dtype(session):
         return skipped("Its build function takes no `dtype` keyword.")
     try:
-        session.remembered("takes dtype", lambda: bool(session.instance(Setup(FLOAT32, FLOAT32))))
+        session.cached("takes dtype", lambda: bool(session.instance(Setup(FLOAT32, FLOAT32))))
     except Crash as crash:
         return _rejected(session, crash)
     return worst(
         _obeys(session, setup) for setup in (Setup(policy, FLOAT32), Setup(FLOAT32, policy))
     )
+
+
+CHECK = Check("override", dtype_argument_works, order=7, depends_on_mode=False)
 
 
 def _rejected(session: TargetSession, crash: Crash) -> Outcome:
@@ -67,7 +69,7 @@ def _obeys(session: TargetSession, setup: Setup) -> Outcome:
         instance = session.instance(setup)
         for training in session.phases:
             invocation = Invocation(setup, session.call(wanted, training))
-            with session.attempting(invocation):
+            with attempting(invocation):
                 layers = instance.run(invocation.call).layers
     except Crash as crash:
         raised = crash.raised

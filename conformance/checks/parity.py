@@ -6,7 +6,9 @@ import math
 from dataclasses import replace
 from typing import Any, Sequence
 
-from conformance.checks.outcome import (
+from conformance.checks.declaration import (
+    Check,
+    Earlier,
     Outcome,
     errored,
     failed,
@@ -31,7 +33,7 @@ _ILL_CONDITIONED = 0.5
 _TYPICAL = 3.0  # a sound layer uses a third of its budget at most, unless a tie flips
 
 
-def results_match_float32(session: TargetSession, policy: str) -> Outcome:
+def results_match_float32(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
     if policy == FLOAT32:
         return _is_repeatable(session)
     phases = comparable_phases(session)
@@ -39,12 +41,12 @@ def results_match_float32(session: TargetSession, policy: str) -> Outcome:
         return skipped("It draws noise, which cannot be shared without the op hooks.")
     deviations: list[Deviation] = []
     for training in phases:
-        gradients = training == phases[-1] and has_gradients(session, policy)
+        gradients = training == phases[-1] and has_gradients(earlier, policy)
         deviations += Comparison(session, Setup(policy), training, gradients=gradients).deviations()
         if any(deviation.confirmed for deviation in deviations):
             break
     if not deviations:
-        if session.outcomes["forward", policy].status != PASS:
+        if earlier("forward", policy).status != PASS:
             return skipped("Every output is beyond the dtype's range; see forward.")
         return errored("No output has a finite entry to compare.", causes.BROKEN_IN_FLOAT32)
     outcome = judge_deviations(session, deviations)
@@ -53,8 +55,11 @@ def results_match_float32(session: TargetSession, policy: str) -> Outcome:
     return replace(outcome, measurements=_measurements(deviations))
 
 
-def has_gradients(session: TargetSession, policy: str) -> bool:
-    return session.outcomes["gradient", policy].status == PASS
+CHECK = Check("parity", results_match_float32, order=5, rests_on="gradient")
+
+
+def has_gradients(earlier: Earlier, policy: str) -> bool:
+    return earlier("gradient", policy).status == PASS
 
 
 def comparable_phases(session: TargetSession) -> Sequence[bool]:

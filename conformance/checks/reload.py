@@ -6,14 +6,13 @@ from dataclasses import replace
 
 from conformance.backends.instance import Instance
 from conformance.backends.protocol import KERAS_FILE, Run
+from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, skipped
 from conformance.checks.dtypes import has_16bit_weight
-from conformance.checks.outcome import Outcome, crashed, passed, skipped
 from conformance.checks.parity import judge_deviations
-from conformance.checks.policy_mismatches import has_no_policy_mismatches
-from conformance.checks.soundness import is_sound, worst
+from conformance.checks.soundness import has_no_policy_mismatches, is_sound, worst
 from conformance.core.policies import FLOAT32, MIXED_FLOAT16, POLICIES
 from conformance.execution.comparison import Comparison
-from conformance.execution.invocations import REFERENCE, Crash, Invocation, Setup
+from conformance.execution.invocations import REFERENCE, Crash, Invocation, Setup, attempting
 from conformance.execution.session import TargetSession
 from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import output_parts
@@ -21,12 +20,12 @@ from conformance.numerics.formats import format_of
 from conformance.results.cells import FAIL, PASS
 
 
-def round_trips_work(session: TargetSession, policy: str) -> Outcome:
+def round_trips_work(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
     if session.instance(REFERENCE).policy is None:
         return skipped("It is not a Keras layer.")
     if policy == FLOAT32:
         return _routes_that_work(session)
-    in_float32 = session.outcomes["reload", FLOAT32]
+    in_float32 = earlier("reload", FLOAT32)
     if in_float32.status != PASS:
         return in_float32
     routes = in_float32.measurements["routes"]
@@ -36,6 +35,9 @@ def round_trips_work(session: TargetSession, policy: str) -> Outcome:
         for loading_policy in (policy, FLOAT32)
     )
     return replace(outcome, measurements={"routes": routes})
+
+
+CHECK = Check("reload", round_trips_work, order=8, rests_on="forward", depends_on_mode=False)
 
 
 def _routes_that_work(session: TargetSession) -> Outcome:
@@ -57,11 +59,11 @@ def _routes_that_work(session: TargetSession) -> Outcome:
 
 def _reloaded_run(session: TargetSession, setup: Setup) -> tuple[Instance, Invocation, Run]:
     invocation = Invocation(setup, replace(session.call(setup.policy), state=None))
-    with session.attempting(invocation):
+    with attempting(invocation):
         loaded = session.instance(setup)
         reported = loaded.policy if loaded.policy in POLICIES else FLOAT32
         invocation = Invocation(setup, replace(invocation.call, batch=session.batch(str(reported))))
-    with session.attempting(invocation):
+    with attempting(invocation):
         run = loaded.run(invocation.call)
         if setup.reload and setup.reload[0] == KERAS_FILE:  # which people go on training from
             loaded.run(replace(invocation.call, training=True))

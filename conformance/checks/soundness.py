@@ -1,14 +1,15 @@
-"""What several checks ask of a run: the same structure, finite values, and real kernels."""
+"""What several checks ask of a run: float32's shapes, finite values, kernels and one policy."""
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
-from typing import Iterable
+from typing import Iterable, Sequence
 
 import numpy as np
 
-from conformance.backends.protocol import Run
-from conformance.checks.outcome import Outcome, failed, passed, warned
+from conformance.backends.protocol import LayerCall, Run
+from conformance.checks.declaration import Outcome, failed, passed, warned
 from conformance.execution.invocations import Invocation, perturbed
 from conformance.execution.session import TargetSession
 from conformance.numerics import Array
@@ -119,3 +120,33 @@ def _shape_follows_values(
         for seed in range(_SHAPE_TRIALS)
     )
     return any(run.outputs[name].shape != wanted.shape for run in runs)
+
+
+def has_no_policy_mismatches(
+    layers: Sequence[LayerCall], usual: Sequence[LayerCall], invocation: Invocation, situation: str
+) -> Outcome:
+    """`usual` are the layers under a global policy. `situation` starts the message."""
+    missed = _mismatches(layers, usual)
+    if not missed:
+        return passed()
+    first, others = missed[0], len(missed) - 1
+    subject = f"its sublayer {first.path}" if first.path else "the layer"
+    more = f", as do {others} more" if others > 1 else ", as does one more" if others else ""
+    return warned(
+        f"{situation} {subject} computes in {first.policy}{more}.",
+        cause=causes.IGNORED_POLICY,
+        frames=first.made_at,
+        sublayer=first.path,
+        invocation=invocation,
+    )
+
+
+def _mismatches(layers: Sequence[LayerCall], usual: Sequence[LayerCall]) -> list[LayerCall]:
+    spare = Counter((layer.kind, layer.policy) for layer in usual)
+    kinds = {layer.kind for layer in usual}
+    found = []
+    for layer in layers:
+        spare[layer.kind, layer.policy] -= 1
+        if spare[layer.kind, layer.policy] < 0 and layer.own and layer.kind in kinds:
+            found.append(layer)
+    return found

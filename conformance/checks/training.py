@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from conformance.backends.protocol import Fit
-from conformance.checks.outcome import Outcome, errored, failed, passed, skipped
+from conformance.checks.declaration import Check, Earlier, Outcome, errored, failed, passed, skipped
 from conformance.core.errors import declaration_error
 from conformance.core.policies import FLOAT32, POLICY
 from conformance.core.targets import Task
-from conformance.execution.invocations import Invocation, Setup, perturbed
+from conformance.execution.invocations import Invocation, Setup, attempting, perturbed
 from conformance.execution.session import TargetSession
 from conformance.numerics.batches import task_draws
 from conformance.results import causes
@@ -23,12 +23,12 @@ _SPREAD_MULTIPLE = 3.0
 _NORM_FACTOR = 16.0
 
 
-def task_is_learned(session: TargetSession, policy: str) -> Outcome:
+def task_is_learned(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
     task = session.target.task
     if task is None:
         return skipped("The target declares no task.")
     invocation = Invocation(Setup(policy, fresh=True), session.call(policy))
-    reference = session.remembered(
+    reference = session.original.cached(
         "fit", lambda: _fit(session, task, _reference_invocation(session))
     )
     fit = reference if policy == FLOAT32 else _fit(session, task, invocation)
@@ -47,13 +47,16 @@ def task_is_learned(session: TargetSession, policy: str) -> Outcome:
     return replace(outcome, measurements=measurements, invocation=invocation)
 
 
+CHECK = Check("training", task_is_learned, order=6, rests_on="gradient")
+
+
 def _reference_invocation(session: TargetSession) -> Invocation:
     return Invocation(Setup(FLOAT32, fresh=True), session.call(FLOAT32))
 
 
 def _fit(session: TargetSession, task: Task, invocation: Invocation) -> Fit:
     train, held_out = (_data(task, *draw) for draw in task_draws(task, session.settings.seed))
-    with session.attempting(invocation):
+    with attempting(invocation):
         return session.instance(invocation.setup).fit(task, train, held_out, invocation.call)
 
 

@@ -1,4 +1,4 @@
-"""Run a check after those that it rests on, and decide whom a crash is to be blamed on."""
+"""Make a verdict: run a check after those that it rests on, and decide who is to blame."""
 
 from __future__ import annotations
 
@@ -7,74 +7,90 @@ from dataclasses import replace
 from pathlib import Path
 
 from conformance.backends.protocol import Unavailable
-from conformance.checks import RULES
-from conformance.checks.outcome import Outcome, crashed, errored, skipped, unavailable
+from conformance.checks.declaration import Outcome, crashed, errored, skipped, unavailable
+from conformance.checks.registry import CHECKS, foundations, rests_on
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32
-from conformance.core.vocabulary import EAGER, MODELESS_CHECKS, foundations, rests_on
 from conformance.execution.invocations import Crash
 from conformance.execution.session import TargetSession
 from conformance.results import causes
 from conformance.results.cells import ERROR, FAIL
 
 
-def judge(session: TargetSession, check: str, policy: str) -> Outcome:
-    """The same outcome whichever cells ran before: it works out for itself what it needs."""
-    if (check, policy) not in session.outcomes:
-        session.outcomes[check, policy] = _obstacle(session, check, policy) or _apply(
-            session, check, policy
-        )
-    return session.outcomes[check, policy]
+class Judge:
+    """Works out each outcome of one session once.
+
+    `eager` judges the same target in eager mode. Under a workaround, `original` judges the target
+    as it was declared, and gives the outcomes under float32.
+    """
+
+    def __init__(
+        self, session: TargetSession, eager: Judge | None = None, original: Judge | None = None
+    ) -> None:
+        self.session, self.eager, self._original = session, eager or self, original
+        self.outcomes: dict[tuple[str, str], Outcome] = {}
+
+    def outcome(self, check: str, policy: str) -> Outcome:
+        """It is the same whichever cases ran before, since it works out what it needs itself."""
+        if policy == FLOAT32 and self._original is not None:
+            return self._original.outcome(check, policy)
+        if (check, policy) not in self.outcomes:
+            found = self._obstacle(check, policy) or self._in_this_mode(check, policy)
+            self.outcomes[check, policy] = found
+        return self.outcomes[check, policy]
+
+    def _obstacle(self, check: str, policy: str) -> Outcome | None:
+        """The outcome to give if float32, or a check that this one rests on, does not hold."""
+        if (check, policy) != ("forward", FLOAT32):
+            reference = self.outcome("forward" if policy == FLOAT32 else check, FLOAT32)
+            if reference.status == ERROR or reference.is_unavailable:
+                return reference
+        for foundation in foundations(check):
+            below = self.outcome(foundation, policy)
+            if below.status == ERROR or below.is_unavailable:
+                return below
+            if below.status == FAIL:
+                return skipped(rests_on(foundation, policy))
+        return None
+
+    def _in_this_mode(self, check: str, policy: str) -> Outcome:
+        if self.eager is self:
+            return self._apply_rule(check, policy)
+        if not CHECKS[check].depends_on_mode:
+            return self.eager.outcome(check, policy)
+        outcome = self._apply_rule(check, policy)
+        crashes_in_float32 = outcome.cause == causes.BROKEN_IN_FLOAT32 and outcome.crash
+        if crashes_in_float32 and self.eager.outcome(check, FLOAT32).status != ERROR:
+            mode = self.session.mode
+            return unavailable(f"It does not run in {mode} mode in float32 either. {outcome.crash}")
+        return outcome
+
+    def _apply_rule(self, check: str, policy: str) -> Outcome:
+        try:
+            outcome = CHECKS[check].rule(self.session, policy, self.outcome)
+        except Crash as crash:
+            outcome = crashed(crash)
+        except Unavailable as reason:
+            return unavailable(str(reason))
+        except ConformanceError as error:
+            cause = error.code if error.code in causes.USUAL_FIX else causes.BAD_DECLARATION
+            return errored(f"{error.message} {error.hint}", cause)
+        except MemoryError:
+            return errored("The check ran out of memory.", causes.OUT_OF_MEMORY)
+        except Exception as error:
+            return _harness_error(error)
+        return _unless_precision_is_blameless(outcome, policy)
 
 
-def _obstacle(session: TargetSession, check: str, policy: str) -> Outcome | None:
-    if (check, policy) != ("forward", FLOAT32):
-        reference = judge(session, "forward" if policy == FLOAT32 else check, FLOAT32)
-        if reference.status == ERROR or reference.is_unavailable:
-            return reference
-    for foundation in foundations(check):
-        below = judge(session, foundation, policy)
-        if below.status == ERROR or below.is_unavailable:
-            return below
-        if below.status == FAIL:
-            return skipped(rests_on(foundation, policy))
-    return None
+def _harness_error(error: BaseException) -> Outcome:
+    whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    message = f"The harness raised {error!r} at {Path(place.filename).name}:{place.lineno}."
+    return errored(message, causes.HARNESS_ERROR, evidence=whole.rstrip())
 
 
-def _apply(session: TargetSession, check: str, policy: str) -> Outcome:
-    if session.mode == EAGER:
-        return _rule(session, check, policy)
-    if check in MODELESS_CHECKS:
-        return judge(session.eager, check, policy)
-    outcome = _rule(session, check, policy)
-    if outcome.cause == causes.BROKEN_IN_FLOAT32 and outcome.crash is not None:
-        eagerly = judge(session.eager, check, FLOAT32)
-        if eagerly.status != ERROR:
-            reason = f"It does not run in {session.mode} mode in float32 either. {outcome.crash}"
-            return unavailable(reason)
-    return outcome
-
-
-def _rule(session: TargetSession, check: str, policy: str) -> Outcome:
-    try:
-        outcome = RULES[check](session, policy)
-    except Crash as crash:
-        outcome = crashed(crash)
-    except Unavailable as reason:
-        return unavailable(str(reason))
-    except ConformanceError as error:
-        cause = error.code if error.code in causes.USUAL_FIX else causes.BAD_DECLARATION
-        return errored(f"{error.message} {error.hint}", cause)
-    except MemoryError:
-        return errored("The check ran out of memory.", causes.OUT_OF_MEMORY)
-    except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        where = f"{Path(place.filename).name}:{place.lineno}"
-        return errored(f"The harness raised {error!r} at {where}.", causes.HARNESS_ERROR)
-    return _blame(outcome, policy)
-
-
-def _blame(outcome: Outcome, policy: str) -> Outcome:
+def _unless_precision_is_blameless(outcome: Outcome, policy: str) -> Outcome:
+    """A lack of memory, or a failure that float32 has too, is an `error` and not a `fail`."""
     if outcome.crash is not None and outcome.crash.raised.out_of_memory:
         return replace(outcome, status=ERROR, cause=causes.OUT_OF_MEMORY)
     setup = outcome.invocation.setup if outcome.invocation else None

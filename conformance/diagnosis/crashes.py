@@ -7,7 +7,7 @@ import traceback
 
 from conformance.backends.trace import Op
 from conformance.core.policies import FLOAT32
-from conformance.diagnosis.graph import Culprit, Graph
+from conformance.diagnosis.graph import Diagnosis, Graph
 from conformance.diagnosis.locations import SourceLocator
 from conformance.diagnosis.non_finite import explain_origin, origin_of
 from conformance.execution.invocations import Crash, in_float32
@@ -26,56 +26,56 @@ _SAYS_NON_FINITE = re.compile(r"\b(?:nan|inf|infinity|finite)\b", re.IGNORECASE)
 _WIDE = (FLOAT32, "float64")
 
 
-def explain_crash(crash: Crash, session: TargetSession, locator: SourceLocator) -> Culprit:
+def explain_crash(crash: Crash, session: TargetSession, locator: SourceLocator) -> Diagnosis:
     raised = crash.raised
     text = raised.text
-    culprit = Culprit(None, raised.frames, raised.sublayer)
+    diagnosis = Diagnosis(None, raised.frames, raised.sublayer)
     if raised.missing_kernel:
         evidence = "Neither the CPU nor an accelerator has a kernel for this op and dtype."
-        culprit = culprit._replace(cause=causes.MISSING_KERNEL, evidence=evidence)
+        diagnosis = diagnosis._replace(cause=causes.MISSING_KERNEL, evidence=evidence)
     elif isinstance(raised.error, SystemExit):
-        culprit = culprit._replace(cause=causes.PROCESS_CRASH)
+        diagnosis = diagnosis._replace(cause=causes.PROCESS_CRASH)
     elif _NAMES_16BIT.search(text):
         mismatch = _NAMES_WIDE.search(text) and not _SAYS_UNSUPPORTED.search(text)
         cause = causes.DTYPE_MISMATCH if mismatch else causes.UNSUPPORTED_DTYPE
-        culprit = culprit._replace(cause=cause)
+        diagnosis = diagnosis._replace(cause=cause)
     if not session.backend.observes_ops or crash.invocation.setup.fresh:
-        return culprit
+        return diagnosis
     graph = Graph(session, crash.invocation, locator)
     if graph.crash is None:
-        return culprit
+        return diagnosis
     last = graph.trace.gradient_of
     if last is not None and locator.frame(raised.frames) is None:
-        culprit = culprit._replace(frames=last.frames, sublayer=last.sublayer)
-    if culprit.cause == causes.DTYPE_MISMATCH:
-        return _odd_operand(graph, graph.crash, culprit, session, locator)
-    if culprit.cause is None and _SAYS_NON_FINITE.search(text):
-        return _behind_an_assertion(graph, culprit, session, crash, locator)
-    return culprit
+        diagnosis = diagnosis._replace(frames=last.frames, sublayer=last.sublayer)
+    if diagnosis.cause == causes.DTYPE_MISMATCH:
+        return _odd_operand(graph, graph.crash, diagnosis, session, locator)
+    if diagnosis.cause is None and _SAYS_NON_FINITE.search(text):
+        return _behind_an_assertion(graph, diagnosis, session, crash, locator)
+    return diagnosis
 
 
 def _behind_an_assertion(
-    graph: Graph, culprit: Culprit, session: TargetSession, crash: Crash, locator: SourceLocator
-) -> Culprit:
-    twins = graph.twins(Graph(session, in_float32(crash.invocation.call), locator))
+    graph: Graph, diagnosis: Diagnosis, session: TargetSession, crash: Crash, locator: SourceLocator
+) -> Diagnosis:
+    counterparts = graph.counterparts(Graph(session, in_float32(crash.invocation.call), locator))
     latest = [t.id for op in graph.trace.ops for t in op.outputs if t.non_finite][-1:]
-    origin = origin_of(graph, twins, latest)
+    origin = origin_of(graph, counterparts, latest)
     if origin is None:
-        return culprit
-    found = explain_origin(graph, twins, origin, locator)
+        return diagnosis
+    found = explain_origin(graph, counterparts, origin, locator)
     evidence = f"At {locator.short(found.frames)}: {found.evidence}"
-    return culprit._replace(cause=found.cause, evidence=evidence)
+    return diagnosis._replace(cause=found.cause, evidence=evidence)
 
 
 def _odd_operand(
-    graph: Graph, crash: Crash, culprit: Culprit, session: TargetSession, locator: SourceLocator
-) -> Culprit:
+    graph: Graph, crash: Crash, diagnosis: Diagnosis, session: TargetSession, locator: SourceLocator
+) -> Diagnosis:
     """The operands are among the local variables of the frames between the line and the op."""
     stack = [frame for frame, _ in traceback.walk_tb(crash.raised.error.__traceback__)]
     line = locator.frame(crash.raised.frames)
     depth = len(crash.raised.frames) - 1 - crash.raised.frames[::-1].index(line) if line else 0
     if depth >= len(stack):
-        return culprit  # the line ran while a graph was traced, and its tensors have no history
+        return diagnosis  # the line ran while a graph was traced, and its tensors have no history
     frames = (stack[depth + 1 :] if line else []) or stack[-1:]
     operands = [found for frame in frames for found in session.backend.tensors_in(frame.f_locals)]
     narrow = {tensor: dtype for tensor, dtype in operands if dtype in SIXTEEN_BIT}
@@ -85,14 +85,14 @@ def _odd_operand(
         producer = graph.producers.get(tensor)
         if line is None and producer is not None and graph.is_handwritten_gradient(producer):
             evidence = f"This line computes a {dtype} gradient for a 16-bit tensor."
-            return culprit._replace(frames=producer.frames, evidence=evidence)
+            return diagnosis._replace(frames=producer.frames, evidence=evidence)
         leak = _leak_into_float32(graph, crash, list(narrow))
         origin = _provenance(graph, tensor, crash, locator, session.backend.casts_every_argument)
-        return culprit._replace(evidence=leak or f"The {dtype} operand {origin}.")
+        return diagnosis._replace(evidence=leak or f"The {dtype} operand {origin}.")
     if narrow and graph.trace.gradient_of is None:
         evidence = f"A {min(narrow.values())} tensor reaches code that asks for float32."
-        return culprit._replace(evidence=evidence)
-    return culprit
+        return diagnosis._replace(evidence=evidence)
+    return diagnosis
 
 
 def _leak_into_float32(graph: Graph, crash: Crash, narrow: list[int]) -> str | None:

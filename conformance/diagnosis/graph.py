@@ -1,4 +1,4 @@
-"""A trace as a dataflow graph, matched op by op with its float32 twin."""
+"""A trace as a dataflow graph, matched op by op with its float32 counterpart."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from conformance.execution.invocations import Crash, Invocation
 from conformance.execution.session import TargetSession
 
 
-class Culprit(NamedTuple):
+class Diagnosis(NamedTuple):
     cause: str | None
     frames: tuple[Frame, ...]
     sublayer: str = ""
@@ -53,11 +53,11 @@ class Graph:
             self._places[id(op.frames)] = self._locator.frame(op.frames)
         return self._places[id(op.frames)]
 
-    def blame(self, op: Op, cause: str | None, evidence: str) -> Culprit:
+    def blame(self, op: Op, cause: str | None, evidence: str) -> Diagnosis:
         site = self.site(op)
         where = "In the backward pass, " if op.forward is not None else ""
         text = where + evidence if where else evidence[0].upper() + evidence[1:]
-        return Culprit(cause, site.frames, (op.forward or op).sublayer, text)
+        return Diagnosis(cause, site.frames, (op.forward or op).sublayer, text)
 
     def operands(self, op: Op) -> list[Snapshot]:
         return [self.tensors[tensor] for tensor in op.inputs if tensor in self.tensors]
@@ -88,18 +88,18 @@ class Graph:
                 keyed[kind, counts[kind]] = op
         return keyed
 
-    def twins(self, other: Graph) -> dict[int, Snapshot]:
+    def counterparts(self, other: Graph) -> dict[int, Snapshot]:
         """For each tensor here that has one, the same tensor in the other run."""
         theirs = other.keyed
-        twins = {
-            ours.id: twin
+        counterparts = {
+            ours.id: counterpart
             for key, op in self.keyed.items()
             if key in theirs
-            for ours, twin in zip(op.outputs, theirs[key].outputs)
+            for ours, counterpart in zip(op.outputs, theirs[key].outputs)
         }
         for op in self.trace.ops:
-            if op.name == "Cast" and op.outputs and op.inputs[0] in twins:
+            if op.name == "Cast" and op.outputs and op.inputs[0] in counterparts:
                 is_float = "float" in op.outputs[0].dtype
-                if is_float or twins[op.inputs[0]].sample.dtype.kind != "f":
-                    twins[op.outputs[0].id] = twins[op.inputs[0]]
-        return twins
+                if is_float or counterparts[op.inputs[0]].sample.dtype.kind != "f":
+                    counterparts[op.outputs[0].id] = counterparts[op.inputs[0]]
+        return counterparts

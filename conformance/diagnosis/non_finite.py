@@ -7,43 +7,45 @@ from typing import Iterable, Mapping
 import numpy as np
 
 from conformance.backends.trace import Op, Snapshot
-from conformance.diagnosis.graph import Culprit, Graph
+from conformance.diagnosis.graph import Diagnosis, Graph
 from conformance.diagnosis.locations import SourceLocator
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
 from conformance.results import causes
 
-Twins = Mapping[int, Snapshot]
+Counterparts = Mapping[int, Snapshot]
 
 _NEAR_OPS = 12
 _EPSILON = 1e-3
 
 
-def is_unexpected(tensor: Snapshot, twins: Twins) -> bool:
+def is_unexpected(tensor: Snapshot, counterparts: Counterparts) -> bool:
     """A -inf mask that float32 has too is deliberate."""
-    twin = twins.get(tensor.id)
-    return tensor.non_finite > (twin.non_finite if twin else 0)
+    counterpart = counterparts.get(tensor.id)
+    return tensor.non_finite > (counterpart.non_finite if counterpart else 0)
 
 
-def origin_of(graph: Graph, twins: Twins, tensors: Iterable[int]) -> Op | None:
+def origin_of(graph: Graph, counterparts: Counterparts, tensors: Iterable[int]) -> Op | None:
     """Follow only the inf and NaN that reach these tensors: others may have been harmless."""
-    ops = graph.upstream(tensors, lambda tensor: is_unexpected(tensor, twins))
+    ops = graph.upstream(tensors, lambda tensor: is_unexpected(tensor, counterparts))
     return min(ops, key=graph.order.__getitem__, default=None)
 
 
-def explain_origin(graph: Graph, twins: Twins, op: Op, locator: SourceLocator) -> Culprit:
-    result = next(tensor for tensor in op.outputs if is_unexpected(tensor, twins))
-    twin = twins.get(result.id)
+def explain_origin(
+    graph: Graph, counterparts: Counterparts, op: Op, locator: SourceLocator
+) -> Diagnosis:
+    result = next(tensor for tensor in op.outputs if is_unexpected(tensor, counterparts))
+    counterpart = counterparts.get(result.id)
     operands = graph.operands(op)
     made = "NaN" if np.isnan(result.sample).any() else "inf"
     lost = lost_epsilon(graph, op)
     # At a pole, float32's value is huge too, but the fault is the guard that became 0.
-    is_pole = lost is not None and any(_lost_to_zero(operand, twins) for operand in operands)
+    is_pole = lost is not None and any(_lost_to_zero(operand, counterparts) for operand in operands)
     if result.dtype in SIXTEEN_BIT and not is_pole:
         largest = format_of(result.dtype).largest
         limit = f"in {result.dtype} (largest value {largest:g})"
-        value = _given(op) if op.given is not None else twin.largest if twin else 0.0
+        value = _given(op) if op.given is not None else counterpart.largest if counterpart else 0.0
         value = operands[0].largest if op.name == "Cast" and operands else value
-        # The backward pass carries the loss scale, which the float32 twin does not.
+        # The backward pass carries the loss scale, which the float32 counterpart does not.
         if abs(value) > largest * 0.99:
             became = f"{value:.3g} became {np.sign(value) * np.inf} {limit}."
             is_cast_mask = op.name == "Cast" and _is_huge_by_a_constant(graph, op, largest)
@@ -56,12 +58,12 @@ def explain_origin(graph: Graph, twins: Twins, op: Op, locator: SourceLocator) -
     if lost is not None:
         evidence = f"{op.name} makes {made}, because {describe_epsilon(lost, locator)}."
         return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
-    if any(_lost_to_zero(operand, twins) for operand in operands):
+    if any(_lost_to_zero(operand, counterparts) for operand in operands):
         evidence = f"{op.name} makes {made} from a value that was rounded to 0, unlike float32's."
         return graph.blame(op, causes.VALUE_UNDERFLOW, evidence)
     if made == "inf" and result.dtype in SIXTEEN_BIT and not any(map(_has_zero, operands)):
         return graph.blame(op, causes.VALUE_OVERFLOW, f"{op.name} overflows {limit}.")
-    if any(_changed_sign(operand, twins) for operand in operands):
+    if any(_changed_sign(operand, counterparts) for operand in operands):
         evidence = f"{op.name} makes {made} from a value whose sign was lost to rounding."
         return graph.blame(op, causes.LOST_PRECISION, evidence)
     return graph.blame(op, None, f"{op.name} is the first op to make {made}.")
@@ -115,11 +117,13 @@ def _has_zero(tensor: Snapshot) -> bool:
     return bool(np.any(tensor.sample == 0))
 
 
-def _lost_to_zero(tensor: Snapshot, twins: Twins) -> bool:
-    twin = twins.get(tensor.id)
-    return twin is not None and bool(np.any((tensor.sample == 0) & (twin.sample != 0)))
+def _lost_to_zero(tensor: Snapshot, counterparts: Counterparts) -> bool:
+    counterpart = counterparts.get(tensor.id)
+    return counterpart is not None and bool(
+        np.any((tensor.sample == 0) & (counterpart.sample != 0))
+    )
 
 
-def _changed_sign(tensor: Snapshot, twins: Twins) -> bool:
-    twin = twins.get(tensor.id)
-    return twin is not None and bool(np.any((tensor.sample < 0) & (twin.sample > 0)))
+def _changed_sign(tensor: Snapshot, counterparts: Counterparts) -> bool:
+    counterpart = counterparts.get(tensor.id)
+    return counterpart is not None and bool(np.any((tensor.sample < 0) & (counterpart.sample > 0)))

@@ -10,7 +10,7 @@ import numpy as np
 from conformance.backends.protocol import VARIABLE
 from conformance.backends.trace import Op, Snapshot
 from conformance.diagnosis import non_finite
-from conformance.diagnosis.graph import Culprit, Graph
+from conformance.diagnosis.graph import Diagnosis, Graph
 from conformance.diagnosis.locations import SourceLocator
 from conformance.execution.invocations import Invocation, in_float32, perturbed
 from conformance.execution.session import TargetSession
@@ -26,56 +26,62 @@ _ABSORPTION = 8.0
 
 def explain_numbers(
     invocation: Invocation, name: str, session: TargetSession, locator: SourceLocator
-) -> Culprit | None:
+) -> Diagnosis | None:
     graph = Graph(session, invocation, locator)
     if name not in graph.trace.results:
         return _explain_lost_gradient(graph, Graph(session, in_float32(invocation.call), locator))
-    # The twin takes the same loss scale, so that the backward passes can be compared.
+    # The counterpart takes the same loss scale, so that the backward passes can be compared.
     scale = invocation.call.loss_scale or 1.0
     reference = Graph(session, in_float32(invocation.call, scale), locator)
-    twins = graph.twins(reference)
+    counterparts = graph.counterparts(reference)
     result = graph.trace.results[name]
-    origin = non_finite.origin_of(graph, twins, [result])
+    origin = non_finite.origin_of(graph, counterparts, [result])
     if origin is not None:
-        return non_finite.explain_origin(graph, twins, origin, locator)
+        return non_finite.explain_origin(graph, counterparts, origin, locator)
     policy = invocation.setup.policy
-    shaken = in_float32(perturbed(invocation.call, policy, session.seed("diagnosis")).call, scale)
-    errors = _Errors(graph, twins, graph.twins(Graph(session, shaken, locator)), policy)
+    nudged = in_float32(perturbed(invocation.call, policy, session.seed("diagnosis")).call, scale)
+    errors = _Errors(
+        graph, counterparts, graph.counterparts(Graph(session, nudged, locator)), policy
+    )
     trail = errors.trail(result)
     return _explain_error(graph, errors, trail, locator) if trail else None
 
 
 class _Errors:
     def __init__(
-        self, graph: Graph, twins: non_finite.Twins, shaken: non_finite.Twins, policy: str
+        self,
+        graph: Graph,
+        counterparts: non_finite.Counterparts,
+        nudged: non_finite.Counterparts,
+        policy: str,
     ) -> None:
-        self.graph, self.twins, self._shaken = graph, twins, shaken
+        self.graph, self.counterparts, self._nudged = graph, counterparts, nudged
         self.precision = format_of(policy)
         self._measured: dict[int, tuple[float, float] | None] = {}
 
     def measure(self, tensor: Snapshot) -> tuple[float, float] | None:
-        """The error and the budget of the tensor's finite entries, if it has a twin."""
+        """The error and the budget of the tensor's finite entries, if it has a counterpart."""
         if tensor.id not in self._measured:
             self._measured[tensor.id] = self._measure(tensor)
         return self._measured[tensor.id]
 
     def _measure(self, tensor: Snapshot) -> tuple[float, float] | None:
-        twin = self.twins.get(tensor.id)
-        if twin is None or not tensor.sample.size:
+        counterpart = self.counterparts.get(tensor.id)
+        if counterpart is None or not tensor.sample.size:
             return None
-        values, wanted = tensor.sample, twin.sample
-        shaken = self._shaken.get(tensor.id, twin).sample
+        values, wanted = tensor.sample, counterpart.sample
+        nudged = self._nudged.get(tensor.id, counterpart).sample
         if values.dtype.kind == "f":
             finite = np.isfinite(values)
-            values, wanted, shaken = (
+            values, wanted, nudged = (
                 values[finite],
                 wanted[finite].astype("float32"),
-                shaken[finite],
+                nudged[finite],
             )
         found = [(0.0, 1.0)]
         for part in output_parts({"": wanted}, format_of("float32")):
             floor = self.precision.unit_roundoff if part.kind == "continuous" else 1e-9
-            budget = MULTIPLE * max(part.distance({"": shaken}), floor)
+            budget = MULTIPLE * max(part.distance({"": nudged}), floor)
             found.append((part.distance({"": values}), budget))
         return max(found, key=lambda pair: pair[0] / pair[1])
 
@@ -98,21 +104,23 @@ class _Errors:
 
 def _explain_error(
     graph: Graph, errors: _Errors, trail: list[Op], locator: SourceLocator
-) -> Culprit:
+) -> Diagnosis:
     op = trail[0]
-    origin = non_finite.origin_of(graph, errors.twins, op.inputs)
+    origin = non_finite.origin_of(graph, errors.counterparts, op.inputs)
     if origin is not None:
-        culprit = non_finite.explain_origin(graph, errors.twins, origin, locator)
-        return culprit._replace(evidence=f"{culprit.evidence} {op.name} then hides it.")
+        diagnosis = non_finite.explain_origin(graph, errors.counterparts, origin, locator)
+        return diagnosis._replace(evidence=f"{diagnosis.evidence} {op.name} then hides it.")
     result = max(op.outputs, key=lambda tensor: errors.excess(tensor) or 0)
     error, budget = errors.measure(result) or (0.0, 0.0)
     leaves = f"the error leaves its budget at {op.name} ({error:.2%} against {budget:.2%})"
-    twin = errors.twins.get(result.id)
+    counterpart = errors.counterparts.get(result.id)
     if op.name == "Const" and not result.sample.any():
         evidence = f"{non_finite.describe_epsilon(op, locator)}."
         return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
-    if twin is not None and result.dtype == "float16" and _is_tiny(twin, errors):
-        evidence = f"{op.name} gives values near {rms(twin.sample):.1g}, too small for float16."
+    if counterpart is not None and result.dtype == "float16" and _is_tiny(counterpart, errors):
+        evidence = (
+            f"{op.name} gives values near {rms(counterpart.sample):.1g}, too small for float16."
+        )
         return graph.blame(op, causes.VALUE_UNDERFLOW, evidence)
     # In a loop the op goes wrong again and again, and the last time has the whole story behind it.
     last = [later for later in trail if graph.line(later) == graph.line(op)][-1]
@@ -129,12 +137,14 @@ def _explain_error(
         return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
     # If float32 takes the same steps to get here, only rounding can be at work.
     steps = [step for step in history[:_SAME_STEPS] if step.name not in ("Cast", "Const")]
-    is_rounding = twin is not None and all(step.outputs[0].id in errors.twins for step in steps)
+    is_rounding = counterpart is not None and all(
+        step.outputs[0].id in errors.counterparts for step in steps
+    )
     return graph.blame(op, causes.LOST_PRECISION if is_rounding else None, f"{leaves}.")
 
 
-def _is_tiny(twin: Snapshot, errors: _Errors) -> bool:
-    return 0 < rms(finite_entries(twin.sample)) < errors.precision.smallest_normal
+def _is_tiny(counterpart: Snapshot, errors: _Errors) -> bool:
+    return 0 < rms(finite_entries(counterpart.sample)) < errors.precision.smallest_normal
 
 
 def _inexact_integers(graph: Graph, ops: list[Op]) -> tuple[Op, str] | None:
@@ -171,7 +181,7 @@ def _running_total(graph: Graph, ops: list[Op]) -> tuple[Op, str] | None:
     )
 
 
-def _explain_lost_gradient(graph: Graph, reference: Graph) -> Culprit | None:
+def _explain_lost_gradient(graph: Graph, reference: Graph) -> Diagnosis | None:
     """A gradient stops at an op, or at a value that left the framework, only in 16 bits."""
     theirs = reference.keyed
     for key, op in graph.keyed.items():
@@ -185,7 +195,7 @@ def _explain_lost_gradient(graph: Graph, reference: Graph) -> Culprit | None:
 
 def explain_rounded_write(
     invocation: Invocation, name: str, session: TargetSession, locator: SourceLocator
-) -> Culprit | None:
+) -> Diagnosis | None:
     variables = session.instance(invocation.setup).state().variables
     named = [v for v in variables if VARIABLE + v.name == name]
     if any(v.dtype in SIXTEEN_BIT for v in named):

@@ -1,1 +1,1 @@
-"""Turn a target, a policy and a check into a cell. Imports no framework."""
+"""One target's builds, its float32 reference and its runs. Nothing here gives a verdict."""

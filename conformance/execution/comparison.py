@@ -1,7 +1,8 @@
-"""Compare a policy's results with float32's, measuring only as much budget as it takes."""
+"""Compare a policy's results with float32's. `Comparison._deviations` is the rule."""
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from typing import Callable, Iterable, Mapping
@@ -11,7 +12,7 @@ from conformance.core.policies import FLOAT32, POLICY
 from conformance.execution.invocations import Crash, Invocation, Setup, in_float32, perturbed
 from conformance.execution.session import TargetSession
 from conformance.numerics.batches import AS_DECLARED, Variation
-from conformance.numerics.budget import MULTIPLE, Budget, gradient_parts
+from conformance.numerics.budget import MOST_DRAWS, MULTIPLE, Tally, gradient_parts
 from conformance.numerics.distance import (
     Part,
     finite_entries,
@@ -21,20 +22,21 @@ from conformance.numerics.distance import (
 )
 from conformance.numerics.formats import format_of
 
-INITIAL_LOSS_SCALE = 2.0**15
+_INITIAL_LOSS_SCALE = 2.0**15
 _LARGEST_LOSS_SCALE = 2.0**24
-# A flipped tie is luck. A fault exceeds the budget on three draws out of four.
-_DRAWS, _NEEDED = 4, 3
-_FIRST_DRAW_RUNS: tuple[float, ...] = (1.0, 1.0, 1.0, MULTIPLE, MULTIPLE)
+# By how many roundoffs each run that measures the budget is perturbed.
+_FIRST_DRAW_RUNS = (1.0, 1.0, 1.0, MULTIPLE, MULTIPLE)
 _LATER_DRAW_RUNS = (1.0, MULTIPLE)
 # Loss scales that are no powers of two change how the backward pass rounds, and nothing else.
 _ROUNDING_SCALES = (1.1, 1.4, 1.7)
-# A result that a few of float32's own roundoffs move by this much is noise, not a reference.
-_UNRESOLVED = 0.1
+# A result that a few of float32's own roundoffs move by this share is noise, not a reference.
+_NOISE_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Deviation:
+    """How far one part of a tensor is from float32's, and how far it may be."""
+
     name: str
     tensor: str
     kind: str
@@ -51,13 +53,12 @@ class Deviation:
 
 @dataclass(frozen=True, eq=False)
 class _Draw:
+    """One set of inputs, with the error that the policy made on it in each part."""
+
     index: int
     invocation: Invocation
     parts: Mapping[str, Part]
     errors: Mapping[str, float]
-
-    def without(self, names: set[str]) -> _Draw:
-        return replace(self, errors={n: e for n, e in self.errors.items() if n not in names})
 
 
 class Comparison:
@@ -74,23 +75,97 @@ class Comparison:
         draw: int = 0,
         usual_gradients: Mapping[str, float] | None = None,
     ) -> None:
-        self._usual_gradients = usual_gradients
         self._session, self._setup, self._policy = session, setup, setup.policy
-        self._training, self._variation, self._first_draw = training, variation, draw * _DRAWS
-        self.invocation, self.reference, self.result = self._pair(0, gradients)
+        self._training, self._variation, self._first_draw = training, variation, draw * MOST_DRAWS
+        self._usual_gradients = usual_gradients
+        self.invocation, self.reference, self.result = self._run_both(0, gradients)
 
     def deviations(self) -> list[Deviation]:
-        """Ask once: it lets go of the weight gradients in `result`."""
-        outputs = self._judge(gradients=False)
-        if any(deviation.confirmed for deviation in outputs) or not self.invocation.call.loss_scale:
+        """Call it only once, because it frees the weight gradients in `result`."""
+        outputs = self._deviations(gradients=False)
+        if any(found.confirmed for found in outputs) or not self.invocation.call.loss_scale:
             return outputs
-        return outputs + self._judge(gradients=True)
+        return outputs + self._deviations(gradients=True)
 
-    def _pair(self, draw: int, gradients: bool) -> tuple[Invocation, Run, Run]:
-        session = self._session
-        call = session.rounded_call(
-            self._policy, self._training, self._variation, self._first_draw + draw
-        )
+    def _deviations(self, gradients: bool) -> list[Deviation]:
+        """An error is confirmed if it is infinite, or beyond its budget on three draws of four.
+
+        The budget starts at its floor, and each step below can only clear a suspect. So a step
+        runs only while there is one, and a sound layer usually needs none.
+        """
+        first = self._draw(0, gradients)
+        tally = Tally(first.parts, first.errors, format_of(self._policy))
+        if gradients:  # their errors are known, and the runs to come need the memory
+            self.result = replace(self.result, weight_gradients={})
+        if tally.is_open():
+            if gradients:
+                self._allow_for_cancellation(first, tally)
+            self._measure_budget(first, tally)
+            self._drop_true_zeros(first, tally)
+        while tally.is_open():
+            self._draw_again(tally, gradients)
+        confirmed = tally.confirmed()
+        return [_deviation(first, name, tally, name in confirmed) for name in tally.names]
+
+    def _allow_for_cancellation(self, draw: _Draw, tally: Tally) -> None:
+        """Terms that cancel in the backward pass leave rounding noise in float32 too."""
+        for scale in _ROUNDING_SCALES:
+            if tally.suspects():
+                rescaled = functools.partial(in_float32, draw.invocation.call, scale)
+                changes = self._changes(draw, f"scale {scale}", rescaled)
+                for part, noise in changes:
+                    tally.budget.record_cancellation(part, noise)
+                tally.drop(_mere_noise(changes))
+
+    def _measure_budget(self, draw: _Draw, tally: Tally) -> None:
+        """See how far float32 moves when its inputs and weights are off by a few roundoffs."""
+        is_first = draw.index == 0
+        had_suspects = bool(tally.suspects())
+        for index, multiple in enumerate(_FIRST_DRAW_RUNS if is_first else _LATER_DRAW_RUNS):
+            # One run is too rough a measure to excuse an error, so the first three go together.
+            if tally.suspects() or (had_suspects and is_first and multiple == 1):
+                purpose = f"perturbation {draw.index + 1}/{index}"
+                seed, call = self._session.seed(purpose), draw.invocation.call
+                moved = functools.partial(perturbed, call, self._policy, seed, multiple)
+                for part, change in self._changes(draw, purpose, moved):
+                    tally.budget.record(part, change, amplified=multiple > 1)
+
+    def _drop_true_zeros(self, draw: _Draw, tally: Tally) -> None:
+        """A part such as the mean of a normalized tensor is only noise, even in float32."""
+        suspects = (draw.parts[name] for name in tally.suspects())
+        if not any(part.exceeds_share(tally.budget.of(part), 1.0) for part in suspects):
+            return
+        call = draw.invocation.call
+
+        def barely_moved() -> Invocation:
+            moved = perturbed(call, FLOAT32, self._session.seed("resolution"), MULTIPLE)
+            return replace(moved, call=replace(moved.call, noise=call.noise))
+
+        tally.drop(_mere_noise(self._changes(draw, "resolution", barely_moved)))
+
+    def _draw_again(self, tally: Tally, gradients: bool) -> None:
+        draw = self._draw(tally.draws, gradients)
+        tally.add(draw.errors)
+        self._measure_budget(draw, tally)
+
+    def _draw(self, index: int, gradients: bool) -> _Draw:
+        first = (self.invocation, self.reference, self.result)
+        invocation, reference, result = self._run_both(index, gradients) if index else first
+        precision = format_of(self._policy)
+        if gradients:
+            weights, inputs = reference.weight_gradients, reference.input_gradients
+            parts = gradient_parts(weights, inputs, precision, self._usual_gradients)
+        else:
+            parts = output_parts(reference.outputs, precision, result.outputs)
+            invocation = replace(invocation, call=replace(invocation.call, loss_scale=None))
+        values = result.gradients if gradients else result.outputs
+        errors = {part.name: part.distance(values) for part in parts}
+        return _Draw(index, invocation, {part.name: part for part in parts}, errors)
+
+    def _run_both(self, draw: int, gradients: bool) -> tuple[Invocation, Run, Run]:
+        """The policy's invocation, float32's run and the policy's run, on the same values."""
+        session, index = self._session, self._first_draw + draw
+        call = session.rounded_call(self._policy, self._training, self._variation, index)
         call = replace(call, loss_scale=1.0 if gradients else None)
         reference = self._in_float32(draw, gradients, "reference", lambda: in_float32(call))
         if not gradients or not POLICY[self._policy].needs_loss_scaling:
@@ -105,107 +180,10 @@ class Comparison:
             scale = max(scale / 8, 1.0)
             del result  # each set of gradients is as large as the model
 
-    def _in_float32(
-        self, draw: int, gradients: bool, purpose: str, invocation: Callable[[], Invocation]
-    ) -> Run:
-        call = (self._policy, self._training, self._variation, self._first_draw + draw, gradients)
-        return self._session.reference((*call, purpose), invocation)
-
-    def _draw(self, index: int, gradients: bool) -> _Draw:
-        first = (self.invocation, self.reference, self.result)
-        invocation, reference, result = self._pair(index, gradients) if index else first
-        precision = format_of(self._policy)
-        if gradients:
-            parts = gradient_parts(
-                reference.weight_gradients,
-                reference.input_gradients,
-                precision,
-                self._usual_gradients,
-            )
-        else:
-            parts = output_parts(reference.outputs, precision, result.outputs)
-            invocation = Invocation(invocation.setup, replace(invocation.call, loss_scale=None))
-        values = result.gradients if gradients else result.outputs
-        errors = {part.name: part.distance(values) for part in parts}
-        return _Draw(index, invocation, {part.name: part for part in parts}, errors)
-
-    def _judge(self, gradients: bool) -> list[Deviation]:
-        budget = Budget(format_of(self._policy))
-        first = self._draw(0, gradients)
-        draws = [first]
-        if gradients:  # their errors are known, and the runs to come need the room
-            self.result = replace(self.result, weight_gradients={})
-
-        def exceeds(name: str) -> int:
-            allowed = budget.of(first.parts[name])
-            return sum(draw.errors.get(name, 0.0) > allowed for draw in draws)
-
-        def suspects() -> list[str]:
-            draws_left = _DRAWS - len(draws)
-            return [
-                name
-                for name, error in first.errors.items()
-                if error > budget.of(first.parts[name]) and exceeds(name) + draws_left >= _NEEDED
-            ]
-
-        confirmed = [name for name, error in first.errors.items() if math.isinf(error)]
-        for scale in _ROUNDING_SCALES if gradients and not confirmed else ():
-            if suspects():  # a further run could only widen the budget
-                first = first.without(self._measure_cancellation(first, scale, budget))
-        runs = _FIRST_DRAW_RUNS
-        while not confirmed:
-            measuring = bool(suspects())
-            for index, multiple in enumerate(runs):
-                # One perturbed run is too rough a measure to excuse an error.
-                if suspects() or (measuring and len(draws) == 1 and multiple == 1):
-                    self._measure(draws[-1], f"{len(draws)}/{index}", multiple, budget)
-            doubtful = (first.parts[name] for name in suspects())
-            if len(draws) == 1 and any(p.exceeds_share(budget.of(p), 1.0) for p in doubtful):
-                first = first.without(self._unresolved(first))
-            confirmed = [name for name in suspects() if exceeds(name) >= _NEEDED]
-            if confirmed or not suspects():
-                break
-            draws[-1] = replace(draws[-1], parts={})  # only its errors count from here on
-            draws.append(self._draw(len(draws), gradients))
-            runs = _LATER_DRAW_RUNS
-        return [
-            _deviation(first, name, budget, gradients, name in confirmed) for name in first.errors
-        ]
-
-    def _measure(self, draw: _Draw, label: str, multiple: float, budget: Budget) -> None:
-        purpose = f"perturbation {label}"
-
-        def invocation() -> Invocation:
-            return perturbed(
-                draw.invocation.call, self._policy, self._session.seed(purpose), multiple
-            )
-
-        for part, change in self._changes(draw, purpose, invocation):
-            budget.record(part, change, amplified=multiple > 1)
-
-    def _measure_cancellation(self, draw: _Draw, scale: float, budget: Budget) -> set[str]:
-        """Returns the gradients that are nothing but rounding noise in float32."""
-        changes = self._changes(
-            draw, f"scale {scale}", lambda: in_float32(draw.invocation.call, scale)
-        )
-        for part, noise in changes:
-            budget.record_cancellation(part, noise)
-        return _beyond_resolution(changes)
-
-    def _unresolved(self, draw: _Draw) -> set[str]:
-        """Parts whose true value is zero, such as the mean of a normalized tensor."""
-
-        def invocation() -> Invocation:
-            shaken = perturbed(
-                draw.invocation.call, FLOAT32, self._session.seed("resolution"), MULTIPLE
-            )
-            return replace(shaken, call=replace(shaken.call, noise=draw.invocation.call.noise))
-
-        return _beyond_resolution(self._changes(draw, "resolution", invocation))
-
     def _changes(
         self, draw: _Draw, purpose: str, invocation: Callable[[], Invocation]
     ) -> list[tuple[Part, float]]:
+        """How far another float32 run is from the draw's reference, part by part."""
         gradients = bool(draw.invocation.call.loss_scale)
         try:
             run = self._in_float32(draw.index, gradients, purpose, invocation)
@@ -214,18 +192,22 @@ class Comparison:
         values = run.gradients if gradients else run.outputs
         return [(part, part.distance(values)) for part in draw.parts.values()]
 
+    def _in_float32(
+        self, draw: int, gradients: bool, purpose: str, invocation: Callable[[], Invocation]
+    ) -> Run:
+        call = (self._policy, self._training, self._variation, self._first_draw + draw, gradients)
+        return self._session.reference_run((*call, purpose), invocation)
 
-def _beyond_resolution(changes: Iterable[tuple[Part, float]]) -> set[str]:
-    return {part.name for part, change in changes if part.exceeds_share(change, _UNRESOLVED)}
+
+def _mere_noise(changes: Iterable[tuple[Part, float]]) -> set[str]:
+    return {part.name for part, change in changes if part.exceeds_share(change, _NOISE_SHARE)}
 
 
-def _deviation(
-    draw: _Draw, name: str, budget: Budget, is_gradient: bool, confirmed: bool
-) -> Deviation:
-    part = draw.parts[name]
+def _deviation(draw: _Draw, name: str, tally: Tally, confirmed: bool) -> Deviation:
+    part, is_gradient = draw.parts[name], bool(draw.invocation.call.loss_scale)
     # A message should give an error against the tensor's own size, not against its floor.
     factor = part.scale / part.own_scale if confirmed and part.own_scale else 1.0
-    error, allowed = factor * draw.errors[name], factor * budget.of(part)
+    error, allowed = factor * draw.errors[name], factor * tally.budget.of(part)
     return Deviation(
         name, part.tensor, part.kind, error, allowed, is_gradient, draw.invocation, confirmed
     )
@@ -237,5 +219,5 @@ def _largest_useful_scale(reference: Run) -> float:
     largest = max(map(largest_magnitude, finite), default=0.0)
     fitting = 2.0 ** math.floor(math.log2(2.0**14 / largest)) if largest else math.inf
     # The scale grows, in time, while gradients leave room.
-    ceiling = min(max(INITIAL_LOSS_SCALE, fitting / 2**8), _LARGEST_LOSS_SCALE)
+    ceiling = min(max(_INITIAL_LOSS_SCALE, fitting / 2**8), _LARGEST_LOSS_SCALE)
     return min(max(fitting, 1.0), ceiling)

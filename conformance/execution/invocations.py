@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Iterator
 
 import numpy as np
 
@@ -45,6 +46,15 @@ class Crash(Exception):
         text = one_line(" ".join(self.raised.text.strip().splitlines()[:3]))
         what = f"It raises {type(self.raised.error).__name__} {self.raised.stage.value}"
         return f"{what}: {text}" if text else f"{what}."
+
+
+@contextmanager
+def attempting(invocation: Invocation) -> Iterator[None]:
+    """What the target raises in here becomes a `Crash` of this invocation."""
+    try:
+        yield
+    except TargetRaised as raised:
+        raise Crash(invocation, raised) from raised.error
 
 
 def in_float32(call: Call, loss_scale: float = 1.0) -> Invocation:

@@ -14,9 +14,9 @@ from conformance.models.anatomy import sublayers
 from conformance.models.configs import NARROW
 from conformance.results.cells import ERROR, SKIP, Cell
 from conformance.results.summary import NO_VERDICT, NOT_SAFE, SAFE, SAFE_WITH_FLOAT32, Answer
-from conformance.workarounds.sublayers import Search
+from conformance.workarounds.sublayers import SublayerSearch
 
-_PATIENCE = 12
+_MOST_ATTEMPTS = 12
 
 
 class Answerer:
@@ -55,7 +55,7 @@ class Answerer:
         suspects = [path for path in strained if path in free]
         if suspects and self._works([*faulty, *suspects]):
             free = [path for path in free if any(is_within(path, other) for other in suspects)]
-        search = Search(free, lambda more: self._works([*faulty, *more]), _PATIENCE)
+        search = SublayerSearch(free, lambda more: self._works([*faulty, *more]), _MOST_ATTEMPTS)
         more = search.run(seen_in or self._arrivals.last_called)
         return None if more is None else self._ordered([*faulty, *more])
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from typing import Mapping
+from typing import Collection, Mapping
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from conformance.numerics.distance import Part, finite_entries, rms
 from conformance.numerics.formats import Format, format_of
 
 MULTIPLE = 8.0
+# A tie that flips on one draw is luck. A fault exceeds the budget on three draws out of four.
+MOST_DRAWS, _NEEDED_DRAWS = 4, 3
 # float32's noise also grows with a long sum, which 16 bits must not be excused for. So it raises
 # the budget of a gradient that is not small by this factor at most.
 _MOST_CANCELLATION = 4.0
@@ -52,6 +54,45 @@ class Budget:
         typical = sum(changes) / len(changes) if changes else 0.0
         floor = self._unit_roundoff if part.kind == "continuous" else 0.0
         return max(MULTIPLE * max(typical, floor), self._amplified[part.name])
+
+
+class Tally:
+    """The errors of each part on the draws so far, held against a budget that may still grow."""
+
+    def __init__(
+        self, parts: Mapping[str, Part], errors: Mapping[str, float], precision: Format
+    ) -> None:
+        self.budget, self.names = Budget(precision), list(errors)
+        self._parts, self._errors = parts, [errors]
+
+    @property
+    def draws(self) -> int:
+        return len(self._errors)
+
+    def add(self, errors: Mapping[str, float]) -> None:
+        self._errors.append(errors)
+
+    def drop(self, names: Collection[str]) -> None:
+        """Leave out parts for which float32 is no reference."""
+        self.names = [name for name in self.names if name not in names]
+
+    def suspects(self) -> list[str]:
+        """The parts beyond their budget on the first draw, which the draws left could confirm."""
+        left = MOST_DRAWS - self.draws
+        excesses = ((name, self._excesses(name)) for name in self.names)
+        return [name for name, over in excesses if over[0] and sum(over) + left >= _NEEDED_DRAWS]
+
+    def confirmed(self) -> list[str]:
+        infinite = [name for name in self.names if math.isinf(self._errors[0][name])]
+        return infinite or [n for n in self.suspects() if sum(self._excesses(n)) >= _NEEDED_DRAWS]
+
+    def is_open(self) -> bool:
+        """Whether more runs could change the verdict."""
+        return bool(self.suspects()) and not self.confirmed()
+
+    def _excesses(self, name: str) -> list[bool]:
+        allowed = self.budget.of(self._parts[name])
+        return [errors.get(name, 0.0) > allowed for errors in self._errors]
 
 
 # A small gradient carries rounding errors from the large ones around it, so it is measured against

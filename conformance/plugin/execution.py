@@ -11,7 +11,6 @@ from conformance.core.cases import Case
 from conformance.core.errors import ConformanceError
 from conformance.core.packages import likely_library, version_of
 from conformance.core.settings import limit_memory
-from conformance.diagnosis import Audience
 from conformance.plugin.collection import Collector, case_of, limit_time
 from conformance.plugin.expectations import is_known, rule
 from conformance.plugin.memory import ThriftyWorker
@@ -26,8 +25,7 @@ from conformance.runner import Runner
 class Executor:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._config, self._options = config, options
-        audience = Audience(options.report is not None, lambda cell: is_known(cell, options))
-        self._runner = Runner(options.settings, config.rootpath, audience)
+        self._runner = Runner(options.settings, config.rootpath)
         modes = options.modes or [self._runner.default_mode()]
         self.collector = Collector(options, self._execute, modes)
         self._timeouts: dict[str, float | None] = {}
@@ -110,7 +108,9 @@ class Executor:
                 case.check,
                 case.mode,
                 test_id=self._item.nodeid,
-                if_process_dies=self._announce,
+                before_step=self._announce,
+                for_a_report=self._options.report is not None,
+                is_known=lambda cell: is_known(cell, self._options),
             )
         except pytest.skip.Exception as reason:  # such as importorskip in a build function
             return replace(cell, status=SKIP, message=str(reason))

@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from conformance.backends.selection import generation
-from conformance.checks.outcome import Outcome
+from conformance.checks.declaration import Outcome
 from conformance.core.wording import printable_line
 from conformance.diagnosis.locations import SourceLocator
 from conformance.execution.session import TargetSession

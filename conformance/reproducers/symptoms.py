@@ -9,9 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from conformance.backends.protocol import Stage
-from conformance.checks.outcome import Outcome
+from conformance.checks.declaration import Outcome
 from conformance.core.policies import FLOAT32
-from conformance.diagnosis.cost import is_costly
 from conformance.execution.comparison import Deviation
 from conformance.execution.invocations import REFERENCE, Crash, Invocation, in_float32
 from conformance.execution.session import TargetSession
@@ -42,7 +41,7 @@ def bug_of(outcome: Outcome, session: TargetSession) -> Bug:
         call,
         phase_matters=len(session.phases) > 1,
         ops=usual.ops,
-        is_costly=is_costly(session),
+        is_costly=session.is_costly,
         tensor=outcome.tensor,
     )
     if setup.fresh and session.target.task is not None:

@@ -1,4 +1,4 @@
-"""Make cells: judge, then explain what did not pass."""
+"""From a case to a cell: first the verdict, then the steps of `steps` that explain it."""
 
 from __future__ import annotations
 
@@ -11,27 +11,42 @@ from typing import Callable
 from conformance.backends import load_backend
 from conformance.backends.backend import Backend
 from conformance.backends.devices import may_have_tpu
-from conformance.checks.verdicts import judge
+from conformance.checks.registry import prerequisites
+from conformance.checks.verdicts import Judge
 from conformance.core import packages
 from conformance.core.policies import FLOAT32
 from conformance.core.settings import Settings
 from conformance.core.targets import Target
-from conformance.core.vocabulary import EAGER, XLA, prerequisites
-from conformance.diagnosis import Audience, explain
+from conformance.core.vocabulary import EAGER, XLA
+from conformance.diagnosis import without_a_trace
 from conformance.diagnosis.locations import SourceLocator
+from conformance.execution.builds import Builds
 from conformance.execution.session import TargetSession
+from conformance.reproducers import command_for
 from conformance.results import causes
-from conformance.results.cells import ERROR, FAIL, SKIP, WARN, Cell
+from conformance.results.cells import ERROR, FAIL, SKIP, WARN, Cell, Reproducer
 from conformance.results.run import Environment
-from conformance.runner.stack import with_room
+from conformance.runner.steps import (
+    Fault,
+    SharedWork,
+    Verdict,
+    add_location,
+    add_script,
+    add_workarounds,
+    on_a_roomy_stack,
+    with_diagnosis,
+)
 
-_KEPT_SESSIONS = 2
+_KEPT_TARGETS = 2
+
+# Called before each piece of work that could kill the process, with the cell to record if it does.
+BeforeStep = Callable[[Cell], None]
 
 
 class Runner:
-    def __init__(self, settings: Settings, root: Path, audience: Audience | None = None) -> None:
-        self._settings, self._root, self._audience = settings, root, audience or Audience()
-        self._sessions: OrderedDict[Target, TargetSession] = OrderedDict()
+    def __init__(self, settings: Settings, root: Path) -> None:
+        self._settings, self._root = settings, root
+        self._work: OrderedDict[Target, SharedWork] = OrderedDict()
 
     @cached_property
     def backend(self) -> Backend:
@@ -55,57 +70,84 @@ class Runner:
         mode: str = EAGER,
         *,
         test_id: str | None = None,
-        if_process_dies: Callable[[Cell], None] = lambda cell: None,
+        before_step: BeforeStep = lambda cell: None,
+        for_a_report: bool = True,
+        is_known: Callable[[Cell], bool] = lambda cell: False,
     ) -> Cell:
-        """`if_process_dies` hears, before each risky step, what to record should it be the last."""
+        """The verdict, with all the explanation that somebody will read.
+
+        Scripts and workarounds take most of the time. Without a report, a script has nowhere to
+        go, and nobody sees the workarounds of a failure that `is_known` to the baseline.
+        """
+        verdict = self.verdict(
+            target, policy, check, mode, test_id=test_id, before_step=before_step
+        )
+        if verdict.fault is None:
+            return verdict.cell
+        before_step(verdict.cell)
+        verdict = add_location(verdict)
+        if for_a_report:
+            before_step(verdict.cell)
+            verdict = add_script(verdict)
+        if for_a_report or not is_known(verdict.cell):
+            before_step(verdict.cell)
+            verdict = add_workarounds(verdict)
+        return verdict.cell
+
+    def verdict(
+        self,
+        target: Target,
+        policy: str,
+        check: str,
+        mode: str = EAGER,
+        *,
+        test_id: str | None = None,
+        before_step: BeforeStep = lambda cell: None,
+    ) -> Verdict:
+        """The status, and what is known of a fault without running the target again."""
         cell = Cell(packages.likely_library(target), target.name, policy, check, mode)
         reason = packages.unmet(target.requires) or self.backend.lacks(policy, mode)
         if reason is not None:
-            return replace(cell, status=SKIP, message=reason)
-        session = self._session(target).in_mode(mode)
+            return Verdict(replace(cell, status=SKIP, message=reason))
+        work = self._work_on(target)
+        judge = work.judge(mode)
         with self.backend.isolated():
             for step in prerequisites(check, policy):
-                if step not in session.outcomes:
-                    status = ERROR if step[1] == FLOAT32 else FAIL
-                    if_process_dies(
-                        Cell(
-                            cell.library,
-                            cell.target,
-                            *step[::-1],
-                            mode,
-                            status,
-                            causes.PROCESS_CRASH,
-                        )
-                    )
-                outcome = with_room(partial(judge, session, *step))
-                if session.module is not None and target.library is None:
-                    cell = replace(cell, library=packages.distribution_of(session.module))
-            locator = SourceLocator(
-                self._root, cell.library, target, self.backend.framework_modules
-            )
-            cell = replace(
-                cell,
-                status=outcome.status,
-                message=locator.scrub(outcome.message),
-                measurements=outcome.measurements,
-            )
-            if outcome.status not in (FAIL, WARN, ERROR):
-                return cell
-            cell = replace(cell, cause=outcome.cause or causes.UNKNOWN)
-            arguments = (cell, outcome, session, locator, test_id or cell.id, if_process_dies)
-            return with_room(lambda: explain(*arguments, self._audience))
+                if step not in judge.outcomes:
+                    before_step(_if_the_process_dies(cell, *step))
+                outcome = on_a_roomy_stack(partial(judge.outcome, *step))
+                module = judge.session.builds.module
+                if module is not None and target.library is None:
+                    cell = replace(cell, library=packages.distribution_of(module))
+        locator = SourceLocator(self._root, cell.library, target, self.backend.framework_modules)
+        message = locator.scrub(outcome.message)
+        cell = replace(
+            cell, status=outcome.status, message=message, measurements=outcome.measurements
+        )
+        if outcome.status not in (FAIL, WARN, ERROR):
+            return Verdict(cell)
+        fault = Fault(outcome, work, locator, test_id or cell.id)
+        command = command_for(cell, target, self._settings, self._root, fault.test_id)
+        cell = replace(cell, reproducer=Reproducer(command=command))
+        return Verdict(with_diagnosis(cell, fault, without_a_trace(outcome)), fault)
 
     def error_of(
         self, target: Target, check: str, policy: str, mode: str = EAGER
     ) -> BaseException | None:
         """What the target raised in the latest cell, for a debugger to stop at."""
-        outcome = self._session(target).in_mode(mode).outcomes.get((check, policy))
+        outcome = self._work_on(target).judge(mode).outcomes.get((check, policy))
         return outcome.crash.raised.error if outcome and outcome.crash else None
 
-    def _session(self, target: Target) -> TargetSession:
-        if target not in self._sessions:
-            if len(self._sessions) == _KEPT_SESSIONS:
-                self._sessions.popitem(last=False)
-            self._sessions[target] = TargetSession(target, self.backend, self._settings)
-        self._sessions.move_to_end(target)
-        return self._sessions[target]
+    def _work_on(self, target: Target) -> SharedWork:
+        if target not in self._work:
+            if len(self._work) == _KEPT_TARGETS:
+                self._work.popitem(last=False)
+            session = TargetSession(Builds(target, self.backend, self._settings))
+            self._work[target] = SharedWork({EAGER: Judge(session)})
+        self._work.move_to_end(target)
+        return self._work[target]
+
+
+def _if_the_process_dies(cell: Cell, check: str, policy: str) -> Cell:
+    status = ERROR if policy == FLOAT32 else FAIL
+    return replace(cell, check=check, policy=policy, status=status, cause=causes.PROCESS_CRASH)

@@ -9,11 +9,13 @@ from conformance.backends.paths import is_within, outermost
 Paths = Sequence[str]
 
 
-class Search:
-    """After `patience` trials the set moves no deeper, but is still cut down to what is needed."""
+class SublayerSearch:
+    """After `most_attempts` it looks no deeper, but still drops the sublayers that are spare."""
 
-    def __init__(self, paths: Iterable[str], works: Callable[[Paths], bool], patience: int) -> None:
-        self._patience = patience
+    def __init__(
+        self, paths: Iterable[str], works: Callable[[Paths], bool], most_attempts: int
+    ) -> None:
+        self._most_attempts = most_attempts
         self._paths = list(dict.fromkeys(paths))
         self._try = works
         self._tried: dict[tuple[str, ...], bool] = {(): False}
@@ -27,7 +29,7 @@ class Search:
             return None
         kept = self._reduced(kept, [])
         pending = list(kept)
-        while pending and len(self._tried) < self._patience:
+        while pending and len(self._tried) < self._most_attempts:
             parent = pending.pop(0)
             others, children = [path for path in kept if path != parent], self._children(parent)
             if children and self._works(others + children):

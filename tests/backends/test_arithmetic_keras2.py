@@ -11,9 +11,10 @@ from conformance import Target, floats, ints
 from conformance.backends import load_backend
 from conformance.backends.observer import Observer
 from conformance.backends.tensorflow import arithmetic, eager_hooks
-from conformance.checks.verdicts import judge
+from conformance.checks.verdicts import Judge
 from conformance.core.policies import MIXED_BFLOAT16, MIXED_FLOAT16, MIXED_POLICIES
 from conformance.core.settings import Settings
+from conformance.execution.builds import Builds
 from conformance.execution.session import TargetSession
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
 from conformance.numerics.noise import Noise
@@ -272,8 +273,8 @@ def test_without_the_hooks_native_kernels_run_with_a_note(monkeypatch):
 
     def parity(build, spec):
         with fallback.isolated():
-            session = TargetSession(Target("target", build, [spec]), fallback, Settings())
-            return judge(session, "parity", MIXED_FLOAT16).status
+            session = TargetSession(Builds(Target("target", build, [spec]), fallback, Settings()))
+            return Judge(session).outcome("parity", MIXED_FLOAT16).status
 
     assert parity(partial(tf.keras.layers.Dense, 4), floats(8, 8)) == PASS
     assert parity(Opacity, floats(8, 8, low=1e-4, high=1e-3)) == FAIL

@@ -15,6 +15,7 @@ from conformance.backends.trace import Trace
 from conformance.core.policies import FLOAT32, MIXED_BFLOAT16, MIXED_FLOAT16
 from conformance.core.settings import Settings
 from conformance.core.vocabulary import EAGER, MODES
+from conformance.execution.builds import Builds
 from conformance.execution.invocations import Setup, in_float32
 from conformance.execution.session import TargetSession
 from conformance.numerics.batches import AS_DECLARED
@@ -30,10 +31,10 @@ in_each_mode = pytest.mark.parametrize("mode", ITS_MODES)
 
 
 @pytest.fixture
-def bench_of():
+def session_of():
     def make(build, *inputs, mode=EAGER, **declaration):
         target = Target("target", build, list(inputs or [X]), **declaration)
-        return TargetSession(target, backend(), Settings()).in_mode(mode)
+        return TargetSession(Builds(target, backend(), Settings())).in_mode(mode)
 
     with backend().isolated():
         yield make
@@ -82,8 +83,8 @@ def test_reduced_precision_products_are_off_for_the_reference():
 
 @in_each_mode
 @pytest.mark.parametrize(("policy", "tolerance"), [(FLOAT32, 1e-5), (MIXED_FLOAT16, 1e-2)])
-def test_outputs_and_unscaled_gradients_are_numpys(bench_of, mode, policy, tolerance):
-    session = bench_of(DENSE, mode=mode, loss=lambda y: y * y)
+def test_outputs_and_unscaled_gradients_are_numpys(session_of, mode, policy, tolerance):
+    session = session_of(DENSE, mode=mode, loss=lambda y: y * y)
     state = session.state.map(lambda values: values + 0.125)
     found = run(session, policy, state=state, loss_scale=64.0)
     (x,), (kernel, bias) = session.batch(policy).inputs, state.variables
@@ -97,8 +98,8 @@ def test_outputs_and_unscaled_gradients_are_numpys(bench_of, mode, policy, toler
 
 
 @in_each_mode
-def test_products_are_counted_in_their_dtype(bench_of, mode):
-    session = bench_of(DENSE, mode=mode)
+def test_products_are_counted_in_their_dtype(session_of, mode):
+    session = session_of(DENSE, mode=mode)
     assert run(session, MIXED_FLOAT16).matmul_work == {"float16": 32 * 16 * 16}
     assert run(session, FLOAT32).matmul_work == {"float32": 32 * 16 * 16}
 
@@ -112,8 +113,8 @@ class Counting(keras.layers.Layer):
 
 
 @in_each_mode
-def test_only_eager_mode_runs_python_at_each_call(bench_of, mode):
-    session = bench_of(Counting, mode=mode)
+def test_only_eager_mode_runs_python_at_each_call(session_of, mode):
+    session = session_of(Counting, mode=mode)
     run(session, MIXED_FLOAT16)
     before = Counting.calls
     other = session.batch(MIXED_FLOAT16, draw=1)
@@ -128,8 +129,8 @@ def test_only_eager_mode_runs_python_at_each_call(bench_of, mode):
     [("GaussianNoise", X), ("Dropout", X), ("GaussianNoise", floats(32, 1024))],
     ids=["normal", "uniform", "many"],
 )
-def test_noise_is_shared_between_dtypes_and_not_between_draws(bench_of, mode, layer, spec):
-    session = bench_of(partial(getattr(keras.layers, layer), 0.5), spec, mode=mode)
+def test_noise_is_shared_between_dtypes_and_not_between_draws(session_of, mode, layer, spec):
+    session = session_of(partial(getattr(keras.layers, layer), 0.5), spec, mode=mode)
     call, other = (session.rounded_call(MIXED_BFLOAT16, True, AS_DECLARED, draw) for draw in (0, 1))
     wanted = session.run(in_float32(call)).outputs["output"]
     mixed = session.instance(Setup(MIXED_BFLOAT16))
@@ -139,8 +140,8 @@ def test_noise_is_shared_between_dtypes_and_not_between_draws(bench_of, mode, la
 
 
 @in_each_mode
-def test_statistics_move_in_training_and_start_afresh(bench_of, mode):
-    session = bench_of(partial(keras.layers.BatchNormalization, momentum=0.5), mode=mode)
+def test_statistics_move_in_training_and_start_afresh(session_of, mode):
+    session = session_of(partial(keras.layers.BatchNormalization, momentum=0.5), mode=mode)
     mean = session.batch(FLOAT32).inputs[0].values.mean(0)
     (start,) = (v.values for v in session.state.variables if v.name == "moving_mean")
     for scale in (None, 1.0):
@@ -152,8 +153,8 @@ def test_statistics_move_in_training_and_start_afresh(bench_of, mode):
 
 
 @in_each_mode
-def test_a_step_that_overflows_is_skipped_and_halves_the_scale(bench_of, mode):
-    session = bench_of(DENSE, mode=mode, loss=lambda y: y * 4096)
+def test_a_step_that_overflows_is_skipped_and_halves_the_scale(session_of, mode):
+    session = session_of(DENSE, mode=mode, loss=lambda y: y * 4096)
     call = replace(session.call(MIXED_FLOAT16, True), loss_scale=1.0)
     instance = session.instance(Setup(MIXED_FLOAT16))
     steps = instance.steps([call], ["gradient of bias"], 1e-3)
@@ -174,9 +175,9 @@ def squared_error(model, x, y):
 
 
 @in_each_mode
-def test_fit_scales_the_loss_and_takes_the_scale_out(bench_of, mode):
+def test_fit_scales_the_loss_and_takes_the_scale_out(session_of, mode):
     task = Task(regression, squared_error, 1.0, lambda layer: keras.Sequential([layer]), "mse")
-    session = bench_of(DENSE, mode=mode, task=task)
+    session = session_of(DENSE, mode=mode, task=task)
     data = regression(np.random.RandomState(0), 32 * 6)
     wide, narrow = (
         session.instance(Setup(policy)).fit(task, data, data, session.call(policy))
@@ -213,7 +214,9 @@ def test_a_crash_has_its_line_and_its_sublayer(mode):
     with backend().isolated():
         target = Target("target", Outer, [X])
         instance = backend().build(target, FLOAT32, 0)
-        call = TargetSession(Target("other", Counting, [X]), backend(), Settings()).call(FLOAT32)
+        call = TargetSession(Builds(Target("other", Counting, [X]), backend(), Settings())).call(
+            FLOAT32
+        )
         with pytest.raises(TargetRaised) as caught:
             instance.run(replace(call, mode=mode))
     lines = [frame.line for frame in caught.value.frames if frame.file == __file__]
@@ -226,8 +229,8 @@ class Squaring(keras.layers.Layer):
         return x * x
 
 
-def test_a_trace_links_values_lines_and_gradients(bench_of):
-    session, trace = bench_of(Squaring), Trace()
+def test_a_trace_links_values_lines_and_gradients(session_of):
+    session, trace = session_of(Squaring), Trace()
     call = replace(session.call(MIXED_FLOAT16), loss_scale=1.0)
     found = session.instance(Setup(MIXED_FLOAT16)).run(call, trace)
     producers = {tensor.id: (op, tensor) for op in trace.ops for tensor in op.outputs}
@@ -242,8 +245,8 @@ def test_a_trace_links_values_lines_and_gradients(bench_of):
 
 
 @pytest.mark.parametrize("route", ["config", ".keras file"])
-def test_a_saved_layer_comes_back_with_its_policy_and_weights(bench_of, route):
-    session = bench_of(DENSE)
+def test_a_saved_layer_comes_back_with_its_policy_and_weights(session_of, route):
+    session = session_of(DENSE)
     loaded = session.instance(Setup(MIXED_FLOAT16, reload=(route, FLOAT32)))
     assert loaded.policy == MIXED_FLOAT16
     found = loaded.run(replace(session.call(MIXED_FLOAT16), state=None))

@@ -11,6 +11,7 @@ from conformance.backends import load_backend
 from conformance.backends.selection import keras_module
 from conformance.core.policies import MIXED_FLOAT16
 from conformance.core.settings import Settings
+from conformance.execution.builds import Builds
 from conformance.execution.invocations import Setup
 from conformance.execution.session import TargetSession
 
@@ -24,7 +25,7 @@ def steps(backend, mode, magnitudes):
         return layers[-1]
 
     session = TargetSession(
-        Target("Dense", build, [floats(1, 1)], loss=lambda y: y), backend, Settings()
+        Builds(Target("Dense", build, [floats(1, 1)], loss=lambda y: y), backend, Settings())
     )
     call = session.in_mode(mode).call(MIXED_FLOAT16, training=True)
     calls = [

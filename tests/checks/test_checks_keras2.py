@@ -9,8 +9,8 @@ import tensorflow as tf
 from tensorflow.python.keras import layers as private_layers
 
 from conformance import Target, Task, floats, ints
+from conformance.checks.registry import CHECKS
 from conformance.core.policies import POLICIES
-from conformance.core.vocabulary import CHECKS
 from tests.support.verdicts import outcome
 
 F16 = "mixed_float16"

@@ -1,7 +1,6 @@
 import pytest
 import tensorflow as tf
 
-import conformance.diagnosis
 from conformance import Target, floats
 from conformance.backends.tensorflow.ops import Tracer
 from conformance.results.causes import USUAL_FIX
@@ -143,7 +142,7 @@ def test_passing_cells_are_not_diagnosed(cells, monkeypatch):
 
 
 def test_a_diagnosis_that_breaks_changes_no_verdict(cells, monkeypatch):
-    monkeypatch.setattr(conformance.diagnosis, "find_culprit", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("conformance.runner.steps.diagnose", lambda *arguments: 1 / 0)
     cell = cells(Target("a", AddsConstant, X), F16, "forward")
     assert (cell.status, cell.cause) == ("fail", "unknown")
     assert cell.location.source == "return x + 2 * ramp"

@@ -10,14 +10,14 @@ import pytest
 
 from conformance import Target, Task, floats, ints
 from conformance.backends.selection import keras_module
-from conformance.checks.verdicts import judge
+from conformance.checks.verdicts import Judge
 from conformance.core.policies import FLOAT32, MIXED_FLOAT16, MIXED_POLICIES, POLICIES
 from conformance.core.settings import Settings
-from conformance.diagnosis import Audience
+from conformance.execution.builds import Builds
 from conformance.execution.invocations import Setup
 from conformance.execution.session import TargetSession
 from conformance.runner import Runner
-from conformance.workarounds.trying import alternative, outcome_of
+from conformance.workarounds.trying import Attempts
 from tests.support.verdicts import backend, outcomes
 
 keras = keras_module()
@@ -25,9 +25,9 @@ X = [floats(8, 4)]
 
 
 @pytest.fixture
-def bench_of():
+def session_of():
     with backend().isolated():
-        yield lambda target: TargetSession(target, backend(), Settings())
+        yield lambda target: TargetSession(Builds(target, backend(), Settings()))
 
 
 def counting(seen):
@@ -64,34 +64,35 @@ def test_a_target_is_built_once_for_each_policy():
         ),
     ],
 )
-def test_a_check_makes_no_call_that_it_does_not_need(bench_of, done, step, calls):
+def test_a_check_makes_no_call_that_it_does_not_need(session_of, done, step, calls):
     seen = Counter()
-    session = bench_of(counting(seen))
+    judge = Judge(session_of(counting(seen)))
     for earlier in done:
-        judge(session, *earlier)
+        judge.outcome(*earlier)
     seen.clear()
-    assert judge(session, *step).status == "pass"
+    assert judge.outcome(*step).status == "pass"
     assert seen == {("called", dtype): count for dtype, count in calls.items()}
 
 
-def test_a_workaround_is_compared_with_the_runs_that_float32_has_made(bench_of):
+def test_a_workaround_is_compared_with_the_runs_that_float32_has_made(session_of):
     seen = Counter()
-    session = bench_of(counting(seen))
-    wanted = judge(session, "parity", MIXED_FLOAT16)
+    judge = Judge(session_of(counting(seen)))
+    wanted = judge.outcome("parity", MIXED_FLOAT16)
     seen.clear()
-    found = outcome_of(alternative(session, "none", lambda build: build()), "parity", MIXED_FLOAT16)
+    found = Attempts().judge(judge, "none", lambda build: build()).outcome("parity", MIXED_FLOAT16)
     assert found.measurements == wanted.measurements
     assert seen["called", "float16"] > 0
     assert seen["called", "float32"] == 0
 
 
-def test_a_step_leaves_the_starting_weights_as_they_were(bench_of):
-    session = bench_of(
+def test_a_step_leaves_the_starting_weights_as_they_were(session_of):
+    session = session_of(
         Target("Embedding", partial(keras.layers.Embedding, 8, 4), [ints(6, high=8)])
     )
     start = session.state.variables[0].values.copy()
+    judge = Judge(session)
     for policy in POLICIES:
-        assert judge(session, "gradient", policy).status == "pass"
+        assert judge.outcome("gradient", policy).status == "pass"
         instance = session.instance(Setup(policy))
         assert not np.array_equal(instance.state().variables[0].values, start)
         instance.run(session.call(policy))
@@ -99,12 +100,12 @@ def test_a_step_leaves_the_starting_weights_as_they_were(bench_of):
     np.testing.assert_array_equal(session.state.variables[0].values, start)
 
 
-def test_a_compiled_fit_leaves_the_starting_weights_to_later_runs(bench_of):
+def test_a_compiled_fit_leaves_the_starting_weights_to_later_runs(session_of):
     if backend().lacks(FLOAT32, "xla"):
         pytest.skip(backend().lacks(FLOAT32, "xla"))
     data = (np.ones((32, 4), "float32"),) * 2
     task = Task(lambda *_: data, lambda *_: 0.0, 1, lambda layer: keras.Sequential([layer]), "mse")
-    session = bench_of(Target("Dense", partial(keras.layers.Dense, 4), X))
+    session = session_of(Target("Dense", partial(keras.layers.Dense, 4), X))
     call, instance = session.call(FLOAT32), session.instance(Setup(FLOAT32))
     before = instance.run(call).outputs["output"]
     session.instance(Setup(FLOAT32, fresh=True)).fit(task, data, data, replace(call, mode="xla"))
@@ -132,8 +133,14 @@ class Overflows(keras.layers.Layer):
 def test_a_diagnosis_leaves_out_what_nobody_would_see(
     keeps_report, is_known, has_script, has_workarounds
 ):
-    runner = Runner(Settings(), Path.cwd(), Audience(keeps_report, lambda cell: is_known))
-    cell = runner.cell(Target("Overflows", Overflows, X), MIXED_FLOAT16, "forward")
+    runner = Runner(Settings(), Path.cwd())
+    cell = runner.cell(
+        Target("Overflows", Overflows, X),
+        MIXED_FLOAT16,
+        "forward",
+        for_a_report=keeps_report,
+        is_known=lambda cell: is_known,
+    )
     assert (cell.cause, cell.location.function.rpartition(".")[2]) == ("value-overflow", "call")
     assert bool(cell.reproducer.script) == has_script
     assert bool(cell.workarounds) == has_workarounds

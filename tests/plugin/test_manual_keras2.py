@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from conformance import Target, floats
-from conformance.checks import RULES
+from conformance.checks.registry import CHECKS
 from tests.support.manual import block
 from tests.support.verdicts import outcomes
 
@@ -37,8 +37,7 @@ def test_the_users_workarounds_run_in_float16():
 
 
 def test_the_example_check_fails_only_where_an_output_vanishes(monkeypatch):
-    rule = names_in("docs/architecture.md")["outputs_do_not_vanish"]
-    monkeypatch.setitem(RULES, "nonzero", rule)
+    monkeypatch.setitem(CHECKS, "nonzero", names_in("docs/architecture.md")["CHECK"])
     target = Target("Faint", lambda: lambda x: x * 1e-5 * 1e-5, [floats(8, 4)])
     assert {key: found.status for key, found in outcomes(target, ["nonzero"]).items()} == {
         ("nonzero", "mixed_float16"): "fail",

@@ -12,7 +12,7 @@ import pytest
 import tensorflow as tf
 
 import conformance
-from conformance import Target, Task, diagnosis, floats, ints, mask
+from conformance import Target, Task, floats, ints, mask
 from conformance.core.builtin_suites import builtin_suites
 from conformance.core.settings import Settings
 from conformance.numerics.batches import draw_batch
@@ -332,7 +332,7 @@ def test_a_stress_warning_has_a_script_and_a_pass_has_nothing(cells):
 
 
 def test_a_step_that_breaks_changes_no_verdict(cells, monkeypatch):
-    monkeypatch.setattr(diagnosis, "with_script", lambda *_: 1 / 0)
+    monkeypatch.setattr("conformance.runner.steps.with_script", lambda *_: 1 / 0)
     cell = cells(Target("T", Derived, X), F16, "forward")
     assert (cell.status, cell.cause) == ("fail", "dtype-mismatch")
     assert cell.reproducer.command
@@ -341,7 +341,7 @@ def test_a_step_that_breaks_changes_no_verdict(cells, monkeypatch):
 
 def test_a_diagnosis_that_is_cut_short_keeps_what_it_had_found(cells):
     heard = []
-    cell = cells(Target("T", Derived, X), F16, "forward", if_process_dies=heard.append)
+    cell = cells(Target("T", Derived, X), F16, "forward", before_step=heard.append)
     assert heard[-1] == cell  # as it stood before the workarounds, of which there are none here
     assert (heard[-2].location, heard[-2].reproducer.script) == (cell.location, None)
     assert heard[-2].reproducer.command

@@ -1,7 +1,7 @@
 """Hold the harness's verdicts to the zoo's right answers."""
 
+from conformance.checks.registry import CHECKS
 from conformance.core.policies import MIXED_POLICIES
-from conformance.core.vocabulary import CHECKS
 from conformance.results.cells import ERROR, FAIL, PASS, WARN
 from tests.support.verdicts import outcomes
 

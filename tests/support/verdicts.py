@@ -3,11 +3,13 @@
 from functools import lru_cache
 
 from conformance.backends import load_backend
-from conformance.checks.verdicts import judge
+from conformance.checks.registry import CHECKS
+from conformance.checks.verdicts import Judge
 from conformance.core.policies import MIXED_POLICIES
 from conformance.core.settings import Settings
-from conformance.core.vocabulary import CHECKS
+from conformance.execution.builds import Builds
 from conformance.execution.session import TargetSession
+from conformance.runner.steps import SharedWork
 
 
 @lru_cache(maxsize=None)
@@ -18,11 +20,11 @@ def backend(kernels="accelerator"):
 def outcomes(target, checks=CHECKS, policies=MIXED_POLICIES, mode="eager", **settings):
     """The outcome of each `(check, policy)`."""
     session = TargetSession(
-        target, backend(settings.get("kernels", "accelerator")), Settings(**settings)
+        Builds(target, backend(settings.get("kernels", "accelerator")), Settings(**settings))
     )
-    session = session.in_mode(mode)
+    judge = SharedWork({"eager": Judge(session)}).judge(mode)
     with session.backend.isolated():
-        return {(c, p): judge(session, c, p) for p in policies for c in checks}
+        return {(c, p): judge.outcome(c, p) for p in policies for c in checks}
 
 
 def outcome(target, check, policy, **settings):

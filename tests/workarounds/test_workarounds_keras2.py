@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from conformance import Target, diagnosis, floats
-from conformance.workarounds.sublayers import Search
+from conformance import Target, floats
+from conformance.workarounds import WorkaroundSearch
+from conformance.workarounds.sublayers import SublayerSearch
 
 F16, BF16 = "mixed_float16", "mixed_bfloat16"
 layers = tf.keras.layers
@@ -174,7 +175,7 @@ def test_nothing_is_shown_when_nothing_works(cells):
 def test_trying_changes_no_later_verdict_and_passes_try_nothing(cells, monkeypatch):
     target = Target("Product", Product, X * 2)
     assert cells(target, F16, "inputs").workarounds
-    monkeypatch.setattr(diagnosis, "find_workarounds", lambda *_: 1 / 0)
+    monkeypatch.setattr(WorkaroundSearch, "run", lambda *_: 1 / 0)
     for check in ("forward", "dtypes", "gradient", "parity"):
         cell = cells(target, F16, check)
         assert (cell.status, "diagnosis_error" in cell.measurements) == ("pass", False)
@@ -194,11 +195,11 @@ def test_the_search_finds_exactly_what_is_needed(needed, suspect):
     def works(kept):
         return all(any(f"{path}.".startswith(f"{k}.") for k in kept) for path in needed)
 
-    assert Search(TREE, works, patience=60).run(suspect) == needed
-    impatient = Search(TREE, works, patience=0).run(suspect)
+    assert SublayerSearch(TREE, works, most_attempts=60).run(suspect) == needed
+    impatient = SublayerSearch(TREE, works, most_attempts=0).run(suspect)
     assert works(impatient)
     assert not any(works(set(impatient) - {path}) for path in impatient)
 
 
 def test_the_search_gives_up_on_a_fault_in_the_root():
-    assert Search(TREE, lambda kept: False, patience=60).run("a.x") is None
+    assert SublayerSearch(TREE, lambda kept: False, most_attempts=60).run("a.x") is None

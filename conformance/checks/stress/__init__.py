@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Mapping
 
 from conformance.backends.protocol import Run
-from conformance.checks.outcome import Outcome, crashed, passed, skipped
+from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, skipped
 from conformance.checks.parity import comparable_phases, has_gradients, judge_deviations
 from conformance.checks.soundness import is_sound
 from conformance.checks.stress.axes import (
@@ -32,7 +32,7 @@ from conformance.results.cells import FAIL, WARN
 _EXAMPLES = {"quick": 8, "default": 8, "nightly": 24}
 
 
-def declared_range_is_safe(session: TargetSession, policy: str) -> Outcome:
+def declared_range_is_safe(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
     if policy == FLOAT32:
         return skipped("float32 is the reference.")
     precision = format_of(policy)
@@ -46,14 +46,14 @@ def declared_range_is_safe(session: TargetSession, policy: str) -> Outcome:
     if not comparable_phases(session):
         return skipped("It draws noise, which cannot be shared without the op hooks.")
     outcomes: dict[Point, Outcome | None] = {}
-    declared = _declared_run(session, policy)
+    declared = _declared_run(session, policy, has_gradients(earlier, policy))
 
     def breaks(point: Point) -> bool | None:
         if not is_resolved(axes, point, precision):
             return None
         variation = variation_at(axes, point)
         usual = _usual_gradients(declared, variation.scale, magnitude_at(axes, point))
-        outcome = outcomes[point] = _probe(session, policy, variation, point.draw, usual)
+        outcome = outcomes[point] = _probe(session, policy, earlier, variation, point.draw, usual)
         return None if outcome is None else outcome.status == FAIL
 
     settings = session.settings
@@ -75,9 +75,12 @@ def declared_range_is_safe(session: TargetSession, policy: str) -> Outcome:
     )
 
 
-def _declared_run(session: TargetSession, policy: str) -> Run:
+CHECK = Check("stress", declared_range_is_safe, order=9, rests_on="parity", searches_inputs=True)
+
+
+def _declared_run(session: TargetSession, policy: str, gradients: bool) -> Run:
     call = session.rounded_call(policy, comparable_phases(session)[-1], AS_DECLARED, 0)
-    scale = 1.0 if has_gradients(session, policy) else None
+    scale = 1.0 if gradients else None
     return session.run(in_float32(replace(call, loss_scale=scale)))
 
 
@@ -99,12 +102,17 @@ def _usual_gradients(declared: Run, scale: float, magnitude: float) -> dict[str,
 
 
 def _probe(
-    session: TargetSession, policy: str, variation: Variation, draw: int, usual: Mapping[str, float]
+    session: TargetSession,
+    policy: str,
+    earlier: Earlier,
+    variation: Variation,
+    draw: int,
+    usual: Mapping[str, float],
 ) -> Outcome | None:
     """None outside the domain: where float32 breaks, or where no 16-bit layer could be right."""
     phases = comparable_phases(session)
     for training in phases:
-        gradients = training == phases[-1] and has_gradients(session, policy)
+        gradients = training == phases[-1] and has_gradients(earlier, policy)
         try:
             comparison = Comparison(
                 session,
@@ -117,7 +125,7 @@ def _probe(
             )
             if not _in_domain(session, comparison):
                 return None
-            outcome = _holds(session, comparison)
+            outcome = _holds(session, comparison, earlier)
         except Crash as crash:
             blameless = crash.invocation.setup == REFERENCE or crash.raised.out_of_memory
             return None if blameless else crashed(crash)
@@ -140,11 +148,11 @@ def _in_domain(session: TargetSession, comparison: Comparison) -> bool:
     )
 
 
-def _holds(session: TargetSession, comparison: Comparison) -> Outcome | None:
+def _holds(session: TargetSession, comparison: Comparison, earlier: Earlier) -> Outcome | None:
     invocation, run, reference = comparison.invocation, comparison.result, comparison.reference
     sound = is_sound(session, invocation, run, reference)
     if sound.status == FAIL:
         return sound
-    if sound.status == WARN and session.outcomes["forward", invocation.setup.policy].status != WARN:
+    if sound.status == WARN and earlier("forward", invocation.setup.policy).status != WARN:
         return None
     return judge_deviations(session, comparison.deviations())

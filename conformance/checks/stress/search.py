@@ -9,10 +9,6 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Callable, Iterator, Sequence
 
-import hypothesis
-from hypothesis import configuration, strategies
-from hypothesis.errors import NoSuchExample
-
 from conformance.checks.stress.axes import Axis, Point
 
 
@@ -88,6 +84,9 @@ class Search:
         return reach
 
     def _find(self, choices: Sequence[Sequence[Any]], examples: int) -> Point | None:
+        import hypothesis  # it is slow to import, and listing the checks does not need it
+        from hypothesis import strategies
+
         # Each list starts at the nominal value, which is what Hypothesis shrinks towards.
         points = strategies.builds(
             Point,
@@ -110,7 +109,7 @@ class Search:
                     settings=settings,
                     random=random.Random(self._seed),
                 )
-        except NoSuchExample:
+        except hypothesis.errors.NoSuchExample:
             return None
 
     def _up_to_first_break(self, index: int, safe: Sequence[Any]) -> list[Any]:
@@ -145,6 +144,8 @@ class Search:
 @contextmanager
 def _scratch_home() -> Iterator[None]:
     """Keep Hypothesis's caches out of the user's directory."""
+    from hypothesis import configuration
+
     home = getattr(configuration, "__hypothesis_home_directory", None)
     with tempfile.TemporaryDirectory() as scratch:
         configuration.set_hypothesis_home_dir(scratch)

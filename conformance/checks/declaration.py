@@ -1,16 +1,15 @@
-"""What a check returns."""
+"""How a check is declared, and what its rule returns."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import Any, Callable, Mapping
 
 from conformance.backends.trace import Frame
+from conformance.execution.comparison import Deviation
 from conformance.execution.invocations import Crash, Invocation
+from conformance.execution.session import TargetSession
 from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
-
-if TYPE_CHECKING:
-    from conformance.execution.comparison import Deviation
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +26,28 @@ class Outcome:
     cause: str | None = None
     frames: tuple[Frame, ...] = ()
     sublayer: str = ""
+    evidence: str | None = None
     invocation: Invocation | None = None
     tensor: str | None = None
     crash: Crash | None = None
     deviation: Deviation | None = None  # how far `tensor` is from float32's
     op: str | None = None  # the one that has no kernel
     is_unavailable: bool = False  # a skip that the checks which rest on it share
+
+
+# Gives a rule the outcome of another check, by the names of the check and of the policy.
+Earlier = Callable[[str, str], Outcome]
+Rule = Callable[[TargetSession, str, Earlier], Outcome]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str  # it is part of each test id, and so has no hyphen
+    rule: Rule  # it runs under float32 too, and a `Crash` that it lets through fails the check
+    order: int  # its place in reports
+    rests_on: str | None = None  # the check that must not fail, for this one to mean anything
+    depends_on_mode: bool = True  # if not, compiled modes take the eager outcome
+    searches_inputs: bool = False  # its `warn` is a failure beyond the declared inputs
 
 
 def passed(message: str = "", **details: Any) -> Outcome:

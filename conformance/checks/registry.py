@@ -1,0 +1,40 @@
+"""Every check that a module of this package declares, and the order in which they must run."""
+
+from __future__ import annotations
+
+import pkgutil
+from importlib import import_module
+
+from conformance import checks
+from conformance.checks.declaration import Check
+from conformance.core.policies import FLOAT32
+
+_RUNS_THE_CHECKS = ("registry", "verdicts")
+
+
+def _declared_checks() -> dict[str, Check]:
+    names = (module.name for module in pkgutil.iter_modules(checks.__path__))
+    modules = [import_module(f"{checks.__name__}.{n}") for n in names if n not in _RUNS_THE_CHECKS]
+    found = [value for m in modules for value in vars(m).values() if isinstance(value, Check)]
+    return {check.name: check for check in sorted(found, key=lambda check: check.order)}
+
+
+CHECKS = _declared_checks()
+
+
+def foundations(check: str) -> tuple[str, ...]:
+    """The checks that must hold, under the same policy, before this one means anything."""
+    below = CHECKS[check].rests_on
+    return () if below is None else (*foundations(below), below)
+
+
+def prerequisites(check: str, policy: str) -> list[tuple[str, str]]:
+    """The checks and policies that a case works out first, in order, ending with its own."""
+    chain = [*foundations(check), check]
+    steps = [("forward", FLOAT32), *((name, p) for p in (FLOAT32, policy) for name in chain)]
+    return list(dict.fromkeys(steps))
+
+
+def rests_on(foundation: str, policy: str) -> str:
+    """Why a case is skipped."""
+    return f"Rests on {foundation}, which fails under {policy}."
