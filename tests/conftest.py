@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from conformance.backends.selection import framework_name, generation, installed_frameworks
+from conformance.backends import keras_adapter
+from conformance.backends.selection import generation, installed_frameworks
 from conformance.cli import main
 from tests.support.samples import saved
 
@@ -40,7 +41,7 @@ def keras_here():
 
 def has_device(kind):
     """Ask the framework, so that a harness which overlooks a device cannot skip its own tests."""
-    framework = importlib.import_module(framework_name())
+    framework = importlib.import_module(keras_adapter().framework_name)
     if framework.__name__ == "tensorflow":
         return bool(framework.config.list_physical_devices(kind.upper()))
     if framework.__name__ == "jax":
@@ -51,7 +52,7 @@ def has_device(kind):
 def pytest_runtest_setup(item):
     for kind in ("gpu", "tpu"):
         if item.get_closest_marker(kind) and not has_device(kind):
-            pytest.skip(f"Needs a {kind.upper()}, and {framework_name()} finds none.")
+            pytest.skip(f"Needs a {kind.upper()}, and {keras_adapter().framework_name} finds none.")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,8 @@
 """Build, call, differentiate and trace targets, whatever the framework.
 
 A backend is a generation of Keras on top of a framework. `backend.Backend` is the way in,
-and `adapter` and `interfaces` say what the two halves must supply.
+and `adapter` and `interfaces` say what the two halves must supply. Code that needs only Keras,
+such as `precision` and `models`, takes `keras_adapter()` alone.
 """
 
 from __future__ import annotations
@@ -9,13 +10,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from conformance.backends.selection import (
-    FRAMEWORKS,
-    framework_name,
-    keras_adapter,
-    keras_module,
-    require_framework,
-)
+from conformance.backends.selection import FRAMEWORKS, keras_adapter, require_framework
 from conformance.core.errors import ConformanceError
 
 if TYPE_CHECKING:
@@ -26,8 +21,8 @@ __all__ = ["keras_adapter", "load_backend", "prepare_replicas", "require_framewo
 
 
 def load_backend(settings: Settings) -> Backend:
-    keras_module()
-    name = framework_name()
+    adapter = keras_adapter()
+    name = adapter.framework_name
     if name not in FRAMEWORKS:
         raise ConformanceError(
             "unsupported-backend",
@@ -37,11 +32,10 @@ def load_backend(settings: Settings) -> Backend:
     from conformance.backends.backend import Backend
 
     framework = import_module(f"{__name__}.{name}.framework").Framework(settings)
-    return Backend(keras_adapter(), framework)
+    return Backend(adapter, framework)
 
 
 def prepare_replicas(count: int) -> None:
     """TensorFlow splits a CPU only before its first op, which importing a library may run."""
-    keras_module()
-    if framework_name() == "tensorflow":
+    if keras_adapter().framework_name == "tensorflow":
         import_module(f"{__name__}.tensorflow.placement").split_cpu(count)

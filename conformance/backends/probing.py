@@ -6,10 +6,10 @@ import os
 import re
 from typing import Any, Callable
 
-from conformance.backends.selection import framework_name, keras_module, keras_name
+from conformance.backends.selection import keras_adapter
+from conformance.backends.tensors import is_tensor, to_numpy
 from conformance.core.policies import FLOAT32
 from conformance.core.trees import leaves
-from conformance.models.tensors import converter, is_tensor, to_numpy
 from conformance.numerics import Array
 from conformance.numerics.batches import Batch
 
@@ -28,18 +28,19 @@ class Probe:
 
     def __init__(self) -> None:
         os.environ.update(_ENVIRONMENT)
-        self.keras = keras_module()
+        self._adapter = keras_adapter()
+        self.keras = self._adapter.keras
         self.base: type = self.keras.layers.Layer
         self._tf: Any = None
-        if framework_name() == "tensorflow":
+        if self._adapter.framework_name == "tensorflow":
             import tensorflow as tf
 
             self._tf = tf
             tf.config.run_functions_eagerly(True)  # as the checks do
 
     def spelled(self, source: str) -> str:
-        """With `keras` as it is called after `keras_import()`."""
-        return re.sub(r'(?<![\w."])keras(?=\.)', keras_name(), source)
+        """The source with `keras` renamed to `tf.keras`, where that is the Keras in use."""
+        return re.sub(r'(?<![\w."])keras(?=\.)', self._adapter.keras_name, source)
 
     def call_method(self, cls: Any) -> Any:
         """The method that does the class's work, or None if it has only Keras's placeholder."""
@@ -54,7 +55,7 @@ class Probe:
 
     def call(self, layer: Any, batch: Batch, **phase: bool) -> list[Array]:
         """The numbers that the layer returns."""
-        fed = batch.map(lambda x: converter()(x.values))
+        fed = batch.map(lambda x: self._adapter.to_tensor(x.values))
         outputs = _tensors_in(layer(*fed.args, **fed.kwargs, **phase))
         arrays = (to_numpy(tensor, widen=False) for tensor in outputs)
         return [values for values in arrays if values.dtype.kind in "biuf"]
@@ -63,7 +64,7 @@ class Probe:
         """Some of TensorFlow's gradient kernels take fewer shapes than the forward ones."""
         if self._tf is None:
             return True
-        tensors = {x.name: converter()(x.values) for x in batch.inputs}
+        tensors = {x.name: self._adapter.to_tensor(x.values) for x in batch.inputs}
         sources = [tensors[x.name] for x in batch.inputs if x.continuous]
         fed = batch.map(lambda x: tensors[x.name])
         try:

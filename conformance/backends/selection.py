@@ -6,7 +6,6 @@ import functools
 import importlib
 import importlib.util
 import os
-from typing import Any
 
 from conformance.backends.adapter import KerasAdapter
 from conformance.core.errors import ConformanceError
@@ -22,9 +21,10 @@ def installed_frameworks() -> list[str]:
 def generation() -> int:
     """2 or 3, without the cost of importing a framework.
 
-    It stays once Keras is loaded, since some libraries set TF_USE_LEGACY_KERAS on import.
+    It is fixed once Keras is loaded, because some libraries set TF_USE_LEGACY_KERAS on import.
     """
-    return _loaded()[0] if _loaded.cache_info().currsize else _generation_to_load()
+    is_loaded = keras_adapter.cache_info().currsize
+    return keras_adapter().generation if is_loaded else _generation_to_load()
 
 
 def _generation_to_load() -> int:
@@ -45,53 +45,22 @@ def require_framework() -> None:
         )
 
 
-def load_keras() -> None:
-    """Raise if Keras does not import."""
-    _loaded()
-
-
-def keras_module() -> Any:
-    return _loaded()[1]
-
-
 @functools.lru_cache(maxsize=None)
 def keras_adapter() -> KerasAdapter:
     """Import Keras, and return its adapter. It needs no settings, and touches no device."""
-    adapter: KerasAdapter = getattr(generation_module("adapter"), f"Keras{generation()}Adapter")()
-    return adapter
-
-
-@functools.lru_cache(maxsize=None)
-def generation_module(name: str) -> Any:
-    """The module of this name in `keras2` or in `keras3`, whichever is in use."""
-    return importlib.import_module(f"conformance.backends.keras{_loaded()[0]}.{name}")
-
-
-def keras_import() -> str:
-    """The statement with which a user's code gets this Keras, under `keras_name()`."""
-    return "import tensorflow as tf" if generation() == 2 else "import keras"
-
-
-def keras_name() -> str:
-    return "tf.keras" if generation() == 2 else "keras"
-
-
-def framework_name() -> str:
-    return "tensorflow" if generation() == 2 else str(keras_module().backend.backend())
-
-
-@functools.lru_cache(maxsize=None)
-def _loaded() -> tuple[int, Any]:
     require_framework()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    number = _generation_to_load()
     try:
-        if _generation_to_load() == 3:
-            return 3, importlib.import_module("keras")
-        keras = importlib.import_module("tensorflow").keras
-        keras.layers.Layer  # noqa: B018 - it loads on first use
+        if number == 3:
+            importlib.import_module("keras")
+        else:
+            importlib.import_module("tensorflow").keras.layers.Layer  # noqa: B018 - it loads lazily
     except Exception as error:
         raise _does_not_import(error) from None
-    return 2, keras
+    module = importlib.import_module(f"conformance.backends.keras{number}.adapter")
+    adapter: KerasAdapter = getattr(module, f"Keras{number}Adapter")()
+    return adapter
 
 
 def _does_not_import(error: Exception) -> ConformanceError:

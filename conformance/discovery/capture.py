@@ -18,11 +18,12 @@ from conformance.core.targets import Target
 from conformance.core.trees import map_leaves
 from conformance.core.wording import describe_error
 from conformance.discovery.recordings import peak, target_of
-from conformance.models import blueprints, calls
-from conformance.models.anatomy import is_stock
-from conformance.models.calls import Arguments, Placeholder, Unrecordable
+from conformance.models import calls
+from conformance.models.calls import Arguments, Placeholder, Unrecordable, watching_calls
+from conformance.models.constructors import Constructions, constructor_of
+from conformance.models.copying import copy_of
 from conformance.models.fingerprints import fingerprint
-from conformance.models.watching import Constructions, watching_calls
+from conformance.models.layers import is_stock
 
 _TEST_MODULE = re.compile(r"(^|\.)(test_\w*|\w*_test|conftest|tests?|__main__)($|\.)")
 _MAGNITUDE_STEP = 16.0
@@ -73,16 +74,16 @@ class Capture:
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
                 warnings.simplefilter("ignore")
-                self._record(test, layer, calls.arranged(layer, args, kwargs))
+                self._record(test, layer, calls.normalize(layer, args, kwargs))
         except Exception as error:
             is_expected = isinstance(error, Unrecordable)
             reason = str(error) if is_expected else f"Recording it raised {describe_error(error)}"
             self.left_out.setdefault(type(layer).__name__, reason)
 
     def _record(self, test: str, layer: Any, arguments: Arguments) -> None:
-        outline = calls.outline(arguments)
+        outline = calls.as_placeholders(arguments)
         is_symbolic = not calls.is_concrete(arguments)
-        plain = outline if is_symbolic else calls.written_down(arguments)._replace(training=None)
+        plain = outline if is_symbolic else calls.as_arrays(arguments)._replace(training=None)
         config = fingerprint(layer, self._constructions)
         family = _digest(config, map_leaves(_without_sizes, outline.nests))
         magnitudes = [_magnitude(leaf) for _, leaf in plain.leaves()]
@@ -90,8 +91,8 @@ class Capture:
         # The test whose id sorts first wins, so that the order of tests cannot change the inputs.
         if name in self._recordings and self._recordings[name].test <= test:
             return
-        build = blueprints.constructor_of(layer, self._constructions) or functools.partial(
-            blueprints.copy_of, layer, self._constructions
+        build = constructor_of(layer, self._constructions) or functools.partial(
+            copy_of, layer, self._constructions
         )
         self._recordings[name] = Recording(
             name, family, test, type(layer), build, plain, is_symbolic

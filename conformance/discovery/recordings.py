@@ -7,13 +7,13 @@ from typing import Any, Callable, Mapping
 
 import numpy as np
 
+from conformance.backends.tensors import as_tensors
 from conformance.core.policies import FLOAT32
 from conformance.core.specs import floats, ints, mask
 from conformance.core.targets import Target
 from conformance.core.trees import map_leaves
 from conformance.models import calls
 from conformance.models.calls import Arguments, Placeholder, Unrecordable
-from conformance.models.tensors import as_tensors
 from conformance.numerics import Array
 
 _UNKNOWN_SIZE = 8

@@ -10,8 +10,7 @@ from conformance.model_check.arrivals import Arrivals
 from conformance.model_check.judging import Judge, breaks
 from conformance.model_check.plan import DECISIVE
 from conformance.model_check.subject import Subject
-from conformance.models.anatomy import sublayers
-from conformance.models.configs import NARROW
+from conformance.models.layers import NARROW, sublayers
 from conformance.results.cells import ERROR, SKIP, Cell
 from conformance.results.summary import NO_VERDICT, NOT_SAFE, SAFE, SAFE_WITH_FLOAT32, Answer
 from conformance.workarounds.sublayers import SublayerSearch

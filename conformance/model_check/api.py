@@ -14,7 +14,7 @@ from conformance.model_check import feeding
 from conformance.model_check.examination import examine, examine_target
 from conformance.model_check.plan import chosen, plan_of
 from conformance.model_check.recipes import Source
-from conformance.models.anatomy import is_layer
+from conformance.models.layers import is_layer
 from conformance.models.rebuilding import Original, calling_with
 from conformance.reporting.checkup import Checkup
 from conformance.reproducers.commands import python_call

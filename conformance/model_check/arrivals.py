@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from typing import Any, Iterator
 
 from conformance.models import calls
-from conformance.models.anatomy import policy_of, sublayers
+from conformance.models.calls import watching_calls
 from conformance.models.copying import Copier
-from conformance.models.watching import watching_calls
+from conformance.models.layers import policy_of, sublayers
 
 _MOST_CALLS = 64  # of one layer, such as a recurrent cell
 
@@ -36,7 +36,7 @@ class Arrivals:
         heard: list[tuple[Any, bool, dict[str, str]]] = []
 
         def listen(layer: Any, args: Any, kwargs: Any) -> None:
-            arguments = calls.arranged(layer, args, kwargs)
+            arguments = calls.normalize(layer, args, kwargs)
             heard.append((layer, calls.is_concrete(arguments), calls.float_dtypes(arguments)))
 
         self._copier = None

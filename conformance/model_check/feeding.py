@@ -8,10 +8,9 @@ from typing import Any, Iterator, Mapping
 
 import numpy as np
 
+from conformance.backends.tensors import TensorSpec, is_tensor, to_numpy
 from conformance.core.errors import ConformanceError
 from conformance.core.trees import leaves, map_leaves
-from conformance.models.signatures import Slot
-from conformance.models.tensors import is_tensor, to_numpy
 from conformance.numerics import Array
 
 _BATCH, _LENGTH, _IMAGE_SIDE = 4, 16, 64
@@ -77,7 +76,7 @@ def fitted(batch: Any, slots: Any) -> Any:
     return map_leaves(lambda path, _: arrays[path], slots)
 
 
-def _fit(values: Array, slot: Slot) -> Array:
+def _fit(values: Array, slot: TensorSpec) -> Array:
     if values.ndim == len(slot.shape) - 1 and slot.shape[-1] == 1:
         values = values[..., None]  # as Keras does
     sizes = zip(values.shape[1:], slot.shape[1:])
@@ -117,7 +116,7 @@ def made_up(slots: Any, vocabulary: int | None, seed: int) -> Iterator[Any]:
     """Normal values and small ids; failing that ids throughout, since a float input may be one."""
     rng = np.random.RandomState(seed)
 
-    def draw(slot: Slot, floats_are_ids: bool) -> Array:
+    def draw(slot: TensorSpec, floats_are_ids: bool) -> Array:
         free = _IMAGE_SIDE if len(slot.shape) == 4 else _LENGTH
         shape = [size or (free if axis else _BATCH) for axis, size in enumerate(slot.shape)]
         if slot.dtype == "string":

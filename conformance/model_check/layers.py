@@ -9,8 +9,8 @@ from conformance.backends.paths import is_within
 from conformance.core.policies import FLOAT32
 from conformance.model_check.judging import Judge, breaks, fails
 from conformance.model_check.survey import Part, Survey
-from conformance.models.anatomy import size_of, sublayers
 from conformance.models.calls import Unrecordable
+from conformance.models.layers import size_of, sublayers
 from conformance.results.cells import COMPATIBLE, ERROR, SKIP, Cell, verdict
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Sequence
 
-from conformance.backends.selection import keras_name
+from conformance.backends import keras_adapter
 from conformance.core.errors import ConformanceError, require_choice
 from conformance.core.wording import call_text
 from conformance.discovery.importing import import_named
@@ -52,7 +52,7 @@ def locate(model: str, imports: Sequence[str], safe_mode: bool) -> tuple[Any, So
     if not safe_mode and loaded.has_safe_mode:
         arguments.append("safe_mode=False")
     return loaded.model, Source(
-        lines, call_text(f"model = {keras_name()}.models.load_model", arguments)
+        lines, call_text(f"model = {keras_adapter().keras_name}.models.load_model", arguments)
     )
 
 

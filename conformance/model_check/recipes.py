@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from conformance.backends.selection import keras_import, keras_name
+from conformance.backends import keras_adapter
 from conformance.core.wording import call_text
 from conformance.model_check.subject import Subject
 
@@ -19,7 +19,7 @@ class Source(NamedTuple):
 
 
 def recipe(source: Source, subject: Subject, policy: str, kept: Sequence[str]) -> str:
-    imports = {"import conformance", keras_import()}
+    imports = {"import conformance", keras_adapter().keras_import}
     arguments = [source.expression]
     if subject.needs_a_call:
         imports.add("import numpy as np")
@@ -30,7 +30,7 @@ def recipe(source: Source, subject: Subject, policy: str, kept: Sequence[str]) -
         *sorted({*imports, *source.imports}),
         "",
         *filter(None, [source.statement]),
-        f'{keras_name()}.mixed_precision.set_global_policy("{policy}")',
+        f'{keras_adapter().keras_name}.mixed_precision.set_global_policy("{policy}")',
         call_text("model = conformance.rebuild", arguments),
     ]
     return "\n".join(lines)

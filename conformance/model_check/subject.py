@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Callable, Iterable, Sequence
 
+from conformance.backends.tensors import as_tensors
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32
 from conformance.core.targets import Target
@@ -15,12 +16,10 @@ from conformance.core.wording import describe_error
 from conformance.discovery.recordings import are_ids, target_of
 from conformance.model_check import feeding
 from conformance.models import signatures
-from conformance.models.anatomy import global_policy, size_of, undisturbed
-from conformance.models.calls import Arguments
-from conformance.models.copying import Copier, is_narrow
+from conformance.models.calls import Arguments, agree, sample_of
+from conformance.models.copying import Copier
+from conformance.models.layers import global_policy, is_narrow, size_of, state_restored
 from conformance.models.rebuilding import Original, calling_with, cannot_rebuild
-from conformance.models.samples import agree, sample_of
-from conformance.models.tensors import as_tensors
 
 WHOLE = "(whole model)"
 _MANY_WEIGHTS = 5_000_000
@@ -76,11 +75,11 @@ def prepare(name: str, original: Original, inputs: Any, seed: int) -> Subject:
 
 
 def _batches(model: Any, inputs: Any, seed: int) -> Iterable[Any]:
-    slots = signatures.declared_slots(model)
+    slots = signatures.declared_signature(model)
     if inputs is not None:
         batch = feeding.as_arrays(inputs)
         return feeding.readings(batch) if slots is None else [feeding.fitted(batch, slots)]
-    slots = signatures.remembered_slots(model) if slots is None else slots
+    slots = signatures.remembered_signature(model) if slots is None else slots
     if slots is None:
         raise feeding.needs_inputs("The model does not say what inputs it takes")
     return feeding.made_up(slots, signatures.smallest_vocabulary(model), seed)
@@ -94,7 +93,7 @@ def _first_that_runs(
         try:
             built = original.built(calling_with(batch))
             copy = _float32_copy(built, batch)
-            with undisturbed(copy):
+            with state_restored(copy):
                 copy(as_tensors(batch), training=False)
             return built, batch, copy
         except ConformanceError:
@@ -115,7 +114,7 @@ def _first_that_runs(
 
 
 def _runs(model: Any, batch: Any) -> bool:
-    with suppress(Exception), undisturbed(model):
+    with suppress(Exception), state_restored(model):
         model(as_tensors(batch), training=False)
         return True
     return False
@@ -132,7 +131,7 @@ def _require_same_outputs(model: Any, copy: Any, batch: Any) -> None:
     def outputs(layer: Any) -> Any:
         return sample_of(layer(as_tensors(batch), training=False))
 
-    with undisturbed(model):
+    with state_restored(model):
         wanted = outputs(model)
         # Outputs that are random, or that follow a state, cannot be compared.
         if not agree(wanted, outputs(copy)) and agree(wanted, outputs(model)):

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Iterator
 
+from conformance.backends.tensors import as_tensors
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32
 from conformance.core.targets import Target
@@ -14,17 +15,21 @@ from conformance.discovery.recordings import are_ids, call_again, target_of
 from conformance.model_check import twins
 from conformance.model_check.arrivals import Arrivals
 from conformance.model_check.subject import Subject
-from conformance.models import anatomy, blueprints, calls
-from conformance.models.anatomy import global_policy, sublayers, undisturbed
-from conformance.models.calls import COMPUTE, Arguments, Unrecordable
-from conformance.models.copying import is_narrow
+from conformance.models import calls
+from conformance.models.calls import (
+    COMPUTE,
+    Arguments,
+    Unrecordable,
+    agree,
+    sample_of,
+    watching_calls,
+)
+from conformance.models.constructors import constructor_of
 from conformance.models.fingerprints import fingerprint
-from conformance.models.rebuilding import Original
-from conformance.models.samples import agree, sample_of
-from conformance.models.tensors import as_tensors
-from conformance.models.watching import watching_calls
+from conformance.models.layers import global_policy, is_graph, is_narrow, state_restored, sublayers
+from conformance.models.rebuilding import Original, with_weights
 from conformance.numerics import Array
-from conformance.precision.wrappers import is_pinned
+from conformance.precision.wrapping import is_pinned
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +64,9 @@ class Survey:
 
         def listen(layer: Any, args: Any, kwargs: Any) -> Callable[[Any], None] | None:
             path = paths.get(id(layer))
-            if path is None or anatomy.is_graph(layer):  # a graph has no code of its own
+            if path is None or is_graph(layer):  # a graph has no code of its own
                 return None
-            arguments = calls.arranged(layer, args, kwargs)
+            arguments = calls.normalize(layer, args, kwargs)
             counts[path] += 1
             index = counts[path] - 1
             return lambda outputs: self._note(
@@ -70,7 +75,7 @@ class Survey:
 
         for training in (False, True):
             counts.clear()
-            with global_policy(FLOAT32), undisturbed(model), watching_calls(listen):
+            with global_policy(FLOAT32), state_restored(model), watching_calls(listen):
                 model(as_tensors(self.subject.batch), training=training)
         self.parts = [part for parts in by_path.values() for part in parts]
         self.left_out = {p: why for p, why in self.left_out.items() if not by_path.get(p)}
@@ -86,7 +91,7 @@ class Survey:
         training: bool,
     ) -> None:
         try:
-            outline = calls.outline(arguments)
+            outline = calls.as_placeholders(arguments)
             if not calls.is_concrete(arguments):
                 raise Unrecordable("It runs only inside a traced loop.")
         except Unrecordable as why:
@@ -95,7 +100,7 @@ class Survey:
         sample = sample_of(outputs)
         if not calls.float_dtypes(arguments) and not any(v.dtype.kind == "f" for v in sample):
             return  # it has no floats for a policy to change
-        plain = calls.written_down(arguments)
+        plain = calls.as_arrays(arguments)
         if training and plain.training is False:  # as for a frozen base, whose phase is fixed
             earlier[:] = [
                 replace(p, arguments=p.arguments._replace(training=False)) for p in earlier
@@ -159,7 +164,7 @@ class Survey:
 
     def _builds(self, part: Part) -> Iterator[Callable[..., Any]]:
         made, arguments = self.subject.original.made, part.arguments
-        plain = blueprints.constructor_of(part.layer, made)
+        plain = constructor_of(part.layer, made)
         inner = sublayers(part.layer)
         # A float32 that code passes comes back by itself, unlike one saved or set later.
         is_saved = is_narrow(self.subject.original.model)
@@ -170,7 +175,7 @@ class Survey:
             or (is_saved and self.arrivals.policies.get(f"{part.path}.{path}") == FLOAT32)
         ]
         if plain is not None and not kept and all(layer.trainable for layer in inner.values()):
-            yield blueprints.with_weights(plain, part.layer, arguments.args, arguments.kwargs)
+            yield with_weights(plain, part.layer, arguments.args, arguments.kwargs)
         original = Original(part.layer, made)
 
         def build(**options: Any) -> Any:

@@ -7,11 +7,11 @@ from typing import Any, Iterator
 
 import numpy as np
 
+from conformance.backends.tensors import dtype_of, has_values, is_dense, is_tensor, to_numpy
 from conformance.core.trees import leaves
 from conformance.discovery.recordings import peak
-from conformance.models.anatomy import weights_of
 from conformance.models.calls import Arguments
-from conformance.models.tensors import dtype_of, has_values, is_dense, is_tensor, to_numpy
+from conformance.models.layers import weights_of
 from conformance.numerics import Array
 
 # Magnitudes within this factor of 1 neither overflow nor underflow, even squared or in exp().

@@ -1,17 +1,34 @@
-"""Write down one call of a layer as plain values, and make it again."""
+"""Listen to the calls of layers, record one as plain values, and make it again."""
 
 from __future__ import annotations
 
+import functools
 import inspect
+import threading
 from dataclasses import dataclass
-from typing import Any, Iterator, Mapping, NamedTuple
+from typing import Any, Callable, ContextManager, Iterator, Mapping, NamedTuple
 
-from conformance.backends.selection import generation, keras_module
+import numpy as np
+
+from conformance.backends import keras_adapter
+from conformance.backends.patching import patched, unconverted
+from conformance.backends.tensors import (
+    dtype_of,
+    has_values,
+    is_dense,
+    is_tensor,
+    shape_of,
+    to_numpy,
+)
 from conformance.core.trees import leaves, map_leaves
-from conformance.models import anatomy, tensors
-from conformance.models.tensors import has_values, is_dense, is_tensor, to_numpy
+from conformance.models.layers import is_layer, is_stock, sublayers
+from conformance.numerics import Array
 
-COMPUTE = "compute"
+COMPUTE = "compute"  # in `replay`, stands for the compute dtype of the global policy
+_SAMPLE_SIZE = 256
+
+# Takes the layer and its arguments. It may return a function, which is then given the outputs.
+Listener = Callable[[Any, Any, Any], "Callable[[Any], None] | None"]
 
 
 class Unrecordable(Exception):
@@ -27,7 +44,7 @@ class Placeholder:
 
 
 class Arguments(NamedTuple):
-    """Tensors come first, by position. `masks` rode on tensors, and are held by their names."""
+    """Tensors come first, by position. `masks` holds the masks attached to them, by leaf name."""
 
     args: list[Any]
     kwargs: dict[str, Any]
@@ -43,8 +60,35 @@ class Arguments(NamedTuple):
         return leaves([self.args, self.kwargs])
 
 
-def arranged(layer: Any, args: Any, kwargs: Any) -> Arguments:
-    """The same for equal calls, whichever arguments were passed by keyword."""
+def watching_calls(listener: Listener) -> ContextManager[None]:
+    base = keras_adapter().keras.layers.Layer
+    native, busy = base.__call__, threading.local()
+
+    def notify(function: Any, *arguments: Any) -> Any:
+        """A listener is not told of the calls that it makes itself."""
+        if getattr(busy, "listening", False):
+            return None
+        busy.listening = True
+        try:
+            return function(*arguments)
+        finally:
+            busy.listening = False
+
+    @unconverted
+    @functools.wraps(native)
+    def call(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        then = notify(listener, layer, args, kwargs) if is_layer(layer) else None
+        outputs = native(layer, *args, **kwargs)
+        if then is not None:
+            notify(then, outputs)
+        return outputs
+
+    return patched(base, "__call__", call)
+
+
+def normalize(layer: Any, args: Any, kwargs: Any) -> Arguments:
+    """The arguments in one form, so that equal calls look equal however they were written."""
     parameters = inspect.signature(layer.call).parameters
     names = [name for name, p in parameters.items() if p.kind is p.POSITIONAL_OR_KEYWORD]
     named, args = dict(kwargs), list(args)
@@ -60,7 +104,7 @@ def arranged(layer: Any, args: Any, kwargs: Any) -> Arguments:
         if named[name] is parameters[name].default:
             del named[name]
     masks = _move_masks(layer, dict(zip(names, args)), named, set(parameters))
-    attached = ((name, tensors.mask_of(x)) for name, x in leaves([args, named]))
+    attached = ((name, _mask_of(x)) for name, x in leaves([args, named]))
     rest = {name: mask for name, mask in attached if mask is not None} if masks else {}
     return Arguments(args, named, rest, training)
 
@@ -68,16 +112,19 @@ def arranged(layer: Any, args: Any, kwargs: Any) -> Arguments:
 def _move_masks(layer: Any, given: Any, named: dict[str, Any], parameters: set[str]) -> bool:
     """Pass masks as Keras would. Returns whether the layer may also read them from its tensors."""
     for index, (name, value) in enumerate([*given.items(), *named.items()]):
-        masks = map_leaves(lambda _, x: tensors.mask_of(x), value)
-        is_only = generation() == 2 or len(given) == 1
-        keyword = "mask" if index == 0 and is_only else f"{name}_mask" * (generation() == 3)
+        masks = map_leaves(lambda _, x: _mask_of(x), value)
+        keyword = keras_adapter().mask_keyword(name, index, len(given))
         if keyword in parameters and any(mask is not None for _, mask in leaves(masks)):
             named.setdefault(keyword, masks)
-    has_parts = len(anatomy.sublayers(layer)) > 1 if "mask" not in named else False
-    return has_parts or not anatomy.is_stock(type(layer))
+    has_parts = len(sublayers(layer)) > 1 if "mask" not in named else False
+    return has_parts or not is_stock(type(layer))
 
 
-def outline(arguments: Arguments) -> Arguments:
+def _mask_of(value: Any) -> Any:
+    return keras_adapter().mask_of(value) if is_tensor(value) else None
+
+
+def as_placeholders(arguments: Arguments) -> Arguments:
     """With a placeholder for each tensor, which costs no copy."""
 
     def outlined(_: str, leaf: Any) -> Any:
@@ -87,7 +134,7 @@ def outline(arguments: Arguments) -> Arguments:
             return leaf
         if not is_dense(leaf):
             raise Unrecordable("It is called with a sparse or ragged tensor.")
-        shape, dtype = tensors.shape_of(leaf), tensors.dtype_of(leaf)
+        shape, dtype = shape_of(leaf), dtype_of(leaf)
         if shape is None:
             raise Unrecordable("It is called with a tensor of unknown rank.")
         return Placeholder(shape, "float32" if "float" in dtype else dtype)
@@ -99,34 +146,53 @@ def is_concrete(arguments: Arguments) -> bool:
     return all(has_values(x) for _, x in leaves(arguments.nests) if is_tensor(x))
 
 
-def written_down(arguments: Arguments) -> Arguments:
+def as_arrays(arguments: Arguments) -> Arguments:
     plain = map_leaves(lambda _, x: to_numpy(x) if is_tensor(x) else x, arguments.nests)
     training = arguments.training if isinstance(arguments.training, bool) else None
     return Arguments._make([*plain, training])
 
 
 def float_dtypes(arguments: Arguments) -> dict[str, str]:
-    found = ((name, tensors.dtype_of(x)) for name, x in arguments.leaves() if is_tensor(x))
+    found = ((name, dtype_of(x)) for name, x in arguments.leaves() if is_tensor(x))
     return {name: dtype for name, dtype in found if "float" in dtype}
 
 
 def is_cast_by(layer: Any, name: str) -> bool:
     """Whether the layer casts the argument of this name to its compute dtype by itself."""
-    return anatomy.casts_inputs(layer) and (generation() == 3 or name.startswith("[0][0]"))
+    adapter, is_first = keras_adapter(), name.startswith("[0][0]")
+    return adapter.casts_inputs(layer) and (adapter.casts_every_argument or is_first)
 
 
 def replay(
     casts: Mapping[str, str], layer: Any, args: Any, kwargs: Any, masks: Any, training: bool = False
 ) -> Any:
     """For a call that a plain target cannot describe: with attached masks, or mixed dtypes."""
-    compute = keras_module().mixed_precision.global_policy().compute_dtype
+    adapter = keras_adapter()
+    compute = adapter.keras.mixed_precision.global_policy().compute_dtype
 
     def restore(name: str, leaf: Any) -> Any:
         if name in casts:
-            leaf = tensors.caster()(leaf, compute if casts[name] == COMPUTE else casts[name])
+            leaf = adapter.cast(leaf, compute if casts[name] == COMPUTE else casts[name])
         if name in masks:
-            tensors.attach_mask(leaf, masks[name])
+            adapter.attach_mask(leaf, masks[name])
         return leaf
 
     args, kwargs = map_leaves(restore, [args, kwargs])
     return layer(*args, **{"training": training, **kwargs})
+
+
+def sample_of(outputs: Any) -> list[Array]:
+    """Evenly spaced values of each output: enough to tell whether two calls gave the same."""
+    found = (x for _, x in leaves(outputs) if is_tensor(x) and is_dense(x) and has_values(x))
+    flat = (to_numpy(tensor).ravel() for tensor in found)
+    return [values[:: values.size // _SAMPLE_SIZE + 1].copy() for values in flat]
+
+
+def agree(first: list[Array], second: list[Array]) -> bool:
+    def close(a: Array, b: Array) -> bool:
+        if a.shape != b.shape or a.dtype.kind != "f":
+            return np.array_equal(a, b)
+        size = float(np.abs(a[np.isfinite(a)]).mean()) if np.isfinite(a).any() else 0.0
+        return bool(np.allclose(a, b, rtol=1e-3, atol=1e-3 * min(size, 1.0), equal_nan=True))
+
+    return len(first) == len(second) and all(map(close, first, second))

@@ -7,22 +7,45 @@ from contextlib import suppress
 from typing import Any, Callable, Collection, Iterator
 
 from conformance import precision
+from conformance.backends import keras_adapter
 from conformance.backends.paths import outermost
-from conformance.backends.selection import keras_module
+from conformance.backends.tensors import dtype_of, shape_of
 from conformance.core.errors import ConformanceError
+from conformance.core.policies import FLOAT32
 from conformance.core.trees import leaves
-from conformance.models import anatomy, configs, graphs, shells
-from conformance.models.anatomy import definer, is_graph, is_layer, is_stock, sublayers
-from conformance.models.watching import Construction, Constructions
-from conformance.precision.wrappers import is_pinned
+from conformance.models import attribute_copy
+from conformance.models.constructors import (
+    Constructions,
+    by_keyword,
+    has_symbolic,
+    is_layer_config,
+    policy_name,
+    without_policies,
+)
+from conformance.models.layers import (
+    FLOATS,
+    NARROW,
+    defining_class,
+    holds_state,
+    is_graph,
+    is_layer,
+    is_narrow,
+    is_stock,
+    policy_of,
+    sublayers,
+    weights_of,
+)
+from conformance.models.signatures import declared_inputs, symbolic_inputs
+from conformance.numerics.formats import SIXTEEN_BIT
+from conformance.precision.wrapping import is_pinned
 
 
 class Copier:
     """Copies one layer and those inside it. A layer that was shared is shared in the copy.
 
-    A float32 that the author chose stays: one that code passes as `dtype=`, and in a model that is
-    mixed already, any. `kept` holds more layers to run in float32. A root that is checked `alone`
-    takes the policy whatever its parent or its test passed.
+    A layer stays float32 if the author chose that: where code passes it as `dtype=`, and anywhere
+    in a model that is mixed already. `kept` holds more layers to run in float32. A root that is
+    checked `alone` takes the global policy, whatever its parent or its test passed it.
     """
 
     def __init__(
@@ -31,7 +54,7 @@ class Copier:
         self._root, self._made, self._alone = root, made, alone
         parts = sublayers(root).values()
         self._kept = {id(layer) for layer in (*kept, *filter(is_pinned, parts))}
-        self._dropped = configs.NARROW if is_narrow(root) and not alone else configs.FLOATS
+        self._dropped = NARROW if is_narrow(root) and not alone else FLOATS
         self._classes = {type(p).__name__: type(p) for p in parts if not is_stock(type(p))}
         self._members = {id(member) for p in parts if is_graph(p) for member in p.layers}
         self.copies: dict[int, Any] = {}
@@ -40,32 +63,34 @@ class Copier:
         if id(layer) not in self.copies:
             if id(layer) in self._kept and is_graph(layer):
                 self._kept.update(map(id, layer.layers))  # or it would be traced in 16 bits first
-            if self._hands_on_float32(layer):
+            if self._outputs_float32(layer):
                 self.copies[id(layer)] = precision.in_float32(lambda: self._make(layer, options))
             else:
                 self.copies[id(layer)] = self._pinned(layer, self._make(layer, options))
-            shape = getattr(layer, "_build_input_shape", None)
+            shape = keras_adapter().build_shape_of(layer)
             if hasattr(layer, "adapt") and shape is not None and not self.copies[id(layer)].built:
-                self.copies[id(layer)].build(shape)  # as `adapt` did, with sizes a model may lack
+                self.copies[id(layer)].build(shape)  # as `adapt` did: a call may lack these sizes
         return self.copies[id(layer)]
 
-    def _hands_on_float32(self, layer: Any) -> bool:
-        """A cast back to 16 bits would lose range between two kept layers, or at the end."""
+    def _outputs_float32(self, layer: Any) -> bool:
+        """Whether its outputs can stay float32: they go to kept layers, or out of the model."""
         if id(layer) not in self._kept or is_graph(layer):
             return False
-        after = anatomy.consumers(layer)
+        after = keras_adapter().consumers(layer)
         is_last = is_graph(self._root) and any(layer is part for part in self._root.layers)
         return all(map(self._takes_float32, after)) if after else is_last
 
     def _takes_float32(self, consumer: Any) -> bool:
-        """A layer with weights that declines Keras's cast, like an embedding, has a reason."""
+        """A layer with weights that turns off Keras's cast, like an embedding, needs the range."""
         declines = (
-            is_layer(consumer) and not is_graph(consumer) and not anatomy.casts_inputs(consumer)
+            is_layer(consumer)
+            and not is_graph(consumer)
+            and not keras_adapter().casts_inputs(consumer)
         )
-        return id(consumer) in self._kept or (declines and bool(anatomy.weights_of(consumer)))
+        return id(consumer) in self._kept or (declines and bool(weights_of(consumer)))
 
     def _pinned(self, layer: Any, copy: Any) -> Any:
-        """At once, since a Functional model calls its layers while it is being made."""
+        """Pin the kept parts now, since a Functional model calls its layers while it is made."""
         parts = sublayers(layer).items() if self._kept else ()
         paths = [
             f"layer.{path}".rstrip(".")
@@ -75,7 +100,7 @@ class Copier:
             and not (is_graph(part) and all(id(p) in self.copies for p in part.layers))
         ]
         if paths:
-            holder = keras_module().layers.Layer(name="holder")
+            holder = keras_adapter().keras.layers.Layer(name="holder")
             holder.layer = copy
             precision.keep_float32(holder, *outermost(paths))
         return copy
@@ -93,14 +118,14 @@ class Copier:
                 raise
             except Exception as error:
                 errors.append(error)
-                if not is_graph(layer) or not is_stock(definer(layer, "__init__")):
+                if not is_graph(layer) or not is_stock(defining_class(layer, "__init__")):
                     self.copies = before
         raise errors[-1] if is_graph(layer) else errors[0]
 
     def _routes(self, layer: Any) -> Iterator[Callable[[Any, dict[str, Any]], Any]]:
         """Best first: the more of the author's own code runs again, the truer the copy."""
         made = self._made.of(layer)
-        if not is_graph(layer) or not is_stock(definer(layer, "__init__")):
+        if not is_graph(layer) or not is_stock(defining_class(layer, "__init__")):
             if made is not None and not made.from_config and not has_symbolic(made):
                 yield self._by_constructor
                 if not is_graph(layer):
@@ -108,27 +133,27 @@ class Copier:
             yield self._by_config
         if is_graph(layer):
             is_member = id(layer) in self._members
-            yield lambda graph, _: graphs.clone(graph, self._member, is_member=is_member)
-        elif shells.can_refill(layer):
-            yield lambda old, _: shells.refilled(old, self._argument)
+            yield lambda graph, _: _clone_graph(graph, self._member, is_member=is_member)
+        elif attribute_copy.is_possible(layer):
+            yield lambda old, _: attribute_copy.copy_from_attributes(old, self._argument)
 
     def _by_constructor(self, layer: Any, options: dict[str, Any]) -> Any:
         made = self._made.of(layer)
         assert made is not None
-        args, kwargs = configs.by_keyword(type(layer), made.args, made.kwargs)
-        dropped = configs.FLOATS if self._alone and layer is self._root else configs.NARROW
-        if configs.policy_name(kwargs.get("dtype")) in dropped:
+        args, kwargs = by_keyword(type(layer), made.args, made.kwargs)
+        dropped = FLOATS if self._alone and layer is self._root else NARROW
+        if policy_name(kwargs.get("dtype")) in dropped:
             del kwargs["dtype"]
         return type(layer)(*self._argument(args), **{**self._argument(kwargs), **options})
 
     def _by_config(self, layer: Any, options: dict[str, Any]) -> Any:
-        keras, kind = keras_module(), type(layer)
+        keras, kind = keras_adapter().keras, type(layer)
         if kind is keras.layers.Lambda:  # its config holds bytecode, without the globals
-            dtype = anatomy.policy_of(layer)
+            dtype = policy_of(layer)
             kept = {} if dtype in self._dropped else {"dtype": dtype}
-            arguments = (layer.function, layer._output_shape, layer.mask, layer.arguments)
+            arguments = keras_adapter().lambda_arguments(layer)
             return kind(*arguments, name=layer.name, **{**kept, **options})
-        config = {**configs.without_policies(layer.get_config(), self._dropped), **options}
+        config = {**without_policies(layer.get_config(), self._dropped), **options}
         live = {k: _layers_named(layer, k) for k, v in config.items() if _describes_layers(v)}
         inner = self._argument(live) if all(value is not None for value in live.values()) else {}
         with keras.utils.custom_object_scope(self._classes):
@@ -136,18 +161,18 @@ class Copier:
             with suppress(TypeError):  # the config's keys are not the constructor's
                 copy = kind(**{**config, **inner}) if inner else None
             copy = kind.from_config(config) if copy is None else copy
-        if is_stock(definer(layer, "get_config")) and not is_stock(kind):
-            shells.require_alike(layer, copy)
+        if is_stock(defining_class(layer, "get_config")) and not is_stock(kind):
+            attribute_copy.require_same_settings(layer, copy)
         return copy
 
     def _member(self, member: Any) -> Any:
-        return self.copy(member) if is_layer(member) else _stateless_twin(member)
+        return self.copy(member) if is_layer(member) else _fresh_copy(member)
 
     def _argument(self, value: Any) -> Any:
         if is_layer(value):
             return self.copy(value)
-        if isinstance(value, keras_module().metrics.Metric):
-            return _stateless_twin(value)
+        if isinstance(value, keras_adapter().keras.metrics.Metric):
+            return _fresh_copy(value)
         if not any(map(holds_state, (leaf for _, leaf in leaves(value)))):
             return _unshared(value)
         if isinstance(value, dict):
@@ -156,12 +181,30 @@ class Copier:
         return items if isinstance(value, list) else tuple(items)
 
 
-def is_narrow(model: Any) -> bool:
-    return any(anatomy.policy_of(part) in configs.NARROW for part in sublayers(model).values())
+def copy_of(layer: Any, made: Constructions, /, **options: Any) -> Any:
+    return Copier(layer, made, alone=True).copy(layer, **options)
 
 
-def holds_state(value: Any) -> bool:
-    return is_layer(value) or isinstance(value, keras_module().metrics.Metric)
+def _clone_graph(model: Any, copy_layer: Callable[[Any], Any], *, is_member: bool) -> Any:
+    """Join copies of a Sequential or Functional model's layers as the originals are joined."""
+    keras = keras_adapter().keras
+    if not isinstance(model, keras.Sequential):
+        return keras_adapter().clone_functional(model, copy_layer)
+    # Keras 2 numbers a member's nodes by whether it has an input, and loops if that changes.
+    inputs = symbolic_inputs(model) if is_member else declared_inputs(model)
+    starts = [
+        keras.Input(batch_shape=shape_of(x), dtype=_input_dtype(x), name=x.name.partition(":")[0])
+        for x in inputs
+    ]
+    layers = [layer for layer in model.layers if not isinstance(layer, keras.layers.InputLayer)]
+    is_plain = type(model).__init__ is keras.Sequential.__init__
+    kind = type(model) if is_plain else keras.Sequential
+    return kind([*(starts if len(starts) == 1 else ()), *map(copy_layer, layers)], name=model.name)
+
+
+def _input_dtype(tensor: Any) -> str:
+    """Keras 3 gives the input that it infers the first layer's compute dtype."""
+    return FLOAT32 if dtype_of(tensor) in SIXTEEN_BIT else dtype_of(tensor)
 
 
 def _unshared(value: Any) -> Any:
@@ -170,19 +213,14 @@ def _unshared(value: Any) -> Any:
     return [_unshared(item) for item in value] if isinstance(value, list) else value
 
 
-def _stateless_twin(obj: Any) -> Any:
-    """An op, a metric or an input, whose dtype is no policy."""
+def _fresh_copy(obj: Any) -> Any:
+    """For an op, a metric or an input, whose `dtype` is not a policy and must stay."""
     return type(obj).from_config(obj.get_config())
-
-
-def has_symbolic(made: Construction) -> bool:
-    kinds = (type(leaf).__name__ for _, leaf in leaves([made.args, made.kwargs]))
-    return any(kind.endswith("KerasTensor") for kind in kinds)
 
 
 def _describes_layers(saved: Any) -> bool:
     entries = saved if isinstance(saved, (list, tuple)) else [saved]
-    return bool(entries) and all(map(configs.is_layer_config, entries))
+    return bool(entries) and all(map(is_layer_config, entries))
 
 
 def _layers_named(layer: Any, key: str) -> Any:

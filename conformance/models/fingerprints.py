@@ -8,11 +8,9 @@ import zlib
 from contextlib import suppress
 from typing import Any, Mapping
 
-from conformance.models import configs
-from conformance.models.anatomy import is_graph, is_layer
-from conformance.models.blueprints import PLAIN, arguments_of
-from conformance.models.tensors import has_values, is_tensor, shape_of, to_numpy
-from conformance.models.watching import Constructions
+from conformance.backends.tensors import has_values, is_tensor, shape_of, to_numpy
+from conformance.models.constructors import PLAIN, Constructions, arguments_of, without_policies
+from conformance.models.layers import FLOATS, is_graph, is_layer
 
 _INCIDENTAL = ("name", "seed")  # they do not change what a layer does
 _DEEPEST = 12
@@ -48,7 +46,7 @@ def fingerprint(value: Any, made: Constructions, depth: int = 0) -> str:
         if arguments is not None or is_graph(value):
             return kind + inner(value.layers if is_graph(value) else arguments)
     try:
-        return kind + inner(configs.without_policies(value.get_config(), configs.FLOATS))
+        return kind + inner(without_policies(value.get_config(), FLOATS))
     except Exception:
         return kind + _shallow(getattr(value, "__dict__", {}))
 

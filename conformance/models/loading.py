@@ -11,12 +11,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Collection, Iterator, Mapping, NamedTuple, Sequence
 
-from conformance.backends.selection import generation, keras_module
+from conformance.backends import keras_adapter
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32
 from conformance.core.wording import describe_error
-from conformance.models.anatomy import global_policy, sublayers
-from conformance.models.configs import is_layer_config
+from conformance.models.constructors import is_layer_config
+from conformance.models.layers import global_policy, sublayers
 
 _HDF5 = b"\x89HDF"
 _SAVE_AGAIN = "Copy the file again, or save the whole model with model.save('model.keras')."
@@ -39,7 +39,7 @@ def load(path: Path, modules: Sequence[ModuleType], safe_mode: bool) -> Loaded:
     if safe_mode and _LAMBDA.search(config):
         raise _unsafe(path)
     words = set(re.findall(r'[">](\w+)\\*"', config))
-    keras = keras_module()
+    keras = keras_adapter().keras
     homes = {
         name: module
         for module in modules
@@ -53,8 +53,8 @@ def load(path: Path, modules: Sequence[ModuleType], safe_mode: bool) -> Loaded:
         with global_policy(FLOAT32):
             model = keras.models.load_model(str(path), compile=False, **options)
     except Exception as error:
-        stranger = next(_strangers(config, homes), None)
-        raise _explained(path, error, safe_mode, stranger) from None
+        undefined = next(_undefined_layers(config, homes), None)
+        raise _explained(path, error, safe_mode, undefined) from None
     for part in sublayers(model).values():
         if "saved_model" in type(part).__module__:  # only its float32 trace was loaded
             raise _unknown(path, type(part).__name__)
@@ -93,7 +93,8 @@ def _config_text(path: Path) -> str:
 
 
 def _directory_config(path: Path) -> str:
-    if (path / "metadata.json").exists() and generation() == 3:  # a .keras file, unzipped
+    loads_saved_models = keras_adapter().loads_saved_models
+    if (path / "metadata.json").exists() and not loads_saved_models:  # an unzipped .keras file
         return (path / "config.json").read_text("utf-8")
     if not (path / "saved_model.pb").exists():
         hint = "Name a .keras or .h5 file, a SavedModel, or package.module:factory."
@@ -101,7 +102,7 @@ def _directory_config(path: Path) -> str:
     if not (path / "keras_metadata.pb").exists():
         hint = "Save the model with model.save(), not with export() or tf.saved_model.save()."
         raise _bad_file(path, "holds a float32 graph, and no Keras layers to rebuild", hint)
-    if generation() == 3:
+    if not loads_saved_models:
         raise _needs_keras2(path)
     return (path / "keras_metadata.pb").read_bytes().decode("utf-8", "replace")
 
@@ -118,10 +119,12 @@ def _hdf5_config(path: Path) -> str:
 
 
 def _require_generation(path: Path, saved_by: str) -> None:
-    if saved_by.startswith("3") and generation() == 2:
+    if saved_by.startswith(str(keras_adapter().generation)):
+        return
+    if saved_by.startswith("3"):
         hint = "Check it in an environment that has Keras 3."
         raise _bad_file(path, f"was saved by Keras {saved_by}, and this is Keras 2", hint)
-    if saved_by.startswith("2") and generation() == 3:
+    if saved_by.startswith("2"):
         raise _needs_keras2(path)
 
 
@@ -130,9 +133,9 @@ def _needs_keras2(path: Path) -> ConformanceError:
     return _bad_file(path, "was saved by Keras 2, in a format that Keras 3 does not load", hint)
 
 
-def _strangers(config: str, given: Collection[str]) -> Iterator[str]:
+def _undefined_layers(config: str, given: Collection[str]) -> Iterator[str]:
     """The layer classes that nothing defines. Keras 2 fails on one without naming it."""
-    keras, found = keras_module(), []
+    keras, found = keras_adapter().keras, []
     with suppress(ValueError):  # a SavedModel's is no JSON
         json.loads(config, object_hook=lambda entry: found.append(entry) or entry)  # type: ignore[func-returns-value]
     known = {*given, *keras.utils.get_custom_objects(), *dir(keras.layers)}
@@ -144,7 +147,7 @@ def _strangers(config: str, given: Collection[str]) -> Iterator[str]:
 
 
 def _explained(
-    path: Path, error: BaseException, safe_mode: bool, stranger: str | None
+    path: Path, error: BaseException, safe_mode: bool, undefined: str | None
 ) -> ConformanceError:
     chain: list[BaseException] = [error]
     while chain[-1].__context__ is not None and len(chain) < 20:
@@ -152,7 +155,7 @@ def _explained(
     text = "\n".join(map(str, chain))
     if safe_mode and "safe_mode=False" in text:
         return _unsafe(path)
-    unknown = [stranger] if stranger else _UNKNOWN.findall(text)
+    unknown = [undefined] if undefined else _UNKNOWN.findall(text)
     if unknown:
         return _unknown(path, unknown[-1].rstrip("."))
     hint = "Use the Keras and the custom layers that saved it, or copy the file again."

@@ -11,7 +11,7 @@ from typing import Any, Generator, Iterator
 
 import pytest
 
-from conformance.backends.selection import load_keras
+from conformance.backends import keras_adapter
 from conformance.core.errors import ConformanceError
 from conformance.core.packages import version_of
 from conformance.core.policies import FLOAT32
@@ -51,7 +51,7 @@ class Capturer:
         """No sooner than this, since collection may set up the framework before importing it."""
         if self._fatal is None:
             try:
-                load_keras()
+                keras_adapter()
             except ConformanceError as error:
                 self._fatal = str(error)
         return self._fatal is None

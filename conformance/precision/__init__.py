@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
+from functools import partial
 from typing import Any, Callable, TypeVar
 
-from conformance.core.errors import ConformanceError
-from conformance.precision.wrappers import load_wrappers
+from conformance.backends import keras_adapter
+from conformance.backends.adapter import KerasAdapter
+from conformance.backends.proxy import Function
+from conformance.core.errors import ConformanceError, require_choice
+from conformance.numerics.formats import SIXTEEN_BIT
+from conformance.precision import wrapping
 
 Model = TypeVar("Model")
 
@@ -16,7 +22,20 @@ def in_float32(build: Callable[[], Any]) -> Any:
     Unlike `dtype="float32"`, this covers sublayers that it makes in its constructor, `build` or
     `call`, and casts every 16-bit argument. Outputs stay float32.
     """
-    return load_wrappers().in_float32(build)
+    adapter = keras_adapter()
+    if not callable(build) or adapter.is_module(build):
+        raise ConformanceError(
+            "bad-argument",
+            f"in_float32() got a {type(build).__name__}, not a function that makes one.",
+            "It must run the constructor itself: write in_float32(lambda: Layer(...)).",
+        )
+    with wrapping.Float32Scope(adapter):
+        obj = build()
+    _require_usable(adapter, obj, "in_float32")
+    if adapter.call_methods(obj) is None:
+        return adapter.proxy(obj, partial(wrapping.run_in_float32, adapter))
+    wrapping.pin(adapter, obj, output_dtype=None)
+    return obj
 
 
 def keep_float32(model: Model, *paths: str) -> Model:
@@ -31,7 +50,19 @@ def keep_float32(model: Model, *paths: str) -> Model:
             f"keep_float32() got the paths {paths!r}.",
             'Name each sublayer in a string of its own: keep_float32(model, "norm", "blocks.0").',
         )
-    load_wrappers().keep_float32(model, paths)
+    adapter = keras_adapter()
+    if not adapter.is_module(model):
+        raise _misuse("keep_float32", model, "Pass the model, then the paths of its sublayers.")
+    # Every path is resolved first, so that a typo changes nothing.
+    found = [(path, *_resolve(adapter, model, path)) for path in paths]
+    for _, layer, rest in sorted(found, key=lambda entry: -len(entry[0])):
+        if rest:
+            wrapping.intercept(adapter, layer, "build", partial(_build_then_keep, rest))
+        elif layer.compute_dtype in SIXTEEN_BIT:
+            wrapping.pin(adapter, layer, layer.compute_dtype)
+        else:
+            wrapping.pin(adapter, layer, wrapping.output_dtype_of(layer))
+    wrapping.forget_traces(adapter, model)
     return model
 
 
@@ -42,4 +73,48 @@ def cast_inputs(layer: Any) -> Any:
     in place and returned. A function or a module casts to the compute dtype of the global policy
     now in force.
     """
-    return load_wrappers().cast_inputs(layer)
+    adapter = keras_adapter()
+    _require_usable(adapter, layer, "cast_inputs")
+    base = adapter.keras.layers.Layer
+    is_layer = isinstance(layer, base)
+    dtype = None if is_layer else adapter.keras.mixed_precision.global_policy().compute_dtype
+    around = partial(wrapping.run_on_cast_inputs, adapter, dtype)
+    methods = adapter.call_methods(layer)
+    if methods is None:
+        return adapter.proxy(layer, around)
+    lacks_call = is_layer and type(layer).call is base.call
+    for name in wrapping.added_methods(adapter, layer) if lacks_call else methods:
+        wrapping.intercept(adapter, layer, name, around)
+    wrapping.forget_traces(adapter, layer)
+    return layer
+
+
+def _resolve(adapter: KerasAdapter, model: Any, path: str) -> tuple[Any, str]:
+    """The layer at `path` and "", or the layer whose `build` will make the rest, and that rest."""
+    steps = path.split(".")
+    obj, owner, rest = model, model, path
+    for index, step in enumerate(steps):
+        obj = dict(adapter.children(obj)).get(step, getattr(obj, step, None))
+        if adapter.is_layer(obj):
+            owner, rest = obj, ".".join(steps[index + 1 :])
+    will_build = adapter.is_layer(owner) and not owner.built and adapter.has_own_build(owner)
+    if owner is not obj and not (rest and will_build):
+        valid = [p for p, part in adapter.walk(model) if p and adapter.is_layer(part)]
+        require_choice("sublayer", path, valid)
+    return owner, rest
+
+
+def _build_then_keep(path: str, layer: Any, build: Function, args: Any, kwargs: Any) -> None:
+    build(*args, **kwargs)
+    layer.built = True
+    keep_float32(layer, path)
+
+
+def _require_usable(adapter: KerasAdapter, obj: Any, helper: str) -> None:
+    if obj is None or inspect.isclass(obj) or adapter.is_tensor(obj):
+        raise _misuse(helper, obj, "It works on a layer, a model, a module or a function.")
+
+
+def _misuse(helper: str, obj: Any, hint: str) -> ConformanceError:
+    what = f"the class {obj.__name__}" if inspect.isclass(obj) else f"a {type(obj).__name__}"
+    return ConformanceError("bad-argument", f"{helper}() got {what}.", hint)

@@ -2,69 +2,57 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from typing import Any, Callable, Sequence
 
+import numpy as np
+
+from conformance.backends.adapter import KerasAdapter
 from conformance.backends.patching import unconverted
+from conformance.backends.tensors import rank_of
 from conformance.core.policies import FLOAT32
 from conformance.numerics.formats import SIXTEEN_BIT
 
 
-class Casts(ABC):
-    tree: Any  # has `flatten` and `pack_sequence_as`
-    hooks: Any  # the generation's module of that name
-
-    @abstractmethod
-    def float_dtype(self, leaf: Any) -> str | None:
-        """None for anything but a tensor, a variable or an array of floats."""
-
-    @abstractmethod
-    def is_computed(self, leaf: Any) -> bool:
-        """Whether it is a tensor, and neither a variable nor an array."""
-
-    @abstractmethod
-    def cast_leaf(self, leaf: Any, dtype: str) -> Any: ...
-
-    @unconverted
-    def cast(self, nest: Any, dtype: str) -> Any:
-        return self._cast(nest, dtype, lambda leaf: True)
-
-    @unconverted
-    def widen(self, nest: Any) -> Any:
-        return self._cast(nest, FLOAT32, lambda leaf: self.float_dtype(leaf) in SIXTEEN_BIT)
-
-    @unconverted
-    def narrow(self, nest: Any, dtype: str) -> Any:
-        """A scalar is a loss or another total, which is safer in float32."""
-
-        def wanted(leaf: Any) -> bool:
-            is_wide = self.is_computed(leaf) and self.float_dtype(leaf) == FLOAT32
-            return is_wide and _rank(leaf.shape) != 0
-
-        return self._cast(nest, dtype, wanted)
-
-    @unconverted
-    def with_masks_of(self, before: Any, after: Any) -> Any:
-        self._copy_masks(self.tree.flatten(before), self.tree.flatten(after))
-        return after
-
-    def _copy_masks(self, before: Sequence[Any], after: Sequence[Any]) -> None:
-        for old, new in zip(before, after):
-            mask = None if new is old else self.hooks.mask_of(old)
-            if mask is not None:
-                self.hooks.attach_mask(new, mask)
-
-    def _cast(self, nest: Any, dtype: str, wanted: Callable[[Any], bool]) -> Any:
-        old = self.tree.flatten(nest)
-        chosen = [self.float_dtype(leaf) not in (None, dtype) and wanted(leaf) for leaf in old]
-        if not any(chosen):
-            return nest
-        new = [self.cast_leaf(leaf, dtype) if change else leaf for leaf, change in zip(old, chosen)]
-        self._copy_masks(old, new)
-        return self.tree.pack_sequence_as(nest, new)
+@unconverted
+def cast_floats(adapter: KerasAdapter, nest: Any, dtype: str) -> Any:
+    return _cast(adapter, nest, dtype, lambda leaf: True)
 
 
-def _rank(shape: Any) -> int | None:
-    """TensorFlow's may be unknown."""
-    rank: int | None = shape.rank if hasattr(shape, "rank") else len(shape)
-    return rank
+@unconverted
+def widen(adapter: KerasAdapter, nest: Any) -> Any:
+    """Cast whatever is 16-bit to float32."""
+    return _cast(adapter, nest, FLOAT32, lambda leaf: adapter.float_dtype(leaf) in SIXTEEN_BIT)
+
+
+@unconverted
+def narrow(adapter: KerasAdapter, nest: Any, dtype: str) -> Any:
+    """Cast float32 tensors back. A scalar is left alone: it is a loss or another total."""
+
+    def is_chosen(leaf: Any) -> bool:
+        is_computed = not isinstance(leaf, (np.ndarray, *adapter.variable_types))
+        return is_computed and adapter.float_dtype(leaf) == FLOAT32 and rank_of(leaf) != 0
+
+    return _cast(adapter, nest, dtype, is_chosen)
+
+
+@unconverted
+def with_masks_of(adapter: KerasAdapter, before: Any, after: Any) -> Any:
+    _copy_masks(adapter, adapter.tree.flatten(before), adapter.tree.flatten(after))
+    return after
+
+
+def _copy_masks(adapter: KerasAdapter, before: Sequence[Any], after: Sequence[Any]) -> None:
+    for old, new in zip(before, after):
+        mask = None if new is old else adapter.mask_of(old)
+        if mask is not None:
+            adapter.attach_mask(new, mask)
+
+
+def _cast(adapter: KerasAdapter, nest: Any, dtype: str, is_chosen: Callable[[Any], bool]) -> Any:
+    old = adapter.tree.flatten(nest)
+    chosen = [adapter.float_dtype(leaf) not in (None, dtype) and is_chosen(leaf) for leaf in old]
+    if not any(chosen):
+        return nest
+    new = [adapter.cast(leaf, dtype) if change else leaf for leaf, change in zip(old, chosen)]
+    _copy_masks(adapter, old, new)
+    return adapter.tree.pack_sequence_as(nest, new)

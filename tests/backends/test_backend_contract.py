@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from conformance import Target, Task, floats
+from conformance.backends import keras_adapter
 from conformance.backends.protocol import TargetRaised
-from conformance.backends.selection import framework_name, generation, keras_module
+from conformance.backends.selection import generation
 from conformance.backends.trace import Trace
 from conformance.core.policies import FLOAT32, MIXED_BFLOAT16, MIXED_FLOAT16
 from conformance.core.settings import Settings
@@ -21,8 +22,8 @@ from conformance.execution.session import TargetSession
 from conformance.numerics.batches import AS_DECLARED
 from tests.support.verdicts import backend, outcome
 
-keras = keras_module()
-FRAMEWORK = framework_name()
+keras = keras_adapter().keras
+FRAMEWORK = keras_adapter().framework_name
 ITS_MODES = {"tensorflow": MODES, "jax": ("eager", "xla"), "torch": ("eager",)}[FRAMEWORK]
 X = floats(32, 16)
 DENSE = partial(keras.layers.Dense, 16)

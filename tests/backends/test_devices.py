@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from conformance import ConformanceError, Target, Task, floats
-from conformance.backends import devices, load_backend
-from conformance.backends.selection import framework_name, keras_module
+from conformance.backends import devices, keras_adapter, load_backend
 from conformance.core.policies import MIXED_BFLOAT16, MIXED_FLOAT16
 from conformance.core.settings import Settings
 from conformance.core.vocabulary import MODES
@@ -16,9 +15,9 @@ from conformance.results.storage import read_results
 from conformance.runner import Runner
 from tests.conftest import has_device
 
-keras = keras_module()
+keras = keras_adapter().keras
 on_tensorflow = pytest.mark.skipif(
-    framework_name() != "tensorflow", reason="MirroredStrategy is TensorFlow's."
+    keras_adapter().framework_name != "tensorflow", reason="MirroredStrategy is TensorFlow's."
 )
 
 TARGETS = """
@@ -26,9 +25,9 @@ import numpy as np
 
 import conformance
 from conformance import Target, Task, floats
-from conformance.backends.selection import keras_module
+from conformance.backends import keras_adapter
 
-keras = keras_module()
+keras = keras_adapter().keras
 keras.layers.Dense(1)(np.ones((1, 1)))  # an op at import, as many libraries run
 
 
@@ -95,7 +94,9 @@ def test_the_default_mode_follows_the_device(tmp_path, device, mode):
     assert Runner(Settings(device=device), tmp_path).default_mode() == mode
 
 
-@pytest.mark.skipif(framework_name() == "tensorflow", reason="TensorFlow has replicas.")
+@pytest.mark.skipif(
+    keras_adapter().framework_name == "tensorflow", reason="TensorFlow has replicas."
+)
 def test_replicas_are_refused_without_tensorflow():
     with pytest.raises(ConformanceError, match="MirroredStrategy"):
         load_backend(Settings(replicas=2))

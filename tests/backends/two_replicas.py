@@ -7,8 +7,7 @@ from functools import partial
 from itertools import islice
 
 from conformance import Target, floats
-from conformance.backends import load_backend
-from conformance.backends.selection import keras_module
+from conformance.backends import keras_adapter, load_backend
 from conformance.core.policies import MIXED_FLOAT16
 from conformance.core.settings import Settings
 from conformance.execution.builds import Builds
@@ -21,7 +20,7 @@ def steps(backend, mode, magnitudes):
     layers = []
 
     def build():
-        layers.append(keras_module().layers.Dense(1, kernel_initializer="zeros"))
+        layers.append(keras_adapter().keras.layers.Dense(1, kernel_initializer="zeros"))
         return layers[-1]
 
     session = TargetSession(

@@ -14,9 +14,10 @@ from conformance.results.storage import read_results
 pytestmark = pytest.mark.xdist_group("scan")
 
 PARTS = """
-from conformance.backends.selection import generation, keras_module
+from conformance.backends import keras_adapter
+from conformance.backends.selection import generation
 
-keras = keras_module()
+keras = keras_adapter().keras
 Layer, Dense = keras.layers.Layer, keras.layers.Dense
 if generation() == 3:
     from keras.ops import cast, log, take

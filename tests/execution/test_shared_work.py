@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from conformance import Target, Task, floats, ints
-from conformance.backends.selection import keras_module
+from conformance.backends import keras_adapter
 from conformance.checks.verdicts import Judge
 from conformance.core.policies import FLOAT32, MIXED_FLOAT16, MIXED_POLICIES, POLICIES
 from conformance.core.settings import Settings
@@ -20,7 +20,7 @@ from conformance.runner import Runner
 from conformance.workarounds.trying import Attempts
 from tests.support.verdicts import backend, outcomes
 
-keras = keras_module()
+keras = keras_adapter().keras
 X = [floats(8, 4)]
 
 

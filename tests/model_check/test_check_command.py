@@ -21,7 +21,7 @@ from model_parts import (
 import conformance
 from conformance.backends.selection import generation
 from conformance.cli import main
-from conformance.models.anatomy import global_policy
+from conformance.models.layers import global_policy
 from conformance.results.storage import read_results
 
 FLOAT16 = "--policy=mixed_float16"

@@ -19,8 +19,9 @@ from model_parts import (
 
 import conformance
 from conformance import ConformanceError, Target, floats
-from conformance.backends.selection import framework_name, generation
-from conformance.models.anatomy import global_policy
+from conformance.backends import keras_adapter
+from conformance.backends.selection import generation
+from conformance.models.layers import global_policy
 
 FLOAT16 = "mixed_float16"
 check = partial(conformance.check, policies=[FLOAT16])
@@ -111,7 +112,9 @@ def test_outputs_beyond_float16_need_the_last_layers_in_float32():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(framework_name() != "tensorflow", reason="Others promote mixed dtypes.")
+@pytest.mark.skipif(
+    keras_adapter().framework_name != "tensorflow", reason="Others promote mixed dtypes."
+)
 def test_a_layer_that_crashes_while_the_model_is_being_made():
     import tensorflow as tf
 

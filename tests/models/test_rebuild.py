@@ -15,7 +15,7 @@ from model_parts import (
 
 import conformance
 from conformance import ConformanceError
-from conformance.models.anatomy import global_policy, sublayers
+from conformance.models.layers import global_policy, sublayers
 
 SEQUENCES = np.random.RandomState(1).normal(size=(2, 3, 8)).astype("float32")
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from conformance import cast_inputs, in_float32, keep_float32
-from conformance.backends.selection import generation, keras_module
+from conformance.backends import keras_adapter
+from conformance.backends.selection import generation
 
-keras, IS_KERAS_3 = keras_module(), generation() == 3
+keras, IS_KERAS_3 = keras_adapter().keras, generation() == 3
 layers, policies = keras.layers, keras.mixed_precision
 if IS_KERAS_3:
     ops = keras.ops

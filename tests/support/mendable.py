@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from conformance.backends.selection import framework_name, keras_module
+from conformance.backends import keras_adapter
 
-keras, FRAMEWORK = keras_module(), framework_name()
+keras, FRAMEWORK = keras_adapter().keras, keras_adapter().framework_name
 LOST_GRADIENT = "parity" if FRAMEWORK == "jax" else "gradient"  # where it is zero, and not None
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from conformance.backends.selection import generation, keras_module
+from conformance.backends import keras_adapter
+from conformance.backends.selection import generation
 
-keras = keras_module()
+keras = keras_adapter().keras
 layers = keras.layers
 if generation() == 3:
     ops = keras.ops

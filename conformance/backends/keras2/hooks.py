@@ -1,4 +1,4 @@
-"""Every private interface of Keras 2 that the backend touches."""
+"""Every private interface of Keras 2 that this package uses. `KerasAdapter` documents most."""
 
 from __future__ import annotations
 
@@ -9,7 +9,86 @@ from typing import Any, Iterator
 
 import tensorflow as tf
 
+from conformance.backends import paths
 from conformance.backends.patching import patched
+from conformance.core.policies import FLOAT32
+from conformance.numerics.formats import SIXTEEN_BIT
+
+INPUT_CAST_METHOD = "_maybe_cast_inputs"
+DEFAULT_MARK = "_is_default"
+_BUNDLED_KERAS = "tensorflow.python.keras"  # an old copy that TensorFlow still ships
+LAYER_MODULES = ("keras.layers", "tf_keras.layers", f"{_BUNDLED_KERAS}.engine.base_layer")
+
+# Keras's own bookkeeping, which reaches the same objects, or other models, by worse names.
+_BOOKKEEPING = (
+    "_self_",
+    "_inbound_nodes",
+    "_outbound_nodes",
+    "_trainable_weights",
+    "_non_trainable_weights",
+    "_obj_reference_counts",
+    "_layers",
+    "_metrics",
+    "_thread_local",
+    "_compiled_trainable_state",
+    "_steps_per_execution",
+    "_train_counter",
+    "_test_counter",
+    "_predict_counter",
+    "optimizer",
+    "compiled_",
+)
+
+
+def children(obj: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(obj, tf.keras.Sequential) or getattr(obj, "_is_graph_network", False) is True:
+        return iter([("layers", obj.layers)])
+    if isinstance(obj, tf.Module):
+        return paths.attributes_of(obj, _BOOKKEEPING)
+    return paths.items_of(obj)
+
+
+def casts_inputs(layer: Any) -> bool:
+    return bool(getattr(layer, "_autocast", True))
+
+
+def has_own_build(layer: Any) -> bool:
+    return not hasattr(layer.build, DEFAULT_MARK)
+
+
+def build_shape_of(layer: Any) -> Any:
+    return getattr(layer, "_build_input_shape", None)
+
+
+def lambda_arguments(layer: Any) -> tuple[Any, ...]:
+    return layer.function, layer._output_shape, layer.mask, layer.arguments
+
+
+def consumers(layer: Any) -> list[Any]:
+    return [node.layer for node in getattr(layer, "_outbound_nodes", ())]
+
+
+def producer(tensor: Any) -> Any:
+    history = getattr(tensor, "_keras_history", None)
+    return history.layer if history else None
+
+
+def is_functional(model: Any) -> bool:
+    return hasattr(model, "_output_layers")
+
+
+def has_inferred_inputs(model: Any) -> bool:
+    return getattr(model, "_has_explicit_input_shape", True) is False
+
+
+def first_inputs(model: Any) -> Any:
+    return getattr(model, "_saved_model_inputs_spec", None)
+
+
+def installation_of(layer_class: type) -> str:
+    """The name of the package of Keras that a class belongs to."""
+    module = layer_class.__module__
+    return _BUNDLED_KERAS if module.startswith(_BUNDLED_KERAS) else module.partition(".")[0]
 
 
 @contextmanager
@@ -26,7 +105,7 @@ def errors_as_raised() -> Iterator[None]:
 
 @contextmanager
 def seeds_restored() -> Iterator[None]:
-    """Put Keras's seeds back. Meanwhile it draws them from `random`."""
+    """Make Keras draw its seeds from Python's `random`, and put its own generator back after."""
     seeds = getattr(_keras_backend(), "_SEED_GENERATOR", None)
     with ExitStack() as stack:
         if seeds is not None:
@@ -47,23 +126,16 @@ def _keras_backend() -> Any:
 
 
 def learning_phase(training: bool) -> Any:
-    """Reaches the layers that a plain function, or a custom `call`, calls."""
+    """Set `training` for the layers that are called without it, as by a plain function."""
     return _keras_backend().deprecated_internal_learning_phase_scope(int(training))
 
 
-def set_policy(layer: Any, policy: str) -> None:
-    layer._set_dtype_policy(tf.keras.mixed_precision.Policy(policy))
-
-
-INPUT_CAST = "_maybe_cast_inputs"  # the method in which a layer casts its first argument
-
-
-def has_own_build(layer: Any) -> bool:
-    return not hasattr(layer.build, "_is_default")
+def switch_to_float32(layer: Any) -> None:
+    if layer.compute_dtype in SIXTEEN_BIT:
+        layer._set_dtype_policy(tf.keras.mixed_precision.Policy(FLOAT32))
 
 
 def variables_uncast() -> Any:
-    """Undo the scope in which an enclosing mixed layer reads its variables as 16-bit."""
     package = tf.keras.mixed_precision.Policy.__module__.rpartition(".")[0]
     return sys.modules[f"{package}.autocast_variable"].enable_auto_cast_variables(None)
 
@@ -82,4 +154,4 @@ def clear_losses(layer: Any) -> None:
 
 def storage_of(variable: Any) -> Any:
     """The real variable behind an autocasting wrapper."""
-    return vars(variable).get("_variable", variable)
+    return getattr(variable, "__dict__", {}).get("_variable", variable)

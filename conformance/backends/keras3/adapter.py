@@ -1,69 +1,155 @@
-"""Keras 3's side of a backend."""
+"""The adapter for Keras 3, on any of its frameworks."""
 
 from __future__ import annotations
 
+import functools
 import sys
 from contextlib import ExitStack, contextmanager
-from typing import Any, ContextManager, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Callable, ContextManager, Iterator, Sequence
 
 import keras
 import numpy as np
 
-from conformance.backends.adapter import Optimizer, StepWatcher
-from conformance.backends.keras3 import hooks, structure, training
-from conformance.backends.observer import Observer
+from conformance.backends import paths
+from conformance.backends.adapter import KerasAdapter
+from conformance.backends.keras3 import hooks, training
+from conformance.backends.proxy import Around, Proxy
+from conformance.backends.tensors import dtype_of
 from conformance.core.errors import ConformanceError
+from conformance.core.policies import FLOAT32
 from conformance.numerics import Array
+from conformance.numerics.formats import SIXTEEN_BIT
 
-_OTHER_LAYER_MODULES = ("tf_keras.layers", "tensorflow.python.keras.engine.base_layer")
-_SEEDS = 2**29  # two of them still add up within int32
+if TYPE_CHECKING:
+    from conformance.backends.observer import Observer
+
+_FRAMEWORK = str(keras.backend.backend())
+# Each is a tuple for `isinstance`, which is empty on another framework.
+_TF_MODULE = (sys.modules["tensorflow"].Module,) if _FRAMEWORK == "tensorflow" else ()
+_TF_VARIABLE = (sys.modules["tensorflow"].Variable,) if _FRAMEWORK == "tensorflow" else ()
+_TORCH_MODULE = (sys.modules["torch"].nn.Module,) if _FRAMEWORK == "torch" else ()
+_SEED_LIMIT = 2**29  # the sum of two seeds must fit in int32
 
 
-class Keras3Adapter:
-    generation, framework_name = 3, str(keras.backend.backend())
-    keras_import, keras_name = "import keras", "keras"
-    keras: Any = keras
-    modules: Sequence[str] = ("keras", "optree", "ml_dtypes")
+class Keras3Adapter(KerasAdapter):
+    keras = keras
+    generation = 3
+    framework_name = _FRAMEWORK
+    modules = ("keras", "optree", "ml_dtypes")
+    keras_import = "import keras"
+    keras_name = "keras"
+
     casts_every_argument = True
     builds_functional = True
+    loads_saved_models = False
 
-    is_layer = staticmethod(structure.is_layer)
+    tree = keras.tree
+    cast = staticmethod(keras.ops.cast)
+    to_tensor = staticmethod(keras.ops.convert_to_tensor)
+
+    variable_types = (keras.Variable, *_TF_VARIABLE)
+    holder_types = (
+        keras.layers.Layer,
+        keras.metrics.Metric,
+        keras.random.SeedGenerator,
+        *_TF_MODULE,
+    )
+    layer_modules = hooks.LAYER_MODULES
+
+    building_methods = ("build", "compute_output_spec")
+    input_cast_method = None
+    default_mark = hooks.DEFAULT_MARK
+
+    attributes_of = staticmethod(hooks.attributes_of)
+    has_own_build = staticmethod(hooks.has_own_build)
+    build_shape_of = staticmethod(hooks.build_shape_of)
+    lambda_arguments = staticmethod(hooks.lambda_arguments)
+    is_functional = staticmethod(hooks.is_functional)
+    consumers = staticmethod(hooks.consumers)
+    producer = staticmethod(hooks.producer)
+    first_inputs = staticmethod(hooks.first_inputs)
+    is_inferring_shapes = staticmethod(hooks.is_inferring_shapes)
+    mask_of = staticmethod(hooks.mask_of)
+    attach_mask = staticmethod(hooks.attach_mask)
+    variables_uncast = staticmethod(hooks.variables_uncast)
+    optimizer = staticmethod(training.Optimizer)
+    compile = staticmethod(training.compiled)
     exported_name = staticmethod(hooks.exported_name)
     seeds_and_phase_restored = staticmethod(hooks.seeds_restored)
-    mask_of = staticmethod(hooks.mask_of)
-    children = staticmethod(structure.children)
-    walk = staticmethod(structure.walk)
-    named_variables = staticmethod(structure.named_variables)
-    recurrent_states = staticmethod(structure.recurrent_states)
 
-    def __init__(self) -> None:
-        self._seeds: Any = None
+    def children(self, obj: Any) -> Iterator[tuple[str, Any]]:
+        return hooks.children(obj) if isinstance(obj, self.holder_types) else paths.items_of(obj)
 
-    @contextmanager
-    def isolated(self) -> Iterator[None]:
-        self._seeds = self._seeds or keras.random.SeedGenerator(0)
-        with ExitStack() as stack:
-            if keras.config.is_traceback_filtering_enabled():
-                stack.callback(keras.config.enable_traceback_filtering)
-                keras.config.disable_traceback_filtering()
-            stack.enter_context(hooks.global_seeds(self._seeds))
-            yield
+    def casts_inputs(self, layer: Any) -> bool:
+        return bool(getattr(layer, "autocast", True))
 
-    def watching(self, observer: Observer) -> ContextManager[None]:
-        state = self._seeds.state
-        state.assign(np.array([observer.noise.seed % _SEEDS, 0], state.dtype))
-        return hooks.watching_variables(observer.note_variable)
+    def clone_functional(self, model: Any, copy_layer: Callable[[Any], Any]) -> Any:
+        if model.compiled:
+            # Keras would compile the clone from a config, which a custom loss does not survive.
+            view = object.__new__(type(model))
+            vars(view).update(vars(model), compiled=False)
+            model = view
+        return super().clone_functional(model, copy_layer)
 
-    def installation_problems(self) -> Sequence[ConformanceError]:
-        return []
+    def named_variables(self, root: Any, created: list[Any]) -> list[tuple[str, Any]]:
+        found = [(path, v) for path, v in self.walk(root) if isinstance(v, self.variable_types)]
+        is_keras = isinstance(root, keras.layers.Layer)
+        own = list(root.variables) if is_keras else []
+        others = [] if is_keras else created
+        return paths.named((*own, *(v for _, v in found), *others), found, id)
 
-    def other_layer_classes(self) -> Sequence[Any]:
-        modules = (sys.modules.get(name) for name in _OTHER_LAYER_MODULES)
-        return [
-            vars(module)["Layer"]
-            for module in modules
-            if "Layer" in getattr(module, "__dict__", ())
-        ]
+    def value_of(self, variable: Any) -> Any:
+        return variable.value if isinstance(variable, keras.Variable) else variable
+
+    def source_of(self, variable: Any) -> Any:
+        """JAX has no variables, so its framework swaps the values in Keras's own."""
+        return variable if _FRAMEWORK == "jax" else self.value_of(variable)
+
+    def assign(self, variable: Any, values: Any, seed: int) -> None:
+        if hooks.holds_seeds(variable):
+            values = np.array([(int(values[0]) + seed) % _SEED_LIMIT, 0], values.dtype)
+        variable.assign(keras.ops.convert_to_tensor(values, variable.dtype))
+
+    def new_variable(self, values: Array) -> Any:
+        return keras.Variable(values)
+
+    def is_tensor(self, obj: Any) -> bool:
+        return isinstance(obj, (keras.KerasTensor, keras.Variable)) or keras.ops.is_tensor(obj)
+
+    def float_dtype(self, obj: Any) -> str | None:
+        dtype = dtype_of(obj) if isinstance(obj, np.ndarray) or self.is_tensor(obj) else None
+        return dtype if dtype in (*SIXTEEN_BIT, FLOAT32, "float64") else None
+
+    def mask_keyword(self, name: str, index: int, tensor_arguments: int) -> str | None:
+        return "mask" if index == 0 and tensor_arguments == 1 else f"{name}_mask"
+
+    def switch_to_float32(self, layer: Any) -> None:
+        hooks.widen_placeholders(layer)
+        if layer.compute_dtype not in SIXTEEN_BIT:
+            return
+        policy = layer.dtype_policy
+        if isinstance(policy, keras.dtype_policies.DTypePolicyMap) and layer.path:
+            policy = policy[layer.path]
+        quantization, joint, _ = policy.name.rpartition("_from_")
+        layer.dtype_policy = f"{quantization}{joint}{FLOAT32}"
+
+    def is_module(self, obj: Any) -> bool:
+        return isinstance(obj, _TF_MODULE) or self.call_methods(obj) is not None
+
+    def call_methods(self, obj: Any) -> Sequence[str] | None:
+        """A layer finds the variables of an attribute by its class, which a proxy would hide."""
+        if isinstance(obj, keras.layers.Layer):
+            return ["call", "quantized_call"]
+        if isinstance(obj, keras.metrics.Metric):
+            return ["update_state"]
+        return ["forward"] if isinstance(obj, _TORCH_MODULE) else None
+
+    def proxy(self, obj: Any, around: Around) -> Any:
+        if not isinstance(obj, _TF_MODULE):
+            return Proxy(obj, around)
+        from conformance.backends.tensorflow.proxy import ModuleProxy
+
+        return ModuleProxy(obj, around)
 
     def split_policy(self, foreign_layer: Any) -> ConformanceError:
         return ConformanceError(
@@ -73,31 +159,27 @@ class Keras3Adapter:
             "Set TF_USE_LEGACY_KERAS=1 to check layers of tf-keras.",
         )
 
-    def value_of(self, variable: Any) -> Any:
-        return variable.value if isinstance(variable, keras.Variable) else variable
+    @contextmanager
+    def isolated(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if keras.config.is_traceback_filtering_enabled():
+                stack.callback(keras.config.enable_traceback_filtering)
+                keras.config.disable_traceback_filtering()
+            stack.enter_context(hooks.global_seeds(_seed_generator()))
+            yield
 
-    def source_of(self, variable: Any) -> Any:
-        """JAX has no variables: its side swaps the values of Keras's."""
-        return variable if keras.backend.backend() == "jax" else self.value_of(variable)
-
-    def assign(self, variable: Any, values: Any, seed: int) -> None:
-        if hooks.holds_seeds(variable):
-            values = np.array([(int(values[0]) + seed) % _SEEDS, 0], values.dtype)
-        variable.assign(keras.ops.convert_to_tensor(values, variable.dtype))
-
-    def new_variable(self, values: Array) -> Any:
-        return keras.Variable(values)
+    def watching(self, observer: Observer) -> ContextManager[None]:
+        state = _seed_generator().state
+        state.assign(np.array([observer.noise.seed % _SEED_LIMIT, 0], state.dtype))
+        return hooks.watching_variables(observer.note_variable)
 
     def calling(self, obj: Any, training: bool) -> ContextManager[None]:
         if isinstance(obj, keras.layers.Layer):
             hooks.clear_losses(obj)
         return hooks.phase(training)
 
-    def dtype_argument(self, policy: str) -> Any:
-        return policy
 
-    def optimizer(self, learning_rate: float, scaled: bool, variables: list[Any]) -> Optimizer:
-        return training.Optimizer(learning_rate, scaled, variables)
-
-    def compile(self, model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatcher:
-        return training.compiled(model, learning_rate, loss, mode)
+@functools.lru_cache(maxsize=None)
+def _seed_generator() -> Any:
+    """It takes the place of Keras's global one while a target runs."""
+    return keras.random.SeedGenerator(0)

@@ -1,4 +1,4 @@
-"""Every private interface of Keras 3 that the backend touches."""
+"""Every private interface of Keras 3 that this package uses. `KerasAdapter` documents most."""
 
 from __future__ import annotations
 
@@ -8,13 +8,97 @@ from typing import Any, Callable, ContextManager, Iterator
 
 import keras
 from keras.src import api_export
-from keras.src.backend.common import global_state, masking, variables
+from keras.src.backend.common import global_state, masking, symbolic_scope, variables
 from keras.src.layers.layer import CallContext
 from keras.src.ops.function import Function
 
+from conformance.backends import paths
 from conformance.backends.patching import patched
+from conformance.backends.tensors import TensorSpec
 from conformance.core.policies import FLOAT32
 from conformance.numerics.formats import SIXTEEN_BIT
+
+DEFAULT_MARK = "_is_default"
+LAYER_MODULES = ("tf_keras.layers", "tensorflow.python.keras.engine.base_layer")
+_TORCH_SUBLAYERS = "_modules"  # where torch keeps the attributes that are layers
+
+# The bookkeeping of Keras and its frameworks, which reaches the same objects by worse names.
+_BOOKKEEPING = (
+    "_self_",
+    "_inbound_nodes",
+    "_outbound_nodes",
+    "_trainable_variables",
+    "_non_trainable_variables",
+    "_seed_generators",
+    "_layers",
+    "_metrics",
+    "_operations",
+    "_nodes",
+    "_functional",
+    "_loss",
+    "_compile_",
+    "_jax_state",
+    "_torch_params",
+    "optimizer",
+)
+
+
+def children(holder: Any) -> Iterator[tuple[str, Any]]:
+    for name, value in paths.attributes_of(holder, _BOOKKEEPING):
+        if name == _TORCH_SUBLAYERS:
+            yield from ((key, m) for key, m in value.items() if not key.startswith(_BOOKKEEPING))
+        else:
+            yield name, value
+    # These come last, because the attributes of a subclass, such as a backbone, are better names.
+    if isinstance(holder, keras.Sequential) or is_functional(holder):
+        yield "layers", getattr(holder, "layers", ())
+
+
+def attributes_of(layer: Any) -> dict[str, Any]:
+    return {**vars(layer), **vars(layer).get(_TORCH_SUBLAYERS, {})}
+
+
+def has_own_build(layer: Any) -> bool:
+    return not hasattr(layer.build, DEFAULT_MARK) and not isinstance(layer, keras.Sequential)
+
+
+def build_shape_of(layer: Any) -> Any:
+    return getattr(layer, "_build_input_shape", None)
+
+
+def lambda_arguments(layer: Any) -> tuple[Any, ...]:
+    return layer.function, layer._output_shape, layer.mask, layer.arguments
+
+
+def consumers(layer: Any) -> list[Any]:
+    return [node.operation for node in getattr(layer, "_outbound_nodes", ())]
+
+
+def producer(tensor: Any) -> Any:
+    history = getattr(tensor, "_keras_history", None)
+    return history.operation if history else None
+
+
+def is_functional(model: Any) -> bool:
+    return isinstance(model, Function) and isinstance(model, keras.Model)
+
+
+def first_inputs(model: Any) -> Any:
+    """Keras 3 notes only the shapes, so the inputs are taken to be float32."""
+
+    def specs(shapes: Any) -> Any:
+        if isinstance(shapes, dict):
+            return {key: specs(shape) for key, shape in shapes.items()}
+        if all(size is None or isinstance(size, int) for size in shapes):
+            return TensorSpec("", (None, *shapes[1:]), FLOAT32)
+        return [specs(shape) for shape in shapes]
+
+    arguments = list((getattr(model, "_build_shapes_dict", None) or {}).values())
+    return specs(arguments[0]) if len(arguments) == 1 else None
+
+
+def is_inferring_shapes() -> bool:
+    return bool(symbolic_scope.in_symbolic_scope())
 
 
 @contextmanager
@@ -32,7 +116,7 @@ def global_seeds(generator: Any) -> ContextManager[None]:
 
 
 def phase(training: bool) -> ContextManager[None]:
-    """Reaches the layers that a plain function, or a custom `call`, calls."""
+    """Set `training` for the layers that are called without it, as by a plain function."""
     context = CallContext(entry_layer=None)
     context.training = training
     return _global_attribute("current_call_ctx", context)
@@ -52,13 +136,6 @@ def holds_seeds(variable: Any) -> bool:
     return bool(variable.name == "seed_generator_state")
 
 
-def is_functional(obj: Any) -> bool:
-    """A subclass, such as a backbone, has attributes that name its layers better."""
-    return isinstance(obj, keras.Sequential) or (
-        isinstance(obj, Function) and isinstance(obj, keras.Model)
-    )
-
-
 def clear_losses(layer: Any) -> None:
     layer._clear_losses()
 
@@ -69,13 +146,7 @@ def first_moments(optimizer: Any) -> list[Any]:
 
 
 def variables_uncast() -> ContextManager[None]:
-    """Undo the scope in which an enclosing mixed layer reads its variables as 16-bit."""
     return _global_attribute("autocast_scope", None)
-
-
-def has_own_build(layer: Any) -> bool:
-    """Whether its `build` could make sublayers."""
-    return not hasattr(layer.build, "_is_default") and not isinstance(layer, keras.Sequential)
 
 
 def mask_of(tensor: Any) -> Any:
@@ -95,7 +166,6 @@ def widen_placeholders(layer: Any) -> None:
 
 
 def exported_name(value: Any) -> str | None:
-    """Such as "keras.layers.Dense", for one of Keras's public classes and functions."""
     is_definition = inspect.isclass(value) or inspect.isfunction(value)
     name: str | None = api_export.get_name_from_symbol(value) if is_definition else None
     return name

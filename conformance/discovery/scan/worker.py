@@ -9,8 +9,8 @@ import os
 import warnings
 from typing import Callable
 
+from conformance.backends import keras_adapter
 from conformance.backends.probing import Probe
-from conformance.backends.selection import keras_import
 from conformance.core.errors import ConformanceError
 from conformance.core.settings import limit_memory
 from conformance.core.wording import describe_cause
@@ -64,7 +64,7 @@ def main(module: str, memory_limit: float | None) -> None:
         send(pool.ImportFailed(*error.args))
         return
     limit_memory(memory_limit)
-    send(pool.Imported(*contents, keras_import()))
+    send(pool.Imported(*contents, keras_adapter().keras_import))
     for request in requests:
         try:
             scan_class(LayerClass(*json.loads(request)), probe, send)

@@ -29,7 +29,7 @@ class KerasWords(ABC):
     """In each piece of source, `{}` stands for an expression."""
 
     keras: Any
-    structure: Any  # the generation's module of that name
+    structure: Any  # the adapter
     environment: Mapping[str, str]  # what a script sets before its imports
 
     keras_import: str

@@ -7,7 +7,8 @@ from typing import Any, Iterator
 
 import tensorflow as tf
 
-from conformance.backends.keras2 import hooks, structure
+from conformance.backends import keras_adapter
+from conformance.backends.keras2 import hooks
 from conformance.core.policies import FLOAT32
 from conformance.core.vocabulary import XLA
 from conformance.reproducers.scripting import Writer
@@ -67,7 +68,7 @@ _IS_TF_KERAS = tf.keras.layers.Layer.__module__.startswith("tf_keras")
 
 
 class Keras2Dialect(TensorFlowWords, Dialect):
-    keras, structure = tf.keras, structure
+    keras, structure = tf.keras, keras_adapter()
     environment = {"TF_USE_LEGACY_KERAS": "1"} if _IS_TF_KERAS else {}
     aliases = {"tf": "tensorflow"}  # noqa: RUF012
 

@@ -9,7 +9,8 @@ from typing import Any, ContextManager
 
 import keras
 
-from conformance.backends.keras3 import hooks, structure
+from conformance.backends import keras_adapter
+from conformance.backends.keras3 import hooks
 from conformance.core.policies import FLOAT32, POLICY
 from conformance.core.vocabulary import EAGER, XLA
 from conformance.numerics.formats import SIXTEEN_BIT
@@ -58,7 +59,7 @@ if int(optimizer.iterations.numpy()):  # a step that overflows is skipped
 
 
 class Keras3Dialect(Dialect):
-    keras, structure = keras, structure
+    keras, structure = keras, keras_adapter()
     environment = {"KERAS_BACKEND": keras.backend.backend()}  # noqa: RUF012
 
     keras_import = "import keras"

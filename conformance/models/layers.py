@@ -1,63 +1,61 @@
-"""What a layer is made of, in words that both generations of Keras share."""
+"""Questions about a layer that exists already: its parts, its weights and its policy."""
 
 from __future__ import annotations
 
 import math
 from contextlib import contextmanager
-from typing import Any, Iterator
+from typing import Any, ContextManager, Iterator
 
-from conformance.backends.selection import generation, generation_module, keras_module
+from conformance.backends import keras_adapter
+from conformance.backends.tensors import is_tensor, shape_of, to_numpy
+from conformance.core.policies import FLOAT32, MIXED_POLICIES
 from conformance.core.trees import leaves
-from conformance.models.tensors import is_tensor, shape_of, to_numpy
+from conformance.numerics.formats import SIXTEEN_BIT
 
+NARROW = (*MIXED_POLICIES, *SIXTEEN_BIT)  # the policies that compute in 16 bits
+FLOATS = (FLOAT32, *NARROW)
 _STOCK = ("keras", "tf_keras", "tensorflow", "torch", "builtins", "abc", "typing")
 
 
 def is_layer(obj: Any) -> bool:
-    return bool(generation_module("structure").is_layer(obj))
+    return keras_adapter().is_layer(obj)
+
+
+def holds_state(value: Any) -> bool:
+    return is_layer(value) or isinstance(value, keras_adapter().keras.metrics.Metric)
 
 
 def is_stock(kind: type) -> bool:
+    """Whether the class comes with Keras, a framework or Python, and not from the user."""
     return kind.__module__.partition(".")[0] in _STOCK
 
 
 def is_graph(layer: Any) -> bool:
     """Whether it is a Sequential or a Functional model, which only joins other layers."""
-    keras = keras_module()
-    if not isinstance(layer, keras.Model) or not is_stock(definer(layer, "call")):
+    keras = keras_adapter().keras
+    if not isinstance(layer, keras.Model) or not is_stock(defining_class(layer, "call")):
         return False
-    functional = "_output_layers" if generation() == 2 else "_operations_by_depth"
-    return isinstance(layer, keras.Sequential) or hasattr(layer, functional)
+    return isinstance(layer, keras.Sequential) or keras_adapter().is_functional(layer)
 
 
-def definer(layer: Any, method: str) -> type:
+def defining_class(layer: Any, method: str) -> type:
     return next(kind for kind in type(layer).__mro__ if method in vars(kind))
 
 
 def sublayers(root: Any) -> dict[str, Any]:
     """Each layer from `root` down, by the path that diagnosis and `keep_float32` know it by."""
-    structure = generation_module("structure")
-    return {path: part for path, part in structure.walk(root) if structure.is_layer(part)}
-
-
-def consumers(layer: Any) -> list[Any]:
-    """What takes this layer's outputs, in the graphs that hold it."""
-    nodes = getattr(layer, "_outbound_nodes", ())
-    return [node.layer if generation() == 2 else node.operation for node in nodes]
+    adapter = keras_adapter()
+    return {path: part for path, part in adapter.walk(root) if adapter.is_layer(part)}
 
 
 def policy_of(layer: Any) -> str:
     return str(layer.dtype_policy.name)
 
 
-def casts_inputs(layer: Any) -> bool:
-    return bool(getattr(layer, "_autocast" if generation() == 2 else "autocast", True))
-
-
 def weights_of(layer: Any) -> list[Any]:
     try:
         return list(layer.weights)
-    except ValueError:  # Keras 2, of a model that has not been called
+    except ValueError:  # Keras 2 refuses for a model that has not been called
         return []
 
 
@@ -67,19 +65,17 @@ def size_of(layer: Any) -> int:
     return sum(math.prod(size or 1 for size in shape) for shape in shapes)
 
 
-@contextmanager
-def global_policy(name: str) -> Iterator[None]:
-    policies = keras_module().mixed_precision
-    before = policies.global_policy()
-    policies.set_global_policy(name)
-    try:
-        yield
-    finally:
-        policies.set_global_policy(before)
+def is_narrow(model: Any) -> bool:
+    """Whether any of its layers computes in 16 bits."""
+    return any(policy_of(part) in NARROW for part in sublayers(model).values())
+
+
+def global_policy(name: str) -> ContextManager[None]:
+    return keras_adapter().global_policy(name)
 
 
 @contextmanager
-def undisturbed(model: Any) -> Iterator[None]:
+def state_restored(model: Any) -> Iterator[None]:
     """Put back what a call can change: statistics, recurrent states and seeds."""
     states = [state for layer in sublayers(model).values() for state in _states(layer)]
     changing = [*(model.non_trainable_variables if model.built else ()), *states]
@@ -92,5 +88,5 @@ def undisturbed(model: Any) -> Iterator[None]:
 
 
 def _states(layer: Any) -> list[Any]:
-    is_stateful = isinstance(layer, keras_module().layers.RNN) and layer.stateful
+    is_stateful = isinstance(layer, keras_adapter().keras.layers.RNN) and layer.stateful
     return [state for _, state in leaves(layer.states)] if is_stateful else []

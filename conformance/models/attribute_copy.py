@@ -5,37 +5,39 @@ from __future__ import annotations
 import inspect
 from typing import Any, Callable
 
-from conformance.backends.selection import keras_module
+from conformance.backends import keras_adapter
+from conformance.backends.tensors import dtype_of, shape_of
 from conformance.core.trees import leaves
-from conformance.models.anatomy import is_stock, sublayers
-from conformance.models.tensors import dtype_of, shape_of
+from conformance.models.layers import is_stock, sublayers
 
 _PLAIN = (bool, int, float, str)
 
 
-def can_refill(layer: Any) -> bool:
-    keras = keras_module()
+def is_possible(layer: Any) -> bool:
+    """Only if it builds on plain `Layer` or `Model`, whose constructors need no arguments."""
+    keras = keras_adapter().keras
     return _base(layer) in (keras.layers.Layer, keras.Model)
 
 
-def refilled(layer: Any, copied: Callable[[Any], Any]) -> Any:
+def copy_from_attributes(layer: Any, copied: Callable[[Any], Any]) -> Any:
+    """A new layer with copies of what the constructor assigned. Its `build` makes the rest."""
     kind, base = type(layer), _base(layer)
-    shell = base.__new__(kind)  # type: ignore[call-overload]
-    base.__init__(shell, name=layer.name)  # type: ignore[misc]
+    copy = base.__new__(kind)  # type: ignore[call-overload]
+    base.__init__(copy, name=layer.name)  # type: ignore[misc]
     in_build = _names_in(layer, lambda method: method == "build")
     in_constructor = _names_in(layer, lambda method: method == "__init__")
     for name, value in _own_attributes(layer).items():
-        if name in vars(shell) or (name in in_build and name not in in_constructor):
+        if name in vars(copy) or (name in in_build and name not in in_constructor):
             continue
         if not any(_is_variable(leaf) for _, leaf in leaves(value)):
-            setattr(shell, name, copied(value))
+            setattr(copy, name, copied(value))
         elif name not in in_build:
             details = {"shape": shape_of(value), "dtype": dtype_of(value)}
-            setattr(shell, name, shell.add_weight(name=name, trainable=value.trainable, **details))
-    return shell
+            setattr(copy, name, copy.add_weight(name=name, trainable=value.trainable, **details))
+    return copy
 
 
-def require_alike(layer: Any, copy: Any) -> None:
+def require_same_settings(layer: Any, copy: Any) -> None:
     """Keras's automatic config can leave out arguments, whose defaults then go unnoticed."""
     old = sublayers(layer)
     for path, part in sublayers(copy).items():
@@ -66,7 +68,7 @@ def _base(layer: Any) -> type:
 def _own_attributes(layer: Any) -> dict[str, Any]:
     """Those that the author's code names, as opposed to Keras's bookkeeping."""
     own = _names_in(layer, lambda method: True) - {"built", "optimizer", "loss", "compiled"}
-    held = {**vars(layer), **vars(layer).get("_modules", {})}  # torch keeps sublayers apart
+    held = keras_adapter().attributes_of(layer)
     return {name: value for name, value in held.items() if name in own}
 
 

@@ -1,16 +1,26 @@
-"""Tell tensors from other arguments, and move their values to and from NumPy."""
+"""Read the tensors of any framework, which may be symbolic, sparse or being traced."""
 
 from __future__ import annotations
 
 import sys
-from typing import Any, Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from conformance.backends.selection import generation, generation_module, keras_module
+from conformance.backends.selection import keras_adapter
 from conformance.core.trees import map_leaves
 from conformance.numerics import Array
 from conformance.numerics.formats import SIXTEEN_BIT
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    """One input of a model."""
+
+    name: str
+    shape: tuple[int | None, ...]
+    dtype: str
 
 
 def is_tensor(value: Any) -> bool:
@@ -38,10 +48,15 @@ def shape_of(tensor: Any) -> tuple[int | None, ...] | None:
     return tuple(size if isinstance(size, int) else None for size in sizes)
 
 
+def rank_of(tensor: Any) -> int | None:
+    """TensorFlow's may be unknown."""
+    rank: int | None = tensor.shape.rank if hasattr(tensor.shape, "rank") else len(tensor.shape)
+    return rank
+
+
 def to_numpy(tensor: Any, widen: bool = True) -> Array:
     """A copy of the values, with floats in float32. Raises if the tensor has none."""
-    if generation() == 3:
-        tensor = tensor.value if isinstance(tensor, keras_module().Variable) else tensor
+    tensor = keras_adapter().value_of(tensor)
     if hasattr(tensor, "detach"):
         tensor = tensor.detach().cpu()
         tensor = tensor.float() if dtype_of(tensor) == "bfloat16" else tensor
@@ -53,15 +68,14 @@ def to_numpy(tensor: Any, widen: bool = True) -> Array:
 
 
 def has_values(tensor: Any) -> bool:
-    """Asked without touching the tensor: reading a traced one would raise, or spoil the trace."""
-    if generation() == 3 and isinstance(tensor, keras_module().Variable):
-        tensor = tensor.value
+    """Whether `to_numpy` would work. To try it on a traced tensor could spoil the trace."""
+    tensor = keras_adapter().value_of(tensor)
     if isinstance(tensor, (np.ndarray, np.generic)):
         return True
     tf, jax, torch = map(sys.modules.get, ("tensorflow", "jax", "torch"))
     if torch is not None and isinstance(tensor, torch.Tensor):
         # Keras works out shapes on the meta device, and failing that on tensors of ones.
-        return not tensor.is_meta and not _is_inferring_shapes()
+        return not tensor.is_meta and not keras_adapter().is_inferring_shapes()
     if jax is not None and isinstance(tensor, jax.Array):
         return not isinstance(tensor, jax.core.Tracer)
     if tf is not None and isinstance(tensor, tf.Variable):
@@ -69,31 +83,6 @@ def has_values(tensor: Any) -> bool:
     return hasattr(type(tensor), "_numpy")
 
 
-def _is_inferring_shapes() -> bool:
-    scopes = sys.modules.get("keras.src.backend.common.symbolic_scope")
-    return scopes is not None and bool(scopes.in_symbolic_scope())
-
-
-def converter() -> Callable[[Any], Any]:
-    """The framework's own public function from an array to a tensor."""
-    if generation() == 3:
-        return keras_module().ops.convert_to_tensor  # type: ignore[no-any-return]
-    return sys.modules["tensorflow"].convert_to_tensor  # type: ignore[no-any-return]
-
-
 def as_tensors(nest: Any) -> Any:
-    return map_leaves(lambda _, leaf: converter()(leaf) if is_tensor(leaf) else leaf, nest)
-
-
-def caster() -> Callable[[Any, str], Any]:
-    owner = keras_module().ops if generation() == 3 else sys.modules["tensorflow"]
-    return owner.cast  # type: ignore[no-any-return]
-
-
-def mask_of(value: Any) -> Any:
-    """The mask that an earlier layer attached, if the value is a tensor and has one."""
-    return generation_module("hooks").mask_of(value) if is_tensor(value) else None
-
-
-def attach_mask(tensor: Any, mask: Any) -> None:
-    generation_module("hooks").attach_mask(tensor, mask)
+    to_tensor = keras_adapter().to_tensor
+    return map_leaves(lambda _, leaf: to_tensor(leaf) if is_tensor(leaf) else leaf, nest)
