@@ -16,8 +16,7 @@ from conformance.backends.selection import generation
 from conformance.core.builtin_suites import builtin_suites, suite_named
 from conformance.core.errors import ConformanceError, require_choice
 from conformance.core.policies import POLICIES
-from conformance.plugin.memory import ThriftyController
-from conformance.plugin.messages import MESSAGE
+from conformance.plugin.messages import MESSAGE, message_of
 from conformance.results.cells import verdict
 
 _MAX_WORKERS = 4
@@ -50,7 +49,7 @@ def launch(
     quiet = ["-q", "-rN", "--no-header", "--disable-warnings", "-o", "console_output_style=classic"]
     plugins = [f"-pno:{name}" for name in ("cacheprovider", "faulthandler", "randomly")]
     progress = _Progress()
-    hooks = [progress, ThriftyController(), *([_RemoteWorkers()] if remote else [])]
+    hooks = [progress, *([_RemoteWorkers()] if remote else [])]
     status = pytest.main([*paths, *arguments, *quiet, *plugins, "--tb=short"], plugins=hooks)
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise ConformanceError(
@@ -123,7 +122,7 @@ class _Progress:
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         recorder: Any = self._config.pluginmanager.getplugin("conformance-recorder")
-        target = getattr(report, MESSAGE, {}).get("cell", {}).get("target")
+        target = message_of(report).get("cell", {}).get("target")
         if target is None or len(recorder.cells[target]) != recorder.selected.get(target):
             return
         self._shown.add(target)
@@ -132,6 +131,17 @@ class _Progress:
         total = len(recorder.selected)
         count = f"{len(self._shown):{len(str(total))}}/{total}"
         print(f"[{count}] {verdicts} {target}", file=sys.stderr, flush=True)
+
+    def pytest_runtest_logfinish(self) -> None:
+        # Only the number of these reports is shown, so to save memory one stands in for the rest.
+        reporter: Any = self._config.pluginmanager.getplugin("terminalreporter")
+        reporter.stats.pop("", None)  # set-ups and tear-downs that passed
+        for outcome in ("passed", "skipped", "xfailed"):
+            reports = reporter.stats.get(outcome, ())
+            for index in range(len(reports) - 1, 0, -1):
+                if reports[index] is reports[0]:
+                    break
+                reports[index] = reports[0]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:

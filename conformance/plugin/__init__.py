@@ -14,6 +14,7 @@ from conformance.plugin.messages import MESSAGE
 if TYPE_CHECKING:
     from conformance.plugin.execution import Executor
     from conformance.plugin.recording import Recorder
+    from conformance.plugin.worker_crashes import CrashHandler
 
 _OPTIONS = pytest.StashKey[options.Options]()
 _EXECUTOR: pytest.StashKey[Executor] = pytest.StashKey()
@@ -44,14 +45,14 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _start_capture(config: pytest.Config) -> None:
-    from conformance.plugin.announcing import Announcer
+    from conformance.plugin.capture_report import CaptureReporter
     from conformance.plugin.capturing import Capturer
 
     chosen = config.stash[_OPTIONS]
-    announcer = None if hasattr(config, "workerinput") else Announcer(config, chosen)
-    if announcer is not None:
-        config.pluginmanager.register(announcer, "conformance-announcer")
-    config.pluginmanager.register(Capturer(config, chosen, announcer), "conformance-capturer")
+    reporter = None if hasattr(config, "workerinput") else CaptureReporter(config, chosen)
+    if reporter is not None:
+        config.pluginmanager.register(reporter, "conformance-capture-reporter")
+    config.pluginmanager.register(Capturer(config, chosen, reporter), "conformance-capturer")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -80,20 +81,24 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
 
 
 class _Controller:
-    """Lives in the process that reports, and wakes the recorder at the first word from a case."""
+    """Hooks of the process that reports. It creates the recorder when the first case reports."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config, self._options = config, config.stash[_OPTIONS]
-        self._recorder: Recorder | None = None
+        self._listeners: list[Recorder | CrashHandler] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self._recorder is None and hasattr(report, MESSAGE):
+        if not self._listeners and hasattr(report, MESSAGE):
             from conformance.plugin.recording import Recorder
+            from conformance.plugin.worker_crashes import CrashHandler
 
-            self._recorder = Recorder(self._config, self._options)
-            self._config.pluginmanager.register(self._recorder, "conformance-recorder")
-        if self._recorder is not None:
-            self._recorder.hear(report)
+            recorder = Recorder(self._config, self._options)
+            crash_handler = CrashHandler(self._config, self._options)
+            self._config.pluginmanager.register(recorder, "conformance-recorder")
+            self._config.pluginmanager.register(crash_handler, "conformance-crash-handler")
+            self._listeners = [recorder, crash_handler]
+        for listener in self._listeners:
+            listener.record(report)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -101,7 +106,7 @@ class _Controller:
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
-        if not self._options.is_ours or config.getoption("dist") != "load":
+        if not self._options.is_conformance_run or config.getoption("dist") != "load":
             return None
         from conformance.plugin.scheduling import TargetScheduling
 

@@ -6,8 +6,9 @@ import json
 import re
 import zlib
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any, Generator, Iterator
+from typing import Any, Generator
 
 import pytest
 
@@ -17,7 +18,8 @@ from conformance.core.packages import version_of
 from conformance.core.policies import FLOAT32
 from conformance.discovery.capture import Capture, Recording
 from conformance.models.calls import Unrecordable
-from conformance.plugin.announcing import OUTPUT, Announcer
+from conformance.plugin.capture_report import CaptureReporter
+from conformance.plugin.messages import CAPTURE_OUTPUT, CapturedCall, CaptureResult
 from conformance.plugin.options import Options
 from conformance.reproducers.commands import capture_command, with_command
 from conformance.results.cells import ERROR, Cell
@@ -29,12 +31,12 @@ _NEEDS_THE_TEST = re.compile(r"it uses (conformance itself|a \w+ object, .* writ
 
 class Capturer:
     def __init__(
-        self, config: pytest.Config, options: Options, announcer: Announcer | None
+        self, config: pytest.Config, options: Options, reporter: CaptureReporter | None
     ) -> None:
-        """A worker has no `announcer`, and hands what it found to xdist."""
-        self._config, self._options, self._announcer = config, options, announcer
+        """A worker has no `reporter`, and hands what it found to xdist."""
+        self._config, self._options, self._reporter = config, options, reporter
         self._capture = Capture()
-        self._tests: dict[str, tuple[list[str], str]] = {}  # how to select each, and its place
+        self._tests: dict[str, tuple[list[str], str]] = {}  # each one's selector and location
         self._fatal: str | None = None
 
     @pytest.hookimpl(hookwrapper=True)
@@ -48,7 +50,7 @@ class Capturer:
             yield
 
     def _has_keras(self) -> bool:
-        """No sooner than this, since collection may set up the framework before importing it."""
+        """Load Keras only now, since a conftest may configure the framework before importing it."""
         if self._fatal is None:
             try:
                 keras_adapter()
@@ -60,49 +62,45 @@ class Capturer:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
         outcome = yield
         if outcome.excinfo or session.shouldfail or session.shouldstop or not self._tests:
-            found = iter([{"fatal": self._fatal}] if self._fatal else [])
+            result = CaptureResult(fatal=self._fatal)
         else:
-            found = self._checked()
-        if self._announcer is not None:
-            self._announcer.announce(session, found)
+            result = self._result()
+        if self._reporter is not None:
+            self._reporter.report(session, result)
         else:
-            self._config.workeroutput[OUTPUT] = json.dumps(list(found))  # type: ignore[attr-defined]
+            output = json.dumps(result._replace(calls=list(result.calls)))
+            self._config.workeroutput[CAPTURE_OUTPUT] = output  # type: ignore[attr-defined]
 
-    def _checked(self) -> Iterator[dict[str, Any]]:
+    def _result(self) -> CaptureResult:
         runner = Runner(self._options.settings, self._config.rootpath)
         try:
             environment = replace(runner.environment(), name=self._options.name)
         except ConformanceError as error:
-            yield {"fatal": str(error)}
-            return
+            return CaptureResult(fatal=str(error))
         options, (index, count) = self._options, self._options.shard
-        share = [
+        in_shard = [
             recording
             for recording in self._capture.recordings
             if zlib.crc32(recording.name.encode()) % count == index - 1
         ]
         cases = (len(options.modes) or 1) * len(options.policies) * len(options.checks)
-        yield {"environment": asdict(environment), "planned": len(share) * cases}
-        yield from (self._entry(recording, runner) for recording in share)
-        for kind, reason in self._capture.left_out.items():
-            yield {"left_out": kind, "name": kind, "reason": reason}
+        checked = (self._check(recording, runner) for recording in in_shard)
+        left_out = (CapturedCall(k, k, reason=why) for k, why in self._capture.left_out.items())
+        return CaptureResult(chain(checked, left_out), len(in_shard) * cases, asdict(environment))
 
-    def _entry(self, recording: Recording, runner: Runner) -> dict[str, Any]:
+    def _check(self, recording: Recording, runner: Runner) -> CapturedCall:
         options, test = self._options, recording.test
         place = self._tests[test][1]
-        entry = {
-            "name": recording.name,
-            "test": test,
-            "family": recording.family,
-            "is_symbolic": recording.is_symbolic,
-        }
+        call = CapturedCall(
+            recording.name, recording.kind.__name__, test, recording.family, recording.is_symbolic
+        )
         try:
             target = recording.target()
             reference = runner.cell(target, FLOAT32, "forward", test_id=place)
             if reference.status == ERROR:  # the test prepared it in some way that was not seen
                 raise Unrecordable(reference.message.rpartition("not to blame. ")[2])
         except (Unrecordable, ConformanceError) as why:
-            return {**entry, "left_out": recording.kind.__name__, "reason": str(why)}
+            return call._replace(reason=str(why))
         cells = [
             self._with_command(runner.cell(target, policy, check, mode, test_id=place), test)
             for mode in options.modes or [runner.default_mode()]
@@ -110,14 +108,14 @@ class Capturer:
             for check in options.checks
         ]
         version = version_of(cells[0].library)
-        return {**entry, "cells": list(map(cell_to_json, cells)), "version": version}
+        return call._replace(cells=list(map(cell_to_json, cells)), version=version)
 
     def _with_command(self, cell: Cell, test: str) -> Cell:
         command = capture_command(self._tests[test][0], cell, self._options.settings)
-        return with_command(cell, command, _reworded)
+        return with_command(cell, command, _reason_for_no_script)
 
 
-def _reworded(reason: str) -> str:
+def _reason_for_no_script(reason: str) -> str:
     return _NEEDS_THE_TEST.sub("it needs objects that the test makes", reason)
 
 

@@ -63,12 +63,12 @@ class Collector:
             if with_pretrained or PRETRAINED not in entry[0].marks
         }
         index, count = self._options.shard
-        share = set(sorted(self._targets)[index - 1 :: count])
+        in_shard = set(sorted(self._targets)[index - 1 :: count])
         kept: list[pytest.Item] = []
         dropped: list[pytest.Item] = []
         for item in items:
             case = case_of(item)
-            (kept if case is None or case.target.name in share else dropped).append(item)
+            (kept if case is None or case.target.name in in_shard else dropped).append(item)
         if dropped:
             config.hook.pytest_deselected(items=dropped)
             items[:] = kept
@@ -82,20 +82,16 @@ def _asks_for_pretrained(config: pytest.Config) -> bool:
     return PRETRAINED in expression.replace(f"not {PRETRAINED}", "")
 
 
-def limit_time(config: pytest.Config, item: pytest.Item) -> float | None:
+def limit_time(config: pytest.Config, item: pytest.Item) -> None:
     """Give a case on a worker a timeout that kills the worker: a signal cannot stop a kernel."""
-    if not hasattr(config, "workerinput") or not config.pluginmanager.hasplugin("timeout"):
-        return None
-    marker = item.get_closest_marker("timeout")
-    if marker is not None:
-        return marker.args[0] if marker.args else marker.kwargs.get("timeout")
-    given = config.getoption("timeout")
-    seconds = float(config.getini("timeout") or _WORKER_TIMEOUT if given is None else given)
-    item.add_marker(_killing_after(seconds))
-    return seconds or None
+    is_on_worker = hasattr(config, "workerinput") and config.pluginmanager.hasplugin("timeout")
+    if is_on_worker and item.get_closest_marker("timeout") is None:
+        given = config.getoption("timeout")
+        seconds = float(config.getini("timeout") or _WORKER_TIMEOUT if given is None else given)
+        item.add_marker(_timeout_marker(seconds))
 
 
 @functools.lru_cache(maxsize=None)
-def _killing_after(seconds: float) -> pytest.MarkDecorator:
+def _timeout_marker(seconds: float) -> pytest.MarkDecorator:
     marker: pytest.MarkDecorator = pytest.mark.timeout(seconds, method="thread")
     return marker

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import gc
+import time
+from collections import Counter
 from dataclasses import asdict, replace
 from typing import Any, Generator
 
@@ -12,10 +15,9 @@ from conformance.core.errors import ConformanceError
 from conformance.core.packages import likely_library, version_of
 from conformance.core.settings import limit_memory
 from conformance.plugin.collection import Collector, case_of, limit_time
-from conformance.plugin.expectations import is_known, rule
-from conformance.plugin.memory import ThriftyWorker
-from conformance.plugin.messages import MESSAGE
+from conformance.plugin.messages import MESSAGE, Message, Pending, RunInfo
 from conformance.plugin.options import Options
+from conformance.plugin.outcomes import is_known, outcome_of
 from conformance.results import causes
 from conformance.results.cells import ERROR, SKIP, Cell
 from conformance.results.storage import cell_to_json
@@ -28,19 +30,27 @@ class Executor:
         self._runner = Runner(options.settings, config.rootpath)
         modes = options.modes or [self._runner.default_mode()]
         self.collector = Collector(options, self._execute, modes)
-        self._timeouts: dict[str, float | None] = {}
-        self._message: dict[str, Any] = {}
-        self._introduced = False
+        self._timeout: float | None = None
+        self._started = 0.0
+        self._message = Message()
+        self._has_sent_run_info = False
         self._item: pytest.Item
-        self._pending: Cell
-        if options.is_ours and hasattr(config, "workerinput"):
-            config.pluginmanager.register(ThriftyWorker(config), "conformance-thrift")
+        self._verdict: Cell | None = None  # of the current case, while it is being diagnosed
+        if options.is_conformance_run and hasattr(config, "workerinput"):
+            config.pluginmanager.register(_WorkerCleanup(config), "conformance-cleanup")
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         self.collector.select(self._config, items)
         for item in items:
             if case_of(item) is not None:
-                self._timeouts[item.nodeid] = limit_time(self._config, item)
+                limit_time(self._config, item)
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self, settings: Any) -> None:
+        self._timeout, self._started = settings.timeout, time.monotonic()
+
+    def pytest_runtest_logfinish(self) -> None:
+        self._timeout = None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:
@@ -48,59 +58,48 @@ class Executor:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
-        report = (yield).get_result()
-        if self._message:
-            setattr(report, MESSAGE, self._message)
-            self._message = {}
+        self._attach_message((yield).get_result())
 
     def _execute(self, case: Case) -> None:
         __tracebackhide__ = True
         try:
-            self._introduce()
+            self._send_run_info()
         except ConformanceError as error:
             self._message["fatal"] = str(error)
             self._item.session.shouldstop = error.code
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        ruling = rule(self._cell(case), self._options)
-        self._message.update(
-            cell=cell_to_json(ruling.cell),
-            surprise=ruling.surprise,
-            version=version_of(ruling.cell.library),
-        )
-        if ruling.outcome == "skipped":
-            pytest.skip(ruling.text)
-        if ruling.outcome == "xfailed":
-            pytest.xfail(ruling.text)
-        if ruling.outcome == "failed":
+        outcome = outcome_of(self._cell(case), self._options)
+        self._message.update(outcome.message())
+        self._message["version"] = version_of(outcome.cell.library)
+        if outcome.status == "skipped":
+            pytest.skip(outcome.text)
+        if outcome.status == "xfailed":
+            pytest.xfail(outcome.text)
+        if outcome.status == "failed":
             error_to_debug = self._config.getoption("usepdb") and self._runner.error_of(
                 case.target, case.check, case.policy, case.mode
             )
             if error_to_debug:
                 raise error_to_debug
-            pytest.fail(ruling.text, pytrace=False)
+            pytest.fail(outcome.text, pytrace=False)
 
-    def _introduce(self) -> None:
-        if self._introduced:
+    def _send_run_info(self) -> None:
+        if self._has_sent_run_info:
             return
         environment = replace(self._runner.environment(), name=self._options.name)
-        self._message["run"] = {
-            "environment": asdict(environment),
-            "declared": self.collector.declared(),
-            "selected": self._selected(),
-        }
+        cases = filter(None, map(case_of, self._item.session.items))
+        self._message["run"] = RunInfo(
+            environment=asdict(environment),
+            declared=self.collector.declared(),
+            selected=dict(Counter(case.target.name for case in cases)),
+        )
         limit_memory(self._options.memory_limit)
-        self._introduced = True
-
-    def _selected(self) -> dict[str, int]:
-        counts: dict[str, int] = {}
-        for case in filter(None, map(case_of, self._item.session.items)):
-            counts[case.target.name] = counts.get(case.target.name, 0) + 1
-        return counts
+        self._has_sent_run_info = True
 
     def _cell(self, case: Case) -> Cell:
         target = case.target
         cell = Cell(likely_library(target), target.name, case.policy, case.check, case.mode)
-        self._pending = replace(cell, cause=causes.PROCESS_CRASH)
+        self._verdict = None
         try:
             return self._runner.cell(
                 target,
@@ -115,21 +114,46 @@ class Executor:
         except pytest.skip.Exception as reason:  # such as importorskip in a build function
             return replace(cell, status=SKIP, message=str(reason))
         except pytest.fail.Exception as failure:
-            if self._pending.cause != causes.PROCESS_CRASH:
-                return self._pending  # the verdict was in, and only its diagnosis was cut short
-            cause = causes.TIMEOUT if "Timeout" in str(failure) else causes.BAD_DECLARATION
+            if self._verdict is not None:
+                return self._verdict
+            cause = causes.TIMEOUT if self._has_timed_out() else causes.BAD_DECLARATION
             return replace(cell, status=ERROR, cause=cause, message=str(failure))
 
-    def _announce(self, pending: Cell) -> None:
-        self._pending = pending
+    def _has_timed_out(self) -> bool:
+        return self._timeout is not None and time.monotonic() - self._started >= self._timeout
+
+    def _announce(self, cell: Cell) -> None:
+        has_verdict = cell.cause != causes.PROCESS_CRASH or bool(cell.message)
+        self._verdict = cell if has_verdict else None
         if not hasattr(self._config, "workerinput"):
             return
-        # One more passed set-up report, which reporters ignore, carries the message.
+        self._message["pending"] = Pending(
+            cell=cell_to_json(cell), has_verdict=has_verdict, timeout=self._timeout
+        )
+        # The message travels on an extra set-up report, which other plugins ignore since it passed.
         item = self._item
         report = pytest.TestReport(item.nodeid, item.location, {}, "passed", None, "setup")
-        timeout = self._timeouts.get(item.nodeid)
-        setattr(
-            report, MESSAGE, {**self._message, "pending": cell_to_json(pending), "timeout": timeout}
-        )
-        self._message = {}
+        self._attach_message(report)
         item.ihook.pytest_runtest_logreport(report=report)
+
+    def _attach_message(self, report: pytest.TestReport) -> None:
+        if self._message:
+            setattr(report, MESSAGE, self._message)
+            self._message = Message()
+
+
+class _WorkerCleanup:
+    """Free what pytest keeps of each finished test, so that a worker's memory does not grow."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._previous: pytest.Item | None = None
+
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if self._previous is None:
+            gc.freeze()  # or each full collection would go through the framework and every case
+        else:
+            vars(self._previous).pop("cancel_timeout", None)  # holds pytest-timeout's thread
+        self._previous = item
+        # The controller has the reports already, and nobody reads a worker's terminal.
+        getattr(self._config.pluginmanager.getplugin("terminalreporter"), "stats", {}).clear()

@@ -1,12 +1,58 @@
-"""How a case talks to the recorder: through an attribute of its reports, which xdist carries.
+"""What the processes that run cases tell the one that reports. It is plain data, for xdist."""
 
-The attribute is a dict with any of these keys:
+from __future__ import annotations
 
-- `cell`: the finished cell.
-- `pending`: the cell to record should the process die now, with `timeout` in seconds.
-- `run`: the environment and the declared targets, sent once by each process.
-- `fatal`: a set-up error, which ends the run.
-"""
+from typing import Any, Iterable, NamedTuple, Sequence, TypedDict
 
-MESSAGE = "conformance_message"
+MESSAGE = "conformance_message"  # the attribute of a test report that holds a `Message`
+CAPTURE_OUTPUT = "conformance_capture"  # the key of a `CaptureResult` in a worker's output
 USAGE_ERROR = 2
+
+
+class RunInfo(TypedDict):
+    environment: dict[str, Any]
+    declared: list[tuple[str, str | None]]  # each target and its library
+    selected: dict[str, int]  # the number of cases, by target
+
+
+class Pending(TypedDict):
+    """What to record for a case if its process dies now."""
+
+    cell: dict[str, Any]
+    has_verdict: bool  # only the diagnosis is still running
+    timeout: float | None  # of the whole case, in seconds
+
+
+class Message(TypedDict, total=False):
+    run: RunInfo  # sent once by each process
+    pending: Pending
+    cell: dict[str, Any]  # the finished cell
+    version: str | None  # of that cell's library
+    baseline_note: str | None
+    fatal: str  # a set-up error, which ends the run
+
+
+class CapturedCall(NamedTuple):
+    """A call that capture recorded, with either its cells or the reason why it has none."""
+
+    name: str
+    class_name: str
+    test: str = ""
+    family: str = ""
+    is_symbolic: bool = False
+    cells: Sequence[dict[str, Any]] = ()
+    version: str | None = None
+    reason: str = ""
+
+
+class CaptureResult(NamedTuple):
+    """What one process captured. Its calls are checked as they are iterated over."""
+
+    calls: Iterable[CapturedCall] = ()
+    planned_cases: int = 0
+    environment: dict[str, Any] | None = None
+    fatal: str | None = None
+
+
+def message_of(report: object) -> Message:
+    return getattr(report, MESSAGE, Message())

@@ -20,7 +20,7 @@ from conformance.core.vocabulary import CHECKS, DEVICES, KERNELS, MODES, PROFILE
 class Options:
     policies: tuple[str, ...]
     checks: tuple[str, ...]
-    modes: tuple[str, ...]  # empty leaves it to the device
+    modes: tuple[str, ...]  # if empty, the device's default mode
     settings: Settings
     report: Path | None
     baseline: Path | None
@@ -29,10 +29,10 @@ class Options:
     shard: tuple[int, int]
     name: str
     memory_limit: float | None
-    is_ours: bool  # the run is about mixed precision, so we may choose how it is scheduled
+    is_conformance_run: bool  # only then may the plugin replace xdist's scheduler
 
     def for_worker(self) -> dict[str, Any]:
-        """What a worker cannot work out alike: it may be on a machine without the baseline."""
+        """What a worker cannot read for itself: the baseline file, and a random stress seed."""
         return {"known": dict(self.known), "stress_seed": self.settings.stress_seed}
 
 
@@ -109,7 +109,8 @@ def read_options(config: pytest.Config) -> Options:
         shard=_shard(get("shard")),
         name=get("name"),
         memory_limit=get("memory-limit"),
-        is_ours=bool(report or baseline) or config.getoption("markexpr").startswith("mixed_prec"),
+        is_conformance_run=bool(report or baseline)
+        or config.getoption("markexpr").startswith("mixed_prec"),
     )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +11,7 @@ import pytest
 from conformance.core.errors import ConformanceError
 from conformance.core.vocabulary import CHECKS, split_case_id
 from conformance.core.wording import first_of
-from conformance.plugin import worker_crashes
-from conformance.plugin.expectations import rule, settle
-from conformance.plugin.messages import MESSAGE, USAGE_ERROR
+from conformance.plugin.messages import USAGE_ERROR, message_of
 from conformance.plugin.options import Options
 from conformance.reporting import github, terminal
 from conformance.reporting.directory import write_report
@@ -34,60 +31,22 @@ class Recorder:
         self.selected: dict[str, int] = {}
         self._notes: list[str] = []
         self._fatal: str | None = None
-        self._pending: dict[str, tuple[Cell, float, float | None]] = {}
         self._results: Results | None = None
 
-    def hear(self, report: pytest.TestReport) -> None:
-        message: dict[str, Any] = getattr(report, MESSAGE, {})
+    def record(self, report: pytest.TestReport) -> None:
+        message = message_of(report)
         self._fatal = message.get("fatal", self._fatal)
         if "run" in message:
             self._environment = environment_from_json(message["run"]["environment"])
             self._declared.update(dict.fromkeys(Declared(*e) for e in message["run"]["declared"]))
             self.selected.update(message["run"]["selected"])
-        if "pending" in message:
-            start = self._pending.get(report.nodeid, (None, time.monotonic()))[1]
-            self._pending[report.nodeid] = (
-                cell_from_json(message["pending"]),
-                start,
-                message["timeout"],
-            )
         if "cell" in message:
-            self._pending.pop(report.nodeid, None)
             cell = cell_from_json(message["cell"])
             self.cells.setdefault(cell.target, {})[cell.id] = cell
-            if message.get("version"):
-                self._versions[cell.library] = message["version"]
-            if message.get("surprise"):
-                self._notes.append(message["surprise"])
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: Any, error: object) -> None:
-        session: Any = self._config.pluginmanager.getplugin("dsession")
-        if error is not None and hasattr(session.sched, "is_settled"):
-            session.sched.is_settled = lambda crashed, other: bool(
-                crashed in self._pending
-                and worker_crashes.consequence(self._step(crashed, node), other)
-            )
-
-    def _step(self, nodeid: str, node: Any) -> Cell:
-        pending, start, timeout = self._pending[nodeid]
-        step = worker_crashes.cause_of_death(pending, node, time.monotonic() - start, timeout)
-        self._pending[nodeid] = (step, start, timeout)
-        return step
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_handlecrashitem(self, crashitem: str, report: Any, sched: Any) -> None:
-        if crashitem not in self._pending:
-            return
-        step = self._step(crashitem, report.node)
-        # xdist gives up after a few deaths. One that has been put down to a target is no reason to.
-        self._config.pluginmanager.getplugin("dsession")._failed_nodes_count -= 1
-        settle(report, rule(worker_crashes.consequence(step, crashitem) or step, self._options))
-        for nodeid in getattr(sched, "settled", ()):
-            settled = pytest.TestReport(nodeid, report.location, {}, "failed", None, "call")
-            settled.node = report.node  # type: ignore[attr-defined]
-            settle(settled, rule(worker_crashes.consequence(step, nodeid) or step, self._options))
-            self._config.hook.pytest_runtest_logreport(report=settled)
+            if version := message.get("version"):
+                self._versions[cell.library] = version
+            if note := message.get("baseline_note"):
+                self._notes.append(note)
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if self._fatal is None and self._environment is not None and self.cells:
@@ -118,9 +77,9 @@ class Recorder:
             self._notes.append(f"{options.baseline.name}: {added} added, {removed} removed.")
         declared = {entry.target for entry in results.declared}
         targets = (split_case_id(case, results.checks) for case in options.known)
-        strangers = {case[0] for case in targets if case} - declared
-        if strangers:
-            names = first_of(sorted(strangers), 5)
+        uncollected = {case[0] for case in targets if case} - declared
+        if uncollected:
+            names = first_of(sorted(uncollected), 5)
             self._notes.append(f"The baseline names targets that were not collected: {names}.")
         if options.settings.profile == "nightly":
             seed = options.settings.stress_seed

@@ -1,4 +1,4 @@
-"""Keep each target on one xdist worker, where its cases share their builds."""
+"""Keep each target on one xdist worker, where its cases in_shard their builds."""
 
 from __future__ import annotations
 
@@ -17,16 +17,16 @@ def case_in(nodeid: str) -> tuple[str, str, str, str] | None:
 class TargetScheduling(LoadScopeScheduling):  # type: ignore[misc]
     def __init__(self, config: Any, log: Any) -> None:
         super().__init__(config, log)
-        # Says whether a dead worker's first test settles another, which then need not run.
-        self.is_settled: Callable[[str, str], bool] = lambda crashed, other: False
-        self.settled: list[str] = []
+        # Says whether the crash of one test decides another, which then need not run.
+        self.is_decided: Callable[[str, str], bool] = lambda crashed, other: False
+        self.decided: list[str] = []
         self._positions: dict[str, int] = {}
 
     def _split_scope(self, nodeid: str) -> str:
         case = case_in(nodeid)
         return nodeid if case is None else f"{nodeid.partition('[')[0]}[{case[0]}"
 
-    # The base class's versions of these two take time in proportion to the whole run, each time.
+    # The base class's versions of these two methods go through every test on each call.
     def _assign_work_unit(self, node: Any) -> None:
         if not self._positions:
             self._positions = {test: index for index, test in enumerate(self.collection)}
@@ -50,12 +50,12 @@ class TargetScheduling(LoadScopeScheduling):  # type: ignore[misc]
             return None
         crashed: str = waiting[0]
         scope = self._split_scope(crashed)
-        self.settled = [
+        self.decided = [
             test
             for test in waiting[1:]
-            if test in workload[scope] and self.is_settled(crashed, test)
+            if test in workload[scope] and self.is_decided(crashed, test)
         ]
-        workload[scope].update(dict.fromkeys([crashed, *self.settled], True))
+        workload[scope].update(dict.fromkeys([crashed, *self.decided], True))
         self.workqueue.update((s, unit) for s, unit in workload.items() if not all(unit.values()))
         for other in self.assigned_work:
             self._reschedule(other)

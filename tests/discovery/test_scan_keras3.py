@@ -1,3 +1,5 @@
+import importlib
+
 import pytest
 
 from conformance.core.packages import version_of
@@ -43,6 +45,11 @@ def test_keras_layers_are_covered():
 @pytest.mark.skipif(not version_of("keras-hub"), reason="Needs keras-hub.")
 def test_the_modelling_layers_of_keras_hub_are_covered():
     scan = scan_module("keras_hub.layers", Limits(workers=2))
-    modelling = [f for f in scan.results if ".layers.modeling." in f.layer.defined_in]
+    layers = importlib.import_module("keras_hub.layers")
+    modelling = [
+        result
+        for result in scan.results
+        if ".layers.modeling." in getattr(layers, result.layer.attribute).__module__
+    ]
     assert len(modelling) == 15
     assert sum(bool(result.targets) for result in modelling) >= 0.6 * 15

@@ -5,28 +5,32 @@ from __future__ import annotations
 import itertools
 import json
 from collections import Counter
-from typing import Any, Iterable, Iterator
+from typing import Any
 
 import pytest
 
-from conformance.plugin.expectations import rule, settle
-from conformance.plugin.messages import MESSAGE, USAGE_ERROR
+from conformance.plugin.messages import (
+    CAPTURE_OUTPUT,
+    USAGE_ERROR,
+    CapturedCall,
+    CaptureResult,
+    Message,
+    RunInfo,
+    message_of,
+)
 from conformance.plugin.options import Options
+from conformance.plugin.outcomes import fill_report, outcome_of
 from conformance.reporting.escaping import printable
 from conformance.results.cells import Cell
 from conformance.results.storage import cell_from_json
 
-OUTPUT = "conformance_capture"
 _FILE = "conformance-capture"
 
 
-class Announcer:
-    """An entry is a dict: a target's `cells`, a `left_out` class, the `environment` or `fatal`."""
-
+class CaptureReporter:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._config, self._options = config, options
-        self._from_workers: list[dict[str, Any]] = []
-        self._environment: dict[str, Any] = {}
+        self._from_workers: list[CaptureResult] = []
         self._checked = 0
         self._left_out: Counter[str] = Counter()
         self._reasons: dict[str, str] = {}
@@ -36,43 +40,45 @@ class Announcer:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         output = getattr(node, "workeroutput", {})
-        self._from_workers += json.loads(output.get(OUTPUT, "[]"))
-        if error is not None and OUTPUT not in output:
+        if CAPTURE_OUTPUT in output:
+            calls, *rest = json.loads(output[CAPTURE_OUTPUT])
+            self._from_workers.append(CaptureResult([CapturedCall(*c) for c in calls], *rest))
+        elif error is not None:
             self._problems.append(f"Worker {node.gateway.id} died, and what it captured is lost.")
             self._status = self._status or pytest.ExitCode.TESTS_FAILED
 
-    def announce(self, session: pytest.Session, entries: Iterable[dict[str, Any]]) -> None:
-        merged = list(_without_repeats(self._from_workers))
-        own_tests = session.testscollected
-        session.testscollected += sum(len(entry.get("cells", ())) for entry in merged)
-        for entry in itertools.chain(entries, merged):
-            if "fatal" in entry:
-                self._problems.append(entry["fatal"])
+    def report(self, session: pytest.Session, own: CaptureResult) -> None:
+        """Report what this process captured, and what the workers did."""
+        environment: dict[str, Any] = {}
+        for result in (own, *self._from_workers):
+            environment = result.environment or environment
+            if result.fatal is not None:
+                self._problems.append(result.fatal)
                 self._status = USAGE_ERROR
-            elif "environment" in entry:
-                self._environment = entry["environment"]
-                if not merged:  # for pytest's progress, while the checks are still to run
-                    session.testscollected = own_tests + entry["planned"]
-            elif "left_out" in entry:
-                self._left_out[entry["left_out"]] += 1
-                self._reasons.setdefault(entry["left_out"], entry["reason"])
+        merged = _without_repeats([call for result in self._from_workers for call in result.calls])
+        # pytest shows its progress as a share of this number.
+        session.testscollected += own.planned_cases + sum(len(call.cells) for call in merged)
+        for call in itertools.chain(own.calls, merged):
+            if call.cells:
+                self._report_call(call, environment)
             else:
-                self._announce_target(entry)
+                self._left_out[call.class_name] += 1
+                self._reasons.setdefault(call.class_name, call.reason)
             if session.shouldfail:
                 break
 
-    def _announce_target(self, entry: dict[str, Any]) -> None:
-        cells = list(map(cell_from_json, entry["cells"]))
+    def _report_call(self, call: CapturedCall, environment: dict[str, Any]) -> None:
+        cells = list(map(cell_from_json, call.cells))
         self._checked += 1
-        run = {
-            "environment": self._environment,
-            "declared": [(entry["name"], cells[0].library)],
-            "selected": {entry["name"]: len(cells)},
-        }
+        run = RunInfo(
+            environment=environment,
+            declared=[(call.name, cells[0].library)],
+            selected={call.name: len(cells)},
+        )
         for cell in cells:
-            self._report(cell, {"run": run, "version": entry["version"]})
+            self._report_cell(cell, Message(run=run, version=call.version))
 
-    def _report(self, cell: Cell, message: dict[str, Any]) -> None:
+    def _report_cell(self, cell: Cell, message: Message) -> None:
         nodeid, hook = f"{_FILE}::captured[{cell.id}]", self._config.hook
         location = (_FILE, None, f"captured[{cell.id}]")
         hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
@@ -80,8 +86,8 @@ class Announcer:
             keywords = {"mixed_precision": 1}
             report = pytest.TestReport(nodeid, location, keywords, "passed", None, when)  # type: ignore[arg-type, unused-ignore]
             if when == "call":
-                settle(report, rule(cell, self._options))
-                getattr(report, MESSAGE).update(message)
+                fill_report(report, outcome_of(cell, self._options))
+                message_of(report).update(message)
             hook.pytest_runtest_logreport(report=report)
         hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)
 
@@ -101,12 +107,11 @@ class Announcer:
             terminalreporter.write_line(printable(line))
 
 
-def _without_repeats(entries: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """Of what several workers saw, keep what one process would have kept."""
-    real = {e["family"] for e in entries if e.get("is_symbolic") is False}
-    seen = set()
-    for entry in sorted(entries, key=lambda e: (e.get("name", ""), e.get("test", ""))):
-        is_superseded = entry.get("is_symbolic") and entry["family"] in real
-        if not is_superseded and entry.get("name") not in seen:
-            seen.update([entry["name"]] if "name" in entry else [])
-            yield entry
+def _without_repeats(calls: list[CapturedCall]) -> list[CapturedCall]:
+    """Of the calls that several workers captured, keep those that one process would have kept."""
+    real = {call.family for call in calls if not call.is_symbolic}
+    kept: dict[str, CapturedCall] = {}
+    for call in sorted(calls, key=lambda call: (call.name, call.test)):
+        if not call.is_symbolic or call.family not in real:
+            kept.setdefault(call.name, call)
+    return list(kept.values())
