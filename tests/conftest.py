@@ -23,12 +23,12 @@ KERAS_SUFFIXES = ("keras2", "keras3", "tfkeras")
 def pytest_ignore_collect(collection_path):
     """A file such as `test_zoo_keras3.py` is for one Keras, and the others are for every Keras.
 
-    A file that is asked for by name runs anywhere.
+    One that ends in `_unit` needs no framework. A file that is asked for by name runs anywhere.
     """
     if not collection_path.match("test_*.py"):
         return None
     suffix = collection_path.stem.rpartition("_")[2]
-    if collection_path.parent.name in FRAMEWORK_FREE:
+    if collection_path.parent.name in FRAMEWORK_FREE or suffix == "unit":
         return bool(installed_frameworks()) or None
     is_for_another = suffix in KERAS_SUFFIXES and suffix != keras_here()
     return not installed_frameworks() or is_for_another or None

@@ -1,6 +1,6 @@
 """The `conformance` command. Each subcommand is a module with `configure` and `execute`.
 
-Those modules import what they need inside `execute`, so that `--help` stays instant.
+Those modules import what they need inside those functions, so that `--help` stays instant.
 """
 
 from __future__ import annotations
@@ -30,8 +30,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "2 wrong usage or set-up.",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    arguments = sys.argv[1:] if arguments is None else arguments
     for name, module in _COMMANDS.items():
-        module.configure(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        if name in arguments[:1]:  # listing the checks imports NumPy, which `diff` can do without
+            module.configure(command)
     options = parser.parse_args(arguments)
     try:
         return int(_COMMANDS[options.command].execute(options))
