@@ -11,10 +11,12 @@ from pathlib import Path
 
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import MIXED_POLICIES
-from conformance.core.vocabulary import CHECKS, DEVICES, KERNELS, MODES
+from conformance.core.vocabulary import DEVICES, KERNELS, MODES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    from conformance.core.vocabulary import CHECKS
+
     add = parser.add_argument
     add("model", metavar="MODEL", help="a .keras or .h5 file, a SavedModel, or module:factory")
     add("--inputs", metavar="FILE", help="one real batch, as .npy or .npz; default: made up")

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Sequence
 
 from conformance.core.policies import POLICIES
-from conformance.core.vocabulary import CHECKS, DEVICES, KERNELS, MODES, PROFILES
+from conformance.core.vocabulary import DEVICES, KERNELS, MODES, PROFILES
 
-_REPEATED = {"policy": POLICIES, "check": CHECKS, "mode": MODES}
+_REPEATED = ("policy", "check", "mode")
 _FORWARDED = (
     "baseline",
     "device",
@@ -39,9 +39,11 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
+    from conformance.core.vocabulary import CHECKS
+
     add = parser.add_argument
     add("--out", type=Path, default=Path("conformance-report"), metavar="DIR")
-    for name, choices in _REPEATED.items():
+    for name, choices in zip(_REPEATED, (POLICIES, CHECKS, MODES)):
         add(f"--{name}", action="append", default=[], choices=choices, help="repeatable")
     add("-k", dest="keyword", metavar="EXPRESSION", help="select cases by id, as in pytest")
     add("--pretrained", action="store_true", help="include targets that download weights")

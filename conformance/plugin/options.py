@@ -13,13 +13,13 @@ import pytest
 from conformance.core.errors import ConformanceError, require_choice, require_choices
 from conformance.core.policies import POLICIES
 from conformance.core.settings import Settings, require_usable_limit
-from conformance.core.vocabulary import CHECKS, DEVICES, KERNELS, MODES, PROFILES
+from conformance.core.vocabulary import DEVICES, KERNELS, MODES, PROFILES
 
 
 @dataclass(frozen=True)
 class Options:
     policies: tuple[str, ...]
-    checks: tuple[str, ...]
+    chosen_checks: tuple[str, ...]  # if empty, all of them
     modes: tuple[str, ...]  # if empty, the device's default mode
     settings: Settings
     report: Path | None
@@ -30,6 +30,10 @@ class Options:
     name: str
     memory_limit: float | None
     is_conformance_run: bool  # only then may the plugin replace xdist's scheduler
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        return self.chosen_checks or _check_names()
 
     def for_worker(self) -> dict[str, Any]:
         """What a worker cannot read for itself: the baseline file, and a random stress seed."""
@@ -55,7 +59,7 @@ def add_options(parser: pytest.Parser) -> None:
         help="record the layers that the tests call, and check them afterwards",
     )
     add("policy", "|".join(POLICIES), "repeatable; default: all", action="append")
-    add("check", "NAME", f"repeatable; default: all of {', '.join(CHECKS)}", action="append")
+    add("check", "NAME", "repeatable; default: all", action="append")
     add("mode", "|".join(MODES), "repeatable; default: eager, or xla on a TPU", action="append")
     add("device", "|".join(DEVICES), "default: auto", default="auto")
     add("replicas", "N", "train on N devices; default: every GPU, or one CPU", type=int)
@@ -89,10 +93,10 @@ def read_options(config: pytest.Config) -> Options:
     stress_seed = fresh_seed if get("stress-seed") is None else get("stress-seed")
     report, baseline, updating = path("report"), path("baseline"), get("update-baseline")
     if shared is None:
-        _check_outputs(report, baseline, updating, get("memory-limit"))
+        _require_usable_outputs(report, baseline, updating, get("memory-limit"))
     return Options(
         policies=chosen("policy", POLICIES, POLICIES),
-        checks=chosen("check", CHECKS, CHECKS),
+        chosen_checks=chosen("check", _check_names(), ()) if get("check") else (),
         modes=chosen("mode", MODES, ()),
         settings=Settings(
             device=require_choice("device", get("device"), DEVICES),
@@ -114,7 +118,14 @@ def read_options(config: pytest.Config) -> Options:
     )
 
 
-def _check_outputs(
+def _check_names() -> tuple[str, ...]:
+    """The registry imports NumPy, which a pytest run without targets must not pay for."""
+    from conformance.core.vocabulary import CHECKS
+
+    return tuple(CHECKS)
+
+
+def _require_usable_outputs(
     report: Path | None, baseline: Path | None, updating: bool, memory_limit: float | None
 ) -> None:
     if updating and baseline is None:
@@ -136,7 +147,7 @@ def _known_failures(baseline: Path | None, updating: bool) -> dict[str, tuple[st
         return {}
     from conformance.results.baseline import read_baseline
 
-    known = read_baseline(baseline, tuple(CHECKS))
+    known = read_baseline(baseline, _check_names())
     return {case: (entry.reason, entry.cause) for case, entry in known.items()}
 
 
