@@ -15,7 +15,7 @@ from conformance.core.vocabulary import DEVICES, KERNELS, MODES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    from conformance.core.vocabulary import CHECKS
+    from conformance.checks.registry import CHECKS
 
     add = parser.add_argument
     add("model", metavar="MODEL", help="a .keras or .h5 file, a SavedModel, or module:factory")

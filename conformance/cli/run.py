@@ -39,7 +39,7 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
-    from conformance.core.vocabulary import CHECKS
+    from conformance.checks.registry import CHECKS
 
     add = parser.add_argument
     add("--out", type=Path, default=Path("conformance-report"), metavar="DIR")

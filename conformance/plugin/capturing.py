@@ -25,6 +25,7 @@ from conformance.reproducers.commands import capture_command, with_command
 from conformance.results.cells import ERROR, Cell
 from conformance.results.storage import cell_to_json
 from conformance.runner import Runner
+from conformance.runner.steps import Verdict
 
 _NEEDS_THE_TEST = re.compile(r"it uses (conformance itself|a \w+ object, .* written out)")
 
@@ -96,11 +97,11 @@ class Capturer:
         )
         try:
             target = recording.target()
-            reference = runner.cell(target, FLOAT32, "forward", test_id=place)
-            if reference.status == ERROR:  # the test prepared it in some way that was not seen
-                raise Unrecordable(reference.message.rpartition("not to blame. ")[2])
+            reference = runner.verdict(target, FLOAT32, "forward", test_id=place)
         except (Unrecordable, ConformanceError) as why:
             return call._replace(reason=str(why))
+        if reference.cell.status == ERROR:  # the test prepared the layer in a way that was not seen
+            return call._replace(reason=_why_it_does_not_run(reference))
         cells = [
             self._with_command(runner.cell(target, policy, check, mode, test_id=place), test)
             for mode in options.modes or [runner.default_mode()]
@@ -113,6 +114,13 @@ class Capturer:
     def _with_command(self, cell: Cell, test: str) -> Cell:
         command = capture_command(self._tests[test][0], cell, self._options.settings)
         return with_command(cell, command, _reason_for_no_script)
+
+
+def _why_it_does_not_run(verdict: Verdict) -> str:
+    fault = verdict.fault
+    if fault is not None and fault.outcome.crash is not None:
+        return fault.locator.scrub(str(fault.outcome.crash))
+    return verdict.cell.message
 
 
 def _reason_for_no_script(reason: str) -> str:

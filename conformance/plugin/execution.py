@@ -100,14 +100,19 @@ class Executor:
         target = case.target
         cell = Cell(likely_library(target), target.name, case.policy, case.check, case.mode)
         self._verdict = None
+        arguments, test_id = (target, case.policy, case.check, case.mode), self._item.nodeid
         try:
+            verdict = self._runner.verdict(
+                *arguments, test_id=test_id, before_step=self._send_pending
+            )
+            if verdict.fault is None:
+                return verdict.cell
+            self._verdict = verdict.cell
+            # The runner remembers the verdict, so this only explains it.
             return self._runner.cell(
-                target,
-                case.policy,
-                case.check,
-                case.mode,
-                test_id=self._item.nodeid,
-                before_step=self._announce,
+                *arguments,
+                test_id=test_id,
+                before_step=self._send_pending,
                 for_a_report=self._options.report is not None,
                 is_known=lambda cell: is_known(cell, self._options),
             )
@@ -122,9 +127,10 @@ class Executor:
     def _has_timed_out(self) -> bool:
         return self._timeout is not None and time.monotonic() - self._started >= self._timeout
 
-    def _announce(self, cell: Cell) -> None:
-        has_verdict = cell.cause != causes.PROCESS_CRASH or bool(cell.message)
-        self._verdict = cell if has_verdict else None
+    def _send_pending(self, cell: Cell) -> None:
+        has_verdict = self._verdict is not None
+        if has_verdict:
+            self._verdict = cell  # with as much of the diagnosis as is done
         if not hasattr(self._config, "workerinput"):
             return
         self._message["pending"] = Pending(

@@ -120,7 +120,7 @@ def read_options(config: pytest.Config) -> Options:
 
 def _check_names() -> tuple[str, ...]:
     """The registry imports NumPy, which a pytest run without targets must not pay for."""
-    from conformance.core.vocabulary import CHECKS
+    from conformance.checks.registry import CHECKS
 
     return tuple(CHECKS)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from conformance.core.vocabulary import prerequisites, rests_on
+from conformance.checks.registry import prerequisites, rests_on
 from conformance.plugin.messages import Pending, message_of
 from conformance.plugin.options import Options
 from conformance.plugin.outcomes import fill_report, outcome_of

@@ -11,6 +11,7 @@ DISASTERS = """
 import ctypes, os, sys, time
 
 import numpy as np
+import pytest
 
 def under(dtype, disaster):
     def call(x):
@@ -76,6 +77,17 @@ def test_a_known_segfault_xfails_under_pytest_workers(project):
     result = project.run("-n1", "--conformance-baseline=known.toml", subprocess=True)
     result.assert_outcomes(passed=2, xfailed=1)
     assert result.ret == 0
+
+
+def test_without_workers_a_timeout_is_told_from_a_failure_that_mentions_one(project):
+    project.declare(
+        'Target("Hang", under("float32", lambda: time.sleep(3600)), X)',
+        'Target("Fails", under("float32", lambda: pytest.fail("Timeout")), X)',
+        code=DISASTERS,
+    )
+    project.run("--conformance-policy=float32", "--timeout=20", subprocess=True)
+    assert summary(project, "Hang") == {("float32", "forward"): ("error", "timeout")}
+    assert summary(project, "Fails") == {("float32", "forward"): ("error", "bad-declaration")}
 
 
 def test_ctrl_c_keeps_the_finished_cells(project):
