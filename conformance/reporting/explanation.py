@@ -1,15 +1,17 @@
-"""The one plain-text form of a finding: title, evidence, then the ways out."""
+"""What every format says: each finding in words, the table of targets, and how the run was made."""
 
 from __future__ import annotations
 
 import functools
-from typing import Sequence
+from typing import NamedTuple, Sequence
 
 from conformance.core.policies import POLICIES
+from conformance.core.vocabulary import EAGER
 from conformance.core.wording import first_of
 from conformance.reporting.escaping import has_several_lines, printable, printable_lines, wrap
-from conformance.results.cells import ERROR, FAIL, WARN, Cell, Workaround
+from conformance.results.cells import ERROR, FAIL, WARN, Cell, Workaround, verdict
 from conformance.results.findings import Finding
+from conformance.results.run import Environment, Results
 
 _VERBS = {FAIL: "fails", ERROR: "has no verdict", WARN: "has a warning"}
 _LABEL_WIDTH = 12
@@ -57,7 +59,7 @@ def explain_cell(cell: Cell) -> str:
 
 
 def explain_finding(finding: Finding, directory: str | None = None, width: int = 100) -> str:
-    """`directory` is where the report was written, if it was."""
+    """Title, evidence, then the ways out. `directory` holds the report, if one was written."""
     cell = finding.main_cell
     wrapped = functools.partial(_labelled, width)
     lines = [printable(title(cell)), "", *wrapped(cell.message, "  "), *wrapped(place(cell), "  ")]
@@ -95,3 +97,54 @@ def explain_briefly(finding: Finding, width: int) -> str:
 def _labelled(width: int, text: str | None, indent: str, label: str = "") -> list[str]:
     first = indent + (label.ljust(_LABEL_WIDTH) if label else "")
     return wrap(text or "", width, first, " " * len(first))
+
+
+class Entry(NamedTuple):
+    """What the table shows for one target under one policy."""
+
+    status: str
+    checks: tuple[str, ...]  # those that have this status, if it needs explaining
+
+    def __str__(self) -> str:
+        return self.status + (f" ({', '.join(self.checks)})" if self.checks else "")
+
+
+def policies_of(results: Results) -> list[str]:
+    return [policy for policy in POLICIES if any(cell.policy == policy for cell in results.cells)]
+
+
+def table_rows(results: Results) -> dict[str, dict[str, dict[str, Entry]]]:
+    """By library, row name and policy."""
+    groups: dict[str, dict[str, dict[str, list[Cell]]]] = {}
+    for cell in results.cells:
+        row = cell.target if cell.mode == EAGER else f"{cell.target} [{cell.mode}]"
+        rows = groups.setdefault(cell.library, {})
+        rows.setdefault(row, {}).setdefault(cell.policy, []).append(cell)
+    return {
+        library: {row: {p: _entry(c) for p, c in cells.items()} for row, cells in rows.items()}
+        for library, rows in groups.items()
+    }
+
+
+def _entry(cells: list[Cell]) -> Entry:
+    status = verdict(cells)
+    checks = tuple(cell.check for cell in cells if cell.status == status)
+    is_telling = status in (FAIL, WARN) or (status == ERROR and len(checks) < len(cells))
+    return Entry(status, checks if is_telling else ())
+
+
+def describe_environment(environment: Environment) -> str:
+    widened = environment.kernels == "accelerator"
+    return (
+        f"Keras {environment.keras} on {environment.backend}, Python {environment.python}, "
+        f"{environment.device} with {'accelerator arithmetic' if widened else 'native kernels'}."
+    )
+
+
+def describe_run(results: Results) -> list[str]:
+    """What a reader must know about how the run was made."""
+    lines = [describe_environment(results.environment), *results.environment.notes]
+    if results.partial:
+        why = "was interrupted" if results.interrupted else "left out some of the declared cases"
+        lines.append(f"Partial: the run {why}, so a verdict covers only the checks that ran.")
+    return lines

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from conformance.reporting.escaping import fenced, markdown_block, markdown_text
-from conformance.reporting.explanation import describe_workaround, place, seen_in, title
-from conformance.reporting.overview import (
+from conformance.reporting.explanation import (
     Entry,
     describe_environment,
     describe_run,
+    describe_workaround,
+    place,
     policies_of,
+    seen_in,
     table_rows,
+    title,
 )
 from conformance.results.cells import BROKEN, ERROR
 from conformance.results.findings import Finding, group_findings

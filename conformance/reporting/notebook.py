@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import html
 
-from conformance.reporting.explanation import explain_finding
-from conformance.reporting.overview import describe_run, policies_of, table_rows
+from conformance.reporting.explanation import describe_run, explain_finding, policies_of, table_rows
 from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
 from conformance.results.findings import group_findings
 from conformance.results.run import Results

@@ -8,8 +8,13 @@ from itertools import zip_longest
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from conformance.reporting.escaping import printable
-from conformance.reporting.explanation import explain_briefly, explain_finding
-from conformance.reporting.overview import describe_run, policies_of, table_rows
+from conformance.reporting.explanation import (
+    describe_run,
+    explain_briefly,
+    explain_finding,
+    policies_of,
+    table_rows,
+)
 from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
 from conformance.results.findings import group_findings
 from conformance.results.run import Results

@@ -2,8 +2,8 @@ import codecs
 
 import pytest
 
+from conformance.checks.registry import CHECKS
 from conformance.core.errors import ConformanceError
-from conformance.core.vocabulary import CHECKS
 from conformance.results.baseline import KnownFailure, read_baseline, update_baseline
 from conformance.results.cells import Cell
 from tests.support.samples import F16, MARKUP, OVERFLOW, skipped, target

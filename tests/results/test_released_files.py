@@ -4,8 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
+from conformance.checks.registry import CHECKS
 from conformance.cli import main
-from conformance.core.vocabulary import CHECKS
 from conformance.results.baseline import read_baseline, update_baseline
 from conformance.results.history import read_history, write_history
 from conformance.results.storage import read_results, results_to_json

@@ -2,8 +2,8 @@
 
 import pytest
 
+from conformance.checks.registry import CHECKS
 from conformance.core.policies import MIXED_POLICIES
-from conformance.core.vocabulary import CHECKS
 from conformance.results.baseline import read_baseline
 from tests.support.speed import slow_unless
 

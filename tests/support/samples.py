@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from conformance.checks.registry import CHECKS
 from conformance.core.policies import POLICIES
-from conformance.core.vocabulary import CHECKS
 from conformance.results.cells import Cell, Location, Reproducer, Workaround
 from conformance.results.run import Declared, Environment, Results
 from conformance.results.storage import write_results
