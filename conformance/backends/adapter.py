@@ -7,7 +7,6 @@ generations is used directly, as `adapter.keras`.
 from __future__ import annotations
 
 import sys
-from abc import ABC, abstractmethod
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Callable, ContextManager, Iterator, Protocol, Sequence
 
@@ -15,8 +14,8 @@ from conformance.backends import paths
 from conformance.core.policies import FLOAT32
 
 if TYPE_CHECKING:
+    from conformance.backends.interception import Around
     from conformance.backends.observer import Observer
-    from conformance.backends.proxy import Around
     from conformance.core.errors import ConformanceError
     from conformance.numerics import Array
 
@@ -42,8 +41,11 @@ class StepWatcher(Protocol):
         """Adam's running means of the gradients, as tensors."""
 
 
-class KerasAdapter(ABC):
-    """An adapter has no state, because it is copied with each proxy that `precision` makes."""
+class KerasAdapter(Protocol):
+    """Each generation's adapter inherits from this, and supplies the methods that have no body.
+
+    An adapter has no state, because a deep copy of a proxy from `precision` copies it too.
+    """
 
     keras: Any
     generation: int
@@ -78,7 +80,6 @@ class KerasAdapter(ABC):
             obj, (keras.metrics.Metric, keras.layers.InputLayer)
         )
 
-    @abstractmethod
     def children(self, obj: Any) -> Iterator[tuple[str, Any]]:
         """The attributes or items of an object, without Keras's bookkeeping."""
 
@@ -90,33 +91,26 @@ class KerasAdapter(ABC):
         """Everything that was assigned to the layer, by name."""
         return dict(vars(layer))
 
-    @abstractmethod
     def casts_inputs(self, layer: Any) -> bool:
         """False for a layer that was made with `autocast=False`."""
 
-    @abstractmethod
     def has_own_build(self, layer: Any) -> bool:
         """Whether its `build` could make sublayers."""
 
-    @abstractmethod
     def build_shape_of(self, layer: Any) -> Any:
         """The input shape that a preprocessing layer was built for, or None."""
 
-    @abstractmethod
     def lambda_arguments(self, layer: Any) -> tuple[Any, ...]:
         """The positional arguments that a `Lambda` layer was made with."""
 
     # Sequential and Functional models
 
-    @abstractmethod
     def is_functional(self, model: Any) -> bool:
         """Whether the model was made from symbolic inputs and outputs."""
 
-    @abstractmethod
     def consumers(self, layer: Any) -> list[Any]:
         """The layers and ops that take this layer's outputs, in the models that hold it."""
 
-    @abstractmethod
     def producer(self, tensor: Any) -> Any:
         """The layer that a symbolic tensor comes from, or None."""
 
@@ -124,7 +118,6 @@ class KerasAdapter(ABC):
         """Whether Keras worked out `model.inputs` from the calls so far, and may lack sizes."""
         return False
 
-    @abstractmethod
     def first_inputs(self, model: Any) -> Any:
         """The shapes and dtypes that a subclassed model was first called with, or None."""
 
@@ -133,7 +126,6 @@ class KerasAdapter(ABC):
 
     # Variables
 
-    @abstractmethod
     def named_variables(self, root: Any, created: list[Any]) -> list[tuple[str, Any]]:
         """The object's own variables, then any others that were created for it, as by a closure."""
 
@@ -142,28 +134,22 @@ class KerasAdapter(ABC):
         layers = (obj for _, obj in self.walk(root) if isinstance(obj, self.keras.layers.RNN))
         return {id(state) for layer in layers for state in self.tree.flatten(layer.states)}
 
-    @abstractmethod
     def value_of(self, variable: Any) -> Any:
         """The framework's object behind a variable, in its own dtype. Anything else is kept."""
 
-    @abstractmethod
     def source_of(self, variable: Any) -> Any:
         """What the framework differentiates, for this variable."""
 
-    @abstractmethod
     def assign(self, variable: Any, values: Any, seed: int) -> None:
         """Assign a tensor or an array. `seed` is added to the state of a random generator."""
 
-    @abstractmethod
     def new_variable(self, values: Array) -> Any: ...
 
     # Tensors and their masks
 
-    @abstractmethod
     def is_tensor(self, obj: Any) -> bool:
         """Symbolic tensors and variables count, and NumPy arrays do not."""
 
-    @abstractmethod
     def float_dtype(self, obj: Any) -> str | None:
         """None for anything but a tensor, a variable or an array of floats."""
 
@@ -171,13 +157,10 @@ class KerasAdapter(ABC):
         """Whether Keras is calling layers on made-up values, only to learn their output shapes."""
         return False
 
-    @abstractmethod
     def mask_of(self, tensor: Any) -> Any: ...
 
-    @abstractmethod
     def attach_mask(self, tensor: Any, mask: Any) -> None: ...
 
-    @abstractmethod
     def mask_keyword(self, name: str, index: int, tensor_arguments: int) -> str | None:
         """The keyword by which Keras passes `call` the mask of this argument, if it does."""
 
@@ -197,11 +180,9 @@ class KerasAdapter(ABC):
         """Like `global_policy("float32")`, and safe on replicas that run as threads."""
         return self.global_policy(FLOAT32)
 
-    @abstractmethod
     def variables_uncast(self) -> ContextManager[None]:
         """Undo the scope in which an enclosing mixed layer reads its variables as 16-bit."""
 
-    @abstractmethod
     def switch_to_float32(self, layer: Any) -> None:
         """Give this one layer the float32 policy, if it computes in 16 bits."""
 
@@ -209,15 +190,12 @@ class KerasAdapter(ABC):
         """What to pass a layer as `dtype=` to give it this policy."""
         return policy
 
-    @abstractmethod
     def is_module(self, obj: Any) -> bool:
         """Whether it is a layer, a metric, or a module of the framework."""
 
-    @abstractmethod
     def call_methods(self, obj: Any) -> Sequence[str] | None:
         """The methods that a call of the object ends in, or None if only a proxy can wrap it."""
 
-    @abstractmethod
     def proxy(self, obj: Any, around: Around) -> Any:
         """A `Proxy` through which the framework still finds the object's variables."""
 
@@ -232,28 +210,22 @@ class KerasAdapter(ABC):
     def installation_problems(self) -> Sequence[ConformanceError]:
         return []
 
-    @abstractmethod
     def split_policy(self, foreign_layer: Any) -> ConformanceError:
         """The error for a layer of another Keras, which would not see the policy that we set."""
 
     # Running a target
 
-    @abstractmethod
     def isolated(self) -> ContextManager[None]:
         """Errors come as they were raised, and Keras's seeds are put back afterwards."""
 
-    @abstractmethod
     def watching(self, observer: Observer) -> ContextManager[None]:
         """Tell the observer of each new variable, and seed what Keras draws."""
 
-    @abstractmethod
     def calling(self, obj: Any, training: bool) -> ContextManager[None]:
         """Forget the last call's losses, and let `training` reach every layer."""
 
-    @abstractmethod
     def optimizer(self, learning_rate: float, scaled: bool, variables: list[Any]) -> Optimizer: ...
 
-    @abstractmethod
     def compile(self, model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatcher:
         """Compile with Adam as a user would, and leave it to Keras to add loss scaling."""
 
@@ -263,6 +235,5 @@ class KerasAdapter(ABC):
         """Such as "keras.layers.Dense", if Keras itself records the public name of this value."""
         return None
 
-    @abstractmethod
     def seeds_and_phase_restored(self) -> ContextManager[None]:
         """Undo afterwards what a script does to Keras's seeds and to its learning phase."""

@@ -59,7 +59,7 @@ def keras_adapter() -> KerasAdapter:
     except Exception as error:
         raise _does_not_import(error) from None
     module = importlib.import_module(f"conformance.backends.keras{number}.adapter")
-    adapter: KerasAdapter = getattr(module, f"Keras{number}Adapter")()
+    adapter: KerasAdapter = module.ADAPTER
     return adapter
 
 

@@ -9,14 +9,18 @@ from __future__ import annotations
 
 import inspect
 import threading
-import types
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import Any, Callable, Sequence
+
+import numpy as np
 
 from conformance.backends.adapter import KerasAdapter
-from conformance.backends.proxy import Around, Function, with_signature_of
-from conformance.precision import casts
+from conformance.backends.interception import Function, intercept
+from conformance.backends.patching import unconverted
+from conformance.backends.tensors import rank_of
+from conformance.core.policies import FLOAT32
+from conformance.numerics.formats import SIXTEEN_BIT
 
 _STEPS = ("train_step", "test_step", "predict_step", "compute_loss")
 _FRAMEWORKS = ("keras", "tf_keras", "tensorflow", "torch", "flax")
@@ -75,42 +79,23 @@ def run_in_float32(
     adapter: KerasAdapter, owner: Any, method: Function, args: Any, kwargs: Any
 ) -> Any:
     with Float32Scope(adapter) as is_outermost:
-        args, kwargs = casts.widen(adapter, (args, kwargs))
+        args, kwargs = _widen(adapter, (args, kwargs))
         result = method(*args, **kwargs)
     dtype = getattr(owner, _OUTPUT_DTYPE, None)
-    return casts.narrow(adapter, result, dtype) if dtype and is_outermost else result
+    return _narrow(adapter, result, dtype) if dtype and is_outermost else result
 
 
 def run_on_cast_inputs(
     adapter: KerasAdapter, dtype: str | None, owner: Any, method: Function, args: Any, kwargs: Any
 ) -> Any:
     """Without a `dtype`, the owner is a layer, and its compute dtype is read at each call."""
-    args, kwargs = casts.cast_floats(adapter, (args, kwargs), dtype or owner.compute_dtype)
+    args, kwargs = _cast_floats(adapter, (args, kwargs), dtype or owner.compute_dtype)
     return method(*args, **kwargs)
 
 
 def _keep_masks(adapter: KerasAdapter, owner: Any, method: Function, args: Any, kwargs: Any) -> Any:
     """Keras 2's cast of the first argument drops the mask that sublayers would have read."""
-    return casts.with_masks_of(adapter, args[0], method(*args, **kwargs))
-
-
-def intercept(adapter: KerasAdapter, owner: Any, name: str, around: Around) -> None:
-    """Replace a method of this one object by `around`, which is handed the original."""
-    original = getattr(owner, name)
-    is_method = inspect.ismethod(original) and original.__self__ is owner
-    function = original.__func__ if is_method else original
-
-    # A bound method, unlike a closure over its owner, follows the owner through a deep copy.
-    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        return around(self, types.MethodType(function, self), args, kwargs)
-
-    def plain(*args: Any, **kwargs: Any) -> Any:
-        return around(owner, function, args, kwargs)
-
-    wrapper = with_signature_of(function, method if is_method else plain)
-    if hasattr(function, adapter.default_mark):
-        setattr(wrapper, adapter.default_mark, True)
-    setattr(owner, name, types.MethodType(wrapper, owner) if is_method else wrapper)
+    return _with_masks_of(adapter, args[0], method(*args, **kwargs))
 
 
 def added_methods(adapter: KerasAdapter, obj: Any) -> list[str]:
@@ -130,3 +115,48 @@ def forget_traces(adapter: KerasAdapter, model: Any) -> None:
     """A model would otherwise go on running the steps that it compiled before the change."""
     if isinstance(model, adapter.keras.Model):
         model.train_function = model.test_function = model.predict_function = None
+
+
+@unconverted
+def _cast_floats(adapter: KerasAdapter, nest: Any, dtype: str) -> Any:
+    return _cast(adapter, nest, dtype, lambda leaf: True)
+
+
+@unconverted
+def _widen(adapter: KerasAdapter, nest: Any) -> Any:
+    """Cast whatever is 16-bit to float32."""
+    return _cast(adapter, nest, FLOAT32, lambda leaf: adapter.float_dtype(leaf) in SIXTEEN_BIT)
+
+
+@unconverted
+def _narrow(adapter: KerasAdapter, nest: Any, dtype: str) -> Any:
+    """Cast float32 tensors back. A scalar is left alone: it is a loss or another total."""
+
+    def is_chosen(leaf: Any) -> bool:
+        is_computed = not isinstance(leaf, (np.ndarray, *adapter.variable_types))
+        return is_computed and adapter.float_dtype(leaf) == FLOAT32 and rank_of(leaf) != 0
+
+    return _cast(adapter, nest, dtype, is_chosen)
+
+
+@unconverted
+def _with_masks_of(adapter: KerasAdapter, before: Any, after: Any) -> Any:
+    _copy_masks(adapter, adapter.tree.flatten(before), adapter.tree.flatten(after))
+    return after
+
+
+def _copy_masks(adapter: KerasAdapter, before: Sequence[Any], after: Sequence[Any]) -> None:
+    for old, new in zip(before, after):
+        mask = None if new is old else adapter.mask_of(old)
+        if mask is not None:
+            adapter.attach_mask(new, mask)
+
+
+def _cast(adapter: KerasAdapter, nest: Any, dtype: str, is_chosen: Callable[[Any], bool]) -> Any:
+    old = adapter.tree.flatten(nest)
+    chosen = [adapter.float_dtype(leaf) not in (None, dtype) and is_chosen(leaf) for leaf in old]
+    if not any(chosen):
+        return nest
+    new = [adapter.cast(leaf, dtype) if change else leaf for leaf, change in zip(old, chosen)]
+    _copy_masks(adapter, old, new)
+    return adapter.tree.pack_sequence_as(nest, new)

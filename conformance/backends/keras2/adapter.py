@@ -12,8 +12,8 @@ import tensorflow as tf
 
 from conformance.backends import paths
 from conformance.backends.adapter import KerasAdapter, Optimizer, StepWatcher
+from conformance.backends.interception import Around
 from conformance.backends.keras2 import hooks
-from conformance.backends.proxy import Around
 from conformance.backends.tensorflow.proxy import ModuleProxy
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32
@@ -200,3 +200,6 @@ def _other_keras(situation: str, other: str) -> ConformanceError:
         "would silently run in float32.",
         fix,
     )
+
+
+ADAPTER = Keras2Adapter()

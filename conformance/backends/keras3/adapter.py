@@ -12,8 +12,8 @@ import numpy as np
 
 from conformance.backends import paths
 from conformance.backends.adapter import KerasAdapter
+from conformance.backends.interception import Around, Proxy
 from conformance.backends.keras3 import hooks, training
-from conformance.backends.proxy import Around, Proxy
 from conformance.backends.tensors import dtype_of
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32
@@ -183,3 +183,6 @@ class Keras3Adapter(KerasAdapter):
 def _seed_generator() -> Any:
     """It takes the place of Keras's global one while a target runs."""
     return keras.random.SeedGenerator(0)
+
+
+ADAPTER = Keras3Adapter()

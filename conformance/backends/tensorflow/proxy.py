@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from conformance.backends.proxy import Around, Proxy
+from conformance.backends.interception import Around, Proxy
 
 
 class ModuleProxy(Proxy, tf.Module):  # type: ignore[misc]

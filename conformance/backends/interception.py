@@ -1,17 +1,39 @@
-"""A stand-in for a function or a module, which runs code of ours around each of its calls."""
+"""Run code around the methods of one object, or of a proxy that stands for it."""
 
 from __future__ import annotations
 
 import functools
 import inspect
+import types
 from typing import Any, Callable
+
+from conformance.backends.adapter import KerasAdapter
 
 Function = Callable[..., Any]
 # Runs in a method's place. It takes the owner, the original method, `args` and `kwargs`.
 Around = Callable[[Any, Function, Any, Any], Any]
 
 
-def with_signature_of(function: Any, wrapper: Any) -> Any:
+def intercept(adapter: KerasAdapter, owner: Any, name: str, around: Around) -> None:
+    """Replace a method of this one object by `around`, which is handed the original."""
+    original = getattr(owner, name)
+    is_method = inspect.ismethod(original) and original.__self__ is owner
+    function = original.__func__ if is_method else original
+
+    # A bound method, unlike a closure over its owner, follows the owner through a deep copy.
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return around(self, types.MethodType(function, self), args, kwargs)
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        return around(owner, function, args, kwargs)
+
+    wrapper = _with_signature_of(function, method if is_method else plain)
+    if hasattr(function, adapter.default_mark):
+        setattr(wrapper, adapter.default_mark, True)
+    setattr(owner, name, types.MethodType(wrapper, owner) if is_method else wrapper)
+
+
+def _with_signature_of(function: Any, wrapper: Any) -> Any:
     """Keras 2 looks for `training` and `mask` without following `__wrapped__`."""
     functools.update_wrapper(wrapper, function, updated=())
     wrapper.__signature__ = inspect.signature(function)
@@ -38,4 +60,4 @@ class Proxy:
         def method(*args: Any, **kwargs: Any) -> Any:
             return self._around(self, value, args, kwargs)
 
-        return with_signature_of(value, method)
+        return _with_signature_of(value, method)
