@@ -4,20 +4,28 @@ from __future__ import annotations
 
 import platform
 import random
+import sys
 import warnings
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from conformance.backends import saving
 from conformance.backends.adapter import KerasAdapter
+from conformance.backends.faults import (
+    HarnessFault,
+    chain_of,
+    for_target,
+    is_harness_fault,
+)
 from conformance.backends.instance import Instance
 from conformance.backends.interfaces import Framework
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.patching import noting_foreign_calls, watching_layers
 from conformance.backends.protocol import Stage, TargetRaised, Unavailable
-from conformance.backends.trace import error_frames
+from conformance.backends.trace import error_frames, stacks_starting_here
 from conformance.core.errors import ConformanceError, declaration_error
 from conformance.core.packages import distribution_of, version_of, versions_of
 from conformance.core.policies import compute_dtype
@@ -89,14 +97,14 @@ class Backend:
     def build(self, target: Target, policy: str, seed: int, dtype: str | None = None) -> Instance:
         """Build under the global `policy`, passing `dtype=` if one is given."""
         keywords = {} if dtype is None else {"dtype": self.adapter.dtype_argument(dtype)}
-        return self.make(target, lambda: target.build(**keywords), policy, seed, Stage.BUILD)
+        return self.make(target, partial(target.build, **keywords), policy, seed, Stage.BUILD)
 
     def make(
         self, target: Target, make: Callable[[], Any], policy: str, seed: int, stage: Stage
     ) -> Instance:
         observer = Observer(Noise(seed))
         with self.guarded(observer, policy, stage):
-            obj = make()
+            obj = for_target(make)
             others = tuple(self.adapter.other_layer_classes())
             parts = (obj, *(part for _, part in self.adapter.walk(obj)))
             observer.foreign += [part for part in parts if isinstance(part, others)]
@@ -114,7 +122,8 @@ class Backend:
         return Instance(self, target, obj, policy, observer)
 
     @contextmanager
-    def _watching(self, observer: Observer, recorder: Recorder | None) -> Iterator[None]:
+    def watching(self, observer: Observer, recorder: Recorder | None = None) -> Iterator[None]:
+        """Seed every generator, and put the hooks in place for this observer."""
         random.seed(observer.noise.seed)
         np.random.seed(observer.noise.seed)
         with ExitStack() as stack:
@@ -135,19 +144,27 @@ class Backend:
         path_of: Callable[[Sequence[Any]], str] = lambda layers: "",
         recorder: Recorder | None = None,
     ) -> Iterator[None]:
-        """Run the target's code under a global policy, and mark what it raises as its own."""
+        """Run the target's code under a global policy, and say whose fault any error is."""
         self.adapter.keras.mixed_precision.set_global_policy(policy)
         observer.stage = stage
+        earlier = sys.exc_info()[1]
         try:
-            with self._watching(observer, recorder):
+            with stacks_starting_here(), self.watching(observer, recorder):
                 yield
-        except (ConformanceError, Unavailable, TargetRaised):
+        except (ConformanceError, TargetRaised, HarnessFault):
             raise
         except (Exception, SystemExit) as error:
+            chain = list(chain_of(error, earlier))[::-1]  # the original first
+            for link in chain:
+                if isinstance(link, Unavailable):
+                    raise Unavailable(*link.args) from error
             self._refuse_foreign_layers(observer)
             raised = TargetRaised(error, observer.stage, error_frames(error))
-            raised.out_of_memory = isinstance(error, MemoryError)
+            raised.out_of_memory = any(isinstance(link, MemoryError) for link in chain)
             self.framework.interpret(raised, observer)
+            fault = next(filter(is_harness_fault, chain), None)
+            if fault is not None and not raised.out_of_memory:
+                raise HarnessFault(f"{fault!r} {observer.stage.value}") from error
             raised.sublayer = path_of(observer.raised_in)
             raise raised from error
         self._refuse_foreign_layers(observer)

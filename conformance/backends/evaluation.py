@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Hashable, Iterator, Mapping
 
 import numpy as np
 
+from conformance.backends.faults import for_target
 from conformance.backends.interfaces import Program, Tensors
 from conformance.backends.observer import Observer
 from conformance.backends.protocol import GRADIENT, VARIABLE, Call, Run, Stage
@@ -97,7 +98,9 @@ class Evaluator:
             observer.stage = stage_of(training)
             result = instance.invoke(self.fed(batch, tensors, trace), training)
             outputs = {name: self._unpadded(y) for name, y in self._named(result, "output")}
-            losses = dict(self._named(instance.obj.losses if instance.is_layer else [], "losses"))
+            # Reading a layer's losses runs its regularizers.
+            added = for_target(getattr, instance.obj, "losses") if instance.is_layer else []
+            losses = dict(self._named(added, "losses"))
             plan.outputs = [*outputs, *losses]
             plan.forward_work = dict(observer.matmul_work)
             plan.float32_product = observer.float32_product[1]

@@ -64,11 +64,12 @@ class Framework(Protocol):
         """Share noise, widen and count for the observer, and tell any recorder of each op."""
 
     def interpret(self, raised: TargetRaised, observer: Observer) -> None:
-        """Add what the framework's own errors tell. Raises `Unavailable` for this machine's."""
+        """Add what the framework's own errors tell."""
 
     def constant(self, values: Any) -> Any: ...
 
-    def cast(self, tensor: Any, dtype: str) -> Any: ...
+    def cast(self, tensor: Any, dtype: str) -> Any:
+        """It also takes what the user's loss returns, so its errors are the target's."""
 
     def copy(self, tensor: Any) -> Any: ...
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 import inspect
 import sys
 from contextlib import contextmanager
-from typing import Any, Callable, Iterator, TypeVar
+from typing import Any, Callable, Iterator
 
+from conformance.backends.faults import Function, acts_for_target, for_target
 from conformance.backends.observer import Observer
 from conformance.backends.trace import Frame, current_frames
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @contextmanager
@@ -45,9 +44,10 @@ def watching_layers(base: Any, current: Callable[[], Observer | None]) -> Iterat
         observer = current()
         if observer is not None:
             observer.made.setdefault(id(layer), (layer, _where_policy_is_chosen(layer)))
-        native_init(layer, *args, **kwargs)
+        for_target(native_init, layer, *args, **kwargs)
 
     @unconverted
+    @acts_for_target
     def call(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
         observer = current()
         if observer is None:

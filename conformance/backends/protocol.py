@@ -131,7 +131,7 @@ class Stage(Enum):
 
 
 class TargetRaised(Exception):
-    """The target's own code raised, as opposed to the harness."""
+    """The target's own code raised. An error of the harness's is a `faults.HarnessFault`."""
 
     def __init__(
         self, error: BaseException, stage: Stage, frames: tuple[Frame, ...], sublayer: str = ""

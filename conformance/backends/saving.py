@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
+from conformance.backends.faults import acts_for_target, for_target
 from conformance.backends.protocol import CONFIG, KERAS_FILE, Call, Stage
 from conformance.numerics.batches import Batch, Input
 from conformance.numerics.formats import SIXTEEN_BIT
@@ -57,30 +58,30 @@ def functional_model(instance: Instance, batch: Batch) -> Any:
     def placeholder(x: Input) -> Any:
         if not x.values.ndim:
             return x.values.item()
-        placeholders.append(keras.Input(batch_shape=x.values.shape, dtype=x.dtype))
+        placeholders.append(for_target(keras.Input, batch_shape=x.values.shape, dtype=x.dtype))
         return placeholders[-1]
 
     outputs = instance.invoke(batch.map(placeholder), training=False)
-    return keras.Model(placeholders, outputs)
+    return for_target(keras.Model, placeholders, outputs)
 
 
 def _through_config(obj: Any) -> Callable[[], Any]:
-    config = obj.get_config()
-    return lambda: type(obj).from_config(copy.deepcopy(config))
+    config = for_target(obj.get_config)
+    return acts_for_target(lambda: type(obj).from_config(copy.deepcopy(config)))
 
 
 def _through_file(instance: Instance, call: Call) -> Callable[[], Any]:
     obj, keras = instance.obj, instance.adapter.keras
     model = obj if isinstance(obj, keras.Model) else functional_model(instance, call.batch)
     with _temporary_file() as path:
-        model.save(str(path))
+        for_target(model.save, str(path))
         content = path.read_bytes()
 
     def restore() -> Any:
         with _temporary_file() as path:
             path.write_bytes(content)
-            loaded = keras.models.load_model(str(path), compile=False)
-        return loaded if model is obj else loaded.get_layer(obj.name)
+            loaded = for_target(keras.models.load_model, str(path), compile=False)
+        return loaded if model is obj else for_target(loaded.get_layer, obj.name)
 
     return restore
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import sys
 import traceback
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
 import numpy as np
 
@@ -29,32 +30,43 @@ def _frame(frame: FrameType, line: int) -> Frame:
     return Frame(code.co_filename, line, name)
 
 
+# The frames that were on the stack when the harness entered the target.
+_callers: set[FrameType] = set()
+# A trace reads the stack at every op, and Python is slow to work out a line number. An entry holds
+# on to its code, whose id is in its key.
+_places: dict[tuple[int, int], tuple[CodeType, Frame]] = {}
+
+
+@contextmanager
+def stacks_starting_here() -> Iterator[None]:
+    """In here, `current_frames` leaves out every frame that is on the stack now."""
+    frame: FrameType | None = sys._getframe(1)
+    added = []
+    while frame is not None and frame not in _callers:
+        added.append(frame)
+        frame = frame.f_back
+    _callers.update(added)
+    try:
+        yield
+    finally:
+        _callers.difference_update(added)
+
+
 def current_frames() -> tuple[Frame, ...]:
     """The stack below the harness's entry to the target, outermost first."""
     frames = []
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None:
+    while frame is not None and frame not in _callers:
         _, place = _places.get((id(frame.f_code), frame.f_lasti)) or _remember(frame)
-        if place is None:
-            break
         frames.append(place)
         frame = frame.f_back
     return tuple(reversed(frames))
 
 
-# A trace reads the stack at every op, and Python is slow to work out a line number. An entry holds
-# on to its code, whose id is in its key.
-_places: dict[tuple[int, int], tuple[CodeType, Frame | None]] = {}
-
-
-def _remember(frame: FrameType) -> tuple[CodeType, Frame | None]:
+def _remember(frame: FrameType) -> tuple[CodeType, Frame]:
     if len(_places) >= _KEPT_PLACES:
         _places.clear()
-    is_entry = frame.f_globals.get("__name__", "").startswith(
-        ("conformance.execution", "conformance.checks")
-    )
-    entry = (frame.f_code, None if is_entry else _frame(frame, frame.f_lineno))
-    _places[id(frame.f_code), frame.f_lasti] = entry
+    entry = _places[id(frame.f_code), frame.f_lasti] = frame.f_code, _frame(frame, frame.f_lineno)
     return entry
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from conformance.backends.adapter import Optimizer
 from conformance.backends.evaluation import Plan, stage_of
+from conformance.backends.faults import acts_for_target, for_target
 from conformance.backends.interfaces import Replicas, Tensors
 from conformance.backends.observer import Observer
 from conformance.backends.protocol import GRADIENT, Call, Fit, Run, Stage, Step
@@ -80,7 +81,7 @@ class _Stepper:
     def _apply(self, gradients: Tensors, observer: Observer) -> None:
         observer.stage = Stage.OPTIMIZER
         if any(name in gradients for name in self._variables):
-            self._optimizer.apply([gradients.get(name) for name in self._variables])
+            for_target(self._optimizer.apply, [gradients.get(name) for name in self._variables])
 
     def _step_alone(self, call: Call, observer: Observer) -> Run:
         plan, outputs, gradients = self._evaluator.execute(call, observer)
@@ -124,7 +125,7 @@ def run_fit(instance: Instance, task: Task, train: Any, held_out: Any, call: Cal
 
     class Logger(keras.callbacks.Callback):  # type: ignore[name-defined,misc]
         def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-            self.model.reset_metrics()  # or the loss would be a running mean
+            for_target(self.model.reset_metrics)  # or the loss would be a running mean
 
         def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
             loss = logs.get("loss", math.nan)
@@ -138,16 +139,23 @@ def run_fit(instance: Instance, task: Task, train: Any, held_out: Any, call: Cal
 
     with instance.guarded(call.noise, Stage.FIT, call.mode):
         with instance.on_replicas():
-            model = task.model(instance.obj) if task.model else instance.obj
+            model = for_target(task.model, instance.obj) if task.model else instance.obj
             if not isinstance(model, keras.Model):
                 raise declaration_error(
                     f"The task needs a Keras model, and got a {type(model).__name__}.",
                     "Give the Task a `model=` function that wraps the target in one.",
                 )
-            watcher = instance.adapter.compile(model, task.learning_rate, task.loss, call.mode)
-            untrained = float(task.metric(model, *held_out))
+            watcher = for_target(
+                instance.adapter.compile, model, task.learning_rate, task.loss, call.mode
+            )
+            untrained = _score(task, model, held_out)
         with watcher.watching():
             options = {"batch_size": task.batch_size, "shuffle": False, "verbose": 0}
-            model.fit(*train, **options, callbacks=[Logger()])
-        trained = float(task.metric(model, *held_out))
+            for_target(model.fit, *train, **options, callbacks=[Logger()])
+        trained = _score(task, model, held_out)
     return Fit(untrained, trained, curve, watcher.scaled, next(iter(norms), None), watcher.frames)
+
+
+@acts_for_target
+def _score(task: Task, model: Any, held_out: Any) -> float:
+    return float(task.metric(model, *held_out))

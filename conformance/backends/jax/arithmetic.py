@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, Callable, Iterator
 
 import jax
 
+from conformance.backends.faults import for_target
 from conformance.backends.jax import hooks
 from conformance.backends.observer import Observer
 from conformance.backends.patching import patched
@@ -34,7 +36,7 @@ def watching(observer: Observer, widen: bool) -> Iterator[None]:
 
     def around(name: str, bind: Callable[..., Any]) -> Any:
         op = hooks.primitive(name)
-        native = op.bind
+        native = partial(for_target, op.bind)
 
         def replacement(*operands: Any, **parameters: Any) -> Any:
             observer.ops.add(name)

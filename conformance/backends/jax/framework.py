@@ -12,6 +12,7 @@ import keras
 import numpy as np
 
 from conformance.backends import devices, interfaces
+from conformance.backends.faults import acts_for_target, for_target
 from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.jax import arithmetic, hooks, randomness, tracer
 from conformance.backends.jax.tracer import Tracer
@@ -84,7 +85,7 @@ class Framework:
     to_numpy = staticmethod(tracer.to_numpy)
 
     def dense_parts(self, value: Any, name: str) -> Iterator[tuple[str, Any]]:
-        tensor = value.todense() if hasattr(value, "todense") else value
+        tensor = for_target(value.todense) if hasattr(value, "todense") else value
         if not isinstance(tensor, jax.Array) or not tracer.is_numeric(tensor):
             return
         if "complex" in tensor.dtype.name:
@@ -98,6 +99,7 @@ class Framework:
         # Layers that take strings work on NumPy arrays.
         return jax.device_put(values) if values.dtype.kind in "biufc" else values
 
+    @acts_for_target
     def cast(self, tensor: Any, dtype: str) -> Any:
         return jnp.asarray(tensor).astype(dtype)
 
@@ -108,7 +110,8 @@ class Framework:
         return jnp.mean(tensor)
 
     def projected(self, tensor: Any, index: int) -> Any:
-        return jnp.sum(tensor * projection(index, tuple(tensor.shape)))
+        # A tracer that the target leaked from a loop first raises here.
+        return jnp.sum(for_target(jnp.multiply, tensor, projection(index, tuple(tensor.shape))))
 
     def dtype_of(self, value: Any) -> str | None:
         return str(value.dtype) if isinstance(value, jax.Array) else None
@@ -138,14 +141,14 @@ class Framework:
                 outputs, loss = forward({name: given[name] for name in inputs})
             return loss, (outputs, written)
 
-        loss, backward, (outputs, written) = jax.vjp(
-            pure, {name: values[name] for name in sources}, has_aux=True
+        loss, backward, (outputs, written) = for_target(
+            jax.vjp, pure, {name: values[name] for name in sources}, has_aux=True
         )
         _write(list(variables.values()), written)
         if loss is None:
             return outputs, {}
         before_backward()
-        return outputs, backward(np.ones((), loss.dtype))[0]
+        return outputs, for_target(backward, np.ones((), loss.dtype))[0]
 
     def compiled(
         self, program: Program, mode: str, variables: Sequence[Any], example: Tensors
@@ -155,26 +158,30 @@ class Framework:
                 return program(arguments), written
 
         with hooks.traced_afresh():
-            lowered = jax.jit(pure).lower([v.value for v in variables], example)
+            lowered = for_target(jax.jit(pure).lower, [v.value for v in variables], example)
         # Inference and training, or two policies, often come to the same program.
         key = (
             hashlib.sha256(lowered.as_text().encode()).digest(),
             lowered.in_tree,
             lowered.out_tree,
         )
-        executable = self._executables[key] = self._executables.pop(key, None) or lowered.compile()
+        executable = self._executables[key] = self._executables.pop(key, None) or for_target(
+            lowered.compile
+        )
         if len(self._executables) > _KEPT_EXECUTABLES:
             del self._executables[next(iter(self._executables))]
 
         def run(arguments: Tensors) -> tuple[Tensors, Tensors]:
-            (outputs, gradients), written = executable([v.value for v in variables], arguments)
+            (outputs, gradients), written = for_target(
+                executable, [v.value for v in variables], arguments
+            )
             _write(variables, written)
             return outputs, gradients
 
         return run
 
     def apply(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        return function(*args, **kwargs)
+        return for_target(function, *args, **kwargs)
 
 
 @contextmanager
@@ -191,4 +198,4 @@ def _holding(variables: Sequence[Any], values: Sequence[Any]) -> Iterator[dict[i
 
 def _write(variables: Sequence[Any], written: Mapping[int, Any]) -> None:
     for index, value in written.items():
-        variables[index].assign(value)
+        for_target(variables[index].assign, value)

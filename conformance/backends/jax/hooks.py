@@ -10,6 +10,7 @@ from typing import Any, Callable, ContextManager, Iterator
 
 import jax
 
+from conformance.backends.faults import for_target
 from conformance.backends.patching import patched
 from conformance.backends.trace import Frame
 
@@ -45,7 +46,7 @@ def evaluating_through(run: Callable[..., Any]) -> ContextManager[None]:
     native = trace.process_primitive
 
     def process(self: Any, op: Any, arguments: Any, parameters: Any) -> Any:
-        return run(op, arguments, lambda: native(self, op, arguments, parameters))
+        return run(op, arguments, lambda: for_target(native, self, op, arguments, parameters))
 
     return patched(trace, "process_primitive", process)
 
@@ -57,8 +58,8 @@ def converting_through(convert: Callable[[float, Callable[[], Any]], Any]) -> It
     def heard(native: Any) -> Any:
         def function(operand: Any, *args: Any, **kwargs: Any) -> Any:
             if type(operand) not in (int, float):
-                return native(operand, *args, **kwargs)
-            return convert(operand, lambda: native(operand, *args, **kwargs))
+                return for_target(native, operand, *args, **kwargs)
+            return convert(operand, lambda: for_target(native, operand, *args, **kwargs))
 
         return function
 

@@ -13,6 +13,7 @@ import keras
 import numpy as np
 
 from conformance import backends
+from conformance.backends.faults import for_target
 from conformance.backends.jax import hooks
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.patching import patched
@@ -46,7 +47,7 @@ class Tracer:
         native_assign = keras.Variable.assign
 
         def assign(variable: Any, value: Any) -> Any:
-            result = native_assign(variable, value)
+            result = for_target(native_assign, variable, value)
             if isinstance(hooks.concrete(result), jax.Array) and not hooks.is_traced(result):
                 self._recorder.append("Assign", [self._operand(result)], ())
             return result
@@ -119,7 +120,7 @@ class Tracer:
         serial = next(self._serials)
         self._remember(value, serial)
         dtype = jax.dtypes.result_type(value).name
-        return Snapshot.of(serial, dtype, to_numpy(np.asarray(value, dtype)))
+        return Snapshot.of(serial, dtype, to_numpy(for_target(np.asarray, value, dtype)))
 
     def _remember(self, value: Any, serial: int) -> None:
         is_large = isinstance(value, jax.Array)
@@ -141,7 +142,7 @@ def _key(frames: Sequence[Frame]) -> tuple[tuple[str, int], ...]:
 
 
 def to_numpy(tensor: Any) -> Array:
-    values = np.asarray(tensor)
+    values: Array = for_target(np.asarray, tensor)
     return values.astype("float32") if values.dtype.name in SIXTEEN_BIT else values
 
 

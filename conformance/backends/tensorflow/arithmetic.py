@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Sequence
 
 import tensorflow as tf
 
+from conformance.backends.faults import for_target
 from conformance.backends.tensorflow.eager_hooks import dtype_code, op_definition
 from conformance.backends.tensorflow.graph_hooks import AnyOp, GraphOp
 from conformance.backends.tensorflow.kernels import Types, type_code, widened
@@ -137,7 +138,7 @@ def by_group(op: AnyOp) -> AnyOp:
     shape_at = _SHAPE_AT[op.name]
     image, kernel = (_shape(op, i) if i == shape_at else op.inputs[i].shape for i in (0, 1))
     is_channels_last = tf.compat.as_text(op.attrs["data_format"]).endswith("C")
-    if image.rank is None or kernel.rank is None or not is_channels_last:
+    if not image.rank or (kernel.rank or 0) < 2 or not is_channels_last:
         return op
     groups = image[-1] // kernel[-2] if image[-1] and kernel[-2] else 1
     if groups < 2:
@@ -145,7 +146,7 @@ def by_group(op: AnyOp) -> AnyOp:
 
     def shares(index: int, tensor: Any) -> list[Any]:
         if index != shape_at:
-            return list(tf.split(tensor, groups, axis=-1))
+            return list(for_target(tf.split, tensor, groups, axis=-1))
         return [tf.concat([tensor[:-1], tensor[-1:] // groups], 0)] * groups
 
     def run(inputs: Sequence[Any] | None = None, **attrs: Any) -> list[Any]:
@@ -160,5 +161,7 @@ def by_group(op: AnyOp) -> AnyOp:
 def _shape(op: AnyOp, index: int) -> Any:
     """A gradient has the shape that it is given, and a graph knows it better there."""
     return (
-        op.run()[0].shape if isinstance(op, GraphOp) else tf.TensorShape(op.inputs[index].numpy())
+        op.run()[0].shape
+        if isinstance(op, GraphOp)
+        else for_target(tf.TensorShape, op.inputs[index].numpy())
     )

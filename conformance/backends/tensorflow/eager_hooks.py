@@ -17,6 +17,7 @@ from typing import Any, Callable, Iterator, Protocol, Sequence
 import numpy as np
 import tensorflow as tf
 
+from conformance.backends.faults import acts_for_target, for_target
 from conformance.backends.patching import patched
 from conformance.numerics import Array
 
@@ -38,14 +39,18 @@ class EagerOp:
         self, name: str, outputs: int, inputs: Sequence[Any], attrs: Any, native: Any, context: Any
     ) -> None:
         self.name = name
-        self.inputs = [x if isinstance(x, tf.Tensor) else tf.convert_to_tensor(x) for x in inputs]
+        self.inputs = [
+            x if isinstance(x, tf.Tensor) else for_target(tf.convert_to_tensor, x) for x in inputs
+        ]
         self.attrs: dict[str, Any] = dict(zip(attrs[::2], attrs[1::2])) if attrs else {}
         self._outputs, self._native, self._context = outputs, native, context
 
     def run(self, inputs: Sequence[Any] | None = None, **attrs: Any) -> list[Any]:
         operands = self.inputs if inputs is None else list(inputs)
         flat = sum({**self.attrs, **attrs}.items(), ()) or None
-        results = self._native(self.name.encode(), self._outputs, operands, flat, self._context)
+        results = for_target(
+            self._native, self.name.encode(), self._outputs, operands, flat, self._context
+        )
         return list(results or ())
 
     def cast(self, tensor: Any, dtype: int) -> Any:
@@ -75,6 +80,7 @@ def handling_ops(handler: OpHandler) -> Iterator[None]:
     refusal = private("eager.core")._FallbackException
     native_fast_path, native = pywrap.TFE_Py_FastPathExecute, execute.execute
 
+    @acts_for_target
     def fast_path(context: Any, op: str, name: Any, *arguments: Any) -> Any:
         if handler.wants(op, arguments):
             raise refusal
@@ -86,7 +92,7 @@ def handling_ops(handler: OpHandler) -> Iterator[None]:
         # A compiled function, or a symbolic input, is not ours to run.
         kind = op if isinstance(op, str) else op.decode()
         if op_definition(kind) is None or not all(map(is_concrete, inputs)):
-            return native(kind.encode(), num_outputs, inputs, attrs, ctx, name)
+            return for_target(native, kind.encode(), num_outputs, inputs, attrs, ctx, name)
         return handler.execute(EagerOp(kind, num_outputs, inputs, attrs, native, ctx))
 
     with patched(pywrap, "TFE_Py_FastPathExecute", fast_path):  # noqa: SIM117
@@ -105,7 +111,7 @@ def watching_conversions(on_constant: Callable[[Any, Any], None]) -> Iterator[No
     native = constants.convert_to_eager_tensor
 
     def convert(value: Any, *args: Any, **kwargs: Any) -> Any:
-        tensor = native(value, *args, **kwargs)
+        tensor = for_target(native, value, *args, **kwargs)
         if tensor is not value:
             on_constant(value, tensor)
         return tensor
@@ -124,7 +130,7 @@ def linking_gradients(
     tag = "_conformance_forward_op"
 
     def record(op: str, inputs: Any, attrs: Any, outputs: Any) -> None:
-        native_record(op, inputs, (*(attrs or ()), tag, label()), outputs)
+        for_target(native_record, op, inputs, (*(attrs or ()), tag, label()), outputs)
 
     def init(self: Any, attrs: Any, *args: Any, **kwargs: Any) -> None:
         on_gradient(attrs[-1] if attrs and attrs[-2] == tag else None)
@@ -163,9 +169,9 @@ def dtype_code(argument: Any) -> Any:
 
 
 def values_of(tensor: Any) -> Array:
-    """Not a copy: TensorFlow never changes a buffer that something else holds."""
-    tensor = tensor.read_value() if isinstance(tensor, tf.Variable) else tensor
-    values = np.asarray(getattr(tensor, "_numpy", tensor.numpy)())
+    """No copy is needed, since TensorFlow never changes a buffer that something else holds."""
+    tensor = for_target(tensor.read_value) if isinstance(tensor, tf.Variable) else tensor
+    values = np.asarray(for_target(getattr(tensor, "_numpy", tensor.numpy)))
     values.flags.writeable = False
     return values
 

@@ -10,6 +10,7 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 import tensorflow as tf
 
 from conformance.backends import devices, interfaces
+from conformance.backends.faults import for_target
 from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import TargetRaised
@@ -127,9 +128,9 @@ class Framework:
         if isinstance(value, tf.RaggedTensor):
             yield from self._numbered([value.flat_values, *value.nested_row_splits], name)
         elif isinstance(value, tf.SparseTensor):
-            yield name, tf.sparse.to_dense(tf.sparse.reorder(value))
+            yield name, for_target(tf.sparse.to_dense, for_target(tf.sparse.reorder, value))
         elif isinstance(value, (tf.Tensor, tf.Variable, tf.IndexedSlices)):
-            tensor = tf.convert_to_tensor(value)
+            tensor = for_target(tf.convert_to_tensor, value)
             if tensor.dtype.is_complex:
                 yield f"{name}.real", tf.math.real(tensor)
                 yield f"{name}.imag", tf.math.imag(tensor)
@@ -153,7 +154,7 @@ class Framework:
         return tf.constant(values)
 
     def cast(self, tensor: Any, dtype: str) -> Any:
-        return tf.cast(tensor, dtype)
+        return for_target(tf.cast, tensor, dtype)
 
     def copy(self, tensor: Any) -> Any:
         return tf.identity(tensor)
@@ -188,8 +189,10 @@ class Framework:
         if loss is None:
             return outputs, {}
         before_backward()
-        found = zip(sources, tape.gradient(loss, watched))
-        return outputs, {name: tf.convert_to_tensor(g) for name, g in found if g is not None}
+        found = zip(sources, for_target(tape.gradient, loss, watched))
+        return outputs, {
+            name: for_target(tf.convert_to_tensor, g) for name, g in found if g is not None
+        }
 
     def compiled(
         self, program: Program, mode: str, variables: Sequence[Any], example: Tensors
@@ -200,18 +203,20 @@ class Framework:
             return program(dict(zip(names, arguments)))
 
         function = tf.function(positional, jit_compile=mode == XLA or None, autograph=False)
-        concrete = function.get_concrete_function(*example.values())
+        concrete = for_target(function.get_concrete_function, *example.values())
 
         def run(arguments: Tensors) -> tuple[Tensors, Tensors]:
             with tf.device("/TPU:0") if self.device == "tpu" else ExitStack():
-                results: tuple[Tensors, Tensors] = concrete(*(arguments[name] for name in names))
+                results: tuple[Tensors, Tensors] = for_target(
+                    concrete, *(arguments[name] for name in names)
+                )
             return results
 
         return run
 
     def apply(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         if self._mode == EAGER or tf.executing_eagerly():
-            return function(*args, **kwargs)
+            return for_target(function, *args, **kwargs)
         return graph_hooks.converted(function, args, kwargs)
 
     def _try_hooks(self) -> str | None:

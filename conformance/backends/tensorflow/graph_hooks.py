@@ -9,6 +9,7 @@ from typing import Any, Callable, Iterator, Sequence, Union
 import numpy as np
 import tensorflow as tf
 
+from conformance.backends.faults import for_target
 from conformance.backends.patching import patched, unconverted
 from conformance.backends.tensorflow.eager_hooks import (
     EagerOp,
@@ -62,7 +63,7 @@ def handling_ops(handle: Callable[[GraphOp], list[Any]]) -> Iterator[None]:
 
     def apply(*args: Any, **kwargs: Any) -> Any:
         nonlocal is_handling
-        structure, is_stateful, op, outputs = native(*args, **kwargs)
+        structure, is_stateful, op, outputs = for_target(native, *args, **kwargs)
         if not is_handling:
             is_handling = True
             try:
@@ -89,12 +90,12 @@ def functions_inlined(outermost_too: bool) -> Iterator[None]:
     def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if _breaks_signature(function, [args, kwargs]):
             with _running_eagerly(False):
-                return native(function, *args, **kwargs)
+                return for_target(native, function, *args, **kwargs)
         if outermost_too or tf.executing_eagerly():
-            return native(function, *args, **kwargs)
+            return for_target(native, function, *args, **kwargs)
         if function._autograph:
             return converted(function.python_function, args, kwargs)
-        return function.python_function(*args, **kwargs)
+        return for_target(function.python_function, *args, **kwargs)
 
     vars(call).update(native=native)
     with _running_eagerly(outermost_too), patched(function_type, "__call__", call):
@@ -126,7 +127,7 @@ def converted(function: Any, args: Any, kwargs: Any) -> Any:
         recursive=True, optional_features=None
     )
     with contexts.ControlStatusCtx(status=contexts.Status.ENABLED):
-        return api.converted_call(function, tuple(args), dict(kwargs), options=options)
+        return for_target(api.converted_call, function, tuple(args), dict(kwargs), options=options)
 
 
 def behind_autograph(error: BaseException) -> tuple[str | None, list[tuple[str, int, str]]]:

@@ -9,6 +9,7 @@ from typing import Any, Callable, ContextManager
 
 import tensorflow as tf
 
+from conformance.backends.faults import for_target
 from conformance.backends.interfaces import Program, Tensors
 from conformance.core.errors import ConformanceError
 from conformance.core.vocabulary import EAGER, XLA
@@ -89,23 +90,27 @@ class Replicas:
         def on_replica(tensors: Tensors) -> tuple[Tensors, Tensors]:
             if mode == XLA and not self._compiles_itself:
                 jitted = tf.function(program, jit_compile=True, autograph=False)
-                outputs, gradients = jitted.get_concrete_function(tensors)(tensors)
+                concrete = for_target(jitted.get_concrete_function, tensors)
+                outputs, gradients = for_target(concrete, tensors)
             else:
                 outputs, gradients = program(tensors)
-            mean = tf.distribute.get_replica_context().all_reduce("mean", gradients)
+            mean = for_target(tf.distribute.get_replica_context().all_reduce, "mean", gradients)
             update(mean)
             return outputs, mean
 
         def on_all(tensors: Any) -> Any:
-            return strategy.run(tf.autograph.experimental.do_not_convert(on_replica), (tensors,))
+            return for_target(
+                strategy.run, tf.autograph.experimental.do_not_convert(on_replica), (tensors,)
+            )
 
         run = on_all if mode == EAGER else tf.function(on_all, autograph=False)
 
         def step(arguments: list[Tensors]) -> tuple[Tensors, Tensors]:
-            results = run(
+            results = for_target(
+                run,
                 strategy.experimental_distribute_values_from_function(
                     lambda context: arguments[context.replica_id_in_sync_group]
-                )
+                ),
             )
             first: tuple[Tensors, Tensors] = tf.nest.map_structure(
                 lambda value: strategy.experimental_local_results(value)[0], results

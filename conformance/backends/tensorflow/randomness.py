@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from conformance.backends.faults import for_target
 from conformance.backends.tensorflow import arithmetic, eager_hooks, kernels
 from conformance.backends.tensorflow.eager_hooks import EagerOp
 from conformance.backends.tensorflow.graph_hooks import GraphOp
@@ -34,6 +35,10 @@ def is_random(op: str) -> bool:
 
 
 def run_random(op: EagerOp, source: NoiseSource) -> list[Any]:
+    if op.name in _DISTRIBUTIONS or op.name == "RandomUniformInt":
+        shape = op.inputs[0].numpy()
+        if shape.ndim != 1 or (shape < 0).any():
+            return op.run()  # for TensorFlow to reject
     if op.name in _DISTRIBUTIONS:
         distribution, dtype = _DISTRIBUTIONS[op.name], tf.as_dtype(op.attrs["dtype"])
         drawn = None
@@ -41,14 +46,14 @@ def run_random(op: EagerOp, source: NoiseSource) -> list[Any]:
             drawn = op.run(dtype=kernels.FLOAT32)[0]
             values = eager_hooks.values_of(drawn)
         else:
-            values = source.draw(distribution, tuple(op.inputs[0].numpy()))
+            values = source.draw(distribution, tuple(shape))
         adapted = source.adapt(distribution, values, dtype.name)
         if drawn is None or adapted is not values:  # most initial weights need no copy
             drawn = tf.constant(adapted, tf.float32)
         return [op.cast(drawn, dtype.as_datatype_enum)]
     if op.name == "RandomUniformInt":
-        shape, low, high = (x.numpy() for x in op.inputs)
-        return [tf.constant(source.rng.randint(low, high, tuple(shape), dtype=low.dtype))]
+        low, high = (x.numpy() for x in op.inputs[1:])
+        return [tf.constant(for_target(source.rng.randint, low, high, tuple(shape), low.dtype))]
     if op.name == "RngReadAndSkip":
         return [tf.constant(source.rng.randint(0, 2**62, op.run()[0].shape, dtype="int64"))]
     op.forget_kernels()

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from conformance.backends import devices, interfaces
+from conformance.backends.faults import acts_for_target, for_target
 from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import TargetRaised, Unavailable
@@ -72,11 +73,6 @@ class Framework:
             yield
 
     def interpret(self, raised: TargetRaised, observer: Observer) -> None:
-        cause: BaseException | None = raised.error
-        while cause is not None:  # Keras wraps an error that it meets while tracing shapes
-            if isinstance(cause, Unavailable):
-                raise cause
-            cause = cause.__cause__ or cause.__context__
         raised.out_of_memory |= isinstance(raised.error, torch.cuda.OutOfMemoryError)
         raised.out_of_memory |= "can't allocate memory" in raised.text
         raised.missing_kernel = "not implemented for '" in raised.text
@@ -87,7 +83,7 @@ class Framework:
     def dense_parts(self, value: Any, name: str) -> Iterator[tuple[str, Any]]:
         if not isinstance(value, torch.Tensor):
             return
-        tensor = value if value.layout == torch.strided else value.to_dense()
+        tensor = value if value.layout == torch.strided else for_target(value.to_dense)
         if tensor.is_complex():
             yield f"{name}.real", tensor.real
             yield f"{name}.imag", tensor.imag
@@ -99,6 +95,7 @@ class Framework:
         # Layers that take strings work on NumPy arrays.
         return torch.tensor(values, device=self._device) if values.dtype.kind in "biufc" else values
 
+    @acts_for_target
     def cast(self, tensor: Any, dtype: str) -> Any:
         return torch.as_tensor(tensor).to(getattr(torch, dtype))
 
@@ -137,7 +134,7 @@ class Framework:
         if loss is None or not loss.requires_grad:
             return outputs, {}
         before_backward()
-        found = zip(sources, torch.autograd.grad(loss, watched, allow_unused=True))
+        found = zip(sources, for_target(torch.autograd.grad, loss, watched, allow_unused=True))
         return outputs, {name: g.to_dense() for name, g in found if g is not None}
 
     def compiled(
@@ -146,4 +143,4 @@ class Framework:
         raise Unavailable(_ONLY_EAGER)
 
     def apply(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        return function(*args, **kwargs)
+        return for_target(function, *args, **kwargs)

@@ -10,6 +10,7 @@ from typing import Any, Callable
 import numpy as np
 import torch
 
+from conformance.backends.faults import acts_for_target, for_target
 from conformance.backends.observer import Observer
 from conformance.backends.protocol import Unavailable
 from conformance.backends.torch.hooks import keras_op_frame, tree_leaves, tree_map
@@ -50,7 +51,7 @@ class OpHandler:
                 return self._draw(op, name, args, kwargs)
             if self._widen and name in WIDENED:
                 return _in_float32(op, args, kwargs)
-            result = op(*args, **kwargs)
+            result = for_target(op, *args, **kwargs)
         except RuntimeError as error:
             self._skip_if_cpu_lacks_kernel(error, name, args)
             raise
@@ -70,7 +71,7 @@ class OpHandler:
     def _draw(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
         """In float32, since one seed gives other values in each dtype."""
         narrow = _narrow_dtype(args, kwargs)
-        drawn = op(*tree_map(_wide, args), **tree_map(_wide, kwargs))
+        drawn = for_target(op, *tree_map(_wide, args), **tree_map(_wide, kwargs))
         if not isinstance(drawn, torch.Tensor) or drawn.is_meta or not drawn.is_floating_point():
             return tree_map(lambda y: _narrowed(y, narrow), drawn)
         distribution = _DISTRIBUTIONS.get(name, "normal" if name.startswith("normal") else None)
@@ -78,7 +79,7 @@ class OpHandler:
             dtype = str(narrow or drawn.dtype).rpartition(".")[2]
             values = self._observer.source.adapt(distribution, to_numpy(drawn), dtype)
             drawn = torch.as_tensor(values, dtype=drawn.dtype, device=drawn.device)
-        return args[0].copy_(drawn) if name.endswith("_") else _narrowed(drawn, narrow)
+        return for_target(args[0].copy_, drawn) if name.endswith("_") else _narrowed(drawn, narrow)
 
     @staticmethod
     def _skip_if_cpu_lacks_kernel(error: RuntimeError, name: str, args: Any) -> None:
@@ -112,8 +113,8 @@ def _in_float32(op: Any, args: Any, kwargs: Any) -> Any:
     floats = {x.dtype for x in tree_leaves(args) if torch.is_tensor(x) and x.is_floating_point()}
     narrow = _narrow_dtype(args, kwargs)
     if floats != {narrow}:
-        return op(*args, **kwargs)
-    result = op(*tree_map(_wide, args), **tree_map(_wide, kwargs))
+        return for_target(op, *args, **kwargs)
+    result = for_target(op, *tree_map(_wide, args), **tree_map(_wide, kwargs))
     return tree_map(lambda y: _narrowed(y, narrow), result)
 
 
@@ -133,6 +134,7 @@ def dtype_name(tensor: Any) -> str:
     return str(tensor.dtype).rpartition(".")[2]
 
 
+@acts_for_target  # a GPU reports a kernel's error only when a result is read
 def to_numpy(tensor: Any) -> Array:
     """A copy, since torch changes tensors in place."""
     tensor = tensor.detach().cpu()
