@@ -164,7 +164,7 @@ class Backend:
             self.framework.interpret(raised, observer)
             fault = next(filter(is_harness_fault, chain), None)
             if fault is not None and not raised.out_of_memory:
-                raise HarnessFault(f"{fault!r} {observer.stage.value}") from error
+                raise HarnessFault(f"{fault!r} {observer.stage.value}") from fault
             raised.sublayer = path_of(observer.raised_in)
             raise raised from error
         self._refuse_foreign_layers(observer)

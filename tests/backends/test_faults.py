@@ -240,7 +240,7 @@ def test_an_error_in_a_round_trip_is_the_targets(method, stage):
     assert caught.value.stage is stage
 
 
-@in_each_mode
+@pytest.mark.parametrize("mode", ITS_MODES[:2])  # `fit()` takes XLA only from TensorFlow 2.8 on
 @pytest.mark.parametrize("part", ["model", "metric", "loss"])
 def test_an_error_in_a_task_is_the_targets(mode, part):
     data = (np.ones((32, 8), "float32"),) * 2
