@@ -72,17 +72,17 @@ def judge_deviations(session: TargetSession, deviations: Sequence[Deviation]) ->
     beyond = [deviation for deviation in deviations if deviation.confirmed]
     if not beyond:
         return passed()
-    lead = max(beyond, key=lambda deviation: deviation.error)
+    largest = max(beyond, key=lambda deviation: deviation.error)
     details: dict[str, Any] = {
-        "invocation": lead.invocation,
-        "tensor": lead.tensor,
-        "deviation": lead,
+        "invocation": largest.invocation,
+        "tensor": largest.tensor,
+        "deviation": largest,
     }
     tolerance = session.target.tolerance
-    if tolerance is not None and lead.error <= tolerance[0]:
-        message = f"{_describe(lead)} The declared tolerance is {_percent(tolerance[0])}: "
+    if tolerance is not None and largest.error <= tolerance[0]:
+        message = f"{_describe(largest)} The declared tolerance is {_percent(tolerance[0])}: "
         return warned(message + tolerance[1], cause=causes.DECLARED_TOLERANCE, **details)
-    return failed(_describe(lead), **details)
+    return failed(_describe(largest), **details)
 
 
 def _is_well_conditioned(deviations: Sequence[Deviation]) -> Outcome:

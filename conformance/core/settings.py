@@ -1,4 +1,4 @@
-"""The options that can change a verdict."""
+"""The options that can change a verdict, and the limit on memory."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Descriptions of inputs. Values are drawn from them later, in `conformance.batches`."""
+"""Descriptions of inputs. Values are drawn from them later, in `numerics.batches`."""
 
 from __future__ import annotations
 

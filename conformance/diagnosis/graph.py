@@ -1,4 +1,4 @@
-"""A trace as a dataflow graph, matched op by op with its float32 counterpart."""
+"""A traced run as a dataflow graph, which can be matched op by op with the same run in float32."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Pick the library's line from a stack, and keep this machine's paths out of every output."""
+"""Pick the line to blame from a stack, and keep this machine's paths out of every output."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ _INSTALLED = re.compile(r".*[/\\](?:site|dist)-packages[/\\]")
 _ABSOLUTE_PATH = re.compile(r"(?<![\w.:/\\)\]>~%-])(?:[A-Za-z]:\\|/)(?:[\w.@+~-]+[/\\])+[\w.@+~-]*")
 _LAYERS_DIRECTORY = f"{os.sep}layers{os.sep}"
 
+# Whose frame to blame, from the first choice to the last. Plumbing is never blamed.
 LIBRARY, OTHER_CODE, STOCK_LAYER, DECLARATION, PLUMBING = range(5)
 
 

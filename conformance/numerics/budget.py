@@ -1,4 +1,4 @@
-"""The error budget: a multiple of what rounding alone does to the float32 result."""
+"""The error budget, a multiple of what rounding alone does to float32, and what exceeds it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The floating-point formats, and rounding and perturbing values by their precision."""
+"""The floating-point formats: round and perturb values, in blocks so as to save memory."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Random draws that runs in different dtypes can share."""
+"""Random values that runs in different dtypes share: a target's noise, and the default loss."""
 
 from __future__ import annotations
 

@@ -42,7 +42,7 @@ def declared_range_is_safe(session: TargetSession, policy: str, earlier: Earlier
     if not axes:
         return skipped("Its inputs have no float spec, mask or free size to vary.")
     if session.settings.profile == "quick":
-        axes = [axis.as_declared() for axis in axes]  # all that can be a `fail`
+        axes = [axis.as_declared() for axis in axes]  # only these values can give a `fail`
     if not comparable_phases(session):
         return skipped("It draws noise, which cannot be shared without the op hooks.")
     outcomes: dict[Point, Outcome | None] = {}

@@ -63,9 +63,9 @@ def axes_of(target: Target, precision: Format, with_sizes: bool = True) -> list[
     axes = []
     if floats:
         # The reported std is this input's. The others keep their ratio to it.
-        lead = min(floats, key=lambda spec: spec.low is not None and spec.high is not None)
+        main = min(floats, key=lambda spec: spec.low is not None and spec.high is not None)
         axes += [
-            *_magnitude_axes(lead, precision),
+            *_magnitude_axes(main, precision),
             Axis(ZERO_ROWS, False, ((True,),), frozenset({False})),
         ]
     if masks:
@@ -79,14 +79,14 @@ def axes_of(target: Target, precision: Format, with_sizes: bool = True) -> list[
 
 def _magnitude_axes(spec: Floats, precision: Format) -> list[Axis]:
     nominal, (low, high) = spec.std, spec.std_range
-    rungs = sorted({*_MAGNITUDES, low, high} - {nominal})
-    down = tuple(rung for rung in reversed(rungs) if rung < nominal * 0.999)
-    up = tuple(rung for rung in rungs if rung > nominal * 1.001)
-    declared = frozenset({nominal, *(rung for rung in rungs if low <= rung <= high)})
+    steps = sorted({*_MAGNITUDES, low, high} - {nominal})
+    down = tuple(step for step in reversed(steps) if step < nominal * 0.999)
+    up = tuple(step for step in steps if step > nominal * 1.001)
+    declared = frozenset({nominal, *(step for step in steps if low <= step <= high)})
     if spec.low is not None and spec.high is not None:
         return [Axis(STD, nominal, (down,), declared)]  # there is no room for more
     offsets = tuple(
-        rung for rung in _MAGNITUDES if rung >= 3 * nominal and _resolves(precision, nominal, rung)
+        step for step in _MAGNITUDES if step >= 3 * nominal and _resolves(precision, nominal, step)
     )
     std = Axis(STD, nominal, (up, down), declared)
     return [std, Axis(OFFSET, 0.0, (offsets,), frozenset({0.0}))] if offsets else [std]

@@ -124,8 +124,8 @@ class Search:
 
     def _range(self, index: int, safe: Sequence[Any]) -> dict[str, Any]:
         axis = self._axes[index]
-        rungs = [axis.nominal, *(value for direction in axis.directions for value in direction)]
-        tested = [v for v in rungs if self._known.get(self._along(index, v)) is not None] + [*safe]
+        steps = [axis.nominal, *(value for direction in axis.directions for value in direction)]
+        tested = [v for v in steps if self._known.get(self._along(index, v)) is not None] + [*safe]
         return {
             "axis": axis.name,
             "declared": [min(axis.declared), max(axis.declared)],
