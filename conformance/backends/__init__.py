@@ -15,24 +15,35 @@ from conformance.core.errors import ConformanceError
 
 if TYPE_CHECKING:
     from conformance.backends.backend import Backend
+    from conformance.backends.interfaces import Framework
     from conformance.core.settings import Settings
 
-__all__ = ["keras_adapter", "load_backend", "prepare_replicas", "require_framework"]
+__all__ = [
+    "framework_class",
+    "keras_adapter",
+    "load_backend",
+    "prepare_replicas",
+    "require_framework",
+]
 
 
-def load_backend(settings: Settings) -> Backend:
-    adapter = keras_adapter()
-    name = adapter.framework_name
+def framework_class() -> type[Framework]:
+    """That of the framework in use. Its static methods need no settings, and touch no device."""
+    name = keras_adapter().framework_name
     if name not in FRAMEWORKS:
         raise ConformanceError(
             "unsupported-backend",
             f"Keras is set to its {name} backend, which cannot train.",
             f"Set KERAS_BACKEND to one of {', '.join(FRAMEWORKS)}.",
         )
+    found: type[Framework] = import_module(f"{__name__}.{name}.framework").Framework
+    return found
+
+
+def load_backend(settings: Settings) -> Backend:
     from conformance.backends.backend import Backend
 
-    framework = import_module(f"{__name__}.{name}.framework").Framework(settings)
-    return Backend(adapter, framework)
+    return Backend(keras_adapter(), framework_class()(settings))
 
 
 def prepare_replicas(count: int) -> None:

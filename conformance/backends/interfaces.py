@@ -18,6 +18,7 @@ from typing import (
 if TYPE_CHECKING:
     from conformance.backends.observer import Observer, Recorder
     from conformance.backends.protocol import TargetRaised
+    from conformance.core.settings import Settings
     from conformance.numerics import Array
 
 Tensors = Dict[str, Any]
@@ -51,6 +52,9 @@ class Framework(Protocol):
     observes_ops: bool  # whether it shares noise, counts matrix products and traces
     widens: bool  # whether accelerator arithmetic stands in for a CPU's
     replicas: Replicas | None
+    no_kernel_error: type[Exception] | None  # what an op raises on a device that lacks its kernel
+
+    def __init__(self, settings: Settings) -> None: ...
 
     def devices(self) -> Sequence[str]: ...
 
@@ -111,3 +115,25 @@ class Framework(Protocol):
 
     def apply(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Call the target's code, as the framework would if it were compiling a user's step."""
+
+    # The rest is for writing a reproducer, and for running it in this process.
+
+    @staticmethod
+    def exported_name(value: Any) -> str | None:
+        """Such as "torch.float16", for one of the framework's dtypes, classes and functions."""
+
+    @staticmethod
+    def constructor_of(value: Any) -> tuple[Any, ...] | None:
+        """For a tensor, a public function and the arguments from which it makes that tensor."""
+
+    @staticmethod
+    def summing_ops(ops: frozenset[str], is_compiled: bool, differentiates: bool) -> list[str]:
+        """What a script must widen to add up as accelerators do, if its forward pass has `ops`."""
+
+    @staticmethod
+    def drawing_ops(ops: frozenset[str]) -> list[str]:
+        """The random ones among them whose values depend on the dtype, as a script names them."""
+
+    @staticmethod
+    def script_state_restored() -> ContextManager[None]:
+        """Run a script on the framework's defaults, and undo its settings and hooks afterwards."""

@@ -17,12 +17,20 @@ from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.jax import arithmetic, hooks, randomness, tracer
 from conformance.backends.jax.tracer import Tracer
 from conformance.backends.observer import Observer, Recorder
+from conformance.backends.patching import patched
 from conformance.backends.protocol import Stage, TargetRaised
 from conformance.core.settings import Settings
 from conformance.core.vocabulary import EAGER, GRAPH, XLA
 from conformance.numerics.noise import projection
 
 _FILTERING = "jax_traceback_filtering"
+_DISABLE_JIT = "jax_disable_jit"
+# The functions of `jax.random`, by the name under which an observer notes them.
+_DRAWS = {
+    "random_uniform": "uniform",
+    "random_normal": "normal",
+    "random_truncated": "truncated_normal",
+}
 _KEPT_EXECUTABLES = 16
 _NO_GRADIENT = ("Differentiation rule", "differentiation does not work", "support JVP")
 
@@ -36,6 +44,7 @@ class Framework:
         XLA: None,
     }
     observes_ops = True
+    no_kernel_error = None
     notes: Sequence[str] = ()
     replicas: interfaces.Replicas | None = None
 
@@ -182,6 +191,35 @@ class Framework:
 
     def apply(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         return for_target(function, *args, **kwargs)
+
+    @staticmethod
+    def exported_name(value: Any) -> str | None:
+        return None  # a function's own module and name are public in JAX
+
+    @staticmethod
+    def constructor_of(value: Any) -> tuple[Any, ...] | None:
+        if not isinstance(value, jax.Array):
+            return None
+        return keras.ops.convert_to_tensor, tracer.to_numpy(value), value.dtype.name
+
+    @staticmethod
+    def summing_ops(ops: frozenset[str], is_compiled: bool, differentiates: bool) -> list[str]:
+        return sorted(ops.intersection(arithmetic.WIDENED))
+
+    @staticmethod
+    def drawing_ops(ops: frozenset[str]) -> list[str]:
+        return [name for op, name in _DRAWS.items() if op in ops]
+
+    @staticmethod
+    @contextmanager
+    def script_state_restored() -> Iterator[None]:
+        hooked = [(jax.random, name) for name in _DRAWS.values()]
+        hooked += [(getattr(jax.lax, f"{name}_p"), "bind") for name in arithmetic.WIDENED]
+        with ExitStack() as stack:
+            stack.callback(jax.config.update, _DISABLE_JIT, getattr(jax.config, _DISABLE_JIT))
+            for owner, name in hooked:
+                stack.enter_context(patched(owner, name, getattr(owner, name)))
+            yield
 
 
 @contextmanager

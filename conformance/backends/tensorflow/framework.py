@@ -14,7 +14,13 @@ from conformance.backends.faults import for_target
 from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import TargetRaised
-from conformance.backends.tensorflow import eager_hooks, graph_hooks, kernels, placement
+from conformance.backends.tensorflow import (
+    eager_hooks,
+    graph_hooks,
+    kernels,
+    placement,
+    script_hooks,
+)
 from conformance.backends.tensorflow.ops import OpHandler, Tracer
 from conformance.backends.trace import Frame
 from conformance.core.settings import Settings
@@ -34,6 +40,13 @@ _NUMBERED = re.compile(r"\s*\[Op:__inference\w+\]|\s*\[\[.*|__inference_\w+", re
 class Framework:
     name = "tensorflow"
     modules: Sequence[str] = ("tensorflow",)
+    no_kernel_error = tf.errors.NotFoundError
+
+    exported_name = staticmethod(script_hooks.exported_name)
+    constructor_of = staticmethod(script_hooks.constructor_of)
+    summing_ops = staticmethod(script_hooks.summing_ops)
+    drawing_ops = staticmethod(script_hooks.drawing_ops)
+    script_state_restored = staticmethod(script_hooks.script_state_restored)
 
     def __init__(self, settings: Settings) -> None:
         if settings.replicas:

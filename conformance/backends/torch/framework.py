@@ -15,11 +15,14 @@ from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import TargetRaised, Unavailable
 from conformance.backends.torch import hooks, ops
+from conformance.backends.torch.ops import WIDENED
 from conformance.backends.torch.tracer import Tracer
 from conformance.core.settings import Settings
 from conformance.core.vocabulary import EAGER, MODES
 from conformance.numerics.noise import projection
 
+_DRAWS = {"rand", "rand_like", "uniform_", "randn", "randn_like", "normal", "normal_"}
+_FORWARD_OPS = {"embedding_dense_backward": "embedding", "index_put": "index"}
 _ONLY_EAGER = "Keras runs eagerly on torch, which has neither `tf.function` nor XLA."
 
 
@@ -28,6 +31,7 @@ class Framework:
     modules: Sequence[str] = ("torch",)
     modes: Mapping[str, str | None] = {m: None if m == EAGER else _ONLY_EAGER for m in MODES}
     observes_ops = True
+    no_kernel_error = NotImplementedError
     notes: Sequence[str] = ()
     replicas: interfaces.Replicas | None = None
 
@@ -144,3 +148,28 @@ class Framework:
 
     def apply(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         return for_target(function, *args, **kwargs)
+
+    @staticmethod
+    def exported_name(value: Any) -> str | None:
+        if isinstance(value, torch.dtype):
+            return str(value)
+        name = getattr(value, "__name__", None)
+        return f"torch.{name}" if isinstance(name, str) and vars(torch).get(name) is value else None
+
+    @staticmethod
+    def constructor_of(value: Any) -> tuple[Any, ...] | None:
+        if not isinstance(value, torch.Tensor):
+            return None
+        return keras.ops.convert_to_tensor, ops.to_numpy(value), ops.dtype_name(value)
+
+    @staticmethod
+    def summing_ops(ops: frozenset[str], is_compiled: bool, differentiates: bool) -> list[str]:
+        """Most of those that are widened are in the backward pass of one of `ops`."""
+        forward = {op: _FORWARD_OPS.get(op, op.replace("_backward", "")) for op in WIDENED}
+        return sorted(op for op in WIDENED if ops & {op, forward[op]})
+
+    @staticmethod
+    def drawing_ops(ops: frozenset[str]) -> list[str]:
+        return sorted(ops & _DRAWS)
+
+    script_state_restored = staticmethod(hooks.dispatch_modes_restored)

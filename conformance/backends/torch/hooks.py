@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
+from contextlib import contextmanager
 from types import FrameType
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
 from torch.utils._pytree import tree_leaves, tree_map
 
 __all__ = ["tree_leaves", "tree_map"]
@@ -22,6 +23,17 @@ class HandlingOps(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return self._handle(op, op.overloadpacket.__name__, args, kwargs or {})
+
+
+@contextmanager
+def dispatch_modes_restored() -> Iterator[None]:
+    """Leave the modes that a reproducer enters and never exits."""
+    depth = len(_get_current_dispatch_mode_stack())
+    try:
+        yield
+    finally:
+        for mode in reversed(_get_current_dispatch_mode_stack()[depth:]):
+            mode.__exit__(None, None, None)
 
 
 def running_gradient_node() -> int | None:
