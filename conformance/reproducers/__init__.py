@@ -1,39 +1,30 @@
-"""Give a cell a standalone script that shows its fault, and the command that runs its case."""
+"""Give a cell a standalone script that shows its fault, and the command that runs its case.
+
+`symptoms` says what a script has to show. `script` and `calls` write the lines that are particular
+to that bug, `source` copies in the test's own code and the functions of `runtime` that those lines
+call, and `verifying` runs the result before it is published.
+"""
 
 from __future__ import annotations
 
-import functools
-import json
 import textwrap
 from dataclasses import replace
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 
-from conformance.backends.selection import generation
+from conformance.backends import keras_adapter
 from conformance.checks.declaration import Outcome
 from conformance.core.wording import printable_line
 from conformance.diagnosis.locations import SourceLocator
 from conformance.execution.session import TargetSession
 from conformance.reproducers.commands import command_for
-from conformance.reproducers.scripting import ScriptWriter, Unwritable
-from conformance.reproducers.source import CodeOrigins, SourceWriter
+from conformance.reproducers.script import write_script
+from conformance.reproducers.source import CodeOrigins, Unwritable
 from conformance.reproducers.symptoms import bug_of
+from conformance.reproducers.verifying import verified_script
 from conformance.results.cells import Cell, Reproducer
 
-__all__ = ["command_for", "origins_of", "with_script"]
-
-_HEADING = '''\
-"""Exits 1 while the bug is there, 0 once it is fixed, and 2 if it cannot tell.
-
-Written by keras-conformance, which it does not need.
-"""
-
-{notes}
-
-{imports}import sys
-import traceback
-
-sys.excepthook = lambda *error: (traceback.print_exception(*error), sys.exit(2))'''
+__all__ = ["command_for", "origins_of", "policy_snippet", "with_script"]
 
 
 def origins_of(root: Path, test_id: str) -> CodeOrigins:
@@ -48,28 +39,23 @@ def with_script(
     origins: CodeOrigins,
 ) -> Cell:
     """Adds to the cell's reproducer a script, or the reason that there is none."""
-    reproducer, script_writer = cell.reproducer or Reproducer(), load_script_writer()
-
-    def heading(writer: SourceWriter) -> str:
-        text = _HEADING.format(
-            notes=_notes(cell), imports="import os\n" * bool(script_writer.environment)
-        )
-        for name, value in script_writer.environment.items():
-            text += f'\nos.environ["{name}"] = "{value}"'
-        for path in sorted(writer.search_paths):
-            text += f"\nsys.path.insert(0, {json.dumps(path)})  # run it from the project's root"
-        return text
-
+    reproducer = cell.reproducer or Reproducer()
     try:
-        script = script_writer.reproducer(
-            bug_of(outcome, session), SourceWriter(script_writer, origins, heading)
-        )
+        bug = bug_of(outcome, session)
+        script = verified_script(bug, partial(write_script, bug, origins, _notes(cell)))
         if locator.scrub(script) != script:
             raise Unwritable("it would hold a path of this machine")
     except Unwritable as why:
         reason = locator.scrub(f"There is no standalone script: {why}.")
         return replace(cell, reproducer=replace(reproducer, reason=reason))
     return replace(cell, reproducer=replace(reproducer, script=script))
+
+
+def policy_snippet(policy: str) -> str:
+    """The code that sets the global policy."""
+    adapter = keras_adapter()
+    setter = f"{adapter.keras_name}.mixed_precision.set_global_policy"
+    return f'{adapter.keras_import}\n\n{setter}("{policy}")'
 
 
 def _notes(cell: Cell) -> str:
@@ -88,10 +74,3 @@ def _notes(cell: Cell) -> str:
             break_on_hyphens=False,
         )
     )
-
-
-@functools.lru_cache(maxsize=None)
-def load_script_writer() -> ScriptWriter:
-    module = import_module(f"conformance.reproducers.scripts.keras{generation()}")
-    writer: ScriptWriter = getattr(module, f"Keras{generation()}ScriptWriter")()
-    return writer

@@ -4,25 +4,86 @@ from __future__ import annotations
 
 import contextlib
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property
+from typing import Sequence
 
 import numpy as np
 
-from conformance.backends.protocol import Stage
+from conformance.backends.instance import Instance
+from conformance.backends.protocol import Call, Stage
 from conformance.checks.declaration import Outcome
 from conformance.core.policies import FLOAT32
+from conformance.core.targets import Target
+from conformance.core.vocabulary import EAGER
 from conformance.execution.comparison import Deviation
 from conformance.execution.invocations import REFERENCE, Crash, Invocation, in_float32
 from conformance.execution.session import TargetSession
 from conformance.numerics.batches import task_draws
 from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
-from conformance.reproducers.scripting import Bug, Symptom, Unwritable
+from conformance.reproducers.source.syntax import Unwritable
+from conformance.reproducers.source.writer import lists_variables
 from conformance.results import causes
 
 _PHASES = {Stage.TRAINING: True, Stage.INFERENCE: False}
 _MARGIN = 2.0  # the script's weights are not the check's, so neither is its budget
 _SHORTFALL = 0.1
+
+
+class Symptom(Enum):
+    CRASH = auto()
+    OTHER_SHAPES = auto()
+    NON_FINITE = auto()  # or, of a gradient, absent or all zero
+    WRONG = auto()
+    MISSING_KERNEL = auto()
+    NARROW_WEIGHTS = auto()
+    ROUNDED_WRITE = auto()
+    UNSCALED_LOSS = auto()
+    NOT_LEARNING = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Bug:
+    """What a script has to show. `policy`, `dtype` and `reload` are as in a `Setup`."""
+
+    symptom: Symptom
+    target: Target
+    reference: Instance  # built in float32
+    policy: str
+    dtype: str | None
+    reload: tuple[str, str] | None
+    call: Call
+    phase_matters: bool
+    ops: frozenset[str]  # those of the float32 call
+    is_costly: bool  # too large to run more often than the checks did
+    task_draws: Sequence[tuple[int, int]] = ()  # for a `fit()`, as in `batches.task_draws`
+    tensor: str | None = None
+    kind: str = "continuous"  # that of the `Part` that is wrong
+    magnitudes: tuple[float, float] | None = None  # of that part's entries, unless it has all
+    limit: float = 0.0  # the error, or the shortfall in training, above which the bug is there
+    op: str | None = None  # the one that has no kernel
+    error: BaseException | None = None
+    stage: Stage | None = None  # in which it raised
+
+    @cached_property
+    def has_weights(self) -> bool:
+        return lists_variables(self.reference.obj) and bool(self.reference.state().variables)
+
+    @property
+    def mixed_policy(self) -> str:
+        """The mixed one of the global policy and the layer's own."""
+        return str(self.dtype) if self.policy == FLOAT32 else self.policy
+
+    @property
+    def summing_ops(self) -> list[str]:
+        is_compiled, differentiates = self.call.mode != EAGER, bool(self.call.loss_scale)
+        return self.reference.framework.summing_ops(self.ops, is_compiled, differentiates)
+
+    @property
+    def drawing_ops(self) -> list[str]:
+        return self.reference.framework.drawing_ops(self.ops)
 
 
 def bug_of(outcome: Outcome, session: TargetSession) -> Bug:

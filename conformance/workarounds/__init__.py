@@ -16,7 +16,7 @@ from conformance.execution.invocations import REFERENCE, Setup
 from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
-from conformance.reproducers import load_script_writer
+from conformance.reproducers import policy_snippet
 from conformance.results.cells import Cell, Workaround
 from conformance.workarounds.snippets import Snippets
 from conformance.workarounds.sublayers import SublayerSearch
@@ -100,7 +100,7 @@ class WorkaroundSearch:
             key = "gradient_error" if deviation.is_gradient else "output_error"
             if (judge.outcome("parity", other).measurements.get(key) or 0.0) > deviation.error / 2:
                 return
-        snippet = load_script_writer().policy_snippet(other)
+        snippet = policy_snippet(other)
         yield Workaround(OTHER_POLICY, f"Use {other}", snippet, _share_16bit(judge, other))
 
     def _in_float32(self) -> Iterator[Workaround]:

@@ -10,9 +10,7 @@ from conformance.core.wording import call_text
 from conformance.diagnosis.locations import SourceLocator
 from conformance.execution.invocations import REFERENCE
 from conformance.execution.session import TargetSession
-from conformance.reproducers import load_script_writer
-from conformance.reproducers.scripting import Unwritable
-from conformance.reproducers.source import CodeOrigins, SourceWriter
+from conformance.reproducers.source import CodeOrigins, SourceWriter, Unwritable
 
 _MOST_LINES = 8  # of definitions
 _STAND_IN = ("import conformance\n\n# From the target's declaration: build", "build()")
@@ -51,12 +49,9 @@ class Snippets:
 
     def _build(self) -> tuple[str, str]:
         """What goes before the call of the helper, and the source of the target's build."""
-        script_writer = load_script_writer()
-        writer = SourceWriter(script_writer, self._origins, lambda _: "")
+        writer = SourceWriter(self._origins)
         writer.require("import conformance")
-        options = (
-            {"dtype": script_writer.dtype_argument(self._dtype, writer)} if self._dtype else {}
-        )
+        options = {"dtype": writer.dtype_argument(self._dtype)} if self._dtype else {}
         try:
             built = writer.application(self._session.target.build, **options)
         except Unwritable:

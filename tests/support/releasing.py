@@ -7,12 +7,8 @@ from functools import partial
 
 from conformance import Target
 from conformance.core.settings import Settings
-from conformance.reproducers import load_script_writer
+from conformance.reproducers.verifying import dry_run
 from conformance.runner import Runner
-
-
-def dry_run(script):
-    return load_script_writer().dry_run(script)
 
 
 def releases(tmp_path_factory):

@@ -13,7 +13,7 @@ import numpy as np
 from conformance.core.specs import Floats, Ints, Size
 from conformance.numerics import Array
 from conformance.numerics.batches import Draw, Input
-from conformance.reproducers.scripting import Unwritable
+from conformance.reproducers.source.syntax import Unwritable
 
 _LONGEST_LITERAL = 2_000
 _LONGEST_PACKED = 40_000

@@ -11,7 +11,7 @@ from typing import Any, Mapping
 
 from conformance.core.builtin_suites import builtin_suites
 from conformance.core.targets import Target
-from conformance.reproducers.scripting import Unwritable
+from conformance.reproducers.source.syntax import Unwritable
 
 _TEST_FILE = re.compile(r"test_.*|.*_test|conftest")
 _TEST_DIRECTORIES = {"test", "tests"}

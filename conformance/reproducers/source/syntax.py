@@ -1,4 +1,4 @@
-"""Find a function's or a class's definition in its file, and rewrite parts of it."""
+"""Find a definition in its file and rewrite parts of it, and lay out the lines of a script."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ import dis
 import functools
 import linecache
 import re
+import textwrap
+from keyword import iskeyword
 from types import CodeType
-from typing import Any, Iterable, Iterator, NamedTuple, Tuple
-
-from conformance.reproducers.scripting import Unwritable
+from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Tuple
 
 Position = Tuple[int, int]  # a line, and a column in UTF-8 bytes
 
@@ -19,6 +19,11 @@ _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _LINTER_COMMENT = re.compile(r" +# (?:type: ignore|noqa)\b[^\n\"']*$", re.MULTILINE)
 # These depend on the code around a lambda, not on the lambda.
 _INCIDENTAL_OPS = ("NOP", "PUSH_NULL", "EXTENDED_ARG", "PRECALL")
+_WIDTH = 88
+
+
+class Unwritable(Exception):
+    """Why there is no script, as a clause such as "the source of f is not available"."""
 
 
 class Edit(NamedTuple):
@@ -142,6 +147,15 @@ def defaults(node: Any) -> Iterator[tuple[str, Any]]:
     return ((parameter.arg, default) for parameter, default in pairs if default is not None)
 
 
+def imports(statement: Any) -> Iterator[tuple[str, str | None, str | None]]:
+    """The module, the member and the alias of each name. A relative import is of a test module."""
+    for entry in statement.names:
+        if isinstance(statement, ast.Import):
+            yield entry.name, None, entry.asname
+        elif not statement.level:
+            yield statement.module, entry.name, entry.asname
+
+
 def free_names(node: Any, bound: frozenset[str] = frozenset()) -> Iterator[ast.Name]:
     """The uses of names that the node does not bind itself, annotations aside."""
     children: list[Any] = list(ast.iter_child_nodes(node))
@@ -197,3 +211,36 @@ def _fingerprint(code: CodeType) -> list[Any]:
 
     steps = (step for step in dis.get_instructions(code) if step.opname not in _INCIDENTAL_OPS)
     return [code.co_varnames, *((s.opname.replace("METHOD", "ATTR"), operand(s)) for s in steps)]
+
+
+def call_source(callee: str, args: Iterable[str], kwargs: Mapping[str, str]) -> str:
+    """From arguments that are source already. A keyword may be any text."""
+    named = (
+        f"{key}={text}" if key.isidentifier() and not iskeyword(key) else f"**{{{key!a}: {text}}}"
+        for key, text in kwargs.items()
+    )
+    return f"{callee}({', '.join([*args, *named])})"
+
+
+def indented(lines: Iterable[str]) -> str:
+    return textwrap.indent("\n".join(lines), "    ")
+
+
+def folded(statement: str) -> str:
+    """Put the arguments of a long statement's last call on lines of their own."""
+    if len(statement) <= _WIDTH or "\n" in statement or not statement.endswith(")"):
+        return statement
+    masked = re.sub(
+        r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')""", lambda m: "_" * len(m[0]), statement
+    )
+    depth, cuts = 0, [len(statement) - 1]
+    for index in reversed(range(len(statement))):
+        depth += (masked[index] in ")]}") - (masked[index] in "([{")
+        if depth == 0 or (depth == 1 and masked[index] == ","):
+            cuts.insert(0, index)
+        if depth == 0:
+            break
+    parts = [statement[a + 1 : b].strip() for a, b in zip(cuts, cuts[1:])]
+    one_line = ", ".join(parts)
+    body = [one_line] if len(one_line) <= _WIDTH or "lambda" in masked else [f"{p}," for p in parts]
+    return f"{statement[: cuts[0] + 1]}\n{indented(body)}\n)" if len(parts) > 1 else statement

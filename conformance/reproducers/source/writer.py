@@ -13,32 +13,35 @@ import math
 import re
 import sys
 from types import ModuleType, SimpleNamespace
-from typing import Any, Callable
+from typing import Any, Iterable, Sequence
 
 import numpy as np
 
+from conformance.backends import framework_class, keras_adapter
 from conformance.numerics.batches import Input
-from conformance.reproducers.scripting import ScriptWriter, Unwritable, call_source
 from conformance.reproducers.source.arrays import array_expression, input_expression
+from conformance.reproducers.source.declarations import DeclarationCopier
 from conformance.reproducers.source.origins import CodeOrigins, public_name
-from conformance.reproducers.source.transcribing import Transcriber
+from conformance.reproducers.source.runtime import load_runtime
+from conformance.reproducers.source.syntax import Unwritable, call_source
 
 _OWN_IMPORTS = ("sys", "base64", "zlib")  # of the heading and of packed arrays
+# The variables of the lines that are written for each bug.
+_OWN_VARIABLES = """actual before bug dtype expected gradient held_out inputs layer layer_policy
+    loading_policy loss loss_scale model output policy run scale seen step train_data untrained
+    values variables weights"""
 _DOTTED_NAME = re.compile(r"[\w.]+")
 
 
 class SourceWriter:
-    def __init__(
-        self,
-        script_writer: ScriptWriter,
-        origins: CodeOrigins,
-        heading: Callable[[SourceWriter], str],
-    ) -> None:
-        self._script_writer, self.origins, self._heading = script_writer, origins, heading
-        self._taken = {*script_writer.reserved_names, *script_writer.aliases, "np", *_OWN_IMPORTS}
-        self._imported = {(module, None): name for name, module in script_writer.aliases.items()}
-        self._imported["numpy", None] = "np"
-        self._transcriber = Transcriber(self)
+    """Its methods raise `Unwritable`. It gives none of the `reserved` names to a definition."""
+
+    def __init__(self, origins: CodeOrigins, reserved: Iterable[str] = ()) -> None:
+        self.origins = origins
+        self._imported = {home: name for name, home in load_runtime().imports.items()}
+        self._imported.update({(name, None): name for name in _OWN_IMPORTS})
+        self._taken = {*reserved, *self._imported.values(), *_OWN_VARIABLES.split()}
+        self._copier = DeclarationCopier(self)
         self._imports: set[str] = set()
         self.search_paths: set[str] = set()
         self.definitions: list[str] = []
@@ -59,11 +62,9 @@ class SourceWriter:
     def imported(self, module: str, member: str | None = None, wish: str | None = None) -> str:
         """Import a module, or one of its members, and give the name that it then has."""
         self.origins.require_importable(module)
-        key: Any = (module, member)
-        own_name = member or module
+        key, own_name = (module, member), member or module
         if key not in self._imported:
-            is_ours = member is None and module in _OWN_IMPORTS
-            self._imported[key] = module if is_ours else self.new_name(wish or own_name)
+            self._imported[key] = self.new_name(wish or own_name)
         name = self._imported[key]
         statement = f"from {module} import {member}" if member else f"import {module}"
         self.require(statement if name == own_name else f"{statement} as {name}")
@@ -71,16 +72,18 @@ class SourceWriter:
         return name
 
     def values_of(self, tensor: Input) -> str:
+        """A NumPy expression."""
         self.imported("numpy")
         try:
             return input_expression(tensor, self.require)
         except Unwritable:
-            text = self._transcriber.declared_array(tensor.draw.spec if tensor.draw else None)
+            text = self._copier.declared_array(tensor.draw.spec if tensor.draw else None)
             if text is None:
                 raise
             return text
 
     def application(self, function: Any, /, *args: str, **kwargs: str) -> str:
+        """The source of a call of `function` on arguments that are source already."""
         while type(function) is functools.partial:
             args = (*map(self.expression, function.args), *args)
             bound = {k: self.expression(v) for k, v in function.keywords.items() if k not in kwargs}
@@ -110,12 +113,42 @@ class SourceWriter:
             args = map(self.expression, (value.func, *value.args))
             return self.application(functools.partial, *args, **kwargs)
         if isinstance(value, ModuleType):
-            return self._script_writer.expression(value, self) or self.imported(value.__name__)
-        return (
-            self._transcriber.copy(value)
-            or self._script_writer.expression(value, self)
-            or self._object(value)
+            return self._keras_module(value) or self.imported(value.__name__)
+        return self._copier.copy(value) or self._of_keras(value) or self._object(value)
+
+    def dtype_argument(self, policy: str, name: str | None = None) -> str:
+        """Source for a layer's `dtype=`. `name` is that of a variable that holds the policy."""
+        argument, text = keras_adapter().dtype_argument(policy), name or self.expression(policy)
+        return text if isinstance(argument, str) else self.application(type(argument), text)
+
+    def _keras_module(self, module: ModuleType) -> str | None:
+        is_of_keras = keras_adapter().generation == 3 and module.__name__.startswith("keras.")
+        return self._exported(module, module.__name__) if is_of_keras else None
+
+    def _exported(self, value: Any, name: str | None) -> str | None:
+        """A dotted name such as "tensorflow.float32", if it does lead to the value."""
+        top, *steps = (name or "").split(".")
+        found = functools.reduce(
+            lambda x, step: getattr(x, step, None), steps, sys.modules.get(top)
         )
+        return ".".join([self.imported(top), *steps]) if name and found is value else None
+
+    def _of_keras(self, value: Any) -> str | None:
+        """Source for a value of Keras or its framework, and None for any other."""
+        framework = framework_class()
+        constructor = framework.constructor_of(value)
+        if constructor is not None:
+            return self.application(constructor[0], *map(self.expression, constructor[1:]))
+        name = framework.exported_name(value) or keras_adapter().exported_name(value)
+        text = self._exported(value, name)
+        if text is not None:
+            return text
+        # A layer has state, which its config would not carry.
+        is_stateless = not isinstance(value, type) and not lists_variables(value)
+        if is_stateless and hasattr(value, "get_config") and hasattr(value, "from_config"):
+            kind, config = self.expression(type(value)), self.expression(value.get_config())
+            return f"{kind}.from_config({config})"
+        return None
 
     def _container(self, value: Any) -> str:
         if isinstance(value, slice):
@@ -161,7 +194,7 @@ class SourceWriter:
     def imports(self) -> list[str]:
         return sorted(self._imports, key=lambda text: (text.startswith("from"), text))
 
-    def preamble(self) -> str:
+    def preamble(self, omitted: Sequence[str] = ()) -> str:
         """The imports, the standard library's first, and then the definitions."""
 
         def is_standard(statement: str) -> bool:
@@ -169,7 +202,8 @@ class SourceWriter:
             is_loaded = statement.split()[1] in sys.modules
             return is_loaded and file.startswith(sys.base_prefix) and "-packages" not in file
 
-        groups = ([s for s in self.imports if is_standard(s) is wanted] for wanted in (True, False))
+        imports = [statement for statement in self.imports if statement not in omitted]
+        groups = ([s for s in imports if is_standard(s) is wanted] for wanted in (True, False))
         text = "\n\n".join("\n".join(group) for group in groups if group)
         was_block = None
         for definition in self.definitions:
@@ -178,7 +212,7 @@ class SourceWriter:
             text, was_block = text + "\n" * gap + definition, is_block
         return text.lstrip("\n") + ("\n" if was_block else "")
 
-    def script(self, body: str) -> str:
-        preamble = self.preamble()
-        gap = "\n" * (3 if body.startswith("def ") and not preamble.endswith("\n") else 2)
-        return f"{self._heading(self)}\n\n{preamble}{gap}{body}"
+
+def lists_variables(obj: Any) -> bool:
+    """Whether it has `variables` and `trainable_variables`, as a layer or a `tf.Module` does."""
+    return hasattr(type(obj), "trainable_variables")

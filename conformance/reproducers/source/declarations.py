@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 import numpy as np
 
 from conformance.core.trees import leaves
-from conformance.reproducers.scripting import Unwritable
 from conformance.reproducers.source import syntax
-from conformance.reproducers.source.syntax import Edit, File, replacing
+from conformance.reproducers.source.syntax import Edit, File, Unwritable, replacing
 
 if TYPE_CHECKING:
     from conformance.reproducers.source.writer import SourceWriter
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 Namespace = Mapping[str, Any]
 
 
-class Transcriber:
+class DeclarationCopier:
     def __init__(self, writer: SourceWriter) -> None:
         self._writer = writer
         self._names: dict[object, tuple[str, Any]] = {}  # holds the value, so that its id lasts
@@ -125,7 +124,7 @@ class Transcriber:
             if isinstance(inner, ast.Attribute):
                 attributes[inner.value] = inner
             elif isinstance(inner, (ast.Import, ast.ImportFrom)):
-                for module, _, _ in _imports(inner):
+                for module, _, _ in syntax.imports(inner):
                     self._writer.origins.require_importable(module)
         for use in syntax.free_names(node):
             if any(edit.start <= syntax.start(use) < edit.end for edit in edits):
@@ -180,7 +179,7 @@ class Transcriber:
         found = None
         for statement in file.tree.body:
             if isinstance(statement, (ast.Import, ast.ImportFrom)):
-                for module, member, alias in _imports(statement):
+                for module, member, alias in syntax.imports(statement):
                     if (alias or member or module) == name:
                         found = self._writer.imported(module, member, name)
                     elif not (alias or member) and module.startswith(f"{name}."):
@@ -224,12 +223,3 @@ def _undecorated(value: Any) -> FunctionType | None:
         return None
     function = inspect.unwrap(value)
     return function if isinstance(function, FunctionType) else None
-
-
-def _imports(statement: Any) -> Iterator[tuple[str, str | None, str | None]]:
-    """The module, the member and the alias of each name. A relative import is of a test module."""
-    for entry in statement.names:
-        if isinstance(statement, ast.Import):
-            yield entry.name, None, entry.asname
-        elif not statement.level:
-            yield statement.module, entry.name, entry.asname

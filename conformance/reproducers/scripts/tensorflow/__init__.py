@@ -1,1 +1,0 @@
-"""TensorFlow's words in a script, for either generation of Keras."""
