@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Sequence
 
 from benchmarks.measuring import ROOT, Row, timed
+from conformance.checks.registry import CHECKS
 from conformance.core.builtin_suites import builtin_suites
-from conformance.core.vocabulary import CHECKS
 from conformance.results.storage import FILE_NAME, read_results
 
 LIBRARIES = (

@@ -41,9 +41,9 @@ def _seconds(python: str, backend: str, side: str) -> float:
 
 def _with_the_harness() -> Callable[..., None]:
     from conformance import Target, floats
+    from conformance.checks.registry import CHECKS
     from conformance.core.policies import POLICIES
     from conformance.core.settings import Settings
-    from conformance.core.vocabulary import CHECKS
     from conformance.runner import Runner
 
     runner = Runner(Settings(), Path.cwd())

@@ -9,15 +9,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from conformance.core.cases import Case, parametrize
     from conformance.core.errors import ConformanceError
     from conformance.core.specs import floats, free, ints, mask
-    from conformance.core.targets import Target, Task
+    from conformance.core.targets import Case, Target, Task, parametrize
     from conformance.model_check.api import check, rebuild
     from conformance.precision import cast_inputs, in_float32, keep_float32
 
 _MODULES = {
-    "Case": "core.cases",
+    "Case": "core.targets",
     "ConformanceError": "core.errors",
     "Target": "core.targets",
     "Task": "core.targets",
@@ -29,7 +28,7 @@ _MODULES = {
     "ints": "core.specs",
     "keep_float32": "precision",
     "mask": "core.specs",
-    "parametrize": "core.cases",
+    "parametrize": "core.targets",
     "rebuild": "model_check.api",
 }
 

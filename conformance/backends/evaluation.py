@@ -14,8 +14,8 @@ from conformance.backends.observer import Observer
 from conformance.backends.protocol import GRADIENT, VARIABLE, Call, Run, Stage
 from conformance.backends.trace import Frame, Trace
 from conformance.core.policies import FLOAT32
+from conformance.core.settings import EAGER
 from conformance.core.trees import leaves
-from conformance.core.vocabulary import EAGER
 from conformance.numerics import Array
 from conformance.numerics.batches import Batch, Input
 from conformance.numerics.noise import NoisePool

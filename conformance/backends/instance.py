@@ -15,8 +15,8 @@ from conformance.backends.protocol import Call, Fit, Run, Stage, State, Step, Ta
 from conformance.backends.trace import Frame, Trace
 from conformance.backends.training import run_fit, run_steps
 from conformance.core.errors import declaration_error
+from conformance.core.settings import EAGER
 from conformance.core.targets import Target, Task
-from conformance.core.vocabulary import EAGER
 from conformance.numerics.batches import Batch
 from conformance.numerics.noise import Noise
 

@@ -11,7 +11,7 @@ import numpy as np
 from conformance.backends.protocol import MissingKernel, Stage
 from conformance.backends.trace import Frame, Op, Snapshot, Trace, current_frames
 from conformance.core.policies import FLOAT32
-from conformance.core.vocabulary import EAGER
+from conformance.core.settings import EAGER
 from conformance.numerics.noise import Noise, NoisePool, NoiseSource
 
 

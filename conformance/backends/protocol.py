@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Callable, Mapping, NamedTuple, Sequence
 
 from conformance.backends.trace import Frame
-from conformance.core.vocabulary import EAGER
+from conformance.core.settings import EAGER
 from conformance.numerics import Array
 from conformance.numerics.batches import Batch
 from conformance.numerics.noise import Noise

@@ -18,8 +18,8 @@ from conformance.backends.observer import Observer
 from conformance.backends.protocol import GRADIENT, Call, Fit, Run, Stage, Step
 from conformance.core.errors import declaration_error
 from conformance.core.policies import POLICY
+from conformance.core.settings import EAGER
 from conformance.core.targets import Task
-from conformance.core.vocabulary import EAGER
 
 if TYPE_CHECKING:
     from conformance.backends.instance import Instance

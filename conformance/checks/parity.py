@@ -19,7 +19,7 @@ from conformance.checks.declaration import (
 )
 from conformance.checks.soundness import the
 from conformance.core.policies import FLOAT32, MIXED_FLOAT16
-from conformance.core.vocabulary import EAGER
+from conformance.core.settings import EAGER
 from conformance.execution.comparison import Comparison, Deviation
 from conformance.execution.invocations import Invocation, Setup
 from conformance.execution.session import TargetSession

@@ -6,6 +6,7 @@ import traceback
 from dataclasses import replace
 from pathlib import Path
 
+from conformance.backends.faults import HarnessFault
 from conformance.backends.protocol import Unavailable
 from conformance.checks.declaration import Outcome, crashed, errored, skipped, unavailable
 from conformance.checks.registry import CHECKS, foundations, rests_on
@@ -84,8 +85,9 @@ class Judge:
 
 def _harness_error(error: BaseException) -> Outcome:
     whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    message = f"The harness raised {error!r} at {Path(place.filename).name}:{place.lineno}."
+    fault = error.__cause__ if isinstance(error, HarnessFault) and error.__cause__ else error
+    place = traceback.extract_tb(fault.__traceback__)[-1]
+    message = f"The harness raised {fault!r} at {Path(place.filename).name}:{place.lineno}."
     return errored(message, causes.HARNESS_ERROR, evidence=whole.rstrip())
 
 

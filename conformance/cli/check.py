@@ -11,7 +11,7 @@ from pathlib import Path
 
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import MIXED_POLICIES
-from conformance.core.vocabulary import DEVICES, KERNELS, MODES
+from conformance.core.settings import DEVICES, KERNELS, MODES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,10 +43,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     from conformance.core.settings import Settings
-    from conformance.model_check.examination import examine
-    from conformance.model_check.feeding import read_batch
-    from conformance.model_check.locating import locate, name_of, relative
-    from conformance.model_check.plan import plan_of
+    from conformance.model_check.cells import plan_of
+    from conformance.model_check.input_data import read_batch
+    from conformance.model_check.loading import locate, name_of, relative
+    from conformance.model_check.workflow import check_model
     from conformance.reporting.checkup import render
     from conformance.reproducers.commands import check_command
 
@@ -65,7 +65,7 @@ def execute(options: argparse.Namespace) -> int:
         settings,
         lambda cell: check_command(words, cell, settings),
     )
-    checkup = examine(
+    checkup = check_model(
         name,
         lambda: locate(options.model, options.imports, not options.no_safe_mode),
         inputs,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Sequence
 
 from conformance.core.policies import POLICIES
-from conformance.core.vocabulary import DEVICES, KERNELS, MODES, PROFILES
+from conformance.core.settings import DEVICES, KERNELS, MODES, PROFILES
 
 _REPEATED = ("policy", "check", "mode")
 _FORWARDED = (

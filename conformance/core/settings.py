@@ -1,16 +1,40 @@
-"""The options that can change a verdict, and the limit on memory."""
+"""The choices of a run: modes, devices, settings, a memory limit, and the ids of its cases."""
 
 from __future__ import annotations
 
 import math
 import sys
 from dataclasses import dataclass
+from typing import Collection
 
 from conformance.core.errors import ConformanceError
+from conformance.core.policies import POLICIES
+
+EAGER, GRAPH, XLA = "eager", "graph", "xla"
+MODES = (EAGER, GRAPH, XLA)
+DEVICES = ("auto", "cpu", "gpu", "tpu")
+KERNELS = ("accelerator", "native")
+PROFILES = ("default", "quick", "nightly")
+
+
+def case_id(target: str, policy: str, check: str, mode: str = EAGER) -> str:
+    return f"{target}-{policy}-{check}" + ("" if mode == EAGER else f"-{mode}")
+
+
+def split_case_id(text: str, checks: Collection[str]) -> tuple[str, str, str, str] | None:
+    """The target, policy, check and mode of an id, or None if it is not one."""
+    stem, _, last = text.rpartition("-")
+    rest, mode = (stem, last) if last in MODES else (text, EAGER)
+    parts = rest.rsplit("-", 2)
+    if len(parts) == 3 and parts[1] in POLICIES and parts[2] in checks:
+        return parts[0], parts[1], parts[2], mode
+    return None
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The options that can change a verdict."""
+
     device: str = "auto"
     kernels: str = "accelerator"
     seed: int = 0

@@ -1,16 +1,17 @@
-"""What to check: a target, and the task that it should learn."""
+"""What to check: a target, the task that it should learn, and its cases in pytest."""
 
 from __future__ import annotations
 
 import functools
 import inspect
-from dataclasses import dataclass
-from typing import Any, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Callable, Iterable, Mapping, Sequence, TypeVar
 
 import numpy as np
 from packaging.requirements import InvalidRequirement, Requirement
 
 from conformance.core.errors import ConformanceError, declaration_error, require_choice
+from conformance.core.settings import case_id
 from conformance.core.specs import SPECS
 from conformance.core.trees import map_leaves
 
@@ -189,3 +190,49 @@ def _has_reason(pair: Any) -> bool:
         and isinstance(pair[1], str)
         and bool(pair[1].strip())
     )
+
+
+TARGETS_MARKER = "conformance_targets"
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Case:
+    target: Target
+    policy: str
+    check: str
+    mode: str
+    _execute: Callable[[Case], None] = field(repr=False, compare=False)
+
+    @property
+    def id(self) -> str:
+        return case_id(self.target.name, self.policy, self.check, self.mode)
+
+    def run(self) -> None:
+        """Run the check, record its cell, and pass, fail, xfail or skip the test."""
+        __tracebackhide__ = True
+        self._execute(self)
+
+
+def parametrize(*targets: Target | Iterable[Target]) -> Callable[[Function], Function]:
+    """Decorate a test that takes `case` and calls `case.run()`."""
+    import pytest
+
+    listed: list[Any] = []
+    for entry in targets:
+        listed += entry if isinstance(entry, Iterable) and not isinstance(entry, str) else [entry]
+    strangers = [entry for entry in listed if not isinstance(entry, Target)]
+    if strangers or not listed:
+        got = f"a {type(strangers[0]).__name__}" if strangers else "no targets"
+        raise declaration_error(
+            f"conformance.parametrize() got {got}.",
+            'Pass targets, as in parametrize(Target("Dense", build, inputs=[floats(8, 4)])).',
+        )
+
+    def decorate(test: Function) -> Function:
+        marked = getattr(pytest.mark, TARGETS_MARKER).with_args(*listed)(test)
+        decorated: Function = pytest.mark.mixed_precision(marked)
+        return decorated
+
+    return decorate

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from conformance.checks.declaration import Outcome
-from conformance.core.vocabulary import EAGER
+from conformance.core.settings import EAGER
 from conformance.diagnosis.crashes import explain_crash
 from conformance.diagnosis.graph import Diagnosis
 from conformance.diagnosis.locations import SourceLocator

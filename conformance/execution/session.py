@@ -13,7 +13,7 @@ from conformance.backends.instance import Instance
 from conformance.backends.protocol import Call, Run, State
 from conformance.backends.trace import Trace
 from conformance.core.policies import FLOAT32
-from conformance.core.vocabulary import EAGER
+from conformance.core.settings import EAGER
 from conformance.execution.builds import Builds
 from conformance.execution.invocations import Invocation, Setup, attempting
 from conformance.numerics.batches import Batch, Variation

@@ -6,14 +6,14 @@ import os
 from dataclasses import replace
 from typing import Any, Sequence
 
+from conformance.checks.registry import CHECKS
 from conformance.core.errors import ConformanceError
 from conformance.core.settings import Settings
 from conformance.core.targets import Target, listed
-from conformance.core.vocabulary import CHECKS
-from conformance.model_check import feeding
-from conformance.model_check.examination import examine, examine_target
-from conformance.model_check.plan import chosen, plan_of
-from conformance.model_check.recipes import Source
+from conformance.model_check import input_data
+from conformance.model_check.answers import Source
+from conformance.model_check.cells import chosen, plan_of
+from conformance.model_check.workflow import check_model, check_target
 from conformance.models.layers import is_layer
 from conformance.models.rebuilding import Original, calling_with
 from conformance.reporting.checkup import Checkup
@@ -46,8 +46,8 @@ def check(
         if inputs is not None:
             raise ConformanceError("bad-inputs", "A Target has its own inputs.", "Leave these out.")
         plan = plan_of(policies, (), modes, Settings(), lambda cell: python_call("target", cell))
-        return examine_target(
-            model, replace(plan, checks=chosen("check", checks, CHECKS) or CHECKS)
+        return check_target(
+            model, replace(plan, checks=chosen("check", checks, CHECKS) or tuple(CHECKS))
         )
     is_factory = callable(model) and not is_layer(model)
     variable = getattr(model, "__name__", "") if is_factory else "model"
@@ -55,7 +55,7 @@ def check(
     given = variable if inputs is None else f"{variable}, inputs"
     plan = plan_of(policies, checks, modes, Settings(), lambda cell: python_call(given, cell))
     name = variable if is_factory else str(getattr(model, "name", variable))
-    return examine(name, lambda: (model, Source(expression=variable)), inputs, plan)
+    return check_model(name, lambda: (model, Source(expression=variable)), inputs, plan)
 
 
 def rebuild(model: Any, *, inputs: Any = None, keep_float32: Sequence[str] = ()) -> Any:
@@ -67,7 +67,7 @@ def rebuild(model: Any, *, inputs: Any = None, keep_float32: Sequence[str] = ())
         keep_float32: The paths of sublayers to run in float32, such as "layers.7".
     """
     original = Original.of(model)
-    first_call = None if inputs is None else calling_with(feeding.as_arrays(inputs))
+    first_call = None if inputs is None else calling_with(input_data.as_arrays(inputs))
     if first_call is not None:
         original = original.built(first_call)
     return original.rebuilt(original.copier(listed(keep_float32)), first_call)

@@ -14,7 +14,7 @@ from conformance.core.targets import Target
 from conformance.core.trees import leaves
 from conformance.core.wording import describe_error
 from conformance.discovery.recordings import are_ids, target_of
-from conformance.model_check import feeding
+from conformance.model_check import input_data
 from conformance.models import signatures
 from conformance.models.calls import Arguments, agree, sample_of
 from conformance.models.copying import Copier
@@ -77,12 +77,16 @@ def prepare(name: str, original: Original, inputs: Any, seed: int) -> Subject:
 def _batches(model: Any, inputs: Any, seed: int) -> Iterable[Any]:
     slots = signatures.declared_signature(model)
     if inputs is not None:
-        batch = feeding.as_arrays(inputs)
-        return feeding.readings(batch) if slots is None else [feeding.fitted(batch, slots)]
+        batch = input_data.as_arrays(inputs)
+        return (
+            input_data.interpretations(batch)
+            if slots is None
+            else [input_data.fitted(batch, slots)]
+        )
     slots = signatures.remembered_signature(model) if slots is None else slots
     if slots is None:
-        raise feeding.needs_inputs("The model does not say what inputs it takes")
-    return feeding.made_up(slots, signatures.smallest_vocabulary(model), seed)
+        raise input_data.needs_inputs("The model does not say what inputs it takes")
+    return input_data.made_up(slots, signatures.smallest_vocabulary(model), seed)
 
 
 def _first_that_runs(
@@ -104,7 +108,9 @@ def _first_that_runs(
     if original.model.built and _runs(original.model, batch):
         raise cannot_rebuild(f"It runs, but a copy raises {describe_error(first)}") from first
     if is_made_up:
-        raise feeding.needs_inputs(f"On made-up inputs, the model raises {describe_error(first)}")
+        raise input_data.needs_inputs(
+            f"On made-up inputs, the model raises {describe_error(first)}"
+        )
     shapes = ", ".join(f"{name} {values.shape}" for name, values in leaves(batch, "inputs"))
     raise ConformanceError(
         "bad-inputs",

@@ -8,10 +8,9 @@ from typing import Any, Callable, Sequence
 
 import pytest
 
-from conformance.core.cases import Case
 from conformance.core.errors import ConformanceError, declaration_error
 from conformance.core.packages import declared_library
-from conformance.core.targets import Target
+from conformance.core.targets import Case, Target
 from conformance.plugin.options import Options
 
 PRETRAINED = "pretrained"

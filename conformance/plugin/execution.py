@@ -10,10 +10,10 @@ from typing import Any, Generator
 
 import pytest
 
-from conformance.core.cases import Case
 from conformance.core.errors import ConformanceError
 from conformance.core.packages import likely_library, version_of
 from conformance.core.settings import limit_memory
+from conformance.core.targets import Case
 from conformance.plugin.collection import Collector, case_of, limit_time
 from conformance.plugin.messages import MESSAGE, Message, Pending, RunInfo
 from conformance.plugin.options import Options

@@ -12,8 +12,14 @@ import pytest
 
 from conformance.core.errors import ConformanceError, require_choice, require_choices
 from conformance.core.policies import POLICIES
-from conformance.core.settings import Settings, require_usable_limit
-from conformance.core.vocabulary import DEVICES, KERNELS, MODES, PROFILES
+from conformance.core.settings import (
+    DEVICES,
+    KERNELS,
+    MODES,
+    PROFILES,
+    Settings,
+    require_usable_limit,
+)
 
 
 @dataclass(frozen=True)

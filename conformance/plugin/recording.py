@@ -10,7 +10,7 @@ import pytest
 
 from conformance.checks.registry import CHECKS
 from conformance.core.errors import ConformanceError
-from conformance.core.vocabulary import split_case_id
+from conformance.core.settings import split_case_id
 from conformance.core.wording import first_of
 from conformance.plugin.messages import USAGE_ERROR, message_of
 from conformance.plugin.options import Options

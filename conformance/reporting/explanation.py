@@ -6,7 +6,7 @@ import functools
 from typing import NamedTuple, Sequence
 
 from conformance.core.policies import POLICIES
-from conformance.core.vocabulary import EAGER
+from conformance.core.settings import EAGER
 from conformance.core.wording import first_of
 from conformance.reporting.escaping import has_several_lines, printable, printable_lines, wrap
 from conformance.results.cells import ERROR, FAIL, WARN, Cell, Workaround, verdict

@@ -9,9 +9,8 @@ from typing import Callable, Mapping, Sequence
 
 from conformance.core.builtin_suites import builtin_suites
 from conformance.core.policies import FLOAT32
-from conformance.core.settings import Settings
+from conformance.core.settings import EAGER, Settings
 from conformance.core.targets import Target
-from conformance.core.vocabulary import EAGER
 from conformance.results.cells import Cell
 
 _PRETRAINED = "pretrained"

@@ -6,7 +6,7 @@ import re
 
 from conformance.backends.protocol import GRADIENT, VARIABLE, Stage
 from conformance.core.policies import POLICY
-from conformance.core.vocabulary import EAGER, XLA
+from conformance.core.settings import EAGER, XLA
 from conformance.reproducers.calls import TargetSource
 from conformance.reproducers.source.syntax import call_source, folded, indented
 from conformance.reproducers.source.writer import lists_variables

@@ -7,7 +7,7 @@ import json
 from conformance.backends import keras_adapter
 from conformance.backends.protocol import GRADIENT
 from conformance.core.policies import FLOAT32, compute_dtype
-from conformance.core.vocabulary import EAGER, XLA
+from conformance.core.settings import EAGER, XLA
 from conformance.reproducers.calls import Attempt, TargetSource
 from conformance.reproducers.running import run_body, shares_weights, takes_loss_scale
 from conformance.reproducers.source import CodeOrigins, Unwritable

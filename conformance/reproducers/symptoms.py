@@ -15,8 +15,8 @@ from conformance.backends.instance import Instance
 from conformance.backends.protocol import Call, Stage
 from conformance.checks.declaration import Outcome
 from conformance.core.policies import FLOAT32
+from conformance.core.settings import EAGER
 from conformance.core.targets import Target
-from conformance.core.vocabulary import EAGER
 from conformance.execution.comparison import Deviation
 from conformance.execution.invocations import REFERENCE, Crash, Invocation, in_float32
 from conformance.execution.session import TargetSession

@@ -11,7 +11,7 @@ from typing import Any, Iterable, Mapping, Sequence
 from conformance.core.errors import ConformanceError
 from conformance.core.files import write_atomically
 from conformance.core.policies import MIXED_POLICIES
-from conformance.core.vocabulary import case_id, split_case_id
+from conformance.core.settings import case_id, split_case_id
 from conformance.results import causes
 from conformance.results.cells import COMPATIBLE, FAIL, Cell
 

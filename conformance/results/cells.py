@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Iterable, Mapping, NamedTuple
 
-from conformance.core.vocabulary import EAGER, case_id
+from conformance.core.settings import EAGER, case_id
 
 PASS, WARN, FAIL, ERROR, SKIP = "pass", "warn", "fail", "error", "skip"
 STATUSES = (FAIL, ERROR, WARN, PASS, SKIP)  # worst first

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Mapping
 
 from conformance.core.policies import POLICIES
-from conformance.core.vocabulary import EAGER, MODES
+from conformance.core.settings import EAGER, MODES
 from conformance.results.cells import Cell
 
 

@@ -12,7 +12,7 @@ from typing import Any, Mapping, TypeVar
 from conformance.core.errors import ConformanceError
 from conformance.core.files import write_atomically
 from conformance.core.policies import POLICIES
-from conformance.core.vocabulary import MODES
+from conformance.core.settings import MODES
 from conformance.results.cells import STATUSES, Cell, Location, Reproducer, Workaround
 from conformance.results.run import Declared, Environment, Results
 

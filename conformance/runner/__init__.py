@@ -15,9 +15,8 @@ from conformance.checks.registry import prerequisites
 from conformance.checks.verdicts import Judge
 from conformance.core import packages
 from conformance.core.policies import FLOAT32
-from conformance.core.settings import Settings
+from conformance.core.settings import EAGER, XLA, Settings
 from conformance.core.targets import Target
-from conformance.core.vocabulary import EAGER, XLA
 from conformance.diagnosis import without_a_trace
 from conformance.diagnosis.locations import SourceLocator
 from conformance.execution.builds import Builds

@@ -10,7 +10,7 @@ from typing import Callable, TypeVar
 from conformance.checks.declaration import Outcome
 from conformance.checks.registry import CHECKS
 from conformance.checks.verdicts import Judge
-from conformance.core.vocabulary import EAGER
+from conformance.core.settings import EAGER
 from conformance.diagnosis import diagnose, without_a_trace
 from conformance.diagnosis.graph import Diagnosis
 from conformance.diagnosis.locations import SourceLocator

@@ -14,8 +14,7 @@ from conformance.backends.protocol import TargetRaised
 from conformance.backends.selection import generation
 from conformance.backends.trace import Trace
 from conformance.core.policies import FLOAT32, MIXED_BFLOAT16, MIXED_FLOAT16
-from conformance.core.settings import Settings
-from conformance.core.vocabulary import EAGER, MODES
+from conformance.core.settings import EAGER, MODES, Settings
 from conformance.execution.builds import Builds
 from conformance.execution.invocations import Setup, in_float32
 from conformance.execution.session import TargetSession

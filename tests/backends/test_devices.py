@@ -9,8 +9,7 @@ import pytest
 from conformance import ConformanceError, Target, Task, floats
 from conformance.backends import devices, keras_adapter, load_backend
 from conformance.core.policies import MIXED_BFLOAT16, MIXED_FLOAT16
-from conformance.core.settings import Settings
-from conformance.core.vocabulary import MODES
+from conformance.core.settings import MODES, Settings
 from conformance.results.storage import read_results
 from conformance.runner import Runner
 from tests.conftest import has_device

@@ -17,7 +17,7 @@ from conformance.backends.protocol import CONFIG, Call, Stage, TargetRaised, Una
 from conformance.backends.selection import generation
 from conformance.backends.trace import Trace
 from conformance.core.policies import FLOAT32
-from conformance.core.vocabulary import EAGER, MODES
+from conformance.core.settings import EAGER, MODES
 from conformance.numerics.batches import draw_batch
 from conformance.numerics.noise import NoiseSource
 from tests.support.verdicts import backend

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from conformance.checks.registry import CHECKS
 from conformance.core.policies import POLICIES
-from conformance.core.vocabulary import CHECKS
 
 SOUND = 'Target("Dense", Dense, X)'
 FAULTY = 'Target("AddsOnes", AddsOnes, X)'

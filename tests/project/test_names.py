@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 import conformance
+from conformance.checks.registry import CHECKS
 from conformance.cli import main
 from conformance.core.builtin_suites import builtin_suites
-from conformance.core.vocabulary import CHECKS
 from tests.support.manual import PAGES, block, read
 
 MANUAL = "\n".join(map(read, PAGES))

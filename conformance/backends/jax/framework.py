@@ -19,8 +19,7 @@ from conformance.backends.jax.tracer import Tracer
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.patching import patched
 from conformance.backends.protocol import Stage, TargetRaised
-from conformance.core.settings import Settings
-from conformance.core.vocabulary import EAGER, GRAPH, XLA
+from conformance.core.settings import EAGER, GRAPH, XLA, Settings
 from conformance.numerics.noise import projection
 
 _FILTERING = "jax_traceback_filtering"

@@ -13,7 +13,7 @@ from conformance.backends.patching import patched, unconverted
 from conformance.backends.protocol import Unavailable
 from conformance.backends.tensorflow.graph_hooks import source_frames
 from conformance.backends.trace import Frame
-from conformance.core.vocabulary import XLA
+from conformance.core.settings import XLA
 
 
 class Optimizer:

@@ -13,7 +13,7 @@ from conformance.backends.keras3 import hooks
 from conformance.backends.patching import patched, unconverted
 from conformance.backends.protocol import Unavailable
 from conformance.backends.trace import Frame, current_frames
-from conformance.core.vocabulary import EAGER, XLA
+from conformance.core.settings import EAGER, XLA
 
 
 class Optimizer:

@@ -23,8 +23,7 @@ from conformance.backends.tensorflow import (
 )
 from conformance.backends.tensorflow.ops import OpHandler, Tracer
 from conformance.backends.trace import Frame
-from conformance.core.settings import Settings
-from conformance.core.vocabulary import EAGER, MODES, XLA
+from conformance.core.settings import EAGER, MODES, XLA, Settings
 from conformance.numerics.noise import Noise, projection
 
 _NODE = re.compile(r"""(?:\{\{node |Detected at node '?|\[\[node |op_name=")([\w./-]+)""")

@@ -21,7 +21,7 @@ from conformance.backends.tensorflow import (
 from conformance.backends.tensorflow.eager_hooks import EagerOp
 from conformance.backends.tensorflow.graph_hooks import AnyOp, GraphOp, source_frames
 from conformance.backends.trace import Frame, Op, Snapshot
-from conformance.core.vocabulary import XLA
+from conformance.core.settings import XLA
 
 # Ops and dtypes that were seen to need nothing from us, and so keep the fast path.
 _plain: set[tuple[Any, ...]] = set()

@@ -12,7 +12,7 @@ import tensorflow as tf
 from conformance.backends.faults import for_target
 from conformance.backends.interfaces import Program, Tensors
 from conformance.core.errors import ConformanceError
-from conformance.core.vocabulary import EAGER, XLA
+from conformance.core.settings import EAGER, XLA
 
 
 def split_cpu(count: int) -> None:

@@ -17,8 +17,7 @@ from conformance.backends.protocol import TargetRaised, Unavailable
 from conformance.backends.torch import hooks, ops
 from conformance.backends.torch.ops import WIDENED
 from conformance.backends.torch.tracer import Tracer
-from conformance.core.settings import Settings
-from conformance.core.vocabulary import EAGER, MODES
+from conformance.core.settings import EAGER, MODES, Settings
 from conformance.numerics.noise import projection
 
 _DRAWS = {"rand", "rand_like", "uniform_", "randn", "randn_like", "normal", "normal_"}

@@ -19,7 +19,7 @@ from conformance.checks.stress.axes import (
 )
 from conformance.checks.stress.search import Search
 from conformance.core.policies import FLOAT32, compute_dtype
-from conformance.core.vocabulary import EAGER
+from conformance.core.settings import EAGER
 from conformance.execution.comparison import Comparison
 from conformance.execution.invocations import REFERENCE, Crash, Setup, in_float32
 from conformance.execution.session import TargetSession

@@ -8,8 +8,9 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-import conformance
 from conformance.backends.probing import Probe
+from conformance.core.specs import floats, free, ints, mask
+from conformance.core.targets import Target
 from conformance.core.wording import cause_of, describe_cause
 from conformance.discovery.scan.constructor_arguments import WIDTHS
 from conformance.discovery.scan.description import Description
@@ -44,7 +45,7 @@ class Evaluator:
     ) -> None:
         self.weights_made = 0  # a measure of effort that is the same on every machine
         self._probe, self._description, self._on_attempt = probe, description, on_attempt
-        self._names = {name: getattr(conformance, name) for name in conformance.__all__}
+        self._names: dict[str, Any] = {f.__name__: f for f in (floats, free, ints, mask, Target)}
         self._names.update(partial=functools.partial, np=np, keras=probe.keras)
         self._names[description.name] = cls
         exec(LENGTH_SOURCE, self._names)

@@ -12,7 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from conformance.core.policies import FLOAT32, MIXED_POLICIES
-from conformance.core.vocabulary import MODES
+from conformance.core.settings import MODES
 from conformance.reporting.badges import Badge
 from conformance.reporting.site.data import collect_data, results_path
 from conformance.results.history import History

@@ -15,7 +15,7 @@ from conformance.backends import keras_adapter
 from conformance.core.errors import ConformanceError, require_choice
 from conformance.core.wording import call_text
 from conformance.discovery.importing import import_named
-from conformance.model_check.recipes import Source
+from conformance.model_check.answers import Source
 from conformance.models.loading import load
 
 _FACTORY = re.compile(r"(.+):([A-Za-z_][\w.]*)")

@@ -1,14 +1,15 @@
-"""Decide one policy's answer, by trying the whole model with layers in float32."""
+"""One policy's answer: which layers must stay in float32, and the code that keeps them so."""
 
 from __future__ import annotations
 
-from typing import Sequence
+import json
+from typing import Any, Mapping, NamedTuple, Sequence
 
+from conformance.backends import keras_adapter
 from conformance.backends.paths import is_within, outermost
-from conformance.core.wording import first_of
-from conformance.model_check.arrivals import Arrivals
-from conformance.model_check.judging import Judge, breaks
-from conformance.model_check.plan import DECISIVE
+from conformance.core.wording import call_text, first_of
+from conformance.model_check.cells import DECISIVE, ModelRunner, breaks
+from conformance.model_check.mixed_run import MixedRun
 from conformance.model_check.subject import Subject
 from conformance.models.layers import NARROW, sublayers
 from conformance.results.cells import ERROR, SKIP, Cell
@@ -18,24 +19,29 @@ from conformance.workarounds.sublayers import SublayerSearch
 _MOST_ATTEMPTS = 12
 
 
-class Answerer:
-    def __init__(self, subject: Subject, judge: Judge, arrivals: Arrivals, policy: str) -> None:
-        self._subject, self._judge, self._arrivals, self._policy = subject, judge, arrivals, policy
+class AnswerSearch:
+    def __init__(
+        self, subject: Subject, runner: ModelRunner, mixed_run: MixedRun, policy: str
+    ) -> None:
+        self._subject, self._runner = subject, runner
+        self._mixed_run, self._policy = mixed_run, policy
         self._layers = sublayers(subject.original.model)
         self._tried: dict[tuple[str, ...], list[Cell]] = {}
 
-    def answer(self, whole: list[Cell], faulty: Sequence[str], strained: Sequence[str]) -> Answer:
+    def answer(
+        self, whole: list[Cell], faulty: Sequence[str], out_of_range: Sequence[str]
+    ) -> Answer:
         whole = [cell for cell in whole if cell.policy == self._policy and cell.check in DECISIVE]
         self._tried[()] = whole
         broken = next(filter(breaks, whole), None)
-        doubt = None if broken else _doubt(whole)
-        if doubt is None and not broken and not self._takes_policy(()):
-            doubt = "No layer takes the policy: the model's code asks for float32 throughout."
-        if doubt is not None:
-            return Answer(self._policy, NO_VERDICT, reason=doubt)
+        unknown = None if broken else _missing_verdict(whole)
+        if unknown is None and not broken and not self._takes_policy(()):
+            unknown = "No layer takes the policy: the model's code asks for float32 throughout."
+        if unknown is not None:
+            return Answer(self._policy, NO_VERDICT, reason=unknown)
         if not broken and not faulty:
             return Answer(self._policy, SAFE, matmul_share_16bit=_share(whole))
-        kept = self._needed(list(faulty), strained, broken)
+        kept = self._needed(list(faulty), out_of_range, broken)
         if kept is None or not self._takes_policy(kept):
             cause = broken.message if broken else f"{', '.join(faulty)} fails."
             reason = f"{cause} No set of layers in float32 was found that mends it, short of all."
@@ -44,27 +50,31 @@ class Answerer:
         return Answer(self._policy, SAFE_WITH_FLOAT32, tuple(kept), matmul_share_16bit=share)
 
     def _needed(
-        self, faulty: list[str], strained: Sequence[str], broken: Cell | None
+        self, faulty: list[str], out_of_range: Sequence[str], broken: Cell | None
     ) -> list[str] | None:
         """The faulty layers, and any more that the whole model needs."""
         if self._works(faulty):
             return self._ordered(faulty)
         free = [p for p in self._layers if p and not any(is_within(p, own) for own in faulty)]
         seen_in = broken.location.sublayer if broken and broken.location else None
-        suspects = [path for path in strained if path in free]
+        suspects = [path for path in out_of_range if path in free]
         if suspects and self._works([*faulty, *suspects]):
             free = [path for path in free if any(is_within(path, other) for other in suspects)]
         search = SublayerSearch(free, lambda more: self._works([*faulty, *more]), _MOST_ATTEMPTS)
-        more = search.run(seen_in or self._arrivals.last_called)
+        more = search.run(seen_in or self._mixed_run.last_called)
         return None if more is None else self._ordered([*faulty, *more])
 
     def _works(self, paths: Sequence[str]) -> bool:
         kept = tuple(self._ordered(paths))
         if kept not in self._tried:
-            self._judge.plan.progress(f"Trying {self._policy} with {first_of(kept, 3)} in float32")
-            self._judge.forget()
-            self._tried[kept] = self._judge.trial(self._subject.target(kept), self._policy)
-        return not any(map(breaks, self._tried[kept])) and _doubt(self._tried[kept]) is None
+            self._runner.plan.progress(f"Trying {self._policy} with {first_of(kept, 3)} in float32")
+            self._runner.free_memory()
+            self._tried[kept] = self._runner.decisive_cells(
+                self._subject.target(kept), self._policy
+            )
+        return (
+            not any(map(breaks, self._tried[kept])) and _missing_verdict(self._tried[kept]) is None
+        )
 
     def _ordered(self, paths: Sequence[str]) -> list[str]:
         """In the model's order, and without those that another one holds."""
@@ -76,7 +86,7 @@ class Answerer:
             return True
         holders = {path.rsplit(".", n)[0] for path in self._layers for n in (1, 2) if "." in path}
         return any(
-            self._arrivals.policies.get(path, self._policy) in NARROW
+            self._mixed_run.policies.get(path, self._policy) in NARROW
             for path in self._layers
             if path not in holders
             and (path or len(self._layers) == 1)
@@ -84,7 +94,7 @@ class Answerer:
         )
 
 
-def _doubt(cells: Sequence[Cell]) -> str | None:
+def _missing_verdict(cells: Sequence[Cell]) -> str | None:
     """Only `gradient` may be skipped, as it is for a model that has none in float32 either."""
     for cell in cells:
         if cell.status == ERROR or (cell.status == SKIP and cell.check != "gradient"):
@@ -95,3 +105,40 @@ def _doubt(cells: Sequence[Cell]) -> str | None:
 def _share(cells: Sequence[Cell]) -> float | None:
     shares = (cell.measurements.get("matmul_share_16bit") for cell in cells)
     return next((share for share in shares if share is not None), None)
+
+
+class Source(NamedTuple):
+    """How the user's own code gets the model."""
+
+    imports: Sequence[str] = ()
+    statement: str = ""
+    expression: str = "model"
+
+
+def recipe(source: Source, subject: Subject, policy: str, kept: Sequence[str]) -> str:
+    imports = {"import conformance", keras_adapter().keras_import}
+    arguments = [source.expression]
+    if subject.needs_a_call:
+        imports.add("import numpy as np")
+        arguments.append(f"inputs={_zeros(subject.batch)}")
+    if kept:
+        arguments.append(f"keep_float32={json.dumps(list(kept))}")
+    lines = [
+        *sorted({*imports, *source.imports}),
+        "",
+        *filter(None, [source.statement]),
+        f'{keras_adapter().keras_name}.mixed_precision.set_global_policy("{policy}")',
+        call_text("model = conformance.rebuild", arguments),
+    ]
+    return "\n".join(lines)
+
+
+def _zeros(batch: Any) -> str:
+    """The call only makes the weights, so any values do."""
+    if isinstance(batch, Mapping):
+        return f"{{{', '.join(f'{json.dumps(k)}: {_zeros(v)}' for k, v in batch.items())}}}"
+    if isinstance(batch, (list, tuple)):
+        items = ", ".join(map(_zeros, batch))
+        return f"[{items}]" if isinstance(batch, list) else f"({items},)"
+    dtype = "str" if batch.dtype.kind in "SU" else batch.dtype.name
+    return f'np.zeros({batch.shape}, "{dtype}")'

@@ -96,7 +96,7 @@ def _fit(values: Array, slot: TensorSpec) -> Array:
     return converted
 
 
-def readings(batch: Any) -> Iterator[Any]:
+def interpretations(batch: Any) -> Iterator[Any]:
     """What a batch may mean to a model that declares no inputs, likeliest first."""
     arrays = [values for _, values in leaves(batch)]
     for nest in [batch, arrays[0]] if len(arrays) == 1 and arrays[0] is not batch else [batch]:

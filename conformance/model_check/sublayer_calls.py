@@ -12,8 +12,8 @@ from conformance.core.policies import FLOAT32
 from conformance.core.targets import Target
 from conformance.core.wording import describe_error
 from conformance.discovery.recordings import are_ids, call_again, target_of
-from conformance.model_check import twins
-from conformance.model_check.arrivals import Arrivals
+from conformance.model_check.mixed_run import MixedRun
+from conformance.model_check.similarity import Similarity, similarity_of
 from conformance.model_check.subject import Subject
 from conformance.models import calls
 from conformance.models.calls import (
@@ -33,13 +33,13 @@ from conformance.precision.wrapping import is_pinned
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class SublayerCall:
     path: str
     layer: Any
     call: int  # how many calls of the layer came before it in its pass
     arguments: Arguments
     outputs: list[Array] | None  # a sample, if it was made in inference
-    likeness: twins.Likeness
+    similarity: Similarity
     number: int = 1  # among the layer's calls that were kept
 
     @property
@@ -49,17 +49,17 @@ class Part:
 
 
 @dataclass
-class Survey:
+class SublayerCalls:
     subject: Subject
-    arrivals: Arrivals
-    parts: list[Part] = field(default_factory=list)
+    mixed_run: MixedRun
+    parts: list[SublayerCall] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # the reason, by path
 
     def record(self) -> None:
         model = self.subject.float32_copy()
         layers = sublayers(model)
         paths = {id(layer): path for path, layer in layers.items() if path}
-        by_path: dict[str, list[Part]] = {}
+        by_path: dict[str, list[SublayerCall]] = {}
         counts: Counter[str] = Counter()
 
         def listen(layer: Any, args: Any, kwargs: Any) -> Callable[[Any], None] | None:
@@ -82,7 +82,7 @@ class Survey:
 
     def _note(
         self,
-        earlier: list[Part],
+        earlier: list[SublayerCall],
         path: str,
         layer: Any,
         index: int,
@@ -109,19 +109,19 @@ class Survey:
             plain = plain._replace(training=None)
         kind = fingerprint(layer, self.subject.original.made)
         dtypes = self._uncast_dtypes(path, layer, index, plain)
-        likeness = twins.likeness_of(
-            (kind, outline, dtypes, layer.trainable), plain, layer, outputs
-        )
-        if not any(part.likeness.stands_for(likeness) for part in earlier):
+        similarity = similarity_of((kind, outline, dtypes, layer.trainable), plain, layer, outputs)
+        if not any(part.similarity.covers(similarity) for part in earlier):
             known = None if training else sample
-            earlier.append(Part(path, layer, index, plain, known, likeness, len(earlier) + 1))
+            earlier.append(
+                SublayerCall(path, layer, index, plain, known, similarity, len(earlier) + 1)
+            )
 
-    def target(self, part: Part, wrap: Callable[[Any], Any] | None = None) -> Target:
+    def target(self, part: SublayerCall, wrap: Callable[[Any], Any] | None = None) -> Target:
         """Raises `Unrecordable` unless some way of making the layer gives the outputs seen."""
-        build = self._faithful_build(part)
+        build = self._matching_build(part)
         dtypes = self._uncast_dtypes(part.path, part.layer, part.call, part.arguments)
         values = dict(part.arguments.leaves())
-        arrived = set(self.arrivals.dtypes(part.path, part.call).values())
+        arrived = set(self.mixed_run.dtypes(part.path, part.call).values())
         in_float32 = FLOAT32 in dtypes.values() or arrived == {FLOAT32}
         casts = {
             name: dtype
@@ -139,13 +139,13 @@ class Survey:
 
     def _uncast_dtypes(self, path: str, layer: Any, call: int, given: Arguments) -> dict[str, str]:
         """Of the floats that the layer takes as they come: how they come in the mixed model."""
-        arrived = self.arrivals.dtypes(path, call)
+        arrived = self.mixed_run.dtypes(path, call)
         uncast = [name for name in calls.float_dtypes(given) if not calls.is_cast_by(layer, name)]
         if len(uncast) == 1 and are_ids(dict(given.leaves())[uncast[0]]):
             return {uncast[0]: FLOAT32}  # if they come rounded, an earlier layer is to blame
         return {name: FLOAT32 if arrived.get(name) == FLOAT32 else COMPUTE for name in uncast}
 
-    def _faithful_build(self, part: Part) -> Callable[..., Any]:
+    def _matching_build(self, part: SublayerCall) -> Callable[..., Any]:
         problem = "A copy of it gives other outputs."
         for build in self._builds(part):
             try:
@@ -162,7 +162,7 @@ class Survey:
                     return build
         raise Unrecordable(problem)
 
-    def _builds(self, part: Part) -> Iterator[Callable[..., Any]]:
+    def _builds(self, part: SublayerCall) -> Iterator[Callable[..., Any]]:
         made, arguments = self.subject.original.made, part.arguments
         plain = constructor_of(part.layer, made)
         inner = sublayers(part.layer)
@@ -172,7 +172,7 @@ class Survey:
             path
             for path, layer in inner.items()
             if is_pinned(layer)
-            or (is_saved and self.arrivals.policies.get(f"{part.path}.{path}") == FLOAT32)
+            or (is_saved and self.mixed_run.policies.get(f"{part.path}.{path}") == FLOAT32)
         ]
         if plain is not None and not kept and all(layer.trainable for layer in inner.values()):
             yield with_weights(plain, part.layer, arguments.args, arguments.kwargs)

@@ -3,102 +3,111 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
 
+from conformance.backends.backend import Backend
 from conformance.backends.paths import outermost
 from conformance.core.policies import FLOAT32
 from conformance.core.targets import Target
 from conformance.core.wording import first_of
-from conformance.model_check.answering import Answerer
-from conformance.model_check.arrivals import Arrivals
-from conformance.model_check.judging import Judge, fails
-from conformance.model_check.layers import LayerResults, check_layers
-from conformance.model_check.plan import Plan
-from conformance.model_check.recipes import Source, recipe
+from conformance.model_check.answers import AnswerSearch, Source, recipe
+from conformance.model_check.cells import ModelRunner, Plan, fails
+from conformance.model_check.mixed_run import MixedRun
 from conformance.model_check.subject import Subject, prepare
-from conformance.model_check.survey import Survey
+from conformance.model_check.sublayer_calls import SublayerCalls
+from conformance.model_check.sublayer_checks import LayerResults, check_layers
 from conformance.models.rebuilding import Original
 from conformance.reporting.checkup import Checkup
 from conformance.reproducers.commands import with_command
 from conformance.results.cells import ERROR, Cell, Workaround
 from conformance.results.run import Declared, Results
 from conformance.results.summary import SAFE, SAFE_WITH_FLOAT32, Answer, answer_from_cells
+from conformance.runner import Runner
 from conformance.workarounds import KEEP_FLOAT32
 
 _NAMED = 6
 
 
-def examine(name: str, get: Callable[[], tuple[Any, Source]], inputs: Any, plan: Plan) -> Checkup:
+def check_model(
+    name: str, get: Callable[[], tuple[Any, Source]], inputs: Any, plan: Plan
+) -> Checkup:
     """`get` gives the model, or its factory, and runs where it cannot change the process."""
-    judge = Judge(plan)
-    with judge.runner.backend.isolated():
+    runner = ModelRunner(plan)
+    with runner.backend.isolated():
         model, source = get()
         subject = prepare(name, Original.of(model), inputs, plan.settings.seed)
-    judge.is_frugal = subject.is_large
-    arrivals = Arrivals(subject.original.model)
-    whole = _check_whole(subject, arrivals, judge)
-    judge.forget()
-    layers = LayerResults() if whole[0].status == ERROR else _check_parts(subject, arrivals, judge)
+    runner.saves_memory = subject.is_large
+    mixed_run = MixedRun(subject.original.model)
+    whole = _check_whole(subject, mixed_run, runner)
+    runner.free_memory()
+    layers = (
+        LayerResults() if whole[0].status == ERROR else _check_sublayers(subject, mixed_run, runner)
+    )
     answers = []
     for policy in plan.policies:
-        faulty, strained = layers.faulty.get(policy, ()), layers.strained.get(policy, ())
-        answer = Answerer(subject, judge, arrivals, policy).answer(whole, faulty, strained)
+        faulty, out_of_range = layers.faulty.get(policy, ()), layers.out_of_range.get(policy, ())
+        answer = AnswerSearch(subject, runner, mixed_run, policy).answer(
+            whole, faulty, out_of_range
+        )
         if answer.verdict in (SAFE, SAFE_WITH_FLOAT32):
             answer = replace(answer, recipe=recipe(source, subject, policy, answer.layers))
         answers.append(answer)
     cells = [_with_recipe(cell, answers) for cell in (*whole, *layers.cells)]
-    notes = tuple(_notes(subject, arrivals, layers))
-    return Checkup(_results_of(cells, judge), answers, notes, recipes_in_answers=True)
+    notes = tuple(_notes(subject, mixed_run, layers))
+    return Checkup(
+        _results_of(cells, runner.backend, plan), answers, notes, recipes_in_answers=True
+    )
 
 
-def examine_target(target: Target, plan: Plan) -> Checkup:
+def check_target(target: Target, plan: Plan) -> Checkup:
     """A declared target has no parts to check, and gets the usual workarounds."""
-    judge = Judge(plan)
+    runner = Runner(plan.settings, Path.cwd())
     found = (
-        judge.runner.cell(target, policy, check, mode)
+        runner.cell(target, policy, check, mode)
         for mode in plan.modes
         for policy in (FLOAT32, *plan.policies)
         for check in plan.checks
     )
     cells = [with_command(cell, plan.command(cell)) for cell in found]
     answers = [answer_from_cells(policy, cells) for policy in plan.policies]
-    return Checkup(_results_of(cells, judge), answers)
+    return Checkup(_results_of(cells, runner.backend, plan), answers)
 
 
-def _results_of(cells: Sequence[Cell], judge: Judge) -> Results:
+def _results_of(cells: Sequence[Cell], backend: Backend, plan: Plan) -> Results:
     return Results(
-        judge.runner.environment(),
+        backend.environment(),
         tuple(cells),
         tuple(dict.fromkeys(Declared(cell.target, cell.library) for cell in cells)),
-        tuple(judge.plan.checks),
-        judge.plan.settings.seed,
+        tuple(plan.checks),
+        plan.settings.seed,
     )
 
 
-def _check_whole(subject: Subject, arrivals: Arrivals, judge: Judge) -> list[Cell]:
-    target, plan = subject.target(on_build=arrivals.note_build), judge.plan
+def _check_whole(subject: Subject, mixed_run: MixedRun, runner: ModelRunner) -> list[Cell]:
+    target, plan = subject.target(on_build=mixed_run.note_build), runner.plan
 
     def under(policy: str) -> Iterator[Cell]:
         plan.progress(f"Checking the whole model under {policy}")
         if policy == plan.policies[0]:
-            with arrivals.watching():
-                judge.verdict(target, policy, "forward", plan.modes[0])
+            with mixed_run.watching():
+                runner.verdict(target, policy, "forward", plan.modes[0])
         elif policy != FLOAT32 and subject.is_large:
-            judge.forget()  # float32 runs again, but the last policy's build is not held
-        yield from judge.cells(target, policy)
+            runner.free_memory()  # float32 runs again, but the last policy's build is not held
+        yield from runner.cells(target, policy)
 
     return [cell for policy in (FLOAT32, *plan.policies) for cell in under(policy)]
 
 
-def _check_parts(subject: Subject, arrivals: Arrivals, judge: Judge) -> LayerResults:
-    survey = Survey(subject, arrivals)
-    with judge.runner.backend.isolated():
-        survey.record()
-    judge.is_frugal = False  # a collection takes longer than a small layer's check
+def _check_sublayers(subject: Subject, mixed_run: MixedRun, runner: ModelRunner) -> LayerResults:
+    recorded = SublayerCalls(subject, mixed_run)
+    with runner.backend.isolated():
+        recorded.record()
+    runner.saves_memory = False  # a collection takes longer than a small layer's check
     try:
-        return check_layers(survey, judge)
+        return check_layers(recorded, runner)
     finally:
-        judge.is_frugal = subject.is_large
+        runner.saves_memory = subject.is_large
 
 
 def _with_recipe(cell: Cell, answers: Sequence[Answer]) -> Cell:
@@ -110,10 +119,10 @@ def _with_recipe(cell: Cell, answers: Sequence[Answer]) -> Cell:
     return cell
 
 
-def _notes(subject: Subject, arrivals: Arrivals, layers: LayerResults) -> Iterator[str]:
-    twins = f", and {len(layers.twins)} more through a twin with like weights and activations"
-    yield f"Sublayers: {len(layers.checked)} checked on their own{twins if layers.twins else ''}."
-    pinned = [path for path, policy in arrivals.policies.items() if path and policy == FLOAT32]
+def _notes(subject: Subject, mixed_run: MixedRun, layers: LayerResults) -> Iterator[str]:
+    more = f", and {len(layers.covered)} more through a twin with like weights and activations"
+    yield f"Sublayers: {len(layers.checked)} checked on their own{more if layers.covered else ''}."
+    pinned = [path for path, policy in mixed_run.policies.items() if path and policy == FLOAT32]
     if pinned:
         yield f"Left in float32, as the model has them: {first_of(outermost(pinned), _NAMED)}."
     for reason in dict.fromkeys(layers.left_out.values()):

@@ -14,7 +14,7 @@ from conformance.models.layers import policy_of, sublayers
 _MOST_CALLS = 64  # of one layer, such as a recurrent cell
 
 
-class Arrivals:
+class MixedRun:
     """A crash hides what comes after it, and such layers are taken to get 16-bit inputs."""
 
     def __init__(self, model: Any) -> None:

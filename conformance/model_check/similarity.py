@@ -21,30 +21,30 @@ _TINY = 1e-30
 
 
 @dataclass(frozen=True)
-class Likeness:
-    """`kind` must be equal. Each of `risks` grows with the strain on 16 bits."""
+class Similarity:
+    """`kind` must be equal. Each of `risks` grows with the total_risk on 16 bits."""
 
     kind: str
     risks: tuple[float, ...]
 
-    def stands_for(self, other: Likeness) -> bool:
+    def covers(self, other: Similarity) -> bool:
         pairs = zip(self.risks, other.risks)
         is_alike = self.kind == other.kind and len(self.risks) == len(other.risks)
         return is_alike and all(theirs <= _SLACK * ours for ours, theirs in pairs)
 
     @property
-    def strain(self) -> float:
+    def total_risk(self) -> float:
         return float(np.sum(np.log(self.risks)))
 
 
-def likeness_of(kind: Any, arguments: Arguments, layer: Any, outputs: Any) -> Likeness:
+def similarity_of(kind: Any, arguments: Arguments, layer: Any, outputs: Any) -> Similarity:
     activations = _floats([arguments.args, arguments.kwargs, outputs])
     risks = [risk for values in activations for risk in _risks(values)]
     for size in map(peak, _floats(weights_of(layer))):
         risks += [max(size, _ORDINARY), _inverse(size, 100)]
     masks = [x for _, x in leaves(arguments.nests) if is_tensor(x) and x.dtype == bool and x.ndim]
     has_empty_row = any(not values.any(axis=-1).all() for values in masks)
-    return Likeness(repr((kind, has_empty_row)), tuple(risks))
+    return Similarity(repr((kind, has_empty_row)), tuple(risks))
 
 
 def _floats(nest: Any) -> Iterator[Array]:

@@ -1,0 +1,135 @@
+"""Choose the cases of a model, and run them with no more diagnosis than the answer needs."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Iterable, Iterator, Sequence
+
+from conformance.backends.backend import Backend
+from conformance.checks.registry import CHECKS
+from conformance.core.errors import require_choices
+from conformance.core.policies import FLOAT32, MIXED_POLICIES, POLICIES
+from conformance.core.settings import MODES, Settings
+from conformance.core.targets import Target, listed
+from conformance.reproducers.commands import with_command
+from conformance.results.cells import FAIL, WARN, Cell
+from conformance.runner import Runner
+from conformance.runner.steps import Verdict, add_location, add_script
+
+_FOR_LIBRARIES = re.compile(r" \(floats\(\) and ints\(\).*\)")
+_OUR_BUILD = re.compile(
+    r"it uses (conformance itself|(Subject\.|SublayerCalls\.|a \w+ object).* written out)"
+)
+
+
+# Whether a model trains rests on these. The other checks are about uses that it may never see.
+DECISIVE = ("forward", "dtypes", "gradient", "parity")
+
+
+@dataclass(frozen=True)
+class Plan:
+    policies: Sequence[str]  # the mixed ones
+    checks: Sequence[str]
+    modes: Sequence[str]
+    settings: Settings
+    command: Callable[[Cell], str]  # the command that makes this cell again
+    progress: Callable[[str], None] = lambda line: None
+
+
+def plan_of(
+    policies: Sequence[str],
+    checks: Sequence[str],
+    modes: Sequence[str],
+    settings: Settings,
+    command: Callable[[Cell], str],
+) -> Plan:
+    mixed = [policy for policy in chosen("policy", policies, POLICIES) if policy != FLOAT32]
+    return Plan(
+        mixed or MIXED_POLICIES,
+        chosen("check", [*DECISIVE, *listed(checks)], CHECKS),
+        chosen("mode", modes, MODES) or (Runner(settings, Path.cwd()).default_mode(),),
+        settings,
+        command,
+    )
+
+
+def chosen(kind: str, given: Sequence[str], valid: Iterable[str]) -> tuple[str, ...]:
+    return require_choices(kind, listed(given), list(valid))
+
+
+class ModelRunner:
+    """A `Runner` for the cases of a plan, which can give back a large model's memory."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.saves_memory = False  # whether to give memory back before each step
+        self._runner = Runner(plan.settings, Path.cwd())
+
+    @property
+    def backend(self) -> Backend:
+        return self._runner.backend
+
+    def free_memory(self) -> None:
+        """Let go of the builds and runs of a large model before making more."""
+        self._runner = Runner(self.plan.settings, Path.cwd())
+        self._reclaim()
+
+    def cells(self, target: Target, policy: str) -> Iterator[Cell]:
+        for mode in self.plan.modes:
+            for check in self.plan.checks:
+                verdict = self._verdict(target, policy, check, mode)
+                # Workarounds are left out, because the recipe is the way out for a model.
+                for step in (add_location, add_script) if verdict.fault else ():
+                    self._reclaim()
+                    verdict = step(verdict)
+                yield with_command(verdict.cell, self.plan.command(verdict.cell), _reworded)
+
+    def verdict(self, target: Target, policy: str, check: str, mode: str) -> Cell:
+        return self._verdict(target, policy, check, mode).cell
+
+    def decisive_cells(self, target: Target, policy: str) -> list[Cell]:
+        """Undiagnosed cells, up to the first that breaks."""
+        cells = []
+        for mode in self.plan.modes:
+            for check in DECISIVE:
+                cells.append(self.verdict(target, policy, check, mode))
+                if breaks(cells[-1]):
+                    return cells
+        return cells
+
+    def _verdict(self, target: Target, policy: str, check: str, mode: str) -> Verdict:
+        return self._runner.verdict(
+            target, policy, check, mode, before_step=lambda cell: self._reclaim()
+        )
+
+    def _reclaim(self) -> None:
+        if self.saves_memory:
+            _release_freed_memory()
+
+
+def _reworded(reason: str) -> str:
+    return _OUR_BUILD.sub("it needs the model", _FOR_LIBRARIES.sub("", reason))
+
+
+def fails(cell: Cell) -> bool:
+    return cell.check in DECISIVE and cell.status == FAIL
+
+
+def breaks(cell: Cell) -> bool:
+    """An output beyond 65504 is no layer's fault, and a `warn`. It still ruins a model."""
+    return fails(cell) or (
+        cell.status == WARN and cell.check in DECISIVE and cell.check != "dtypes"
+    )
+
+
+def _release_freed_memory() -> None:
+    gc.collect()  # a build is a cycle of references
+    # glibc keeps freed blocks of a few megabytes, which is the size of most weights.
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+    if trim is not None:
+        trim(0)

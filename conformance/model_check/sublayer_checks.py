@@ -1,0 +1,99 @@
+"""Check the sublayers one by one, and work out which of them are at fault."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from conformance import precision
+from conformance.backends.paths import is_within
+from conformance.core.policies import FLOAT32
+from conformance.model_check.cells import ModelRunner, breaks, fails
+from conformance.model_check.sublayer_calls import SublayerCall, SublayerCalls
+from conformance.models.calls import Unrecordable
+from conformance.models.layers import size_of, sublayers
+from conformance.results.cells import COMPATIBLE, ERROR, SKIP, Cell, verdict
+
+
+@dataclass
+class LayerResults:
+    cells: list[Cell] = field(default_factory=list)
+    faulty: dict[str, list[str]] = field(default_factory=dict)  # paths, by policy
+    out_of_range: dict[str, list[str]] = field(default_factory=dict)  # sound, but beyond 16 bits
+    checked: set[str] = field(default_factory=set)
+    covered: set[str] = field(default_factory=set)
+    left_out: dict[str, str] = field(default_factory=dict)
+
+
+def check_layers(recorded: SublayerCalls, runner: ModelRunner) -> LayerResults:
+    results = LayerResults(left_out=dict(recorded.left_out))
+    found: list[tuple[SublayerCall, list[Cell]]] = []
+    sound: list[SublayerCall] = []
+    parts = [part for part in recorded.parts if _needs_its_own_check(part, recorded, results)]
+    # The copy nearest to the limits of 16 bits goes first, because it covers the others.
+    for count, part in enumerate(sorted(parts, key=lambda part: -part.similarity.total_risk), 1):
+        if any(other.similarity.covers(part.similarity) for other in sound):
+            results.covered.add(part.path)
+            continue
+        try:
+            with runner.backend.isolated():
+                target = recorded.target(part)
+        except Unrecordable as why:
+            results.left_out[part.path] = str(why)
+            continue
+        cells = [
+            c for policy in (FLOAT32, *runner.plan.policies) for c in runner.cells(target, policy)
+        ]
+        if cells[0].status == ERROR:
+            results.left_out[part.path] = cells[0].message
+            continue
+        verdicts = [verdict(c for c in cells if c.policy == p) for p in runner.plan.policies]
+        shown = " ".join(f"{status:5}" for status in verdicts)
+        runner.plan.progress(f"[{count:{len(str(len(parts)))}}/{len(parts)}] {shown} {part.name}")
+        found.append((part, cells))
+        results.cells += cells
+        results.checked.add(part.path)
+        if all(cell.status in (*COMPATIBLE, SKIP) and not breaks(cell) for cell in cells):
+            sound.append(part)
+    results.covered -= results.checked
+    for policy in runner.plan.policies:
+        own = [(part, [cell for cell in cells if cell.policy == policy]) for part, cells in found]
+        failing = [part for part, cells in own if any(map(fails, cells))]
+        results.faulty[policy] = _at_fault(failing, recorded, runner, policy)
+        results.out_of_range[policy] = [part.path for part, cells in own if any(map(breaks, cells))]
+    return results
+
+
+def _needs_its_own_check(
+    part: SublayerCall, recorded: SublayerCalls, results: LayerResults
+) -> bool:
+    if recorded.mixed_run.policies.get(part.path) == FLOAT32:
+        return False
+    is_most = recorded.subject.is_large and size_of(part.layer) > recorded.subject.size / 2
+    if is_most and len(sublayers(part.layer)) > 1:
+        results.left_out[part.path] = "That is most of the model."
+        return False
+    return True
+
+
+def _at_fault(
+    failing: list[SublayerCall], recorded: SublayerCalls, runner: ModelRunner, policy: str
+) -> list[str]:
+    """A layer that fails only through a sublayer is not: it passes once that one is float32."""
+    kept: list[str] = []
+    for part in sorted(failing, key=lambda part: -part.path.count(".")):
+        inner = [path for path in kept if is_within(path, part.path)]
+        if part.path in inner or (inner and _is_mended(part, inner, recorded, runner, policy)):
+            continue
+        kept = [path for path in kept if path not in inner] + [part.path]
+    return kept
+
+
+def _is_mended(
+    part: SublayerCall, inner: list[str], recorded: SublayerCalls, runner: ModelRunner, policy: str
+) -> bool:
+    paths = [path[len(part.path) + 1 :] for path in inner]
+    with runner.backend.isolated():
+        target = recorded.target(part, lambda layer: precision.keep_float32(layer, *paths))
+    return not any(
+        fails(cell) or cell.status == ERROR for cell in runner.decisive_cells(target, policy)
+    )
