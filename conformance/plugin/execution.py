@@ -22,6 +22,7 @@ from conformance.results import causes
 from conformance.results.cells import ERROR, SKIP, Cell
 from conformance.results.storage import cell_to_json
 from conformance.runner import Runner
+from conformance.runner.steps import explain
 
 
 class Executor:
@@ -105,14 +106,10 @@ class Executor:
             verdict = self._runner.verdict(
                 *arguments, test_id=test_id, before_step=self._send_pending
             )
-            if verdict.fault is None:
-                return verdict.cell
             self._verdict = verdict.cell
-            # The runner remembers the verdict, so this only explains it.
-            return self._runner.cell(
-                *arguments,
-                test_id=test_id,
-                before_step=self._send_pending,
+            return explain(
+                verdict,
+                self._send_pending,
                 for_a_report=self._options.report is not None,
                 is_known=lambda cell: is_known(cell, self._options),
             )

@@ -6,7 +6,6 @@ from collections import OrderedDict
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Callable
 
 from conformance.backends import load_backend
 from conformance.backends.backend import Backend
@@ -26,20 +25,16 @@ from conformance.results import causes
 from conformance.results.cells import ERROR, FAIL, SKIP, WARN, Cell, Reproducer
 from conformance.results.run import Environment
 from conformance.runner.steps import (
+    BeforeStep,
     Fault,
     SharedWork,
     Verdict,
-    add_location,
-    add_script,
-    add_workarounds,
+    explain,
     on_a_roomy_stack,
     with_diagnosis,
 )
 
 _KEPT_TARGETS = 2
-
-# Called before each piece of work that could kill the process, with the cell to record if it does.
-BeforeStep = Callable[[Cell], None]
 
 
 class Runner:
@@ -69,29 +64,10 @@ class Runner:
         mode: str = EAGER,
         *,
         test_id: str | None = None,
-        before_step: BeforeStep = lambda cell: None,
-        for_a_report: bool = True,
-        is_known: Callable[[Cell], bool] = lambda cell: False,
     ) -> Cell:
-        """The verdict, with all the explanation that somebody will read.
-
-        Scripts and workarounds take most of the time. Without a report, a script has nowhere to
-        go, and nobody sees the workarounds of a failure that `is_known` to the baseline.
-        """
-        verdict = self.verdict(
-            target, policy, check, mode, test_id=test_id, before_step=before_step
-        )
-        if verdict.fault is None:
-            return verdict.cell
-        before_step(verdict.cell)
-        verdict = add_location(verdict)
-        if for_a_report:
-            before_step(verdict.cell)
-            verdict = add_script(verdict)
-        if for_a_report or not is_known(verdict.cell):
-            before_step(verdict.cell)
-            verdict = add_workarounds(verdict)
-        return verdict.cell
+        """The verdict, with all of its explanation."""
+        verdict = self.verdict(target, policy, check, mode, test_id=test_id)
+        return explain(verdict)
 
     def verdict(
         self,

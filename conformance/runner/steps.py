@@ -22,6 +22,8 @@ from conformance.workarounds.snippets import Snippets
 from conformance.workarounds.trying import Attempts
 
 Value = TypeVar("Value")
+# Called before each piece of work that could kill the process, with the cell to record if it does.
+BeforeStep = Callable[[Cell], None]
 
 
 @dataclass
@@ -54,6 +56,30 @@ class Fault:
 class Verdict:
     cell: Cell
     fault: Fault | None = None  # None if the case passed or was skipped
+
+
+def explain(
+    verdict: Verdict,
+    before_step: BeforeStep = lambda cell: None,
+    for_a_report: bool = True,
+    is_known: Callable[[Cell], bool] = lambda cell: False,
+) -> Cell:
+    """Take the steps whose results somebody will read.
+
+    Scripts and workarounds take most of the time. Without a report, a script has nowhere to go,
+    and nobody sees the workarounds of a failure that `is_known` to the baseline.
+    """
+    if verdict.fault is None:
+        return verdict.cell
+    before_step(verdict.cell)
+    verdict = add_location(verdict)
+    if for_a_report:
+        before_step(verdict.cell)
+        verdict = add_script(verdict)
+    if for_a_report or not is_known(verdict.cell):
+        before_step(verdict.cell)
+        verdict = add_workarounds(verdict)
+    return verdict.cell
 
 
 def _step(add: Callable[[Cell, Fault], Cell]) -> Callable[[Verdict], Verdict]:

@@ -17,6 +17,7 @@ from conformance.execution.builds import Builds
 from conformance.execution.invocations import Setup
 from conformance.execution.session import TargetSession
 from conformance.runner import Runner
+from conformance.runner.steps import explain
 from conformance.workarounds.trying import Attempts
 from tests.support.verdicts import backend, outcomes
 
@@ -134,13 +135,18 @@ def test_a_diagnosis_leaves_out_what_nobody_would_see(
     keeps_report, is_known, has_script, has_workarounds
 ):
     runner = Runner(Settings(), Path.cwd())
-    cell = runner.cell(
-        Target("Overflows", Overflows, X),
-        MIXED_FLOAT16,
-        "forward",
-        for_a_report=keeps_report,
-        is_known=lambda cell: is_known,
-    )
+    verdict = runner.verdict(Target("Overflows", Overflows, X), MIXED_FLOAT16, "forward")
+    cell = explain(verdict, for_a_report=keeps_report, is_known=lambda cell: is_known)
     assert (cell.cause, cell.location.function.rpartition(".")[2]) == ("value-overflow", "call")
     assert bool(cell.reproducer.script) == has_script
     assert bool(cell.workarounds) == has_workarounds
+
+
+def test_a_fault_in_a_hook_is_a_harness_error_with_its_whole_traceback(cells, monkeypatch):
+    monkeypatch.setattr("conformance.backends.observer.Observer.count_product", lambda *_: 1 / 0)
+    cell = cells(counting(Counter()), MIXED_FLOAT16, "forward")
+    assert (cell.status, cell.cause, cell.location) == ("error", "harness-error", None)
+    assert "ZeroDivisionError" in cell.message
+    for frame in ("test_shared_work.py", "conformance/checks/forward.py", "conformance/backends/"):
+        assert frame in cell.evidence
+    assert 'File "/' not in cell.evidence

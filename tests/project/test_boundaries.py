@@ -1,14 +1,17 @@
-"""Frameworks stay behind the backend protocol, and data moves one way through the packages."""
+"""Frameworks stay behind the backends. import-linter holds the order of the packages."""
 
 import ast
+import re
 import subprocess
 import sys
 from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
+import tomlkit
 
 import conformance
+from tests.support.manual import read
 
 PACKAGE = Path(conformance.__file__).parent
 FRAMEWORKS = {"tensorflow", "jax", "jaxlib", "torch", "keras", "tf_keras"}
@@ -20,34 +23,24 @@ ALLOWED = {
     "keras2": {"tensorflow"},
     "keras3": {"keras"},
 }
-GIVERS = ("keras_module", "generation_module")  # in backends/selection.py
 # Whoever imports one of these holds a framework, or code that is written for one.
 WAYS_IN = (
     *(f"conformance.backends.{part}." for part in ALLOWED),
-    *(f"conformance.backends.{home}{name}." for home in ("", "selection.") for name in GIVERS),
+    "conformance.reproducers.runtime.",
     "conformance.backends.keras.",  # all that is known of f"conformance.backends.keras{number}"
 )
 LOADERS = ("import_module", "__import__")
-ENGINE = {"backends", "checks", "diagnosis", "engine", "numerics", "results", "stress"}
-# The packages that each may import, also by way of the modules at the top.
-BELOW = {
-    "numerics": set(),
-    "results": set(),
-    "reporting": {"results"},
-    "stress": {"numerics"},
-    "backends": {"numerics", "results"},
-    "checks": ENGINE - {"diagnosis"},
-    "diagnosis": ENGINE - {"stress"},
-    "engine": ENGINE - {"stress"},
-    "discovery": {"backends", "diagnosis", "engine", "numerics", "reporting", "results"},
-    "plugin": {"backends", "diagnosis", "discovery", "engine", "reporting", "results"},
-    "cli": {"backends", "diagnosis", "discovery", "plugin", "reporting", "results"},
-}
+# Reproducers carry copies of these functions, and the harness never imports them.
+RUNTIME = PACKAGE / "reproducers" / "runtime"
 FREE = [
     path
     for path in sorted(PACKAGE.rglob("*.py"))
     if path.relative_to(PACKAGE).parts[0] not in ("backends", "suites", "__main__.py")
+    and RUNTIME not in path.parents
 ]
+# The packages that see only arrays and plain values, and never a live layer.
+ARRAYS_ONLY = ("core", "numerics", "results", "reporting", "execution", "checks", "diagnosis")
+PRIVATE_MODULES = ("keras.src.", "tensorflow.python.", "jax._", "torch._", "torch.utils._")
 
 
 def last_word(node):
@@ -66,8 +59,6 @@ def loaded_by(source, package="conformance"):
             for argument in (*node.args[:1], *(keyword.value for keyword in node.keywords)):
                 texts = (part for part in ast.walk(argument) if isinstance(part, ast.Constant))
                 yield from [str(text.value) for text in texts][:1]
-        elif isinstance(node, ast.Attribute) and node.attr in GIVERS:
-            yield f"conformance.backends.selection.{node.attr}"
 
 
 def names_in(path):
@@ -83,20 +74,6 @@ def ways_in(names):
     return frameworks_among(names) | {name for name in names if f"{name}.".startswith(WAYS_IN)}
 
 
-def packages_used_by(paths):
-    """Each with the file that imports it."""
-    found, waiting, seen = {}, list(paths), set(paths)
-    for path in waiting:
-        for top in (n.split(".")[1] for n in names_in(path) if n.startswith("conformance.")):
-            module = PACKAGE / f"{top}.py"
-            if top in BELOW:
-                found.setdefault(top, path.name)
-            elif module.exists() and module not in seen:
-                seen.add(module)
-                waiting.append(module)
-    return found
-
-
 @pytest.mark.parametrize(
     "source",
     [
@@ -106,8 +83,8 @@ def packages_used_by(paths):
         'import_module(name=f"tensorflow.{part}")',
         '__import__("torch")',
         'import_module(f"conformance.backends.keras{generation()}.api")',
-        "from conformance.backends.selection import keras_module as load",
-        "selection.keras_module().layers",
+        "from conformance.backends.keras2.adapter import ADAPTER as load",
+        "from conformance.reproducers.runtime import on_jax",
         "from conformance.backends import keras3",
         "from .backends.torch.ops import WIDENED",
     ],
@@ -125,8 +102,7 @@ def test_only_the_backends_reach_a_framework():
 @pytest.mark.parametrize("part", ALLOWED)
 def test_each_part_of_a_backend_loads_only_its_own(part):
     for path in (PACKAGE / "backends" / part).rglob("*.py"):
-        dialect = path.stem.partition("on_")[2]  # such as scripts/on_jax.py, loaded only for JAX
-        assert frameworks_among(names_in(path)) <= {*ALLOWED[part], dialect}, path.name
+        assert frameworks_among(names_in(path)) <= ALLOWED[part], path.name
 
 
 def test_importing_everything_else_loads_no_framework():
@@ -137,19 +113,29 @@ def test_importing_everything_else_loads_no_framework():
     assert ran.stdout.strip() == "[]", ran.stderr
 
 
-def test_every_package_has_its_place():
-    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} - {"suites"} == set(BELOW)
+@pytest.mark.parametrize("package", ARRAYS_ONLY)
+def test_verdicts_are_made_without_keras(package):
+    names = set().union(*map(names_in, (PACKAGE / package).rglob("*.py")))
+    assert {n for n in names if n.endswith((".keras_adapter", ".framework_class"))} == set()
 
 
-@pytest.mark.parametrize("package", BELOW)
-def test_data_moves_one_way(package):
-    used = packages_used_by(sorted((PACKAGE / package).rglob("*.py")))
-    assert {name: by for name, by in used.items() if name not in {package, *BELOW[package]}} == {}
+def test_private_modules_are_imported_only_by_hooks():
+    paths = (path for path in PACKAGE.rglob("*.py") if RUNTIME not in path.parents)
+    users = {p.stem for p in paths if any(n.startswith(PRIVATE_MODULES) for n in names_in(p))}
+    assert {name.rpartition("_")[2] for name in users} == {"hooks"}
 
 
-def test_numerics_needs_only_numpy_and_the_vocabulary():
+def test_the_order_of_the_packages_is_the_manuals_and_has_no_exception():
+    (contract,) = tomlkit.parse(read("pyproject.toml"))["tool"]["importlinter"]["contracts"]
+    table = re.findall(r"^\| `conformance/(\w+)/`", read("docs/architecture.md"), re.MULTILINE)
+    assert contract["layers"] == ["__main__", *reversed(table)]
+    assert contract["exhaustive"]
+    assert "ignore_imports" not in contract
+
+
+def test_numerics_needs_only_numpy_and_core():
     names = set().union(*map(names_in, (PACKAGE / "numerics").rglob("*.py")))
-    own = ("conformance.numerics.", "conformance.vocabulary.")
+    own = ("conformance.numerics.", "conformance.core.")
     tops = {name.partition(".")[0] for name in names if not name.startswith(own)}
     # Python lists its own modules only from 3.10 on, and before that this sees only ours.
     standard = getattr(sys, "stdlib_module_names", tops - {"conformance"})

@@ -19,6 +19,7 @@ from conformance.numerics.batches import draw_batch
 from conformance.reproducers import command_for
 from conformance.results.cells import Cell
 from conformance.runner import Runner
+from conformance.runner.steps import explain
 from tests.support.mendable import Mendable, squared_error, zeros
 from tests.support.releasing import before_and_after, dry_run, imports_of, own, releases
 from tests.support.speed import slow_but_the_first_of_each
@@ -339,9 +340,10 @@ def test_a_step_that_breaks_changes_no_verdict(cells, monkeypatch):
     assert "ZeroDivisionError" in cell.measurements["diagnosis_error"]
 
 
-def test_a_diagnosis_that_is_cut_short_keeps_what_it_had_found(cells):
+def test_a_diagnosis_that_is_cut_short_keeps_what_it_had_found(pytestconfig):
     heard = []
-    cell = cells(Target("T", Derived, X), F16, "forward", before_step=heard.append)
+    runner = Runner(Settings(), pytestconfig.rootpath)
+    cell = explain(runner.verdict(Target("T", Derived, X), F16, "forward"), heard.append)
     assert heard[-1] == cell  # as it stood before the workarounds, of which there are none here
     assert (heard[-2].location, heard[-2].reproducer.script) == (cell.location, None)
     assert heard[-2].reproducer.command
