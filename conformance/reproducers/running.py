@@ -121,6 +121,7 @@ def _in_mode(source: TargetSource, lines: list[str], taker: str) -> list[str]:
     if source.adapter.framework_name == "jax":
         compiled = source.use("call_compiled", "step", f"[{inputs}]", **_state(source))
         return ["", *step, f"{taker} {compiled}"]
+    source.writer.imported("tensorflow")
     decorator = "@tf.function(jit_compile=True)" if mode == XLA else "@tf.function"
     return ["", decorator, *step, f"{taker} step({inputs})"]
 
