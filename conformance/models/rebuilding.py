@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, Callable, Sequence
@@ -13,10 +12,10 @@ from conformance.backends.tensors import as_tensors, is_tensor, shape_of
 from conformance.core.errors import ConformanceError, require_choice
 from conformance.core.policies import FLOAT32
 from conformance.core.wording import describe_error
-from conformance.models import portable
 from conformance.models.constructors import Constructions
 from conformance.models.copying import Copier
 from conformance.models.layers import global_policy, is_layer, is_narrow, sublayers, weights_of
+from conformance.models.portable import trained
 
 FirstCall = Callable[[Any], Any]
 _USE_A_FUNCTION = (
@@ -155,17 +154,4 @@ def with_weights(build: Callable[..., Any], layer: Any, args: Any, kwargs: Any) 
     weights = layer.get_weights()
     if not weights:
         return build
-    return functools.partial(
-        _portable().trained, build, weights, keras_adapter().to_tensor, args, kwargs
-    )
-
-
-@functools.lru_cache(maxsize=None)
-def _portable() -> Any:
-    """The module loaded outside `sys.modules`, so that a reproducer copies its code."""
-    spec = importlib.util.spec_from_file_location("portable", portable.__file__)
-    assert spec is not None
-    assert spec.loader is not None
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    return functools.partial(trained, build, weights, keras_adapter().to_tensor, args, kwargs)

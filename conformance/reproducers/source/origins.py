@@ -11,6 +11,7 @@ from typing import Any, Mapping
 
 from conformance.core.builtin_suites import builtin_suites
 from conformance.core.targets import Target
+from conformance.models import portable
 from conformance.reproducers.source.syntax import Unwritable
 
 _TEST_FILE = re.compile(r"test_.*|.*_test|conftest")
@@ -23,7 +24,9 @@ class CodeOrigins:
 
     def __init__(self, root: Path, test_file: Path | None) -> None:
         self._root = root
-        self._declaring = {test_file, *(suite.path for suite in builtin_suites().values())}
+        suites = (suite.path for suite in builtin_suites().values())
+        # The build of a model's layer calls `portable`, so that is part of its declaration.
+        self._declaring = {test_file, Path(portable.__file__), *suites}
 
     def is_declaration(self, namespace: Mapping[str, Any]) -> bool:
         """Whether these are the globals of a test module, a suite or the like."""
