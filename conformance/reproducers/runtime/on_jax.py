@@ -13,7 +13,8 @@ from conformance.reproducers.runtime.judging import accumulate_in_float32, share
 
 
 def run_op_by_op() -> None:
-    jax.config.update("jax_disable_jit", True)  # since fused ops round less often
+    """Fused ops would round less often."""
+    jax.config.update("jax_disable_jit", True)
 
 
 def call_compiled(step: Any, inputs: list[Any], state: Any = ()) -> Any:

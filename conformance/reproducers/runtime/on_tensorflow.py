@@ -16,7 +16,8 @@ from conformance.reproducers.runtime.judging import accumulate_in_float32, share
 
 
 def run_op_by_op() -> None:
-    tf.config.run_functions_eagerly(True)  # so that no trace is shared between policies
+    """Otherwise both policies could share the trace of a `tf.function`."""
+    tf.config.run_functions_eagerly(True)
 
 
 def variables_used_by(call: Callable[[], Any]) -> list[Any]:
