@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import gc
-import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,16 +15,13 @@ from conformance.core.errors import require_choices
 from conformance.core.policies import FLOAT32, MIXED_POLICIES, POLICIES
 from conformance.core.settings import MODES, Settings
 from conformance.core.targets import Target, listed
+from conformance.reproducers import Wording
 from conformance.reproducers.commands import with_command
 from conformance.results.cells import FAIL, WARN, Cell
 from conformance.runner import Runner
 from conformance.runner.steps import Verdict, add_location, add_script
 
-_FOR_LIBRARIES = re.compile(r" \(floats\(\) and ints\(\).*\)")
-_OUR_BUILD = re.compile(
-    r"it uses (conformance itself|(Subject\.|SublayerCalls\.|a \w+ object).* written out)"
-)
-
+_WORDING = Wording(live_objects="the model", gives_hints=False)
 
 # Whether a model trains rests on these. The other checks are about uses that it may never see.
 DECISIVE = ("forward", "dtypes", "gradient", "parity")
@@ -68,7 +64,7 @@ class ModelRunner:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.saves_memory = False  # whether to give memory back before each step
-        self._runner = Runner(plan.settings, Path.cwd())
+        self._runner = Runner(plan.settings, Path.cwd(), _WORDING)
 
     @property
     def backend(self) -> Backend:
@@ -76,7 +72,7 @@ class ModelRunner:
 
     def free_memory(self) -> None:
         """Let go of the builds and runs of a large model before making more."""
-        self._runner = Runner(self.plan.settings, Path.cwd())
+        self._runner = Runner(self.plan.settings, Path.cwd(), _WORDING)
         self._reclaim()
 
     def cells(self, target: Target, policy: str) -> Iterator[Cell]:
@@ -87,7 +83,7 @@ class ModelRunner:
                 for step in (add_location, add_script) if verdict.fault else ():
                     self._reclaim()
                     verdict = step(verdict)
-                yield with_command(verdict.cell, self.plan.command(verdict.cell), _reworded)
+                yield with_command(verdict.cell, self.plan.command(verdict.cell))
 
     def verdict(self, target: Target, policy: str, check: str, mode: str) -> Cell:
         return self._verdict(target, policy, check, mode).cell
@@ -110,10 +106,6 @@ class ModelRunner:
     def _reclaim(self) -> None:
         if self.saves_memory:
             _release_freed_memory()
-
-
-def _reworded(reason: str) -> str:
-    return _OUR_BUILD.sub("it needs the model", _FOR_LIBRARIES.sub("", reason))
 
 
 def fails(cell: Cell) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import zlib
 from dataclasses import asdict, replace
 from itertools import chain
@@ -21,13 +20,14 @@ from conformance.models.calls import Unrecordable
 from conformance.plugin.capture_report import CaptureReporter
 from conformance.plugin.messages import CAPTURE_OUTPUT, CapturedCall, CaptureResult
 from conformance.plugin.options import Options
+from conformance.reproducers import Wording
 from conformance.reproducers.commands import capture_command, with_command
 from conformance.results.cells import ERROR, Cell
 from conformance.results.storage import cell_to_json
 from conformance.runner import Runner
 from conformance.runner.steps import Verdict
 
-_NEEDS_THE_TEST = re.compile(r"it uses (conformance itself|a \w+ object, .* written out)")
+_WORDING = Wording(live_objects="objects that the test makes")
 
 
 class Capturer:
@@ -73,7 +73,7 @@ class Capturer:
             self._config.workeroutput[CAPTURE_OUTPUT] = output  # type: ignore[attr-defined]
 
     def _result(self) -> CaptureResult:
-        runner = Runner(self._options.settings, self._config.rootpath)
+        runner = Runner(self._options.settings, self._config.rootpath, _WORDING)
         try:
             environment = replace(runner.environment(), name=self._options.name)
         except ConformanceError as error:
@@ -113,7 +113,7 @@ class Capturer:
 
     def _with_command(self, cell: Cell, test: str) -> Cell:
         command = capture_command(self._tests[test][0], cell, self._options.settings)
-        return with_command(cell, command, _reason_for_no_script)
+        return with_command(cell, command)
 
 
 def _why_it_does_not_run(verdict: Verdict) -> str:
@@ -121,10 +121,6 @@ def _why_it_does_not_run(verdict: Verdict) -> str:
     if fault is not None and fault.outcome.crash is not None:
         return fault.locator.scrub(str(fault.outcome.crash))
     return verdict.cell.message
-
-
-def _reason_for_no_script(reason: str) -> str:
-    return _NEEDS_THE_TEST.sub("it needs objects that the test makes", reason)
 
 
 def _selector(item: pytest.Item) -> list[str]:

@@ -11,6 +11,7 @@ import textwrap
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from conformance.backends import keras_adapter
 from conformance.checks.declaration import Outcome
@@ -24,7 +25,19 @@ from conformance.reproducers.symptoms import bug_of
 from conformance.reproducers.verifying import verified_script
 from conformance.results.cells import Cell, Reproducer
 
-__all__ = ["command_for", "origins_of", "policy_snippet", "with_script"]
+__all__ = ["Wording", "command_for", "origins_of", "policy_snippet", "with_script"]
+
+
+class Wording(NamedTuple):
+    """How to say that there is no script, to a reader who did not declare the target."""
+
+    live_objects: str | None = None  # what to call them, in place of naming one
+    gives_hints: bool = True
+
+    def reason(self, why: Unwritable) -> str:
+        if why.needs_live_objects and self.live_objects:
+            return f"it needs {self.live_objects}"
+        return f"{why} ({why.hint})" if why.hint and self.gives_hints else str(why)
 
 
 def origins_of(root: Path, test_id: str) -> CodeOrigins:
@@ -37,6 +50,7 @@ def with_script(
     session: TargetSession,
     locator: SourceLocator,
     origins: CodeOrigins,
+    wording: Wording,
 ) -> Cell:
     """Adds to the cell's reproducer a script, or the reason that there is none."""
     reproducer = cell.reproducer or Reproducer()
@@ -46,7 +60,7 @@ def with_script(
         if locator.scrub(script) != script:
             raise Unwritable("it would hold a path of this machine")
     except Unwritable as why:
-        reason = locator.scrub(f"There is no standalone script: {why}.")
+        reason = locator.scrub(f"There is no standalone script: {wording.reason(why)}.")
         return replace(cell, reproducer=replace(reproducer, reason=reason))
     return replace(cell, reproducer=replace(reproducer, script=script))
 

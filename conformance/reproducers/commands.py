@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Callable, Mapping, Sequence
+from typing import Mapping, Sequence
 
 from conformance.core.builtin_suites import builtin_suites
 from conformance.core.policies import FLOAT32
@@ -56,12 +56,11 @@ def capture_command(test: Sequence[str], cell: Cell, settings: Settings) -> str:
     return shlex.join(["pytest", *test, "--conformance-capture", *_flags(options, "conformance-")])
 
 
-def with_command(cell: Cell, command: str, reword: Callable[[str], str] = str) -> Cell:
-    """For a case that is no test. `reword` suits the reason that it has no script to its reader."""
+def with_command(cell: Cell, command: str) -> Cell:
+    """For a case that is not a test of its own."""
     if cell.reproducer is None:
         return cell
-    reason = cell.reproducer.reason and reword(cell.reproducer.reason)
-    return replace(cell, reproducer=replace(cell.reproducer, command=command, reason=reason))
+    return replace(cell, reproducer=replace(cell.reproducer, command=command))
 
 
 def _flags(options: Mapping[str, object], prefix: str = "") -> list[str]:

@@ -20,7 +20,7 @@ from conformance.diagnosis import without_a_trace
 from conformance.diagnosis.locations import SourceLocator
 from conformance.execution.builds import Builds
 from conformance.execution.session import TargetSession
-from conformance.reproducers import command_for
+from conformance.reproducers import Wording, command_for
 from conformance.results import causes
 from conformance.results.cells import ERROR, FAIL, SKIP, WARN, Cell, Reproducer
 from conformance.results.run import Environment
@@ -38,8 +38,8 @@ _KEPT_TARGETS = 2
 
 
 class Runner:
-    def __init__(self, settings: Settings, root: Path) -> None:
-        self._settings, self._root = settings, root
+    def __init__(self, settings: Settings, root: Path, wording: Wording | None = None) -> None:
+        self._settings, self._root, self._wording = settings, root, wording or Wording()
         self._work: OrderedDict[Target, SharedWork] = OrderedDict()
 
     @cached_property
@@ -101,7 +101,7 @@ class Runner:
         )
         if outcome.status not in (FAIL, WARN, ERROR):
             return Verdict(cell)
-        fault = Fault(outcome, work, locator, test_id or cell.id)
+        fault = Fault(outcome, work, locator, test_id or cell.id, self._wording)
         command = command_for(cell, target, self._settings, self._root, fault.test_id)
         cell = replace(cell, reproducer=Reproducer(command=command))
         return Verdict(with_diagnosis(cell, fault, without_a_trace(outcome)), fault)

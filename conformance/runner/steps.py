@@ -14,7 +14,7 @@ from conformance.core.settings import EAGER
 from conformance.diagnosis import diagnose, without_a_trace
 from conformance.diagnosis.graph import Diagnosis
 from conformance.diagnosis.locations import SourceLocator
-from conformance.reproducers import origins_of, with_script
+from conformance.reproducers import Wording, origins_of, with_script
 from conformance.results import causes
 from conformance.results.cells import FAIL, WARN, Cell, Reproducer
 from conformance.workarounds import WorkaroundSearch
@@ -50,6 +50,7 @@ class Fault:
     work: SharedWork
     locator: SourceLocator
     test_id: str
+    wording: Wording
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ def add_script(cell: Cell, fault: Fault) -> Cell:
     key, scripts = (judge.session.mode, cell.check, cell.policy), fault.work.scripts
     if key not in scripts:
         origins = origins_of(fault.locator.root, fault.test_id)
-        written = with_script(cell, outcome, judge.session, fault.locator, origins)
+        written = with_script(cell, outcome, judge.session, fault.locator, origins, fault.wording)
         scripts[key] = written.reproducer or Reproducer()
     command = cell.reproducer.command if cell.reproducer else None
     return replace(cell, reproducer=replace(scripts[key], command=command))

@@ -16,7 +16,7 @@ from conformance import Target, Task, floats, ints, mask
 from conformance.core.builtin_suites import builtin_suites
 from conformance.core.settings import Settings
 from conformance.numerics.batches import draw_batch
-from conformance.reproducers import command_for
+from conformance.reproducers import Wording, command_for
 from conformance.results.cells import Cell
 from conformance.runner import Runner
 from conformance.runner.steps import explain
@@ -309,6 +309,24 @@ def test_without_a_script_there_is_a_command_and_the_reason(cells, target, words
         "pytest",
         "tests/reproducers/test_reproducers_keras2.py::test[T]",
     ]
+
+
+@pytest.mark.parametrize(
+    ("target", "reason"),
+    [
+        (Target("T", holding(object()), X), "it needs the model"),
+        (Target("T", holding(conformance), X), "it needs the model"),
+        (Target("T", holding(__file__), X), "it would hold a path of this machine"),
+        (
+            Target("T", lambda: lambda x, _: plus_ones(x), [*X, UNSEEDED]),
+            "it uses an array of 16,384 values, too many to write out",
+        ),
+    ],
+)
+def test_the_reason_is_worded_for_its_reader(pytestconfig, target, reason):
+    runner = Runner(Settings(), pytestconfig.rootpath, Wording("the model", gives_hints=False))
+    reproducer = runner.cell(target, F16, "forward").reproducer
+    assert reproducer.reason == f"There is no standalone script: {reason}."
 
 
 def test_names_and_messages_stay_text(cells):

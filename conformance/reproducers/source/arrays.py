@@ -71,8 +71,8 @@ def array_expression(values: Array, require: Callable[[str], None]) -> str:
     packed = base64.b64encode(zlib.compress(values.tobytes())).decode()
     if len(packed) > _LONGEST_PACKED:
         raise Unwritable(
-            f"it uses an array of {values.size:,} values, too many to write out (floats() and "
-            "ints() of any size can be)"
+            f"it uses an array of {values.size:,} values, too many to write out",
+            hint="floats() and ints() of any size can be",
         )
     require("import base64")
     require("import zlib")

@@ -65,7 +65,7 @@ class CodeOrigins:
     def require_importable(self, module: str) -> None:
         top = module.partition(".")[0]
         if top in ("conformance", "pytest", "_pytest"):
-            raise Unwritable(f"it uses {top} itself")
+            raise Unwritable(f"it uses {top} itself", needs_live_objects=top == "conformance")
         if module in sys.modules and self.is_declaration(vars(sys.modules[module])):
             raise Unwritable(f"it needs the test module {module} as a whole")
 

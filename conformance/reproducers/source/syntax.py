@@ -25,6 +25,11 @@ _WIDTH = 88
 class Unwritable(Exception):
     """Why there is no script, as a clause such as "the source of f is not available"."""
 
+    def __init__(self, reason: str, *, needs_live_objects: bool = False, hint: str = "") -> None:
+        super().__init__(reason)
+        self.needs_live_objects = needs_live_objects  # which exist only in this process
+        self.hint = hint  # for someone who declares targets
+
 
 class Edit(NamedTuple):
     start: Position

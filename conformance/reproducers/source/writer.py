@@ -187,8 +187,11 @@ class SourceWriter:
         if kind is SimpleNamespace or dataclasses.is_dataclass(kind):
             fields = vars(value) if kind is SimpleNamespace else inspect.signature(kind).parameters
             return self.application(kind, **{f: self.expression(getattr(value, f)) for f in fields})
-        what = getattr(value, "__qualname__", None) or f"a {kind.__name__} object"
-        raise Unwritable(f"it uses {what}, which can be neither imported nor written out")
+        name = getattr(value, "__qualname__", None) or ""
+        is_ours = str(getattr(value, "__module__", None)).startswith("conformance.")
+        what = name or f"a {kind.__name__} object"
+        reason = f"it uses {what}, which can be neither imported nor written out"
+        raise Unwritable(reason, needs_live_objects=is_ours or not name)
 
     @property
     def imports(self) -> list[str]:
