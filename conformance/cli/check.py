@@ -82,9 +82,10 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def _require_usable(out: Path, model: Path) -> None:
-    places = (out.resolve(), *out.resolve().parents)
-    blocker = next((p for p in places if p.is_file() or p == model.resolve()), None)
-    if blocker is not None:
-        what = "the model" if blocker == model.resolve() else "a file"
+    from conformance.reporting.directory import ANSWER_FILE, require_report_directory
+
+    place, model = Path(os.path.realpath(out)), Path(os.path.realpath(model))
+    if model in (place, *place.parents):
         hint = "Name another directory for the report."
-        raise ConformanceError("cannot-write", f"{blocker.name} is {what}.", hint)
+        raise ConformanceError("cannot-write", f"{model.name} is the model.", hint)
+    require_report_directory(out, also=[ANSWER_FILE])

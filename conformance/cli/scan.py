@@ -35,11 +35,14 @@ def execute(options: argparse.Namespace) -> int:
     from conformance.cli.launch import worker_count
     from conformance.discovery.scan.pool import Limits, scan_module
     from conformance.discovery.scan.suite import require_replaceable, suite_path, write_suite
+    from conformance.reporting.directory import require_report_directory
 
     _check_usage(options)
     require_framework()
     path = suite_path(options.module, options.out)
     require_replaceable(path)
+    if not options.no_run:
+        require_report_directory(options.out)
     counter = itertools.count(1)
 
     def show(result: ClassResult, total: int) -> None:

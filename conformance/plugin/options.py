@@ -11,6 +11,7 @@ from typing import Any, Mapping
 import pytest
 
 from conformance.core.errors import ConformanceError, require_choice, require_choices
+from conformance.core.files import require_writable
 from conformance.core.policies import POLICIES
 from conformance.core.settings import (
     DEVICES,
@@ -140,11 +141,12 @@ def _require_usable_outputs(
             "There is no baseline file to update.",
             "Name it with --conformance-baseline (--baseline for `conformance run`).",
         )
-    blocker = report and next((p for p in (report, *report.parents) if p.is_file()), None)
-    if blocker:
-        raise ConformanceError(
-            "cannot-write", f"{blocker.name} is a file.", "Name a directory for the report."
-        )
+    if report is not None:
+        from conformance.reporting.directory import require_report_directory
+
+        require_report_directory(report)
+    if updating and baseline is not None:
+        require_writable(baseline)
     require_usable_limit(memory_limit)
 
 

@@ -8,9 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Iterable, Iterator, Sequence
 
-from conformance.core.files import write_atomically
 from conformance.reporting import notebook, terminal
-from conformance.reporting.directory import write_report
+from conformance.reporting.directory import ANSWER_FILE, write_report
 from conformance.reporting.escaping import fenced, markdown_text, wrap
 from conformance.results.cells import BROKEN, Cell
 from conformance.results.run import Results
@@ -46,9 +45,8 @@ class Checkup:
 
     def write(self, directory: str | os.PathLike[str]) -> None:
         """Write `results.json`, `matrix.md`, `answer.md`, bug reports and reproducers."""
-        write_report(self._results, Path(directory))
         text = _answers_as_markdown(self.answers.values(), self._notes)
-        write_atomically(Path(directory, "answer.md"), text)
+        write_report(self._results, Path(directory), also={ANSWER_FILE: text})
 
     def __repr__(self) -> str:
         return render(self)

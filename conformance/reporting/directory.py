@@ -2,54 +2,83 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Mapping
+from typing import Iterable, Mapping
 
 from conformance.core.errors import ConformanceError
-from conformance.core.files import write_atomically
+from conformance.core.files import slug
+from conformance.core.policies import POLICIES
+from conformance.core.settings import MODES
+from conformance.reporting import ownership
 from conformance.reporting.markdown import bug_report, matrix_markdown
-from conformance.results.cells import ERROR
+from conformance.results.cells import COMPATIBLE, ERROR, FAIL
 from conformance.results.findings import group_findings
 from conformance.results.run import Results
 from conformance.results.storage import FILE_NAME, read_results, write_results
 
+ANSWER_FILE = "answer.md"
+_MATRIX_FILE = "matrix.md"
+_BUG_REPORT, _SCRIPT = "bugs/{}.md", "repro/{}.py"
+# What `slug` makes of a case id, which it cuts short if it is long.
+_FINDING_NAME = re.compile(
+    rf"(.*-)?({'|'.join(POLICIES)})-[a-z]+(-({'|'.join(MODES)}))?(_[0-9a-f]{{6}})?"
+    r"|.{60}_[0-9a-f]{6}"
+)
 
-def write_report(results: Results, directory: Path, *, link_bug_reports: bool = True) -> None:
+
+def require_report_directory(directory: Path, also: Iterable[str] = ()) -> None:
+    """Before a run, raise if its report could not be written or might replace a user's file."""
+    ownership.require_replaceable(directory / name for name in (FILE_NAME, _MATRIX_FILE, *also))
+    for pattern in (_BUG_REPORT.format("*"), _SCRIPT.format("*")):
+        named_like_ours = (p for p in directory.glob(pattern) if _FINDING_NAME.fullmatch(p.stem))
+        ownership.require_replaceable([directory / pattern, *sorted(named_like_ours)])
+
+
+def write_report(
+    results: Results,
+    directory: Path,
+    *,
+    link_bug_reports: bool = True,
+    also: Mapping[str, str] | None = None,
+) -> None:
     """Leave the links out of a matrix that will be published without `bugs/`."""
-    outdated = _earlier_files(directory)
+    files = {
+        _MATRIX_FILE: matrix_markdown(results, link_bug_reports),
+        **_finding_files(results),
+        **(also or {}),
+    }
+    ownership.require_replaceable([directory / FILE_NAME])
+    changed = ownership.changed_files(directory, files)
+    outdated = _outdated_files(results, directory) - files.keys()
     write_results(results, directory / FILE_NAME)
-    files = _finding_files(results)
-    write_changed_files(
-        directory, {"matrix.md": matrix_markdown(results, link_bug_reports), **files}
-    )
-    for name in outdated - files.keys():
-        (directory / name).unlink(missing_ok=True)
+    ownership.write_files(changed)
+    for name in outdated:
+        ownership.remove_if_ours(directory / name)
 
 
 def _finding_files(results: Results) -> dict[str, str]:
     files = {}
     for finding in group_findings(results):
         if finding.main_cell.status != ERROR:
-            files[f"bugs/{finding.name}.md"] = bug_report(finding, results.environment)
+            files[_BUG_REPORT.format(finding.name)] = bug_report(finding, results.environment)
         reproducer = finding.main_cell.reproducer
         if reproducer and reproducer.script:
-            files[f"repro/{finding.name}.py"] = reproducer.script
+            files[_SCRIPT.format(finding.name)] = reproducer.script
     return files
 
 
-def _earlier_files(directory: Path) -> set[str]:
-    """Only what the last run wrote may be removed: the directory can hold a user's files too."""
-    try:
-        return set(_finding_files(read_results(directory)))
-    except ConformanceError:
-        return set()
-
-
-def write_changed_files(directory: Path, files: Mapping[str, str]) -> None:
-    """There may be thousands, and all can be made again, so this does not wait for the disk."""
-    for name, text in files.items():
-        with suppress(OSError):
-            if (directory / name).read_bytes() == text.encode("utf-8", "replace"):
-                continue
-        write_atomically(directory / name, text, durable=False)
+def _outdated_files(results: Results, directory: Path) -> set[str]:
+    """The files of the cases that this run judged. A whole run also replaces the last report."""
+    judged = (cell for cell in results.cells if cell.status in (*COMPATIBLE, FAIL))
+    names = {slug(cell.id) for cell in judged}
+    if not results.partial:
+        with suppress(ConformanceError):
+            names.update(finding.name for finding in group_findings(read_results(directory)))
+    return {
+        pattern.format(path.stem)
+        for pattern in (_BUG_REPORT, _SCRIPT)
+        for path in directory.glob(pattern.format("*"))
+        if path.stem in names
+    }

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import ast
 import hashlib
-import os
 import shlex
 import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from conformance.core.errors import ConformanceError
-from conformance.core.files import cannot_write, write_atomically
+from conformance.core.files import cannot_write, require_writable, write_atomically
 from conformance.discovery.importing import LayerClass
 from conformance.discovery.scan.guesses import LENGTH_SOURCE, LINE_WIDTH
 
@@ -68,14 +67,13 @@ def suite_path(module: str, directory: Path) -> Path:
 
 
 def require_replaceable(path: Path) -> None:
+    require_writable(path)
     try:
         text = path.read_text("utf-8", "replace")
     except FileNotFoundError:
         text = _with_digest("")
     except OSError as error:
         raise cannot_write(path, error.strerror) from None
-    if not os.access(next(p for p in path.absolute().parents if p.exists()), os.W_OK):
-        raise cannot_write(path, "Permission denied")
     if text != _with_digest(text.rpartition(_DIGEST_PREFIX)[0]):
         raise ConformanceError(
             "edited-suite",

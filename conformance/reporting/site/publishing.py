@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Iterable, Sequence
 
 from conformance.core.errors import ConformanceError
+from conformance.reporting import ownership
 from conformance.reporting.badges import Badge, badge_files, list_badges
 from conformance.reporting.changes import diff_as_markdown
-from conformance.reporting.directory import write_changed_files
 from conformance.reporting.site.data import results_path
 from conformance.reporting.site.page import render_site
 from conformance.results import history as histories
@@ -19,6 +19,8 @@ from conformance.results import storage
 from conformance.results.diff import Diff, diff_environments, diff_results
 from conformance.results.libraries import list_libraries
 from conformance.results.run import Results
+
+_PAGE, _DIFF = "index.html", "diff.md"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ def publish_site(
     """What is in `site` already is the last run. Nothing is written until all of it is read."""
     labels = {results.environment.label for results in environments}
     absent = sorted(set(expected) - labels)
+    kept = [histories.FILE_NAME, *map(results_path, sorted(labels))]
+    ownership.require_replaceable(site / name for name in (_PAGE, _DIFF, *kept))
     history = histories.read_history(site / histories.FILE_NAME)
     last_run = _read_last_run(site, history)
 
@@ -49,18 +53,21 @@ def publish_site(
     libraries = list_libraries(environments, absent, history)
     badges = list_badges(libraries, history)
     files = {
-        "index.html": render_site(environments, absent, libraries, history, now),
-        "diff.md": "\n".join(diff_as_markdown(diffs)) + "\n",
+        _PAGE: render_site(environments, absent, libraries, history, now),
+        _DIFF: "\n".join(diff_as_markdown(diffs)) + "\n",
         **badge_files(badges),
     }
 
+    changed = ownership.changed_files(site, files)
     histories.write_history(history, site / histories.FILE_NAME)
-    write_changed_files(site, files)
+    ownership.write_files(changed)
     for results in environments:
         storage.write_results(results, site / results_path(results.environment.label))
     # An absent environment keeps its last results, for the next run to be compared with.
     for label in set(last_run) - labels - set(absent):
-        shutil.rmtree((site / results_path(label)).parent, ignore_errors=True)
+        ownership.remove_if_ours(site / results_path(label))
+        with suppress(OSError):  # the directory stays if it holds anything else
+            (site / results_path(label)).parent.rmdir()
     return Publication(badges, diffs, absent)
 
 
