@@ -52,8 +52,8 @@ runs:
         done <<<"$words"
 
         status=0
-        python -m conformance run "${options[@]}" || status=$?
+        python -m keras_conformance run "${options[@]}" || status=$?
         if ((status <= 1)) && [[ -f $INPUT_OUT/results.json ]]; then
-          python -m conformance report "$INPUT_OUT/results.json" --out "$INPUT_OUT/site"
+          python -m keras_conformance report "$INPUT_OUT/results.json" --out "$INPUT_OUT/site"
         fi
         exit "$status"

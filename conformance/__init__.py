@@ -1,10 +1,14 @@
 """Check Keras layers under mixed precision.
 
 The names load on first use: pytest imports this package in every run, with or without targets.
+keras_conformance/__init__.py says why this file also runs under that name.
+
+PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -53,8 +57,12 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'conformance' has no attribute {name!r}")
-    return getattr(import_module(f"conformance.{_MODULES[name]}"), name)
+    return getattr(import_module(f"keras_conformance.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:
     return list(__all__)
+
+
+if __name__ == "conformance":
+    import_module("keras_conformance.core.shadowing").take_or_leave_name(sys.modules[__name__])

@@ -1,5 +1,5 @@
 import sys
 
-from conformance.cli import main
+from .cli import main  # relative, for `python -m keras_conformance`
 
 sys.exit(main())

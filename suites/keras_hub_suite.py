@@ -10,8 +10,8 @@ import numpy as np
 from keras import ops
 from keras_hub import layers, models
 
-import conformance
-from conformance import Case, Target, Task, floats, ints, mask
+import keras_conformance as conformance
+from keras_conformance import Case, Target, Task, floats, ints, mask
 
 KERAS = 3
 LIBRARY = "keras-hub"

@@ -10,8 +10,8 @@ import keras_rs
 import numpy as np
 from keras import ops
 
-import conformance
-from conformance import Case, Target, Task, floats, ints
+import keras_conformance as conformance
+from keras_conformance import Case, Target, Task, floats, ints
 
 KERAS = 3
 LIBRARY = "keras-rs"

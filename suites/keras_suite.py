@@ -9,8 +9,8 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-import conformance
-from conformance import Case, Target, Task, floats, ints, mask
+import keras_conformance as conformance
+from keras_conformance import Case, Target, Task, floats, ints, mask
 
 KERAS = 3
 LIBRARY = "keras"

@@ -10,8 +10,8 @@ import numpy as np
 import tcn
 from keras import ops
 
-import conformance
-from conformance import Case, Target, Task, floats
+import keras_conformance as conformance
+from keras_conformance import Case, Target, Task, floats
 
 KERAS = 3
 LIBRARY = "keras-tcn"

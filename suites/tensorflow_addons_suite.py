@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_addons as tfa
 
-import conformance
-from conformance import Case, Target, Task, floats, free, ints, mask
+import keras_conformance as conformance
+from keras_conformance import Case, Target, Task, floats, free, ints, mask
 
 KERAS = 2
 LIBRARY = "tensorflow-addons"

@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_compression as tfc
 
-import conformance
-from conformance import Case, Target, Task, floats
+import keras_conformance as conformance
+from keras_conformance import Case, Target, Task, floats
 
 KERAS = 2
 LIBRARY = "tensorflow-compression"

@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_recommenders as tfrs
 
-import conformance
-from conformance import Case, Target, Task, floats, ints
+import keras_conformance as conformance
+from keras_conformance import Case, Target, Task, floats, ints
 
 KERAS = 2
 LIBRARY = "tensorflow-recommenders"

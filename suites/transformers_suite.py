@@ -10,8 +10,8 @@ import numpy as np
 import tensorflow as tf
 import transformers
 
-import conformance
-from conformance import Case, Target, Task, floats, free, ints, mask
+import keras_conformance as conformance
+from keras_conformance import Case, Target, Task, floats, free, ints, mask
 
 KERAS = 2
 LIBRARY = "transformers<5"  # 5 has no TensorFlow models

@@ -53,7 +53,7 @@ class Backend:
     def environment(self) -> Environment:
         framework = self.framework
         keras = distribution_of(self.adapter.keras.layers.Layer.__module__)
-        others = map(distribution_of, (framework.name, "numpy", "conformance"))
+        others = (distribution_of(framework.name), "numpy", "keras-conformance")
         return Environment(
             python=platform.python_version(),
             keras=version_of(keras) or str(self.adapter.keras.__version__),

@@ -58,7 +58,7 @@ def keras_adapter() -> KerasAdapter:
             importlib.import_module("tensorflow").keras.layers.Layer  # noqa: B018 - it loads lazily
     except Exception as error:
         raise _does_not_import(error) from None
-    module = importlib.import_module(f"conformance.backends.keras{number}.adapter")
+    module = importlib.import_module(f"keras_conformance.backends.keras{number}.adapter")
     adapter: KerasAdapter = module.ADAPTER
     return adapter
 

@@ -10,6 +10,7 @@ from typing import Iterable, Mapping
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from conformance.core.shadowing import NAME
 from conformance.core.targets import Target, unwrap
 
 if sys.version_info >= (3, 11):
@@ -27,6 +28,8 @@ def _distributions() -> Mapping[str, list[str]]:
 def distribution_of(module: str) -> str:
     """The distribution's name, or the top-level module's for code that is not installed."""
     top = module.partition(".")[0]
+    if top == NAME:  # a project's own, since our classes are in keras_conformance
+        return top
     names = sorted(filter(None, _distributions().get(top, ())), key=len)
     return canonicalize_name(names[0]) if names else top
 

@@ -7,6 +7,7 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 from conformance.backends import keras_adapter
 from conformance.backends.paths import is_within, outermost
+from conformance.core.shadowing import import_statement
 from conformance.core.wording import call_text, first_of
 from conformance.model_check.cells import DECISIVE, ModelRunner, breaks
 from conformance.model_check.mixed_run import MixedRun
@@ -116,7 +117,7 @@ class Source(NamedTuple):
 
 
 def recipe(source: Source, subject: Subject, policy: str, kept: Sequence[str]) -> str:
-    imports = {"import conformance", keras_adapter().keras_import}
+    imports = {import_statement(), keras_adapter().keras_import}
     arguments = [source.expression]
     if subject.needs_a_call:
         imports.add("import numpy as np")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 import traceback
 from typing import TYPE_CHECKING, Any, Generator
 
 import pytest
 
 from conformance.core.errors import ConformanceError
+from conformance.core.shadowing import projects_module
 from conformance.plugin import options
 from conformance.plugin.messages import MESSAGE
 
@@ -18,6 +20,13 @@ if TYPE_CHECKING:
 
 _OPTIONS = pytest.StashKey[options.Options]()
 _EXECUTOR: pytest.StashKey[Executor] = pytest.StashKey()
+_MISSING_NAME = re.compile(
+    r"'conformance' has no attribute '(parametrize|Target)'|import name '\w+' from 'conformance'"
+)
+_SHADOWED = (
+    "Here `conformance` is the project's own {}. To declare targets, write "
+    "`import keras_conformance as conformance` and `from keras_conformance import Target`."
+)
 
 pytest_addoption = options.add_options
 
@@ -78,6 +87,8 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
         lines = [frame.lineno for frame in frames if frame.filename == str(collector.path)]
         where = collector.nodeid.partition("::")[0] + (f":{lines[-1]}" if lines else "")
         report.longrepr = f"{where}: {info.value}"
+    elif report.failed and _MISSING_NAME.search(str(report.longrepr)) and projects_module():
+        report.sections.append(("keras-conformance", _SHADOWED.format(projects_module())))
 
 
 class _Controller:

@@ -6,6 +6,7 @@ import json
 import re
 from typing import Callable, Sequence
 
+from conformance.core.shadowing import import_statement
 from conformance.core.wording import call_text
 from conformance.diagnosis.locations import SourceLocator
 from conformance.execution.invocations import REFERENCE
@@ -13,7 +14,6 @@ from conformance.execution.session import TargetSession
 from conformance.reproducers.source import CodeOrigins, SourceWriter, Unwritable
 
 _MOST_LINES = 8  # of definitions
-_STAND_IN = ("import conformance\n\n# From the target's declaration: build", "build()")
 
 
 class Snippets:
@@ -50,12 +50,13 @@ class Snippets:
     def _build(self) -> tuple[str, str]:
         """What goes before the call of the helper, and the source of the target's build."""
         writer = SourceWriter(self._origins)
-        writer.require("import conformance")
+        writer.require(import_statement())
+        stand_in = (f"{import_statement()}\n\n# From the target's declaration: build", "build()")
         options = {"dtype": writer.dtype_argument(self._dtype)} if self._dtype else {}
         try:
             built = writer.application(self._session.target.build, **options)
         except Unwritable:
-            return _STAND_IN
+            return stand_in
         definitions = "\n".join(writer.definitions)
         if definitions.count("\n") < _MOST_LINES and not re.search("^class ", definitions, re.M):
             preamble = f"{writer.preamble()}\n"
@@ -69,4 +70,4 @@ class Snippets:
                 [*imports, "", f"# From the target's declaration: {', '.join(own)}"]
             )
         is_portable = self._locator.scrub(preamble + built) == preamble + built
-        return (preamble, built) if is_portable else _STAND_IN
+        return (preamble, built) if is_portable else stand_in

@@ -160,8 +160,9 @@ def test_a_run_without_targets_imports_nothing_heavy_and_says_nothing(project):
         import sys
 
         def test_plain():
-            assert "conformance.plugin" in sys.modules
-            assert not {"tensorflow", "keras", "numpy", "conformance.runner"} & set(sys.modules)
+            assert "keras_conformance.plugin" in sys.modules
+            heavy = {"tensorflow", "keras", "numpy", "keras_conformance.runner"}
+            assert not heavy & set(sys.modules)
         """
     )
     result = project.pytester.runpytest_subprocess("-q", "-p", "no:hypothesispytest")

@@ -58,7 +58,7 @@ def loaded_by(source, package="conformance"):
         elif isinstance(node, ast.Call) and last_word(node.func) in LOADERS:
             for argument in (*node.args[:1], *(keyword.value for keyword in node.keywords)):
                 texts = (part for part in ast.walk(argument) if isinstance(part, ast.Constant))
-                yield from [str(text.value) for text in texts][:1]
+                yield from [re.sub("^keras_(?=conf)", "", str(t.value)) for t in texts][:1]
 
 
 def names_in(path):
@@ -83,6 +83,7 @@ def ways_in(names):
         'import_module(name=f"tensorflow.{part}")',
         '__import__("torch")',
         'import_module(f"conformance.backends.keras{generation()}.api")',
+        'import_module("keras_conformance.backends.jax.framework")',
         "from conformance.backends.keras2.adapter import ADAPTER as load",
         "from conformance.reproducers.runtime import on_jax",
         "from conformance.backends import keras3",

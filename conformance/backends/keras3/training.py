@@ -84,7 +84,8 @@ class StepWatcher:
         """A `compile` of the model's own is to blame only if the step is Keras's."""
         frames = current_frames
         if keras.backend.backend() == "tensorflow":
-            frames = import_module("conformance.backends.tensorflow.graph_hooks").source_frames
+            hooks = import_module("keras_conformance.backends.tensorflow.graph_hooks")
+            frames = hooks.source_frames
         self.frames = (*self._compiled_at, *frames())
 
     def _note_scaling(self) -> None:

@@ -57,6 +57,8 @@ They cover {coverage}.
 Each is a guess that ran in float32. Give them the sizes and ranges of your real inputs, and check
 them with `conformance run` or pytest.
 """'''
+# A suite must import us wherever it is moved, even beside a project's own `conformance`.
+_IMPORT = "import keras_conformance as conformance\n"
 _TEST = """@conformance.parametrize(TARGETS)
 def test_mixed_precision(case):
     case.run()"""
@@ -104,7 +106,7 @@ def _text(scan: Scan) -> str:
         _HEADING.format(module=scan.module, coverage=scan.coverage),
         "from functools import partial" * ("partial" in used),
         "\n".join([*sorted(modules), *_imports(covered)]),
-        f"import conformance\nfrom conformance import {', '.join(['Target', *functions])}",
+        _IMPORT + f"from keras_conformance import {', '.join(['Target', *functions])}",
         LENGTH_SOURCE * has_length,
     ]
     targets = [

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from conformance.core.builtin_suites import builtin_suites
+from conformance.core.shadowing import is_ours
 from conformance.core.targets import Target
 from conformance.models import portable
 from conformance.reproducers.source.syntax import Unwritable
@@ -39,7 +40,7 @@ class CodeOrigins:
         if path in self._declaring:
             return True
         top = name.partition(".")[0]
-        if _INSTALL_DIRECTORIES & set(path.parts) or top == "conformance":
+        if _INSTALL_DIRECTORIES & set(path.parts) or is_ours(name):
             return False
         inside = path.relative_to(self._root).parts if self._root in path.parents else ()
         return bool(
@@ -64,7 +65,9 @@ class CodeOrigins:
 
     def require_importable(self, module: str) -> None:
         top = module.partition(".")[0]
-        if top in ("conformance", "pytest", "_pytest"):
+        if is_ours(module):
+            raise Unwritable("it uses conformance itself")
+        if top in ("pytest", "_pytest"):
             raise Unwritable(f"it uses {top} itself", needs_live_objects=top == "conformance")
         if module in sys.modules and self.is_declaration(vars(sys.modules[module])):
             raise Unwritable(f"it needs the test module {module} as a whole")

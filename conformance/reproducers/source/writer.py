@@ -18,6 +18,7 @@ from typing import Any, Iterable, Sequence
 import numpy as np
 
 from conformance.backends import framework_class, keras_adapter
+from conformance.core.shadowing import is_ours
 from conformance.numerics.batches import Input
 from conformance.reproducers.source.arrays import array_expression, input_expression
 from conformance.reproducers.source.declarations import DeclarationCopier
@@ -188,10 +189,10 @@ class SourceWriter:
             fields = vars(value) if kind is SimpleNamespace else inspect.signature(kind).parameters
             return self.application(kind, **{f: self.expression(getattr(value, f)) for f in fields})
         name = getattr(value, "__qualname__", None) or ""
-        is_ours = str(getattr(value, "__module__", None)).startswith("conformance.")
+        is_harness = is_ours(str(getattr(value, "__module__", None)))
         what = name or f"a {kind.__name__} object"
         reason = f"it uses {what}, which can be neither imported nor written out"
-        raise Unwritable(reason, needs_live_objects=is_ours or not name)
+        raise Unwritable(reason, needs_live_objects=is_harness or not name)
 
     @property
     def imports(self) -> list[str]:
