@@ -48,6 +48,7 @@ class Check:
     rests_on: str | None = None  # the check that must not fail, for this one to mean anything
     depends_on_mode: bool = True  # if not, compiled modes take the eager outcome
     searches_inputs: bool = False  # its `warn` is a failure beyond the declared inputs
+    compares: bool = False  # with float32's numbers, so no target is compatible if it is skipped
 
 
 def passed(message: str = "", **details: Any) -> Outcome:

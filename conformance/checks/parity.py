@@ -55,7 +55,7 @@ def results_match_float32(session: TargetSession, policy: str, earlier: Earlier)
     return replace(outcome, measurements=_measurements(deviations))
 
 
-CHECK = Check("parity", results_match_float32, order=5, rests_on="gradient")
+CHECK = Check("parity", results_match_float32, order=5, rests_on="gradient", compares=True)
 
 
 def has_gradients(earlier: Earlier, policy: str) -> bool:

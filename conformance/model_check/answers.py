@@ -13,8 +13,15 @@ from conformance.model_check.cells import DECISIVE, ModelRunner, breaks
 from conformance.model_check.mixed_run import MixedRun
 from conformance.model_check.subject import Subject
 from conformance.models.layers import NARROW, sublayers
-from conformance.results.cells import ERROR, SKIP, Cell
-from conformance.results.summary import NO_VERDICT, NOT_SAFE, SAFE, SAFE_WITH_FLOAT32, Answer
+from conformance.results.cells import Cell
+from conformance.results.summary import (
+    NO_VERDICT,
+    NOT_SAFE,
+    SAFE,
+    SAFE_WITH_FLOAT32,
+    Answer,
+    answer_from_cells,
+)
 from conformance.workarounds.sublayers import SublayerSearch
 
 _MOST_ATTEMPTS = 12
@@ -96,11 +103,7 @@ class AnswerSearch:
 
 
 def _missing_verdict(cells: Sequence[Cell]) -> str | None:
-    """Only `gradient` may be skipped, as it is for a model that has none in float32 either."""
-    for cell in cells:
-        if cell.status == ERROR or (cell.status == SKIP and cell.check != "gradient"):
-            return f"{cell.check}: {cell.message}"
-    return None
+    return answer_from_cells(cells[0].policy, cells).reason
 
 
 def _share(cells: Sequence[Cell]) -> float | None:

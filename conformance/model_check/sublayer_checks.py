@@ -11,7 +11,8 @@ from conformance.model_check.cells import ModelRunner, breaks, fails
 from conformance.model_check.sublayer_calls import SublayerCall, SublayerCalls
 from conformance.models.calls import Unrecordable
 from conformance.models.layers import size_of, sublayers
-from conformance.results.cells import COMPATIBLE, ERROR, SKIP, Cell, verdict
+from conformance.results.cells import COMPATIBLE, ERROR, Cell, verdict
+from conformance.results.summary import not_checked
 
 
 @dataclass
@@ -51,8 +52,12 @@ def check_layers(recorded: SublayerCalls, runner: ModelRunner) -> LayerResults:
         runner.plan.progress(f"[{count:{len(str(len(parts)))}}/{len(parts)}] {shown} {part.name}")
         found.append((part, cells))
         results.cells += cells
-        results.checked.add(part.path)
-        if all(cell.status in (*COMPATIBLE, SKIP) and not breaks(cell) for cell in cells):
+        unchecked = not_checked(cells)
+        if unchecked:
+            results.left_out[part.path] = unchecked[0].message
+        else:
+            results.checked.add(part.path)
+        if verdict(cells) in COMPATIBLE and not any(map(breaks, cells)):
             sound.append(part)
     results.covered -= results.checked
     for policy in runner.plan.policies:

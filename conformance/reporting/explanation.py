@@ -9,9 +9,10 @@ from conformance.core.policies import POLICIES
 from conformance.core.settings import EAGER
 from conformance.core.wording import first_of
 from conformance.reporting.escaping import has_several_lines, printable, printable_lines, wrap
-from conformance.results.cells import ERROR, FAIL, WARN, Cell, Workaround, verdict
+from conformance.results.cells import ERROR, FAIL, SKIP, WARN, Cell, Workaround, verdict
 from conformance.results.findings import Finding
 from conformance.results.run import Environment, Results
+from conformance.results.summary import not_checked
 
 _VERBS = {FAIL: "fails", ERROR: "has no verdict", WARN: "has a warning"}
 _LABEL_WIDTH = 12
@@ -117,17 +118,22 @@ def table_rows(results: Results) -> dict[str, dict[str, dict[str, Entry]]]:
     """By library, row name and policy."""
     groups: dict[str, dict[str, dict[str, list[Cell]]]] = {}
     for cell in results.cells:
-        row = cell.target if cell.mode == EAGER else f"{cell.target} [{cell.mode}]"
         rows = groups.setdefault(cell.library, {})
-        rows.setdefault(row, {}).setdefault(cell.policy, []).append(cell)
+        rows.setdefault(_row_name(cell), {}).setdefault(cell.policy, []).append(cell)
     return {
         library: {row: {p: _entry(c) for p, c in cells.items()} for row, cells in rows.items()}
         for library, rows in groups.items()
     }
 
 
+def _row_name(cell: Cell) -> str:
+    return cell.target if cell.mode == EAGER else f"{cell.target} [{cell.mode}]"
+
+
 def _entry(cells: list[Cell]) -> Entry:
     status = verdict(cells)
+    if status == SKIP and any(cell.status != SKIP for cell in cells):
+        return Entry(status, tuple(cell.check for cell in cells if cell.not_compared))
     checks = tuple(cell.check for cell in cells if cell.status == status)
     is_telling = status in (FAIL, WARN) or (status == ERROR and len(checks) < len(cells))
     return Entry(status, checks if is_telling else ())
@@ -147,4 +153,20 @@ def describe_run(results: Results) -> list[str]:
     if results.partial:
         why = "was interrupted" if results.interrupted else "left out some of the declared cases"
         lines.append(f"Partial: the run {why}, so a verdict covers only the checks that ran.")
+    if any(cell.not_searched for cell in results.cells):
+        lines.append("Not searched: inputs beyond the declared ones, for some targets or for all.")
+    return [*lines, *describe_not_checked(results)]
+
+
+def describe_not_checked(results: Results) -> list[str]:
+    """A line for each reason why targets were never compared with float32."""
+    by_reason: dict[str, dict[str, list[str]]] = {}
+    for cell in not_checked(results.cells):
+        by_reason.setdefault(cell.message, {}).setdefault(_row_name(cell), []).append(cell.policy)
+    lines = []
+    for reason, rows in by_reason.items():
+        names = [
+            row if len(under) > 1 else f"{row} under {under[0]}" for row, under in rows.items()
+        ]
+        lines.append(f"Not checked: {first_few(names)}. {reason}")
     return lines

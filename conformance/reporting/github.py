@@ -14,7 +14,7 @@ from conformance.reporting.escaping import (
     markdown_block,
     markdown_text,
 )
-from conformance.reporting.explanation import first_few
+from conformance.reporting.explanation import describe_not_checked, first_few
 from conformance.results.cells import WARN, Cell, Location
 from conformance.results.findings import Finding, group_findings
 from conformance.results.run import Results
@@ -142,6 +142,7 @@ def _job_summary(results: Results) -> Iterator[str]:
     yield f"Ran with {markdown_text(facts)}\n"
     if results.partial:
         yield "**This run is partial:** some declared cells did not run.\n"
+    yield from (f"{markdown_text(line, 1000)}\n" for line in describe_not_checked(results))
     yield f"| Library | {' | '.join(POLICIES)} |\n|---{'|---' * len(POLICIES)}|"
     for library, scores in score_libraries(results).items():
         name = markdown_text(environment.with_version(library))

@@ -11,6 +11,9 @@ PASS, WARN, FAIL, ERROR, SKIP = "pass", "warn", "fail", "error", "skip"
 STATUSES = (FAIL, ERROR, WARN, PASS, SKIP)  # worst first
 COMPATIBLE = (PASS, WARN)
 BROKEN = (FAIL, ERROR)
+# The measurements of a skip that leaves a question open, unlike one whose check does not apply.
+NOT_COMPARED: Mapping[str, Any] = {"compared": False}
+NOT_SEARCHED: Mapping[str, Any] = {"searched": False}
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,31 @@ class Cell:
         """What two runs are compared by. Messages and measurements may vary when they agree."""
         return f"{self.status} ({self.cause})" if self.cause else self.status
 
+    @property
+    def not_compared(self) -> bool:
+        """Whether it should have compared the target's numbers with float32's, and could not."""
+        return self.status == SKIP and self.measurements.get("compared") is False
+
+    @property
+    def not_searched(self) -> bool:
+        return self.status == SKIP and self.measurements.get("searched") is False
+
+
+def deciding_cell(cells: Iterable[Cell]) -> Cell | None:
+    """The cell that gives a target its verdict. Every report and answer follows this one rule.
+
+    It is the first of the worst. A comparison that could not run outranks every `pass` and `warn`,
+    since a target that merely runs is not known to be right. One that a run leaves out makes that
+    run partial.
+    """
+
+    def rank(cell: Cell) -> float:
+        return STATUSES.index(WARN) - 0.5 if cell.not_compared else STATUSES.index(cell.status)
+
+    return min(cells, key=rank, default=None)
+
 
 def verdict(cells: Iterable[Cell]) -> str:
-    """The worst status among the cells; `skip` if nothing was checked."""
-    return min((cell.status for cell in cells), key=STATUSES.index, default=SKIP)
+    """The status of the deciding cell. `skip` says that the target was not checked."""
+    cell = deciding_cell(cells)
+    return SKIP if cell is None else cell.status

@@ -14,6 +14,7 @@ from conformance.core.files import write_atomically
 from conformance.core.policies import POLICIES
 from conformance.core.settings import MODES
 from conformance.results.cells import STATUSES, Cell, Location, Reproducer, Workaround
+from conformance.results.migrations import migrated
 from conformance.results.run import Declared, Environment, Results
 
 SCHEMA = 1
@@ -166,7 +167,7 @@ def read_results(path: Path) -> Results:
 def _results_from_json(data: Mapping[str, Any]) -> Results:
     if not isinstance(data["cells"], list):
         raise TypeError("'cells' is not a list")
-    cells = tuple(cell_from_json(cell) for cell in data["cells"])
+    cells = migrated([cell_from_json(cell) for cell in data["cells"]])
     checks = data.get("checks") or list(dict.fromkeys(cell.check for cell in cells))
     return Results(
         environment=environment_from_json(data["environment"]),

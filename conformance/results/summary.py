@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
-from typing import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Iterable, Mapping, Sequence, Tuple
 
 from conformance.core.policies import POLICIES
-from conformance.results.cells import COMPATIBLE, FAIL, SKIP, STATUSES, Cell, verdict
+from conformance.results.cells import COMPATIBLE, FAIL, STATUSES, Cell, deciding_cell, verdict
 from conformance.results.run import Results
 
 NOT_RUN = "not run"
@@ -15,13 +16,19 @@ VERDICTS = (*STATUSES, NOT_RUN)  # worst first
 SAFE, SAFE_WITH_FLOAT32 = "safe", "safe-with-float32"
 NOT_SAFE, NO_VERDICT = "not-safe", "no-verdict"
 
+Row = Tuple[str, str, str, str]  # a library, target, policy and mode
+
 
 @dataclass(frozen=True)
 class Score:
-    """The verdict of each target, over all checks and modes."""
+    """The deciding cell of each target, over all checks and modes; None for one that never ran."""
 
-    verdicts: Mapping[str, str]
+    cells: Mapping[str, Cell | None] = field(default_factory=dict)
     partial: bool = False
+
+    @cached_property
+    def verdicts(self) -> dict[str, str]:
+        return {target: cell.status if cell else NOT_RUN for target, cell in self.cells.items()}
 
     @property
     def counts(self) -> dict[str, int]:
@@ -44,52 +51,59 @@ class Score:
         return 100 * self.compatible // self.total
 
 
-NO_DATA = Score({})
+NO_DATA = Score()
 
 
-def worse(first: str, second: str) -> str:
-    return first if first == second else min(first, second, key=VERDICTS.index)
-
-
-def target_verdicts(cells: Iterable[Cell]) -> dict[tuple[str, str, str, str], str]:
-    """The worst cell of each library, target, policy and mode."""
-    verdicts: dict[tuple[str, str, str, str], str] = {}
+def rows_of(cells: Iterable[Cell]) -> dict[Row, list[Cell]]:
+    rows: dict[Row, list[Cell]] = {}
     for cell in cells:
-        key = (cell.library, cell.target, cell.policy, cell.mode)
-        verdicts[key] = worse(verdicts.get(key, SKIP), cell.status)
-    return verdicts
+        rows.setdefault((cell.library, cell.target, cell.policy, cell.mode), []).append(cell)
+    return rows
+
+
+def target_verdicts(cells: Iterable[Cell]) -> dict[Row, str]:
+    return {row: verdict(own) for row, own in rows_of(cells).items()}
+
+
+def not_checked(cells: Iterable[Cell]) -> list[Cell]:
+    """For each row that has no verdict for want of a comparison, the cell that says why."""
+    deciding = map(deciding_cell, rows_of(cells).values())
+    return [cell for cell in deciding if cell is not None and cell.not_compared]
 
 
 def score_libraries(results: Results) -> dict[str, dict[str, Score]]:
     """The score of each library under each policy."""
-    verdicts: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    cells: dict[tuple[str, str], dict[str, list[Cell]]] = defaultdict(dict)
     for cell in results.cells:
-        targets = verdicts[cell.library, cell.policy]
-        targets[cell.target] = worse(targets.get(cell.target, SKIP), cell.status)
+        cells[cell.library, cell.policy].setdefault(cell.target, []).append(cell)
     gaps = set()
     for declared, policy, _ in results.gaps:
         gaps.add((declared.library, policy))
         if declared.library is not None:
-            verdicts[declared.library, policy].setdefault(declared.target, NOT_RUN)
+            cells[declared.library, policy].setdefault(declared.target, [])
 
     def score(library: str, policy: str) -> Score:
         # A target that was never built could belong to any library.
         has_gap = (library, policy) in gaps or (None, policy) in gaps
-        return Score(verdicts[library, policy], results.interrupted or has_gap)
+        return _score(cells[library, policy], results.interrupted or has_gap)
 
-    libraries = sorted({library for library, _ in verdicts})
+    libraries = sorted({library for library, _ in cells})
     return {name: {policy: score(name, policy) for policy in POLICIES} for name in libraries}
 
 
 def combine_scores(scores: Iterable[Score]) -> Score:
     """One library in several environments: each target gets its worst verdict."""
-    verdicts: dict[str, str] = {}
+    cells: dict[str, list[Cell]] = defaultdict(list)
     partial = False
     for score in scores:
         partial = partial or score.partial
-        for target, status in score.verdicts.items():
-            verdicts[target] = worse(verdicts.get(target, NOT_RUN), status)
-    return Score(verdicts, partial)
+        for target, cell in score.cells.items():
+            cells[target] += [cell] if cell else []
+    return _score(cells, partial)
+
+
+def _score(cells: Mapping[str, Sequence[Cell]], partial: bool) -> Score:
+    return Score({target: deciding_cell(own) for target, own in cells.items()}, partial)
 
 
 @dataclass(frozen=True)
@@ -105,10 +119,9 @@ class Answer:
 
 
 def answer_from_cells(policy: str, cells: Sequence[Cell]) -> Answer:
-    own = [cell for cell in cells if cell.policy == policy]
-    status = verdict(own)
-    if status in COMPATIBLE:
+    cell = deciding_cell(cell for cell in cells if cell.policy == policy)
+    assert cell is not None
+    if cell.status in COMPATIBLE:
         return Answer(policy, SAFE)
-    worst = next(cell for cell in own if cell.status == status)
-    reason = f"{worst.check}: {worst.message}"
-    return Answer(policy, NOT_SAFE if status == FAIL else NO_VERDICT, reason=reason)
+    reason = f"{cell.check}: {cell.message}"
+    return Answer(policy, NOT_SAFE if cell.status == FAIL else NO_VERDICT, reason=reason)

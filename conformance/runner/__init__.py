@@ -10,7 +10,7 @@ from pathlib import Path
 from conformance.backends import load_backend
 from conformance.backends.backend import Backend
 from conformance.backends.devices import may_have_tpu
-from conformance.checks.registry import prerequisites
+from conformance.checks.registry import CHECKS, prerequisites
 from conformance.checks.verdicts import Judge
 from conformance.core import packages
 from conformance.core.policies import FLOAT32
@@ -22,7 +22,7 @@ from conformance.execution.builds import Builds
 from conformance.execution.session import TargetSession
 from conformance.reproducers import Wording, command_for
 from conformance.results import causes
-from conformance.results.cells import ERROR, FAIL, SKIP, WARN, Cell, Reproducer
+from conformance.results.cells import ERROR, FAIL, NOT_COMPARED, SKIP, WARN, Cell, Reproducer
 from conformance.results.run import Environment
 from conformance.runner.steps import (
     BeforeStep,
@@ -83,7 +83,9 @@ class Runner:
         cell = Cell(packages.likely_library(target), target.name, policy, check, mode)
         reason = packages.unmet(target.requires) or self.backend.lacks(policy, mode)
         if reason is not None:
-            return Verdict(replace(cell, status=SKIP, message=reason))
+            skip = replace(cell, status=SKIP, message=reason)
+            # Nobody can run the target in a mode that the framework lacks.
+            return Verdict(skip if self.backend.framework.modes[mode] else _left_open(skip))
         work = self._work_on(target)
         judge = work.judge(mode)
         with self.backend.isolated():
@@ -100,7 +102,7 @@ class Runner:
             cell, status=outcome.status, message=message, measurements=outcome.measurements
         )
         if outcome.status not in (FAIL, WARN, ERROR):
-            return Verdict(cell)
+            return Verdict(_left_open(cell))
         fault = Fault(outcome, work, locator, test_id or cell.id, self._wording)
         command = command_for(cell, target, self._settings, self._root, fault.test_id)
         cell = replace(cell, reproducer=Reproducer(command=command))
@@ -121,6 +123,12 @@ class Runner:
             self._work[target] = SharedWork({EAGER: Judge(session)})
         self._work.move_to_end(target)
         return self._work[target]
+
+
+def _left_open(cell: Cell) -> Cell:
+    """A skipped comparison says so, which keeps its target from being called compatible."""
+    is_open = cell.status == SKIP and CHECKS[cell.check].compares
+    return replace(cell, measurements=NOT_COMPARED) if is_open else cell
 
 
 def _if_the_process_dies(cell: Cell, check: str, policy: str) -> Cell:

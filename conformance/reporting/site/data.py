@@ -5,14 +5,16 @@ from __future__ import annotations
 from typing import Any, Dict, Mapping, Sequence
 
 from conformance.core.files import slug
+from conformance.core.policies import POLICIES
 from conformance.reporting.escaping import one_line
 from conformance.reporting.markdown import bug_report
-from conformance.results.cells import STATUSES, WARN, Cell, CellKey
+from conformance.results.cells import WARN, Cell, CellKey, deciding_cell
 from conformance.results.findings import Finding, group_findings
 from conformance.results.history import History
 from conformance.results.libraries import Library
 from conformance.results.run import Results
 from conformance.results.storage import FILE_NAME, cell_to_json
+from conformance.results.summary import rows_of
 
 Json = Dict[str, Any]
 
@@ -83,9 +85,8 @@ def _cell_details(cell: Cell, finding_of: Mapping[CellKey, int]) -> Json:
 def _target_row(
     cells: Sequence[Cell], finding_of: Mapping[CellKey, int], gaps: set[tuple[str, str]]
 ) -> Json:
-    worst: dict[tuple[str, str], Cell] = {}
-    for cell in sorted(cells, key=lambda cell: STATUSES.index(cell.status)):
-        worst.setdefault((cell.policy, cell.mode), cell)
+    """`worst` has the deciding cell of each policy and mode. The page has no rule of its own."""
+    overall = [deciding_cell(c for c in cells if c.policy == policy) for policy in POLICIES]
     return {
         "worst": [
             {
@@ -95,8 +96,9 @@ def _target_row(
                 "status": cell.status,
                 "cause": cell.cause,
                 "partial": (cell.target, cell.policy) in gaps,
+                "overAllModes": cell in overall,
             }
-            for cell in worst.values()
+            for cell in filter(None, map(deciding_cell, rows_of(cells).values()))
         ],
         "findings": sorted({finding_of[cell.key] for cell in cells if cell.key in finding_of}),
     }

@@ -35,7 +35,8 @@ function worstOf(cells) {
 
 /** The cell that gives a target its verdict, in one mode or over all of them. */
 function decidingCell(target, policy, mode) {
-  return worstOf(target.worst.filter((cell) => cell.policy === policy && (!mode || cell.mode === mode)));
+  const decides = (cell) => cell.policy === policy && (mode ? cell.mode === mode : cell.overAllModes);
+  return target.worst.find(decides) ?? { status: NOT_RUN };
 }
 
 function cellId(name, { policy, check, mode }) {

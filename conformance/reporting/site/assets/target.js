@@ -5,7 +5,7 @@ const ANSWERS = {
   warn: "Usable, with a limit.",
   fail: "Not usable as it is.",
   error: "Unknown: a check could not run.",
-  skip: "Unknown: nothing was checked.",
+  skip: "Unknown: its numbers were never compared with float32's.",
   [NOT_RUN]: "Unknown: this run left it out.",
 };
 
@@ -46,10 +46,9 @@ function notFound(wanted, name) {
 }
 
 function answer(target, cells, policy) {
-  const under = cells.filter((cell) => cell.policy === policy);
-  const worst = worstOf(under);
-  const { partial } = decidingCell(target, policy);
-  const unsettled = partial && ["pass", "warn"].includes(worst.status);
+  const deciding = decidingCell(target, policy);
+  const worst = cells.find((cell) => cellId("", cell) === cellId("", deciding)) ?? deciding;
+  const unsettled = deciding.partial && ["pass", "warn"].includes(worst.status);
   const way = worst.workarounds?.[0];
   const link = (text) => h("a", { href: targetCellAddress(target, worst) }, text);
   return h(

@@ -1,0 +1,37 @@
+"""What release 0.1.0 left unsaid in its cells. Only here does `results` know a check by name."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Collection, Sequence
+
+from conformance.results.cells import NOT_COMPARED, NOT_SEARCHED, PASS, SKIP, Cell
+
+
+def migrated(cells: Sequence[Cell]) -> tuple[Cell, ...]:
+    """The cells of a later release come back as they are."""
+    # A mode in which nothing at all ran is one that the framework lacks.
+    modes = {cell.mode for cell in cells if cell.status != SKIP}
+    return tuple(_migrated(cell, modes) for cell in cells)
+
+
+def _migrated(cell: Cell, modes: Collection[str]) -> Cell:
+    if cell.check == "parity" and cell.status == SKIP and cell.mode in modes:
+        return replace(cell, measurements=NOT_COMPARED)
+    if cell.check == "stress" and cell.status == PASS and _stays_within_declared(cell):
+        message = "Not searched beyond the declared inputs."
+        return replace(cell, status=SKIP, message=message, measurements=NOT_SEARCHED)
+    return cell
+
+
+def _stays_within_declared(cell: Cell) -> bool:
+    """As the quick profile did. Sizes alone may have no room to grow under any profile."""
+    ranges: Any = cell.measurements.get("ranges")
+    try:
+        return any(entry["axis"] == "std" for entry in ranges) and all(
+            entry["tested"][0] >= entry["declared"][0]
+            and entry["tested"][1] <= entry["declared"][1]
+            for entry in ranges
+        )
+    except (TypeError, LookupError):
+        return False  # measurements are free in form
