@@ -10,6 +10,7 @@ import sys
 from typing import Sequence
 
 from conformance.cli import check, diff, doctor, report, run, scan
+from conformance.core.cancelling import interrupting_on_sigterm
 from conformance.core.errors import ConformanceError
 
 _COMMANDS = {
@@ -37,7 +38,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
             module.configure(command)
     options = parser.parse_args(arguments)
     try:
-        return int(_COMMANDS[options.command].execute(options))
+        with interrupting_on_sigterm():
+            return int(_COMMANDS[options.command].execute(options))
+    except KeyboardInterrupt:
+        print("conformance: Interrupted.", file=sys.stderr)
+        return 2
     except ConformanceError as error:
         print(f"conformance: {error}", file=sys.stderr)
         return 2

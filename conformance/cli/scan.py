@@ -34,7 +34,12 @@ def execute(options: argparse.Namespace) -> int:
     from conformance.backends.selection import require_framework
     from conformance.cli.launch import worker_count
     from conformance.discovery.scan.pool import Limits, scan_module
-    from conformance.discovery.scan.suite import require_replaceable, suite_path, write_suite
+    from conformance.discovery.scan.suite import (
+        path_after_interruption,
+        require_replaceable,
+        suite_path,
+        write_suite,
+    )
     from conformance.reporting.directory import require_report_directory
 
     _check_usage(options)
@@ -64,6 +69,14 @@ def execute(options: argparse.Namespace) -> int:
             "For a shorter one, name a submodule or lower --class-timeout.",
         ) from None
     _print_coverage(scan)
+    if scan.unsearched:
+        path = path_after_interruption(path)
+        write_suite(scan, path)
+        raise ConformanceError(
+            "interrupted",
+            f"The search was interrupted, and nothing was checked. {path} has the targets so far.",
+            "Scan again for the other classes.",
+        )
     if not scan.covered:
         raise ConformanceError(
             "nothing-covered",

@@ -11,6 +11,7 @@ import pytest
 from conformance.core.errors import ConformanceError
 from conformance.core.shadowing import projects_module
 from conformance.plugin import options
+from conformance.plugin.cancelling import Canceller
 from conformance.plugin.messages import MESSAGE
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from conformance.plugin.worker_crashes import CrashHandler
 
 _OPTIONS = pytest.StashKey[options.Options]()
+_CANCELLER = pytest.StashKey[Canceller]()
 _EXECUTOR: pytest.StashKey[Executor] = pytest.StashKey()
 _MISSING_NAME = re.compile(
     r"'conformance' has no attribute '(parametrize|Target)'|import name '\w+' from 'conformance'"
@@ -49,8 +51,17 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(str(error)) from None
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(_Controller(config), "conformance-controller")
+        config.stash[_CANCELLER] = Canceller(config)
+        config.pluginmanager.register(config.stash[_CANCELLER], "conformance-canceller")
+    if config.stash[_OPTIONS].is_conformance_run or config.getoption("--conformance-capture"):
+        _handle_sigterm(config)
     if config.getoption("--conformance-capture"):
         _start_capture(config)
+
+
+def _handle_sigterm(config: pytest.Config) -> None:
+    if _CANCELLER in config.stash:
+        config.stash[_CANCELLER].arm()
 
 
 def _start_capture(config: pytest.Config) -> None:
@@ -72,6 +83,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if _EXECUTOR not in config.stash:
         from conformance.plugin.execution import Executor
 
+        _handle_sigterm(config)
         config.stash[_EXECUTOR] = Executor(config, config.stash[_OPTIONS])
         config.pluginmanager.register(config.stash[_EXECUTOR], "conformance-executor")
     config.stash[_EXECUTOR].collector.parametrize(metafunc, [t for m in markers for t in m.args])
@@ -103,6 +115,7 @@ class _Controller:
             from conformance.plugin.recording import Recorder
             from conformance.plugin.worker_crashes import CrashHandler
 
+            _handle_sigterm(self._config)
             recorder = Recorder(self._config, self._options)
             crash_handler = CrashHandler(self._config, self._options)
             self._config.pluginmanager.register(recorder, "conformance-recorder")

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-import signal
 import subprocess
 import time
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import pytest
 
-from conformance.checks.registry import prerequisites, rests_on
+from conformance.core.cancelling import CANCELLED
+from conformance.core.processes import Death
+from conformance.plugin.cancelling import process_of
 from conformance.plugin.messages import Pending, message_of
 from conformance.plugin.options import Options
 from conformance.plugin.outcomes import fill_report, outcome_of
 from conformance.plugin.scheduling import case_in
-from conformance.results import causes
-from conformance.results.cells import ERROR, FAIL, SKIP, Cell
+from conformance.results.cells import Cell
 from conformance.results.storage import cell_from_json
+from conformance.runner.deaths import cell_after, dependent_cell
+
+_INTERRUPTED = pytest.ExitCode.INTERRUPTED
 
 
 class CrashHandler:
@@ -74,44 +76,25 @@ class CrashHandler:
 def _crashed_cell(pending: Pending, node: Any, seconds: float) -> Cell:
     """The cell of the step that was running when the worker died."""
     cell, timeout = cell_from_json(pending["cell"]), pending["timeout"]
+    code = _exit_code(node)
+    was_interrupted = getattr(node, "workeroutput", {}).get("exitstatus") == _INTERRUPTED
+    if was_interrupted or code in CANCELLED:
+        raise KeyboardInterrupt  # a signal to every process can reach a worker first
     if pending["has_verdict"]:
         return cell
-    step = f"{cell.check} under {cell.policy}"
-    if timeout is not None and seconds >= 0.9 * timeout:
-        message = f"It did not finish {step} within {timeout:g} seconds."
-        return replace(cell, status=ERROR, cause=causes.TIMEOUT, message=message)
-    code = _exit_code(node)
-    if code is None:
-        how = ""
-    elif code >= 0:
-        how = f" with status {code}"
-    elif -code == signal.SIGKILL:
-        message = f"The system killed the process in {step}, as it does when memory runs out."
-        return replace(cell, status=ERROR, cause=causes.OUT_OF_MEMORY, message=message)
-    else:
-        how = f" of {signal.Signals(-code).name}"
-    return replace(cell, message=f"The process died{how} in {step}.")
+    is_overdue = timeout is not None and seconds >= 0.9 * timeout
+    return cell_after(Death(code, timeout if is_overdue else None), cell)
 
 
 def _exit_code(node: Any) -> int | None:
-    # Only a local worker has a process to ask.
-    with suppress(AttributeError, subprocess.TimeoutExpired):
-        return int(node.gateway._io.popen.wait(timeout=5))
+    process = process_of(node)
+    if process is None or hasattr(node, "workeroutput"):  # it is remote, or has signed off
+        return None
+    with suppress(subprocess.TimeoutExpired):
+        return int(process.wait(timeout=5))
     return None
 
 
 def _dependent_cell(step: Cell, nodeid: str) -> Cell | None:
-    """The cell of a case that cannot get past this step, or None if it does not depend on it."""
     case = case_in(nodeid)
-    if case is None or case[3] != step.mode:
-        return None
-    _, policy, check, _ = case
-    if (check, policy) == (step.check, step.policy):
-        return step
-    died = step.cause in (causes.PROCESS_CRASH, causes.TIMEOUT, causes.OUT_OF_MEMORY)
-    if not died or (step.check, step.policy) not in prerequisites(check, policy):
-        return None
-    cell = replace(step, policy=policy, check=check)
-    if step.status == FAIL:
-        return replace(cell, status=SKIP, cause=None, message=rests_on(step.check, policy))
-    return cell
+    return None if case is None else dependent_cell(step, *case[1:])

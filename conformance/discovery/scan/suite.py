@@ -8,6 +8,7 @@ import shlex
 import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Sequence
 
 from conformance.core.errors import ConformanceError
 from conformance.core.files import cannot_write, require_writable, write_atomically
@@ -35,6 +36,7 @@ class Scan:
     keras_import: str
     results: list[ClassResult]
     unreadable: dict[str, str]
+    unsearched: Sequence[str] = ()  # the classes that an interruption left out
 
     @property
     def covered(self) -> list[ClassResult]:
@@ -46,8 +48,9 @@ class Scan:
 
     @property
     def coverage(self) -> str:
-        covered, total = len(self.covered), len(self.results)
-        return f"{covered} of {total} layer classes ({100 * covered // total}%)"
+        covered, total = len(self.covered), len(self.results) + len(self.unsearched)
+        share = f"{covered} of {total} layer classes ({100 * covered // total}%)"
+        return f"{share} before the search was interrupted" if self.unsearched else share
 
 
 _DIGEST_PREFIX = "# `conformance scan` replaces this file only while it matches this digest: "
@@ -66,6 +69,11 @@ def test_mixed_precision(case):
 
 def suite_path(module: str, directory: Path) -> Path:
     return directory / f"{module.replace('.', '_')}_scan.py"
+
+
+def path_after_interruption(path: Path) -> Path:
+    """A part of a suite never takes the name, or the place, of a whole one."""
+    return path.with_name(f"{path.stem}_partial.py")
 
 
 def require_replaceable(path: Path) -> None:
@@ -112,6 +120,7 @@ def _text(scan: Scan) -> str:
     targets = [
         "\n".join(["TARGETS = [", *map(_entry, covered), "]"]),
         "\n".join(_comment(f"Not covered: {result.reasons[0]}") for result in scan.uncovered),
+        "\n".join(_comment(f"Not searched: {name}") for name in scan.unsearched),
     ]
     opening, closing = ("\n\n".join(filter(None, blocks)) for blocks in (preamble, targets))
     return "\n\n\n".join([opening, *definitions, closing, _TEST, ""])

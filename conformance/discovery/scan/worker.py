@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import importlib
 import inspect
-import json
-import os
 import warnings
 from typing import Callable
 
 from conformance.backends import keras_adapter
 from conformance.backends.probing import Probe
 from conformance.core.errors import ConformanceError
+from conformance.core.processes import Channel
 from conformance.core.settings import limit_memory
 from conformance.core.wording import describe_cause
 from conformance.discovery.importing import LayerClass, find_layer_classes, require_present
@@ -46,16 +45,9 @@ def scan_class(entry: LayerClass, probe: Probe, send: Callable[[pool.Message], N
             send(pool.Gap(f"`{variant.name}` is not exercised: {variant.reason}"))
 
 
-def main(module: str, memory_limit: float | None) -> None:
-    # The library may print, or read its input, so messages use other file descriptors.
-    requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+def main(channel: Channel, module: str, memory_limit: float | None) -> None:
     warnings.simplefilter("ignore")
-
-    def send(message: pool.Message) -> None:
-        print(json.dumps([type(message).__name__, message]), file=answers, flush=True)
-
+    send = channel.send
     try:
         require_present(module)
         probe = Probe()
@@ -65,9 +57,9 @@ def main(module: str, memory_limit: float | None) -> None:
         return
     limit_memory(memory_limit)
     send(pool.Imported(*contents, keras_adapter().keras_import))
-    for request in requests:
+    for entry in channel:
         try:
-            scan_class(LayerClass(*json.loads(request)), probe, send)
+            scan_class(entry, probe, send)
         except NotCovered as reason:
             send(pool.Gap(str(reason)))
         except Exception as error:
