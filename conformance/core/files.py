@@ -1,15 +1,60 @@
-"""Write output files safely."""
+"""Read input files within limits, and write output files safely."""
 
 from __future__ import annotations
 
+import errno
 import hashlib
+import json
 import os
 import re
 import shutil
 import stat
 from pathlib import Path
+from typing import Any
 
 from conformance.core.errors import ConformanceError
+
+MAX_DEPTH, MAX_DIGITS = 32, 100
+TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+TOO_LONG = f"it has a number of more than {MAX_DIGITS} digits"
+_MAX_JSON_MIB = 512
+
+
+def read_file(path: Path, max_mib: int) -> bytes:
+    """It raises OSError. A pipe can be read, but one that nobody writes to is not waited for."""
+    limit, no_waiting = max_mib * 2**20, getattr(os, "O_NONBLOCK", 0)
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | no_waiting)) as stream:
+        status = os.fstat(stream.fileno())
+        is_pipe = stat.S_ISFIFO(status.st_mode)
+        if is_pipe:
+            os.set_blocking(stream.fileno(), True)
+        content = stream.read((status.st_size or limit) + 1) if status.st_size <= limit else None
+    if content is None or len(content) > limit:
+        raise OSError(errno.EFBIG, f"it is larger than {max_mib} MiB")
+    if is_pipe and not content:
+        raise OSError(errno.EPIPE, "it is a pipe that nothing writes to")
+    return content
+
+
+def read_json(path: Path) -> Any:
+    """It raises OSError, or ValueError if the file is not JSON or is past a limit."""
+    try:
+        data = json.loads(read_file(path, _MAX_JSON_MIB), parse_int=_integer)
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    level: list[Any] = [[data]]
+    for _ in range(MAX_DEPTH + 1):
+        members = (part.values() if isinstance(part, dict) else part for part in level)
+        level = [one for some in members for one in some if isinstance(one, (dict, list))]
+    if level:
+        raise ValueError(TOO_DEEP)
+    return data
+
+
+def _integer(digits: str) -> int:
+    if len(digits) > MAX_DIGITS:
+        raise ValueError(TOO_LONG)
+    return int(digits)
 
 
 def write_atomically(path: Path, text: str, *, durable: bool = True) -> None:

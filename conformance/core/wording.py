@@ -67,3 +67,8 @@ def _sentence(error: BaseException, text: str, longest: int) -> str:
     name = type(error).__name__
     line = one_line(f"{name}: {text}" if text else name, longest)
     return line if line.endswith((".", "?", "!")) else f"{line}."
+
+
+def encodable(text: str) -> str:
+    """With escapes for lone surrogates, which neither a file nor a worker's channel can carry."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()

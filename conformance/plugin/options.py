@@ -32,7 +32,7 @@ class Options:
     report: Path | None
     baseline: Path | None
     update_baseline: bool
-    known: Mapping[str, tuple[str, str | None]]  # the baseline's reason and cause, by case id
+    known: Mapping[str, Mapping[str, Any]]  # the fields of each `KnownFailure`, by case id
     shard: tuple[int, int]
     name: str
     memory_limit: float | None
@@ -150,13 +150,13 @@ def _require_usable_outputs(
     require_usable_limit(memory_limit)
 
 
-def _known_failures(baseline: Path | None, updating: bool) -> dict[str, tuple[str, str | None]]:
+def _known_failures(baseline: Path | None, updating: bool) -> dict[str, Mapping[str, Any]]:
     if baseline is None or (updating and not baseline.exists()):
         return {}
     from conformance.results.baseline import read_baseline
 
     known = read_baseline(baseline, _check_names())
-    return {case: (entry.reason, entry.cause) for case, entry in known.items()}
+    return {case: vars(entry) for case, entry in known.items()}
 
 
 def _replicas(count: int | None) -> int | None:

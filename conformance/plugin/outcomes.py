@@ -5,11 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from conformance.core.wording import encodable
 from conformance.plugin.messages import MESSAGE, Message
 from conformance.plugin.options import Options
+from conformance.reporting.escaping import printable
 from conformance.reporting.explanation import explain_cell
 from conformance.results.baseline import KnownFailure
 from conformance.results.cells import COMPATIBLE, ERROR, FAIL, SKIP, Cell
+from conformance.results.places import Place
 from conformance.results.storage import cell_to_json
 
 
@@ -29,10 +32,11 @@ def is_known(cell: Cell, options: Options) -> bool:
 
 
 def _entry_for(cell: Cell, options: Options) -> KnownFailure | None:
-    return KnownFailure(*options.known[cell.id]) if cell.id in options.known else None
+    return KnownFailure(**options.known[cell.id]) if cell.id in options.known else None
 
 
 def outcome_of(cell: Cell, options: Options) -> CaseOutcome:
+    cell = replace(cell, message=encodable(cell.message))
     known = _entry_for(cell, options)
     if cell.status == SKIP:
         return CaseOutcome(cell, "skipped", cell.message)
@@ -44,11 +48,20 @@ def outcome_of(cell: Cell, options: Options) -> CaseOutcome:
         note = f"{cell.id} is in the baseline, but no longer fails. Remove its entry."
         return CaseOutcome(cell, "failed", note, note)
     if known is not None and cell.status == FAIL:
-        note = f"{cell.id} is in the baseline as {known.cause}, but now fails as {cell.cause}."
+        note = f"{cell.id} is in the baseline {_difference(known, cell)}"
         return CaseOutcome(cell, "failed", f"{note}\n\n{explain_cell(cell)}", note)
     if cell.status in COMPATIBLE:
         return CaseOutcome(cell, "passed", "")
     return CaseOutcome(cell, "failed", explain_cell(cell))
+
+
+def _difference(known: KnownFailure, cell: Cell) -> str:
+    if not known.has_cause_of(cell):
+        return f"as {known.cause}, but now fails as {cell.cause}."
+    return printable(
+        f"at {known.place}, but now fails at another place: {Place.of(cell.location)}. "
+        "To accept that, update the baseline."
+    )
 
 
 def fill_report(report: Any, outcome: CaseOutcome) -> None:

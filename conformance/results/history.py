@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from conformance.core.errors import ConformanceError
-from conformance.core.files import write_atomically
+from conformance.core.files import read_json, write_atomically
 from conformance.results.cells import FAIL, STATUSES
 from conformance.results.diff import VersionChange, version_changes
 from conformance.results.run import Results
@@ -105,7 +105,7 @@ def read_history(path: Path) -> History:
     """A site without the file starts a new history."""
     restore = "Restore it from the last published site, or delete it to start a new history."
     try:
-        data = json.loads(path.read_bytes())
+        data = read_json(path)
         if data["schema"] > SCHEMA:
             raise ConformanceError(
                 "history-too-new",
@@ -121,8 +121,8 @@ def read_history(path: Path) -> History:
     except OSError as error:
         message = f"Cannot read {path}: {error.strerror}."
         raise ConformanceError("history-unreadable", message, restore) from None
-    except (LookupError, TypeError, ValueError, AttributeError):
-        message = f"{path} is truncated, or is not a history file."
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        message = f"{path} is truncated, or is not a history file ({error})."
         raise ConformanceError("history-malformed", message, restore) from None
 
 

@@ -30,7 +30,7 @@ def read_environments(paths: Iterable[Path]) -> list[Results]:
 
 
 def _results_files(path: Path) -> list[Path]:
-    if not path.is_dir():
+    if not os.path.isdir(path):
         return [path]
     found = []
     for folder, children, names in os.walk(path):

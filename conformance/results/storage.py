@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 import math
+import os
 from collections import abc
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from typing import Any, Mapping, TypeVar
 
 from conformance.core.errors import ConformanceError
-from conformance.core.files import write_atomically
+from conformance.core.files import read_json, write_atomically
 from conformance.core.policies import POLICIES
 from conformance.core.settings import MODES
+from conformance.core.wording import encodable
 from conformance.results.cells import STATUSES, Cell, Location, Reproducer, Workaround
 from conformance.results.migrations import migrated
 from conformance.results.run import Declared, Environment, Results
@@ -40,8 +42,10 @@ _FIELDS: Mapping[type, list[tuple[str, bool, tuple[type, ...]]]] = {
 
 def to_plain(value: Any) -> Any:
     """Strict JSON values: no tuples, no NumPy scalars, and null for inf and NaN."""
-    if value is None or isinstance(value, (str, int)):
+    if value is None or isinstance(value, int):
         return value
+    if isinstance(value, str):
+        return encodable(value)
     if isinstance(value, float):
         return float(f"{value:.6g}") if math.isfinite(value) else None
     if isinstance(value, (list, tuple)):
@@ -57,9 +61,8 @@ def to_plain(value: Any) -> Any:
 
 def cell_to_json(cell: Cell) -> dict[str, Any]:
     data = {k: v for k, v in vars(cell).items() if k in _ALWAYS_WRITTEN or v not in _EMPTY}
-    data["measurements"] = to_plain(cell.measurements)
-    if cell.workarounds:
-        data["workarounds"] = to_plain(cell.workarounds)
+    for key in data.keys() & {"message", "evidence", "measurements", "workarounds"}:
+        data[key] = to_plain(data[key])
     for key, part in (("location", cell.location), ("reproducer", cell.reproducer)):
         if part is not None:
             data[key] = {k: to_plain(v) for k, v in vars(part).items() if v is not None}
@@ -114,7 +117,9 @@ def results_to_json(results: Results) -> dict[str, Any]:
         "partial": results.partial,
         "interrupted": results.interrupted,
         "checks": list(results.checks),
-        "declared": to_plain(sorted(results.declared, key=lambda entry: entry.target)),
+        "declared": [
+            dict(vars(one)) for one in sorted(results.declared, key=lambda one: one.target)
+        ],
         "cells": [cell_to_json(cell) for cell in results.cells],
     }
 
@@ -133,18 +138,18 @@ def write_results(results: Results, path: Path) -> None:
 
 def read_results(path: Path) -> Results:
     """Read a results file, or the one in a report directory."""
-    if path.is_dir():
+    if os.path.isdir(path):
         path = path / FILE_NAME
     rerun = "Write it again with `conformance run` or `pytest --conformance-report`."
     try:
-        data = json.loads(path.read_bytes())
+        data = read_json(path)
     except OSError as error:
         raise ConformanceError(
             "results-unreadable", f"Cannot read {path}: {error.strerror}.", "Check the path."
         ) from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise ConformanceError(
-            "results-malformed", f"{path} is truncated or is not JSON ({error}).", rerun
+            "results-malformed", f"{path} is truncated or cannot be read as JSON ({error}).", rerun
         ) from None
     schema = data.get("schema") if isinstance(data, dict) else None
     if isinstance(schema, int) and schema > SCHEMA:

@@ -24,7 +24,7 @@ SPELLINGS = {
     "bom": codecs.BOM_UTF8 + CLEAN.encode(),
     "crlf": CRLF.encode(),
     "bom-crlf": codecs.BOM_UTF8 + CRLF.encode(),
-    "utf-16": CRLF.encode("utf-16"),
+    "cr": CLEAN.replace("\n", "\r").encode(),
 }
 
 
@@ -46,10 +46,13 @@ def test_an_update_keeps_reasons_and_comments(path, spelling):
         path, target("A", **OVERFLOW) + target("B", **OVERFLOW), tuple(CHECKS)
     ) == (1, 0)
     assert "# Waiting for upstream." in path.read_text("utf-8")
+    place = ("lib/loss.py", "Mask.call", "return x + m * MIN_FLOAT")
     assert read_baseline(path, tuple(CHECKS)) == {
-        **ENTRIES,
+        "A-mixed_float16-forward": KnownFailure("Réported,\ntwice.", "constant-overflow", *place),
         "B-mixed_float16-forward": KnownFailure(
-            "The loss is NaN; in float32 it is 301.4. (lib/loss.py:147)", "constant-overflow"
+            "The loss is NaN; in float32 it is 301.4. (lib/loss.py:147)",
+            "constant-overflow",
+            *place,
         ),
     }
 
@@ -103,6 +106,8 @@ def test_an_entry_explains_only_its_own_failure(status, cause, explained):
         (b'[known."A-mixed_float16-parity"]\nreason = " "', "no reason"),
         (b'[known."A-mixed_float16-parity"]\nreason = "x"\ncause = "nan"', "unknown cause"),
         (b"\n# caf\xe9", "line 2 is not UTF-8"),
+        (CRLF.encode("utf-16"), "line 1 is not UTF-8"),
+        (b'[known."A-mixed_float16-parity"]\nreason = "x"\nfile = 1', "file of .* is not text"),
     ],
 )
 def test_a_bad_baseline_is_refused_by_name_and_left_alone(path, content, problem):

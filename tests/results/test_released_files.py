@@ -1,6 +1,7 @@
 """Files as release 0.1.0 wrote them must open whole. Never write them again."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -27,17 +28,20 @@ def test_results_keep_every_value():
     assert holds(results_to_json(read_results(RELEASED)), written)
 
 
-def test_a_baseline_explains_its_failures_and_an_update_leaves_it_as_it_is(tmp_path):
+def test_a_baseline_explains_its_failures_and_an_update_only_adds_their_places(tmp_path):
     cells = read_results(RELEASED).cells
     failures = {cell.id: cell for cell in cells if cell.status == "fail"}
     known = read_baseline(RELEASED / "baseline.toml", tuple(CHECKS))
     assert len(known) == len(failures) == 2
     for name, cell in failures.items():
+        assert known[name].explains(cell)
         assert known[name].cause == cell.cause
         assert known[name].reason == f"{cell.message} ({cell.location})"
     copy = Path(shutil.copy(RELEASED / "baseline.toml", tmp_path))
     assert update_baseline(copy, cells, tuple(CHECKS)) == (0, 0)
-    assert copy.read_text() == (RELEASED / "baseline.toml").read_text()
+    rest, places = re.subn(r"(?m)^(file|function|source) = .*\n", "", copy.read_text())
+    assert places == 3 * len(failures)
+    assert rest == (RELEASED / "baseline.toml").read_text()
 
 
 def test_a_history_keeps_every_value_and_its_site_goes_on(tmp_path):
