@@ -56,6 +56,7 @@ class KerasAdapter(Protocol):
 
     casts_every_argument: bool  # whether a layer casts all its float arguments, or only the first
     builds_functional: bool  # whether a Functional model runs a layer other than a plain call does
+    vets_modules: bool  # whether its loader limits which modules a file can make it import
     loads_saved_models: bool  # if not, it loads a directory as an unzipped `.keras` file
 
     # The framework's own public functions, so that a reproducer can name them.
@@ -123,6 +124,10 @@ class KerasAdapter(Protocol):
 
     def clone_functional(self, model: Any, copy_layer: Callable[[Any], Any]) -> Any:
         return self.keras.models.clone_model(model, clone_function=copy_layer)
+
+    def saved_model_nodes(self, metadata: bytes) -> list[tuple[bool, str]]:
+        """For each object in a `keras_metadata.pb`: whether it is a metric, and its JSON."""
+        return []
 
     # Variables
 

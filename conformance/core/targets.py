@@ -140,6 +140,9 @@ class Target:
     def _checked_input(self, name: str, value: Any) -> Any:
         if isinstance(value, (*SPECS, bool, int, float, str, bytes, type(None))):
             return value
+        if is_ragged(value):
+            hint = "Pad it to one shape, or make it from plain arrays in `call`."
+            raise self._wrong(f"has a ragged array as {name}", hint)
         if hasattr(value, "__array__"):
             return np.array(value)
         raise self._wrong(
@@ -169,6 +172,14 @@ class Target:
             return Requirement(text)
         except (InvalidRequirement, TypeError):
             raise self._wrong(f"requires {text!r}", 'Write it as for pip: "mylib>=2.1".') from None
+
+
+def is_ragged(value: Any) -> bool:
+    """Whether it is an array whose entries are rows of their own, not all of one shape."""
+    if not isinstance(value, np.ndarray) or value.dtype.kind != "O":
+        return hasattr(value, "row_splits")
+    rows = (np.array(entry, dtype=object) for entry in value.flat)
+    return len({row.shape for row in rows}) > 1
 
 
 def unwrap(build: Callable[..., Any]) -> Callable[..., Any]:

@@ -8,31 +8,35 @@ from typing import Any, Iterator, Mapping
 
 import numpy as np
 
-from conformance.backends.tensors import TensorSpec, is_tensor, to_numpy
+from conformance.backends.tensors import TensorSpec, is_dense, is_tensor, to_numpy
 from conformance.core.errors import ConformanceError
+from conformance.core.targets import is_ragged
 from conformance.core.trees import leaves, map_leaves
 from conformance.numerics import Array
 
 _BATCH, _LENGTH, _IMAGE_SIDE = 4, 16, 64
+_LARGEST_BATCH = 2**30
 _SAVE = "Save numeric arrays with np.save, or with np.savez under the names of the model's inputs."
 
 
 def read_batch(path: Path) -> Any:
     """An array, a dict of named ones, or a list of those that `np.savez` got by position."""
     try:
-        with path.open("rb") as stream:
-            if not stream.read(6).startswith((b"PK", b"\x93NUMPY")):
-                raise _bad(f"{path.name} is no .npy or .npz file, and pickles are refused.", _SAVE)
-        loaded = np.load(path, allow_pickle=False)
+        _require_arrays_within_the_limit(path)
+        # A mapped file is checked against its header before any memory is taken.
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
-            return loaded
+            return np.array(loaded)
         with loaded:
             arrays = {key: loaded[key] for key in loaded.files}
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+    except (FileNotFoundError, PermissionError) as error:
         raise _bad(f"Cannot read {path.name}: {error.strerror}.", "Check the path.") from None
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        if "pickle" in str(error):
-            raise _bad(f"{path.name} holds pickled objects, which can run code.", _SAVE) from None
+    except ConformanceError:
+        raise
+    except Exception as error:  # NumPy, zipfile and zlib each have several of their own
+        if "pickle" in str(error) or "Python objects" in str(error):
+            problem = "holds ragged arrays or other pickled objects, which can run code"
+            raise _bad(f"{path.name} {problem}.", _SAVE) from None
         raise _bad(f"{path.name} is truncated or damaged.", "Save it again.") from None
     if not arrays or not all(isinstance(values, np.ndarray) for values in arrays.values()):
         raise _bad(f"{path.name} is no archive of arrays.", _SAVE)
@@ -40,11 +44,30 @@ def read_batch(path: Path) -> Any:
     return [arrays[key] for key in by_position] if set(by_position) == set(arrays) else arrays
 
 
+def _require_arrays_within_the_limit(path: Path) -> None:
+    size = path.stat().st_size
+    if not path.is_file():
+        raise _bad(f"Cannot read {path.name}: it is not a plain file.", "Check the path.")
+    with path.open("rb") as stream:
+        start = stream.read(6)
+    if not start.startswith((b"PK", b"\x93NUMPY")):
+        raise _bad(f"{path.name} is no .npy or .npz file, and pickles are refused.", _SAVE)
+    if start.startswith(b"PK"):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    if size > _LARGEST_BATCH:
+        problem = f"{path.name} holds more than {_LARGEST_BATCH >> 30} GiB of arrays."
+        raise _bad(problem, "Save one batch, and not the whole data set.")
+
+
 def as_arrays(batch: Any) -> Any:
     def convert(name: str, leaf: Any) -> Array:
         if not is_tensor(leaf) and not hasattr(leaf, "__array__"):
             hint = "Pass one batch: an array, or a list or dict of arrays."
             raise _bad(f"{name} is a {type(leaf).__name__}.", hint)
+        if (is_tensor(leaf) and not is_dense(leaf)) or is_ragged(leaf):
+            hint = "Pad it to one shape, or declare a Target whose `call` makes it from arrays."
+            raise _bad(f"{name} is ragged or sparse.", hint)
         values = to_numpy(leaf)
         if not values.size or values.dtype.kind not in "biufSU":
             raise _bad(f"{name} holds {values.size} values of dtype {values.dtype}.", _SAVE)

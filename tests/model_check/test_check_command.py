@@ -1,7 +1,9 @@
 import os
 import pickle
 import shlex
+import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -145,6 +147,18 @@ def files(tmp_path_factory):
     np.save(path("one.npy"), BATCH)
     (directory / "cut.npz").write_bytes((directory / "keys.npz").read_bytes()[:99])
     (directory / "pickle.npy").write_bytes(pickle.dumps(BATCH))
+    with (directory / "huge.npy").open("wb") as stream:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (2**40, 2**20)}
+        np.lib.format.write_array_header_1_0(stream, header)
+    with zipfile.ZipFile(directory / "huge.npz", "w") as archive:
+        archive.write(directory / "huge.npy", "a.npy")
+    np.savez_compressed(path("garbled.npz"), a=np.arange(999.0))
+    with (directory / "garbled.npz").open("r+b") as stream:
+        stream.seek(60)
+        stream.write(b"\xff" * 40)
+    np.save(path("ragged.npy"), np.array([[1.0], [1.0, 2.0]], dtype=object))
+    np.save(path("vast.npy"), BATCH)
+    os.truncate(path("vast.npy"), 2**30 + 1)  # a sparse file
     (directory / "text.keras").write_text("hello")
     (directory / "empty").mkdir()
     (directory / "raising_models.py").write_text("raise RuntimeError('no licence')")
@@ -174,6 +188,12 @@ def files(tmp_path_factory):
         ("two.keras --inputs objects.npz", "pickled objects"),
         ("two.keras --inputs pickle.npy", "pickles are refused"),
         ("two.keras --inputs cut.npz", "truncated"),
+        ("two.keras --inputs garbled.npz", "damaged"),
+        ("two.keras --inputs huge.npy", "damaged"),
+        ("two.keras --inputs huge.npz", "damaged"),
+        ("two.keras --inputs ragged.npy", "ragged"),
+        ("two.keras --inputs vast.npy", "more than 1 GiB"),
+        ("two.keras --inputs empty", "not a plain file"),
     ],
 )
 def test_bad_input_exits_2_with_the_cause(files, arguments, message, capsys, monkeypatch):
@@ -181,3 +201,21 @@ def test_bad_input_exits_2_with_the_cause(files, arguments, message, capsys, mon
     assert run(*arguments.split()) == 2
     assert message in capsys.readouterr().err
     assert not (files / "out").exists()
+
+
+@pytest.mark.parametrize("batch", ["cut.npz", "garbled.npz", "huge.npy", "huge.npz", "ragged.npy"])
+def test_the_installed_command_gives_one_line_for_a_bad_batch(files, batch):
+    command = [Path(sys.executable).with_name("conformance"), "check", "two.keras"]
+    ran = subprocess.run([*command, f"--inputs={batch}"], cwd=files, capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr.count("\n")) == (2, 1), ran.stderr
+    assert batch in ran.stderr
+
+
+def test_ragged_inputs_are_refused_by_name():
+    ragged = [np.array([[1.0], [1.0, 2.0]], dtype=object)]
+    ragged += [sys.modules["tensorflow"].ragged.constant([[1.0], []])] if generation() == 2 else []
+    for batch in ragged:
+        with pytest.raises(conformance.ConformanceError, match="inputs is ragged"):
+            conformance.check(stack(layers.Dense(1)), batch)
+        with pytest.raises(conformance.ConformanceError, match="ragged array as inputs"):
+            conformance.Target("Ragged", lambda: abs, [batch])

@@ -33,6 +33,7 @@ class Keras2Adapter(KerasAdapter):
 
     casts_every_argument = False
     builds_functional = False
+    vets_modules = False
     loads_saved_models = True
 
     tree = tf.nest
@@ -113,6 +114,9 @@ class Keras2Adapter(KerasAdapter):
 
     def proxy(self, obj: Any, around: Around) -> Any:
         return ModuleProxy(obj, around)
+
+    def saved_model_nodes(self, metadata: bytes) -> list[tuple[bool, str]]:
+        return hooks.saved_model_nodes(metadata)
 
     def installation_problems(self) -> Sequence[ConformanceError]:
         ours = hooks.installation_of(tf.keras.layers.Layer)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import sys
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from typing import Any, Iterator
 
 import tensorflow as tf
@@ -155,3 +156,9 @@ def clear_losses(layer: Any) -> None:
 def storage_of(variable: Any) -> Any:
     """The real variable behind an autocasting wrapper."""
     return getattr(variable, "__dict__", {}).get("_variable", variable)
+
+
+def saved_model_nodes(metadata: bytes) -> list[tuple[bool, str]]:
+    home = installation_of(tf.keras.layers.Layer)
+    parsed = import_module(f"{home}.protobuf.saved_metadata_pb2").SavedMetadata.FromString(metadata)
+    return [(node.identifier == "_tf_keras_metric", node.metadata) for node in parsed.nodes]

@@ -41,6 +41,7 @@ class Keras3Adapter(KerasAdapter):
 
     casts_every_argument = True
     builds_functional = True
+    vets_modules = True
     loads_saved_models = False
 
     tree = keras.tree
