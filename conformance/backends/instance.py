@@ -11,7 +11,7 @@ from conformance.backends import saving
 from conformance.backends.contents import Sublayers, Variables
 from conformance.backends.evaluation import Evaluator, stage_of
 from conformance.backends.observer import Observer, Recorder
-from conformance.backends.protocol import Call, Fit, Run, Stage, State, Step, TargetRaised
+from conformance.backends.protocol import Call, Fit, Run, Stage, State, Step, TargetRaised, Wrap
 from conformance.backends.trace import Frame, Trace
 from conformance.backends.training import run_fit, run_steps
 from conformance.core.errors import declaration_error
@@ -167,10 +167,13 @@ class Instance:
             instance.load(call, shared)
         return instance
 
-    def saved(self, route: str, call: Call) -> Callable[[str], Instance]:
-        """Save by one of the backend's `reload_routes`. Returns a loader that takes a policy."""
+    def saved(self, route: str, call: Call, wrap: Wrap | None = None) -> Callable[[str], Instance]:
+        """Save by one of the backend's `reload_routes`. Returns a loader that takes a policy.
+
+        Nothing that is saved holds a workaround, so the loader applies `wrap` again.
+        """
         self.load(call)
-        return saving.saved(self, route, call)
+        return saving.saved(self, route, call, wrap)
 
 
 def _definition(function: Any) -> tuple[Frame, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Callable, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 from conformance.backends.trace import Frame
 from conformance.core.settings import EAGER
@@ -112,6 +112,10 @@ class Fit(NamedTuple):
     loss_was_scaled: bool
     first_gradient_norm: float | None  # as handed to the optimizer on the first finite step
     gradient_frames: tuple[Frame, ...]  # where the training step takes its gradients
+
+
+# Takes the target's own build function, and returns the object under a workaround.
+Wrap = Callable[[Callable[[], Any]], Any]
 
 
 class Stage(Enum):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from conformance.backends.faults import acts_for_target, for_target
-from conformance.backends.protocol import CONFIG, KERAS_FILE, Call, Stage
+from conformance.backends.protocol import CONFIG, KERAS_FILE, Call, Stage, Wrap
 from conformance.numerics.batches import Batch, Input
 from conformance.numerics.formats import SIXTEEN_BIT
 
@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 ROUTES = (CONFIG, KERAS_FILE)
 
 
-def saved(instance: Instance, route: str, call: Call) -> Callable[[str], Instance]:
+def saved(
+    instance: Instance, route: str, call: Call, wrap: Wrap | None
+) -> Callable[[str], Instance]:
     obj, keras = instance.obj, instance.adapter.keras
     parts = (part for _, part in instance.adapter.walk(obj) if not hasattr(part, "assign"))
     custom = {
@@ -32,7 +34,7 @@ def saved(instance: Instance, route: str, call: Call) -> Callable[[str], Instanc
 
     def make() -> Any:
         with keras.utils.custom_object_scope(custom):
-            return restore()
+            return restore() if wrap is None else for_target(wrap, restore)
 
     def load(policy: str) -> Instance:
         stage = Stage.LOAD_CONFIG if route == CONFIG else Stage.LOAD_FILE

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from dataclasses import replace
-from typing import Sequence
+from typing import Any, Callable, Sequence
 
 from conformance.backends.protocol import LayerCall, Stage
 from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, skipped, warned
@@ -22,7 +22,7 @@ def dtype_argument_works(session: TargetSession, policy: str, earlier: Earlier) 
         return skipped("There is no other policy to override.")
     if session.instance(REFERENCE).policy is None:
         return excused_by_contract(session, _takes_float32_tensors(session, policy))
-    if not inspect.isclass(unwrap(session.target.build)) and not _takes_dtype(session):
+    if not _takes_dtype(session.original.target.build):
         return skipped("Its build function takes no `dtype` keyword.")
     try:
         session.cached("takes dtype", lambda: bool(session.instance(Setup(FLOAT32, FLOAT32))))
@@ -45,9 +45,11 @@ def _rejected(session: TargetSession, crash: Crash) -> Outcome:
     )
 
 
-def _takes_dtype(session: TargetSession) -> bool:
+def _takes_dtype(build: Callable[..., Any]) -> bool:
+    if inspect.isclass(unwrap(build)):
+        return True
     try:
-        inspect.signature(session.target.build).bind(dtype=FLOAT32)
+        inspect.signature(build).bind(dtype=FLOAT32)
     except (TypeError, ValueError):
         return False
     return True

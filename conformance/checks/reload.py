@@ -37,7 +37,9 @@ def round_trips_work(session: TargetSession, policy: str, earlier: Earlier) -> O
     return replace(outcome, measurements={"routes": routes})
 
 
-CHECK = Check("reload", round_trips_work, order=8, rests_on="forward", depends_on_mode=False)
+CHECK = Check(
+    "reload", round_trips_work, order=8, rests_on="forward", depends_on_mode=False, is_slow=True
+)
 
 
 def _routes_that_work(session: TargetSession) -> Outcome:

@@ -42,12 +42,12 @@ def task_is_learned(session: TargetSession, policy: str, earlier: Earlier) -> Ou
     }
     if policy == FLOAT32:
         return replace(_learns_at_all(task, fit), measurements=measurements)
-    outcome = _scales_loss(fit, reference) if POLICY[policy].needs_loss_scaling else None
+    outcome = _scales_loss(fit, reference) if _needs_loss_scaling(session, task, policy) else None
     outcome = outcome or _keeps_up(session, task, policy, fit, reference)
     return replace(outcome, measurements=measurements, invocation=invocation)
 
 
-CHECK = Check("training", task_is_learned, order=6, rests_on="gradient")
+CHECK = Check("training", task_is_learned, order=6, rests_on="gradient", is_slow=True)
 
 
 def _reference_invocation(session: TargetSession) -> Invocation:
@@ -81,6 +81,15 @@ def _learns_at_all(task: Task, fit: Fit) -> Outcome:
         f"not cross the goal of {task.goal:.3g}. Make the task easier, or train for more steps.",
         causes.BROKEN_IN_FLOAT32,
     )
+
+
+def _needs_loss_scaling(session: TargetSession, task: Task, policy: str) -> bool:
+    """A model that a workaround runs wholly in float32 gets none, and needs none."""
+    if session.is_workaround and task.model is None:
+        declared = session.original.instance(Setup(policy)).policy
+        if session.instance(Setup(policy)).policy != declared:
+            return False
+    return POLICY[policy].needs_loss_scaling
 
 
 def _scales_loss(fit: Fit, reference: Fit) -> Outcome | None:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Callable
 
 from conformance.backends.backend import Backend
 from conformance.backends.instance import Instance
-from conformance.backends.protocol import Call, State
+from conformance.backends.protocol import Call, State, Wrap
 from conformance.core.policies import FLOAT32, compute_dtype
 from conformance.core.settings import Settings
 from conformance.core.targets import Target
@@ -24,9 +23,6 @@ from conformance.numerics.batches import (
 )
 from conformance.numerics.noise import Noise
 
-# Takes the target's own build function, and returns the object under a workaround.
-Wrap = Callable[[Callable[[], Any]], Any]
-
 _STATE_PARAMETERS = ("state", "states", "initial_state")
 
 
@@ -38,13 +34,16 @@ class Builds:
     ) -> None:
         self.target, self.backend, self.settings = target, backend, settings
         self._original = original
+        self.wrap: Wrap | None = None
         self._instances: dict[Setup, Instance] = {}
         self._declared_batches: dict[str, Batch] = {}
 
     def wrapped(self, wrap: Wrap) -> Builds:
         target, build = copy.copy(self.target), self.target.build
         target.build = lambda **options: wrap(lambda: build(**options))
-        return Builds(target, self.backend, self.settings, original=self)
+        builds = Builds(target, self.backend, self.settings, original=self)
+        builds.wrap = wrap
+        return builds
 
     def release(self) -> None:
         self._instances.clear()

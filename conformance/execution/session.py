@@ -58,6 +58,10 @@ class TargetSession:
         self._recent.clear()
 
     @property
+    def is_workaround(self) -> bool:
+        return self.original is not self
+
+    @property
     def state(self) -> State:
         return self.builds.state
 
@@ -68,7 +72,7 @@ class TargetSession:
         unsaved = self.builds.instance(Setup(setup.policy))
         load = self.eager.cached(
             ("saved", setup.policy, route),
-            lambda: unsaved.saved(route, self.eager.call(setup.policy)),
+            lambda: unsaved.saved(route, self.eager.call(setup.policy), self.builds.wrap),
         )
         return load(loading_policy)
 
@@ -125,7 +129,7 @@ class TargetSession:
     @cached_property
     def phases(self) -> tuple[bool, ...]:
         """The values of `training` to check: both, or only True if float32 shows no difference."""
-        if self.original is not self:
+        if self.is_workaround:
             return self.original.phases
         inference, training = (self.plain_run(FLOAT32, phase)[1] for phase in (False, True))
         same = inference.outputs.keys() == training.outputs.keys() and all(

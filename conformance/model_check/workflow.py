@@ -8,11 +8,12 @@ from typing import Any, Callable, Iterator, Sequence
 
 from conformance.backends.backend import Backend
 from conformance.backends.paths import outermost
+from conformance.checks.registry import CHECKS
 from conformance.core.policies import FLOAT32
 from conformance.core.targets import Target
 from conformance.core.wording import first_of
 from conformance.model_check.answers import AnswerSearch, Source, recipe
-from conformance.model_check.cells import ModelRunner, Plan, fails
+from conformance.model_check.cells import DECISIVE, ModelRunner, Plan, fails
 from conformance.model_check.mixed_run import MixedRun
 from conformance.model_check.subject import Subject, prepare
 from conformance.model_check.sublayer_calls import SublayerCalls
@@ -115,7 +116,8 @@ def _with_recipe(cell: Cell, answers: Sequence[Answer]) -> Cell:
         if fails(cell) and answer.policy == cell.policy and answer.layers and answer.recipe:
             summary = f"Keep {first_of(answer.layers, _NAMED)} in float32"
             found = Workaround(KEEP_FLOAT32, summary, answer.recipe, answer.matmul_share_16bit)
-            return replace(cell, workarounds=(found,))
+            others = tuple(check for check in CHECKS if check not in DECISIVE)
+            return replace(cell, workarounds=(replace(found, not_checked=others),))
     return cell
 
 

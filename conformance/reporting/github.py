@@ -14,7 +14,7 @@ from conformance.reporting.escaping import (
     markdown_block,
     markdown_text,
 )
-from conformance.reporting.explanation import describe_not_checked, first_few
+from conformance.reporting.explanation import describe_not_checked, describe_workaround, first_few
 from conformance.results.cells import WARN, Cell, Location
 from conformance.results.findings import Finding, group_findings
 from conformance.results.run import Results
@@ -168,7 +168,7 @@ def _list_item(finding: Finding) -> str:
         "Where": str(main.location or ""),
         "Evidence": main.evidence,
         "Fix": finding.fix,
-        "Workaround": "; ".join(workaround.summary for workaround in main.workarounds),
+        "Workaround": " ".join(map(describe_workaround, main.workarounds)),
         "Baseline": main.known,
         "Cells": _name_cells(cells),
     }

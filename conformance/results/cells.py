@@ -32,12 +32,18 @@ class Location:
 
 @dataclass(frozen=True)
 class Workaround:
-    """A way out that was tried, and under which the failed check passed."""
+    """A way out that was tried, and under which the failed check passed.
+
+    It is verified if no check that applies to the target still fails, or was left unchecked.
+    """
 
     kind: str
     summary: str
     snippet: str
     matmul_share_16bit: float | None = None
+    still_fails: tuple[str, ...] = ()
+    not_checked: tuple[str, ...] = ()
+    note: str | None = None  # what else its user has to do
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,12 @@ def migrated(cells: Sequence[Cell]) -> tuple[Cell, ...]:
     return tuple(_migrated(cell, modes) for cell in cells)
 
 
+def untried_checks(mended: str) -> list[str]:
+    """Those that a workaround for the check `mended` was not held to."""
+    others = ("inputs", "dtypes", "training", "override", "reload", "stress")
+    return [check for check in others if check != mended]
+
+
 def _migrated(cell: Cell, modes: Collection[str]) -> Cell:
     if cell.check == "parity" and cell.status == SKIP and cell.mode in modes:
         return replace(cell, measurements=NOT_COMPARED)

@@ -16,7 +16,7 @@ from conformance.core.policies import POLICIES
 from conformance.core.settings import MODES
 from conformance.core.wording import encodable
 from conformance.results.cells import STATUSES, Cell, Location, Reproducer, Workaround
-from conformance.results.migrations import migrated
+from conformance.results.migrations import migrated, untried_checks
 from conformance.results.run import Declared, Environment, Results
 
 SCHEMA = 1
@@ -81,7 +81,16 @@ def cell_from_json(data: Mapping[str, Any]) -> Cell:
         measurements=dict(data.get("measurements") or {}),
         location=_record(Location, location, line=int(location["line"])) if location else None,
         reproducer=_record(Reproducer, reproducer) if reproducer else None,
-        workarounds=tuple(_record(Workaround, item) for item in data.get("workarounds", ())),
+        workarounds=tuple(_workaround(item, data["check"]) for item in data.get("workarounds", ())),
+    )
+
+
+def _workaround(data: Mapping[str, Any], mended: str) -> Workaround:
+    return _record(
+        Workaround,
+        data,
+        still_fails=_texts("still_fails", data.get("still_fails", [])),
+        not_checked=_texts("not_checked", data.get("not_checked", untried_checks(mended))),
     )
 
 

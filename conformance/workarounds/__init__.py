@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Callable, Iterator, Sequence
 
 from conformance import precision
@@ -17,14 +17,17 @@ from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
 from conformance.reproducers import policy_snippet
-from conformance.results.cells import Cell, Workaround
+from conformance.results.cells import SKIP, Cell, Workaround
 from conformance.workarounds.snippets import Snippets
 from conformance.workarounds.sublayers import SublayerSearch
-from conformance.workarounds.trying import ESSENTIALS, Attempts, mends, release
+from conformance.workarounds.trying import ESSENTIALS, Attempts, gaps_of, mends, release
 
 CAST_INPUTS, KEEP_FLOAT32 = "cast-inputs", "keep-float32"
 OTHER_POLICY, IN_FLOAT32 = "other-policy", "in-float32"
 _MOST_ATTEMPTS, _MOST_ATTEMPTS_IF_COSTLY = 60, 12
+_FEED_FLOAT32 = frozenset({"inputs", "override"})  # the checks that a cast can mend
+_NOT_SAVED = "A saved model does not keep it."
+_APPLY_AGAIN = "A saved model does not keep it, so apply it again after loading."
 
 
 @dataclass(frozen=True)
@@ -42,15 +45,15 @@ class WorkaroundSearch:
     snippets: Snippets
 
     def run(self) -> tuple[Workaround, ...]:
-        """Those that keep most work in 16 bits come first; among equals, the least intrusive."""
+        """Those that fail no check come first, and then those that keep most work in 16 bits."""
         casting = list(self._cast_inputs())
         found = [*casting, *self._other_policy()]
         # Nothing below does better than a cast, and each attempt runs several checks.
-        if not (casting and self.judge.session.is_costly):
+        if not (self.judge.session.is_costly and any(not way.still_fails for way in casting)):
             whole = list(self._in_float32())
             if whole:  # what float32 throughout does not mend, float32 in part will not
                 found += [*self._keep_float32(), *whole]
-        return tuple(sorted(found, key=lambda way: -round(way.matmul_share_16bit or 0.0, 2)))
+        return tuple(sorted(found, key=_rank))
 
     def _cast_inputs(self) -> Iterator[Workaround]:
         if not self._a_cast_could_help():
@@ -60,10 +63,11 @@ class WorkaroundSearch:
         if self._declared_inputs_need_no_cast():  # so these would come out as they did
             for check in (*ESSENTIALS, "dtypes"):
                 tried.outcomes[check, policy] = self.judge.outcome(check, policy)
-        if self._works(tried, self._tolerates_rounding):
+        if self._works_with_cast(tried, policy):
             summary = f"Cast every float argument to {compute_dtype(policy)}"
-            snippet = self.snippets.cast_inputs()
-            yield Workaround(CAST_INPUTS, summary, snippet, _share_16bit(tried, policy))
+            way = Workaround(CAST_INPUTS, summary, self.snippets.cast_inputs())
+            yield self._checked(way, tried, policy)
+        release(tried)
 
     def _a_cast_could_help(self) -> bool:
         invocation, crash, session = self.outcome.invocation, self.outcome.crash, self.judge.session
@@ -80,9 +84,12 @@ class WorkaroundSearch:
         is_plain = session.target.call is None and session.instance(Setup(policy)).policy == policy
         return is_plain and all(x.dtype != FLOAT32 for x in session.batch(policy).inputs)
 
-    def _tolerates_rounding(self, tried: Judge) -> bool:
+    def _works_with_cast(self, tried: Judge, policy: str) -> bool:
+        return mends(tried, self.cell.check, policy) and self._tolerates_rounding(tried, policy)
+
+    def _tolerates_rounding(self, tried: Judge, policy: str) -> bool:
         """Parity rounds all inputs first, which hides what a cast does to one declared float32."""
-        session, policy = tried.session, self.cell.policy
+        session = tried.session
         if not any(x.continuous and x.dtype == FLOAT32 for x in session.batch(policy).inputs):
             return True
         wanted, found = (session.plain_run(p, False)[1].outputs for p in (FLOAT32, policy))
@@ -100,21 +107,28 @@ class WorkaroundSearch:
             key = "gradient_error" if deviation.is_gradient else "output_error"
             if (judge.outcome("parity", other).measurements.get(key) or 0.0) > deviation.error / 2:
                 return
-        snippet = policy_snippet(other)
-        yield Workaround(OTHER_POLICY, f"Use {other}", snippet, _share_16bit(judge, other))
+        way = Workaround(OTHER_POLICY, f"Use {other}", policy_snippet(other))
+        yield self._with_cast_if_needed(
+            self._checked(way, judge, other),
+            self.attempts.judge(judge, CAST_INPUTS, _casting),
+            other,
+            lambda snippet: f"{snippet}\n\n{self.snippets.cast_inputs()}",
+        )
 
     def _in_float32(self) -> Iterator[Workaround]:
         tried = self.attempts.judge(self.judge, IN_FLOAT32, precision.in_float32)
-        if self._works(tried):
-            share = _share_16bit(tried, self.cell.policy)
-            yield Workaround(IN_FLOAT32, "Run it in float32", self.snippets.in_float32(), share)
+        if mends(tried, self.cell.check, self.cell.policy):
+            way = Workaround(IN_FLOAT32, "Run it in float32", self.snippets.in_float32())
+            yield self._checked(way, tried, self.cell.policy)
+        release(tried)
 
     def _keep_float32(self) -> Iterator[Workaround]:
-        def keeping(paths: Sequence[str], judge: Judge) -> Judge:
-            key = (KEEP_FLOAT32, *paths)
-            return self.attempts.judge(
-                judge, key, lambda build: precision.keep_float32(build(), *paths)
-            )
+        def keeping(paths: Sequence[str], judge: Judge, casts: bool = False) -> Judge:
+            def wrap(build: Callable[[], Any]) -> Any:
+                kept = precision.keep_float32(build(), *paths)
+                return precision.cast_inputs(kept) if casts else kept
+
+            return self.attempts.judge(judge, (KEEP_FLOAT32, casts, *paths), wrap)
 
         session, location = self.judge.session, self.cell.location
         called = session.plain_run(FLOAT32, True)[1].layers
@@ -132,16 +146,54 @@ class WorkaroundSearch:
         is_all = all(any(is_within(path, other) for other in kept) for path in paths)
         if share or not is_all:  # or it would be a long way to say "run it in float32"
             summary = f"Keep {kept[0] if len(kept) == 1 else f'{len(kept)} sublayers'} in float32"
-            yield Workaround(KEEP_FLOAT32, summary, self.snippets.keep_float32(kept), share)
+            way = Workaround(KEEP_FLOAT32, summary, self.snippets.keep_float32(kept))
+            yield self._with_cast_if_needed(
+                self._checked(way, keeping(kept, self.judge), self.cell.policy),
+                keeping(kept, self.judge, casts=True),
+                self.cell.policy,
+                self.snippets.then_cast_inputs,
+            )
 
-    def _works(self, tried: Judge, also: Callable[[Judge], bool] = lambda tried: True) -> bool:
+    def _works(self, tried: Judge) -> bool:
         try:
             if not mends(tried, self.cell.check, self.cell.policy):
                 return False
             _share_16bit(tried, self.cell.policy)  # measured now, while its runs are at hand
-            return also(tried)
+            return True
         finally:
             release(tried)
+
+    def _checked(self, way: Workaround, tried: Judge, policy: str) -> Workaround:
+        """Add what all the checks say. The search ran only the cheap ones."""
+        share = _share_16bit(tried, policy)
+        gaps = gaps_of(tried, self.judge, self.cell.check, policy)
+        release(tried)
+        note = None
+        if tried.session.is_workaround and tried.session.instance(REFERENCE).policy is not None:
+            reloaded = "reload" not in (*gaps.still_fails, *gaps.not_checked)
+            note = (
+                _APPLY_AGAIN
+                if reloaded and tried.outcome("reload", policy).status != SKIP
+                else _NOT_SAVED
+            )
+        return replace(way, matmul_share_16bit=share, note=note, **gaps._asdict())
+
+    def _with_cast_if_needed(
+        self, way: Workaround, with_cast: Judge, policy: str, extend: Callable[[str], str]
+    ) -> Workaround:
+        """The workaround together with `cast_inputs`, if that leaves fewer checks failing."""
+        if _FEED_FLOAT32.isdisjoint(way.still_fails):
+            return way
+        if not self._works_with_cast(with_cast, policy):
+            release(with_cast)
+            return way
+        summary = f"{way.summary}, and cast every float argument to {compute_dtype(policy)}"
+        both = self._checked(Workaround(way.kind, summary, extend(way.snippet)), with_cast, policy)
+        return both if set(both.still_fails) < set(way.still_fails) else way
+
+
+def _rank(way: Workaround) -> tuple[bool, float]:
+    return bool(way.still_fails), -round(way.matmul_share_16bit or 0.0, 2)
 
 
 def _casting(build: Callable[[], Any]) -> Any:

@@ -41,10 +41,17 @@ class Snippets:
     def keep_float32(self, paths: Sequence[str]) -> str:
         return self._snippet("keep_float32", lambda built: [built, *map(json.dumps, paths)])
 
+    def then_cast_inputs(self, snippet: str) -> str:
+        """Follows the snippet of another helper."""
+        return f"{snippet}\n{self._name} = conformance.cast_inputs({self._name})"
+
+    @property
+    def _name(self) -> str:
+        return "wrapped" if self._session.instance(REFERENCE).policy is None else "layer"
+
     def _snippet(self, helper: str, arguments_for: Callable[[str], list[str]]) -> str:
         preamble, built = self._build()
-        name = "wrapped" if self._session.instance(REFERENCE).policy is None else "layer"
-        statement = call_text(f"{name} = conformance.{helper}", arguments_for(built))
+        statement = call_text(f"{self._name} = conformance.{helper}", arguments_for(built))
         return f"{preamble}\n{statement}"
 
     def _build(self) -> tuple[str, str]:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Hashable
+from typing import Hashable, NamedTuple
 
+from conformance.backends.protocol import Wrap
 from conformance.checks.declaration import Outcome
 from conformance.checks.registry import CHECKS
 from conformance.checks.verdicts import Judge
 from conformance.core.policies import FLOAT32
-from conformance.execution.builds import Wrap
 from conformance.execution.session import TargetSession
 from conformance.results import causes
-from conformance.results.cells import FAIL, PASS, SKIP, WARN
+from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
 
 ESSENTIALS = ("forward", "gradient", "parity")  # a workaround must not break these
 
@@ -36,6 +36,8 @@ class Attempts:
 
 def release(tried: Judge) -> None:
     """Keep only the verdicts, because a search builds a large model many times."""
+    if not tried.session.is_workaround:
+        return  # the target's own cells need the rest
     tried.session.release()
     for key, outcome in tried.outcomes.items():
         tried.outcomes[key] = replace(outcome, invocation=None, crash=None, deviation=None)
@@ -49,6 +51,28 @@ def mends(tried: Judge, check: str, policy: str) -> bool:
     if not _is_mended(tried.outcome(check, policy), check):
         return False
     return all(_holds(tried, name, policy) for name in ESSENTIALS)
+
+
+class Gaps(NamedTuple):
+    """The checks that keep a workaround from being verified."""
+
+    still_fails: tuple[str, ...]
+    not_checked: tuple[str, ...]
+
+
+def gaps_of(tried: Judge, original: Judge, mended: str, policy: str) -> Gaps:
+    """Run every check. One that skips because it does not apply to the target is no gap."""
+    failing, unchecked = [], []
+    for name, check in CHECKS.items():
+        if check.is_slow and name != mended and original.session.is_costly:
+            unchecked.append(name)
+            continue
+        outcome = tried.outcome(name, policy)
+        if outcome.status == FAIL:
+            failing.append(name)
+        elif outcome.status == ERROR or outcome.is_unavailable:
+            unchecked.append(name)
+    return Gaps(tuple(failing), tuple(unchecked))
 
 
 def _is_mended(outcome: Outcome, check: str) -> bool:

@@ -43,6 +43,8 @@ def declared_range_is_safe(session: TargetSession, policy: str, earlier: Earlier
         return skipped("Its inputs have no float spec, mask or free size to vary.")
     if session.settings.profile == "quick":
         axes = [axis.as_declared() for axis in axes]  # only these values can give a `fail`
+    if session.is_workaround:  # only a `fail` counts against it
+        axes = [axis.as_declared() for axis in axes]
     if not comparable_phases(session):
         return skipped("It draws noise, which cannot be shared without the op hooks.")
     outcomes: dict[Point, Outcome | None] = {}
@@ -75,7 +77,9 @@ def declared_range_is_safe(session: TargetSession, policy: str, earlier: Earlier
     )
 
 
-CHECK = Check("stress", declared_range_is_safe, order=9, rests_on="parity", searches_inputs=True)
+CHECK = Check(
+    "stress", declared_range_is_safe, order=9, rests_on="parity", is_slow=True, searches_inputs=True
+)
 
 
 def _declared_run(session: TargetSession, policy: str, gradients: bool) -> Run:

@@ -22,7 +22,7 @@ function findingBody(cell) {
       ["Usual fix", fix],
       ["In the baseline", cell.known],
     ]),
-    workarounds && [h("h3", "Workarounds that passed", borrowed("workarounds")), workarounds.map(workaround)],
+    workarounds && [h("h3", "Workarounds", borrowed("workarounds")), workarounds.map(workaround)],
     reproducer && h("details", h("summary", "Reproducer", borrowed("reproducer")), reproduction(reproducer)),
     h("details", h("summary", "Bug report, in Markdown"), snippet(bugReport)),
     h("details", h("summary", `${plural(cells.length, "cell")} with this fault`), members, more),
@@ -33,9 +33,8 @@ function sourceLine({ file, line, function: name, source }) {
   return h("div.source", h("div", h("code", `${file}:${line}`), name && [" in ", h("code", name)]), source && h("pre", source));
 }
 
-function workaround({ summary, snippet: code, matmul_share_16bit: share }) {
-  const cost = isNumber(share) && h("small", ` ${percent(share)} of matrix products stay 16-bit.`);
-  return h("div.workaround", h("p", summary, cost), code && snippet(code));
+function workaround({ text, snippet: code }) {
+  return h("div.workaround", h("p", text), code && snippet(code));
 }
 
 function reproduction({ script, command, reason }) {

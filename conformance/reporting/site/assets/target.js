@@ -61,7 +61,7 @@ function answer(target, cells, policy) {
       " ",
       worst.status !== "pass" && worst.message && [link(worst.check), ": ", worst.message],
     ),
-    way && h("p", link("Workaround"), ": ", way.summary),
+    way && h("p", link("Workaround"), ": ", way.text),
   );
 }
 
