@@ -6,12 +6,17 @@ Those modules import what they need inside those functions, so that `--help` sta
 from __future__ import annotations
 
 import argparse
+import errno
+import io
+import os
 import sys
+from contextlib import suppress
 from typing import Sequence
 
 from conformance.cli import check, diff, doctor, report, run, scan
 from conformance.core.cancelling import interrupting_on_sigterm
 from conformance.core.errors import ConformanceError
+from conformance.core.files import DISK_FULL
 
 _COMMANDS = {
     "run": run,
@@ -24,6 +29,33 @@ _COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            return _execute(arguments)
+        finally:
+            print(end="", flush=True)
+    except OSError as error:
+        if error.errno not in (*DISK_FULL, errno.EPIPE):
+            raise
+        with suppress(OSError):
+            message = f"Cannot write: {error.strerror}. Make room, or send the output elsewhere."
+            print(f"conformance: {message} [cannot-write]", file=sys.stderr)
+        _drop_unwritten_output()
+        return 2
+
+
+def _drop_unwritten_output() -> None:
+    """Python would try it again at exit, complain, and change the exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _execute(arguments: Sequence[str] | None) -> int:
     parser = argparse.ArgumentParser(
         prog="conformance",
         description="Check Keras layers under mixed precision.",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from pathlib import Path
 
 
@@ -60,7 +61,11 @@ def execute(options: argparse.Namespace) -> int:
     if any(diff.old for diff in publication.diffs):
         print(f"Since the last report: {totals(publication.diffs)}")
     print(f"Site: {options.out / 'index.html'}")
-    root = "SITE_URL/" if options.out.is_absolute() else f"{quote(options.out.as_posix())}/"
+    root = (
+        "SITE_URL/"
+        if options.out.is_absolute()
+        else f"{quote(os.fsencode(options.out.as_posix()))}/"
+    )
     for badge in publication.badges:
         if badge.environment is None and badge.policy in MIXED_POLICIES and badge.score.total:
             print(f"\nBadge for {log_text(badge.library)}, {badge.policy}: {badge.message}")

@@ -6,8 +6,17 @@ import argparse
 from pathlib import Path
 from typing import Sequence
 
+from conformance.core.errors import require_in_range, require_utf8
 from conformance.core.policies import POLICIES
-from conformance.core.settings import DEVICES, KERNELS, MODES, PROFILES
+from conformance.core.settings import (
+    DEVICES,
+    KERNELS,
+    MAX_PROCESSES,
+    MAX_SECONDS,
+    MODES,
+    PROFILES,
+    Settings,
+)
 
 _REPEATED = ("policy", "check", "mode")
 _FORWARDED = (
@@ -35,6 +44,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
+    require_utf8(options.suites)
+    require_usable_options(options)
     return run_suites(options.suites, options)
 
 
@@ -65,6 +76,24 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--tx", action="append", default=[], metavar="SPEC", help="a pytest-xdist worker")
     add("--timeout", type=float, default=600, metavar="SECONDS", help="for one case")
     add("--memory-limit", type=float, metavar="GIB", help="for one worker")
+
+
+def require_usable_options(options: argparse.Namespace, *, will_run: bool = True) -> None:
+    """Refuse now what the plugin would refuse only after a framework's import, or a whole scan."""
+    from conformance.plugin.options import known_failures, parse_shard, require_usable_outputs
+
+    texts = (options.out, options.baseline, options.name, options.keyword, *options.tx)
+    require_utf8(map(str, texts))
+    require_in_range("timeout", options.timeout, 0, MAX_SECONDS)
+    require_in_range("workers", options.workers, 0, MAX_PROCESSES)
+    Settings(
+        seed=options.seed or 0, stress_seed=options.stress_seed or 0, replicas=options.replicas
+    )
+    parse_shard(options.shard or "1/1")
+    if will_run:
+        baseline = Path(options.baseline) if options.baseline else None
+        require_usable_outputs(options.out, baseline, options.update_baseline, options.memory_limit)
+        known_failures(baseline, options.update_baseline)
 
 
 def run_suites(suites: Sequence[str], options: argparse.Namespace) -> int:

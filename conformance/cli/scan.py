@@ -8,9 +8,9 @@ import math
 import sys
 from typing import TYPE_CHECKING
 
-from conformance.cli.run import add_run_options, run_suites
-from conformance.core.errors import ConformanceError
-from conformance.core.settings import require_usable_limit
+from conformance.cli.run import add_run_options, require_usable_options, run_suites
+from conformance.core.errors import ConformanceError, require_in_range
+from conformance.core.settings import MAX_SECONDS, require_usable_limit
 
 if TYPE_CHECKING:
     from conformance.discovery.scan.suite import ClassResult, Scan
@@ -40,14 +40,11 @@ def execute(options: argparse.Namespace) -> int:
         suite_path,
         write_suite,
     )
-    from conformance.reporting.directory import require_report_directory
 
     _check_usage(options)
     require_framework()
     path = suite_path(options.module, options.out)
     require_replaceable(path)
-    if not options.no_run:
-        require_report_directory(options.out)
     counter = itertools.count(1)
 
     def show(result: ClassResult, total: int) -> None:
@@ -102,7 +99,9 @@ def _check_usage(options: argparse.Namespace) -> None:
             f"--class-timeout is {options.class_timeout:g}.",
             "Give a positive number of seconds.",
         )
+    require_in_range("timeout", options.class_timeout, 0, MAX_SECONDS)
     require_usable_limit(options.memory_limit)
+    require_usable_options(options, will_run=not options.no_run)
 
 
 def _print_coverage(scan: Scan) -> None:

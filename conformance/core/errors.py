@@ -5,6 +5,8 @@ from __future__ import annotations
 import difflib
 from typing import Iterable, Sequence
 
+from conformance.core.wording import encodable
+
 
 class ConformanceError(Exception):
     """Wrong usage or set-up. Front ends print it without a traceback and exit 2."""
@@ -40,3 +42,21 @@ def require_choices(kind: str, given: Iterable[str], valid: Sequence[str]) -> tu
     """Without repeats, and in the order of `valid`."""
     names = {require_choice(kind, name, valid) for name in given}
     return tuple(name for name in valid if name in names)
+
+
+def require_in_range(kind: str, value: float | None, least: int, most: int) -> None:
+    """None stands for an option that was not given."""
+    if value is not None and not least <= value <= most:
+        raise ConformanceError(
+            f"bad-{kind.replace(' ', '-')}",
+            f"The {kind} cannot be {value!s:.30}.",
+            f"Give a number from {least} to {most}.",
+        )
+
+
+def require_utf8(texts: Iterable[str]) -> None:
+    """Python keeps an argument's invalid bytes as lone surrogates, which no worker can be sent."""
+    for text in texts:
+        if encodable(text) != text:
+            hint = "Write it in UTF-8, and rename any file that it names."
+            raise ConformanceError("not-utf8", f"{text!r} is not valid text.", hint)

@@ -14,6 +14,7 @@ from typing import Any
 
 from conformance.core.errors import ConformanceError
 
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 MAX_DEPTH, MAX_DIGITS = 32, 100
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 TOO_LONG = f"it has a number of more than {MAX_DIGITS} digits"

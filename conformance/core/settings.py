@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 from typing import Collection
 
-from conformance.core.errors import ConformanceError
+from conformance.core.errors import ConformanceError, require_in_range
 from conformance.core.policies import POLICIES
 
 EAGER, GRAPH, XLA = "eager", "graph", "xla"
@@ -15,6 +15,9 @@ MODES = (EAGER, GRAPH, XLA)
 DEVICES = ("auto", "cpu", "gpu", "tpu")
 KERNELS = ("accelerator", "native")
 PROFILES = ("default", "quick", "nightly")
+MAX_SEED = 2**32 - 1  # NumPy's
+MAX_PROCESSES = 1024
+MAX_SECONDS = 10**9
 
 
 def case_id(target: str, policy: str, check: str, mode: str = EAGER) -> str:
@@ -42,6 +45,11 @@ class Settings:
     stress_seed: int = 0
     replicas: int | None = None  # None takes every accelerator
 
+    def __post_init__(self) -> None:
+        require_in_range("seed", self.seed, 0, MAX_SEED)
+        require_in_range("stress seed", self.stress_seed, 0, MAX_SEED)
+        require_in_range("replicas", self.replicas, 1, MAX_PROCESSES)
+
 
 def require_usable_limit(limit: float | None) -> None:
     if limit is not None and (not 0 < limit < math.inf or sys.platform != "linux"):
@@ -50,6 +58,7 @@ def require_usable_limit(limit: float | None) -> None:
             f"Cannot limit memory to {limit:g} GiB on {sys.platform}.",
             "The limit must be positive, and works on Linux only.",
         )
+    require_in_range("memory limit", limit, 0, 2**30)
 
 
 def limit_memory(limit: float | None) -> None:

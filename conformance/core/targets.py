@@ -103,7 +103,9 @@ class Target:
                 raise self._wrong(f"has {keyword}={function!r}", "Give a function.")
         if task is not None and not isinstance(task, Task):
             raise self._wrong(f"has task={task!r}", "Give a conformance.Task.")
-        if library is not None and not (isinstance(library, str) and library.strip()):
+        if library is not None and not (
+            isinstance(library, str) and library.strip() and library.isprintable()
+        ):
             raise self._wrong(f"has library={library!r}", "Give the distribution's name.")
         self.call, self.loss, self.task, self.library = call, loss, task, library
         self.input_contract = input_contract

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import random
 import re
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any, Mapping
 
 import pytest
 
-from conformance.core.errors import ConformanceError, require_choice, require_choices
+from conformance.core.errors import ConformanceError, require_choice, require_choices, require_utf8
 from conformance.core.files import require_writable
 from conformance.core.policies import POLICIES
 from conformance.core.settings import (
@@ -100,7 +101,8 @@ def read_options(config: pytest.Config) -> Options:
     stress_seed = fresh_seed if get("stress-seed") is None else get("stress-seed")
     report, baseline, updating = path("report"), path("baseline"), get("update-baseline")
     if shared is None:
-        _require_usable_outputs(report, baseline, updating, get("memory-limit"))
+        require_utf8(get(name) or "" for name in ("name", "report", "baseline"))
+        require_usable_outputs(report, baseline, updating, get("memory-limit"))
     return Options(
         policies=chosen("policy", POLICIES, POLICIES),
         chosen_checks=chosen("check", _check_names(), ()) if get("check") else (),
@@ -111,13 +113,13 @@ def read_options(config: pytest.Config) -> Options:
             seed=get("seed"),
             profile=profile,
             stress_seed=shared["stress_seed"] if shared else stress_seed,
-            replicas=_replicas(get("replicas")),
+            replicas=get("replicas"),
         ),
         report=report,
         baseline=baseline,
         update_baseline=updating,
-        known=shared["known"] if shared else _known_failures(baseline, updating),
-        shard=_shard(get("shard")),
+        known=shared["known"] if shared else known_failures(baseline, updating),
+        shard=parse_shard(get("shard")),
         name=get("name"),
         memory_limit=get("memory-limit"),
         is_conformance_run=bool(report or baseline)
@@ -132,7 +134,7 @@ def _check_names() -> tuple[str, ...]:
     return tuple(CHECKS)
 
 
-def _require_usable_outputs(
+def require_usable_outputs(
     report: Path | None, baseline: Path | None, updating: bool, memory_limit: float | None
 ) -> None:
     if updating and baseline is None:
@@ -150,8 +152,8 @@ def _require_usable_outputs(
     require_usable_limit(memory_limit)
 
 
-def _known_failures(baseline: Path | None, updating: bool) -> dict[str, Mapping[str, Any]]:
-    if baseline is None or (updating and not baseline.exists()):
+def known_failures(baseline: Path | None, updating: bool) -> dict[str, Mapping[str, Any]]:
+    if baseline is None or (updating and not os.path.exists(baseline)):
         return {}
     from conformance.results.baseline import read_baseline
 
@@ -159,18 +161,12 @@ def _known_failures(baseline: Path | None, updating: bool) -> dict[str, Mapping[
     return {case: vars(entry) for case, entry in known.items()}
 
 
-def _replicas(count: int | None) -> int | None:
-    if count is not None and count < 1:
-        raise ConformanceError(
-            "bad-replicas", f"Cannot train on {count} replicas.", "Give 1 or more."
-        )
-    return count
-
-
-def _shard(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d+)/(\d+)", text)
+def parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
     if match is None or not 1 <= int(match[1]) <= int(match[2]):
         raise ConformanceError(
-            "bad-shard", f"{text!r} is not a shard.", "Write I/N, with I from 1 to N, as in 2/4."
+            "bad-shard",
+            f"{text!r:.30} is not a shard.",
+            "Write I/N, with I from 1 to N, as in 2/4.",
         )
     return int(match[1]), int(match[2])

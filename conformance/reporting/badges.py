@@ -47,7 +47,8 @@ class Badge:
     @property
     def link(self) -> str:
         query = {"library": self.library, "policy": self.policy, "env": self.environment}
-        return "index.html#" + urlencode({key: value for key, value in query.items() if value})
+        given = {key: value for key, value in query.items() if value}
+        return "index.html#" + urlencode(given, errors="replace")
 
     @property
     def label(self) -> str:
