@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import argparse
+import math
 import os
 import shutil
 import sys
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import MIXED_POLICIES
-from conformance.core.settings import DEVICES, KERNELS, MODES
+from conformance.core.settings import DEVICES, KERNELS, MODES, require_usable_limit
+
+if TYPE_CHECKING:
+    from conformance.reporting.checkup import Checkup
+    from conformance.runner.supervision import Journal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,19 +47,52 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--device", choices=DEVICES, default=DEVICES[0])
     add("--kernels", choices=KERNELS, default=KERNELS[0], help="arithmetic on a CPU")
     add("--seed", type=int, default=0, metavar="N", help="for noise and made-up inputs")
+    add("--timeout", type=float, default=600, metavar="SECONDS", help="for one case; 0 for none")
+    add("--memory-limit", type=float, metavar="GIB", help="for the process that runs the model")
+    add("--no-isolation", action="store_true", help="run the model in this process, to debug it")
 
 
 def execute(options: argparse.Namespace) -> int:
-    from conformance.core.settings import Settings
-    from conformance.model_check.cells import plan_of
-    from conformance.model_check.input_data import read_batch
-    from conformance.model_check.loading import locate, name_of, relative
-    from conformance.model_check.workflow import check_model
-    from conformance.reporting.checkup import render
-    from conformance.reproducers.commands import check_command
+    from conformance.model_check.loading import name_of
+    from conformance.model_check.progress import Progress
+    from conformance.runner.supervision import DiedOutsideACase, Journal, Limits, supervised
 
     name = name_of(options.model)
     _require_usable(options.out, Path(options.model))
+    limits = Limits(options.timeout, options.memory_limit)
+    _require_usable_limits(*limits)
+    work = partial(_check, name, options)
+    progress = Progress(lambda line: print(line, file=sys.stderr, flush=True))
+    try:
+        if options.no_isolation:
+            work(Journal(progress.listen))
+        else:
+            with closing(supervised(work, limits, shows_output=True)) as told:
+                for news in told:
+                    progress.listen(news)
+    except KeyboardInterrupt:
+        _show(progress.so_far("The check was interrupted.", _policies(options)), options.out)
+        raise
+    except DiedOutsideACase as death:
+        _show(progress.so_far(str(death), _policies(options)), options.out)
+        hint = "Debug it with --no-isolation, or raise --timeout or --memory-limit if one was hit."
+        raise ConformanceError("process-died", str(death), hint) from None
+    _show(progress.checkup, options.out)
+    return 0 if progress.checkup and progress.checkup.safe else 1
+
+
+def _policies(options: argparse.Namespace) -> list[str]:
+    return [policy for policy in MIXED_POLICIES if policy in options.policy or not options.policy]
+
+
+def _check(name: str, options: argparse.Namespace, journal: Journal) -> None:
+    from conformance.core.settings import Settings
+    from conformance.model_check.cells import plan_of
+    from conformance.model_check.input_data import read_batch
+    from conformance.model_check.loading import locate, relative
+    from conformance.model_check.workflow import check_model
+    from conformance.reproducers.commands import check_command
+
     inputs = None if options.inputs is None else read_batch(Path(options.inputs))
     words = [relative(options.model), *(f"--import={relative(m)}" for m in options.imports)]
     words += [] if options.inputs is None else [f"--inputs={relative(options.inputs)}"]
@@ -69,16 +110,31 @@ def execute(options: argparse.Namespace) -> int:
         name,
         lambda: locate(options.model, options.imports, not options.no_safe_mode),
         inputs,
-        replace(plan, progress=lambda line: print(line, file=sys.stderr, flush=True)),
+        replace(plan, progress=journal.tell, journal=journal),
     )
+    journal.tell(checkup)
+
+
+def _show(checkup: Checkup | None, out: Path) -> None:
+    from conformance.model_check.loading import relative
+    from conformance.reporting.checkup import render
+
+    if checkup is None:
+        return
     directory = None
     try:
-        checkup.write(options.out)
-        directory = relative(str(options.out))
+        checkup.write(out)
+        directory = relative(str(out))
     finally:  # the check took minutes, so print its answer even if the report cannot be written
         colour = sys.stdout.isatty() and "NO_COLOR" not in os.environ
         print(render(checkup, directory, shutil.get_terminal_size().columns, colour))
-    return 0 if checkup.safe else 1
+
+
+def _require_usable_limits(seconds: float | None, memory: float | None) -> None:
+    if seconds is not None and not 0 <= seconds < math.inf:
+        hint = "Give a number of seconds, or 0 for no limit."
+        raise ConformanceError("bad-timeout", f"--timeout is {seconds:g}.", hint)
+    require_usable_limit(memory)
 
 
 def _require_usable(out: Path, model: Path) -> None:

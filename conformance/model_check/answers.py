@@ -22,6 +22,7 @@ from conformance.results.summary import (
     Answer,
     answer_from_cells,
 )
+from conformance.runner.deaths import did_not_finish
 from conformance.workarounds.sublayers import SublayerSearch
 
 _MOST_ATTEMPTS = 12
@@ -45,7 +46,9 @@ class AnswerSearch:
         unknown = None if broken else _missing_verdict(whole)
         if unknown is None and not broken and not self._takes_policy(()):
             unknown = "No layer takes the policy: the model's code asks for float32 throughout."
-        if unknown is not None:
+        # The model may lack a verdict only because a layer hangs, and does not in float32.
+        is_mended = any(map(did_not_finish, whole)) and faulty and self._works(faulty)
+        if unknown is not None and not (is_mended and self._takes_policy(self._ordered(faulty))):
             return Answer(self._policy, NO_VERDICT, reason=unknown)
         if not broken and not faulty:
             return Answer(self._policy, SAFE, matmul_share_16bit=_share(whole))
@@ -78,7 +81,7 @@ class AnswerSearch:
             self._runner.plan.progress(f"Trying {self._policy} with {first_of(kept, 3)} in float32")
             self._runner.free_memory()
             self._tried[kept] = self._runner.decisive_cells(
-                self._subject.target(kept), self._policy
+                self._subject.target(kept), self._policy, kept
             )
         return (
             not any(map(breaks, self._tried[kept])) and _missing_verdict(self._tried[kept]) is None

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 import gc
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Callable, Iterable, Iterator, Sequence
 
@@ -19,7 +20,8 @@ from conformance.reproducers import Wording
 from conformance.reproducers.commands import with_command
 from conformance.results.cells import FAIL, WARN, Cell
 from conformance.runner import Runner
-from conformance.runner.steps import Verdict, add_location, add_script
+from conformance.runner.steps import BeforeStep, Verdict, add_location, add_script
+from conformance.runner.supervision import Journal
 
 _WORDING = Wording(live_objects="the model", gives_hints=False)
 
@@ -35,6 +37,7 @@ class Plan:
     settings: Settings
     command: Callable[[Cell], str]  # the command that makes this cell again
     progress: Callable[[str], None] = lambda line: None
+    journal: Journal = field(default_factory=Journal)  # is told each cell of the matrix
 
 
 def plan_of(
@@ -78,30 +81,47 @@ class ModelRunner:
     def cells(self, target: Target, policy: str) -> Iterator[Cell]:
         for mode in self.plan.modes:
             for check in self.plan.checks:
-                verdict = self._verdict(target, policy, check, mode)
-                # Workarounds are left out, because the recipe is the way out for a model.
-                for step in (add_location, add_script) if verdict.fault else ():
-                    self._reclaim()
-                    verdict = step(verdict)
-                yield with_command(verdict.cell, self.plan.command(verdict.cell))
+                judge = partial(self._verdict, target, policy, check, mode)
+                case = (policy, check, mode)
+                cell = self.plan.journal.cell((target.name,), case, judge, self._explain)
+                cell = with_command(cell, self.plan.command(cell))
+                self.plan.journal.tell(cell)
+                yield cell
 
-    def verdict(self, target: Target, policy: str, check: str, mode: str) -> Cell:
-        return self._verdict(target, policy, check, mode).cell
+    def forward(self, target: Target, policy: str, repeats: bool = False) -> Cell:
+        """The first case, undiagnosed. With `repeats` it runs even if its cell is known."""
+        case = (policy, "forward", self.plan.modes[0])
+        judge = partial(self._verdict, target, *case)
+        return self.plan.journal.cell((target.name,), case, judge, repeats=repeats)
 
-    def decisive_cells(self, target: Target, policy: str) -> list[Cell]:
-        """Undiagnosed cells, up to the first that breaks."""
+    def decisive_cells(self, target: Target, policy: str, kept: Sequence[str]) -> list[Cell]:
+        """Undiagnosed cells, up to the first that breaks. `target` has `kept` in float32."""
         cells = []
         for mode in self.plan.modes:
             for check in DECISIVE:
-                cells.append(self.verdict(target, policy, check, mode))
+                case = (policy, check, mode)
+                judge = partial(self._verdict, target, *case)
+                cells.append(self.plan.journal.cell((target.name, *kept), case, judge))
                 if breaks(cells[-1]):
                     return cells
         return cells
 
-    def _verdict(self, target: Target, policy: str, check: str, mode: str) -> Verdict:
-        return self._runner.verdict(
-            target, policy, check, mode, before_step=lambda cell: self._reclaim()
-        )
+    def _verdict(
+        self, target: Target, policy: str, check: str, mode: str, announce: BeforeStep
+    ) -> Verdict:
+        def before_step(cell: Cell) -> None:
+            announce(cell)
+            self._reclaim()
+
+        return self._runner.verdict(target, policy, check, mode, before_step=before_step)
+
+    def _explain(self, verdict: Verdict, announce: BeforeStep) -> Cell:
+        # Workarounds are left out, because the recipe is the way out for a model.
+        for step in (add_location, add_script) if verdict.fault else ():
+            announce(verdict.cell)
+            self._reclaim()
+            verdict = step(verdict)
+        return verdict.cell
 
     def _reclaim(self) -> None:
         if self.saves_memory:

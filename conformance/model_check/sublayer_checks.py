@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from conformance import precision
 from conformance.backends.paths import is_within
 from conformance.core.policies import FLOAT32
-from conformance.model_check.cells import ModelRunner, breaks, fails
+from conformance.model_check.cells import DECISIVE, ModelRunner, breaks, fails
 from conformance.model_check.sublayer_calls import SublayerCall, SublayerCalls
 from conformance.models.calls import Unrecordable
 from conformance.models.layers import size_of, sublayers
+from conformance.results import causes
 from conformance.results.cells import COMPATIBLE, ERROR, Cell, verdict
 from conformance.results.summary import not_checked
+from conformance.runner.deaths import did_not_finish
 
 
 @dataclass
@@ -20,6 +22,7 @@ class LayerResults:
     cells: list[Cell] = field(default_factory=list)
     faulty: dict[str, list[str]] = field(default_factory=dict)  # paths, by policy
     out_of_range: dict[str, list[str]] = field(default_factory=dict)  # sound, but beyond 16 bits
+    unfinished: dict[str, Cell] = field(default_factory=dict)  # by policy, if no layer is to blame
     checked: set[str] = field(default_factory=set)
     covered: set[str] = field(default_factory=set)
     left_out: dict[str, str] = field(default_factory=dict)
@@ -41,12 +44,13 @@ def check_layers(recorded: SublayerCalls, runner: ModelRunner) -> LayerResults:
         except Unrecordable as why:
             results.left_out[part.path] = str(why)
             continue
+        alone = runner.forward(target, FLOAT32)
+        if alone.status == ERROR and not did_not_finish(alone):
+            results.left_out[part.path] = alone.message
+            continue
         cells = [
             c for policy in (FLOAT32, *runner.plan.policies) for c in runner.cells(target, policy)
         ]
-        if cells[0].status == ERROR:
-            results.left_out[part.path] = cells[0].message
-            continue
         verdicts = [verdict(c for c in cells if c.policy == p) for p in runner.plan.policies]
         shown = " ".join(f"{status:5}" for status in verdicts)
         runner.plan.progress(f"[{count:{len(str(len(parts)))}}/{len(parts)}] {shown} {part.name}")
@@ -62,10 +66,19 @@ def check_layers(recorded: SublayerCalls, runner: ModelRunner) -> LayerResults:
     results.covered -= results.checked
     for policy in runner.plan.policies:
         own = [(part, [cell for cell in cells if cell.policy == policy]) for part, cells in found]
-        failing = [part for part, cells in own if any(map(fails, cells))]
+        hanging = [part for part, cells in found if _hangs_only_under(policy, cells)]
+        failing = [part for part, cells in own if part in hanging or any(map(fails, cells))]
+        for cell in (cell for part, cells in own if part not in failing for cell in cells):
+            if cell.check in DECISIVE and did_not_finish(cell):
+                results.unfinished.setdefault(policy, cell)
         results.faulty[policy] = _at_fault(failing, recorded, runner, policy)
         results.out_of_range[policy] = [part.path for part, cells in own if any(map(breaks, cells))]
     return results
+
+
+def _hangs_only_under(policy: str, cells: list[Cell]) -> bool:
+    late = {c.policy for c in cells if c.check in DECISIVE and c.cause == causes.TIMEOUT}
+    return policy in late and FLOAT32 not in late
 
 
 def _needs_its_own_check(
@@ -100,5 +113,5 @@ def _is_mended(
     with runner.backend.isolated():
         target = recorded.target(part, lambda layer: precision.keep_float32(layer, *paths))
     return not any(
-        fails(cell) or cell.status == ERROR for cell in runner.decisive_cells(target, policy)
+        fails(cell) or cell.status == ERROR for cell in runner.decisive_cells(target, policy, paths)
     )

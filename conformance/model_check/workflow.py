@@ -23,7 +23,13 @@ from conformance.reporting.checkup import Checkup
 from conformance.reproducers.commands import with_command
 from conformance.results.cells import ERROR, Cell, Workaround
 from conformance.results.run import Declared, Results
-from conformance.results.summary import SAFE, SAFE_WITH_FLOAT32, Answer, answer_from_cells
+from conformance.results.summary import (
+    NO_VERDICT,
+    SAFE,
+    SAFE_WITH_FLOAT32,
+    Answer,
+    answer_from_cells,
+)
 from conformance.runner import Runner
 from conformance.workarounds import KEEP_FLOAT32
 
@@ -34,10 +40,16 @@ def check_model(
     name: str, get: Callable[[], tuple[Any, Source]], inputs: Any, plan: Plan
 ) -> Checkup:
     """`get` gives the model, or its factory, and runs where it cannot change the process."""
-    runner = ModelRunner(plan)
+    runner, journal = ModelRunner(plan), plan.journal
+    journal.tell(_results_of((), runner.backend, plan))
+    journal.limit_memory()
     with runner.backend.isolated():
+        journal.stage("loading the model")
         model, source = get()
-        subject = prepare(name, Original.of(model), inputs, plan.settings.seed)
+        original = Original.of(model)
+        journal.stage("running the model in float32")
+        subject = prepare(name, original, inputs, plan.settings.seed)
+    journal.stage("preparing the next case")
     runner.saves_memory = subject.is_large
     mixed_run = MixedRun(subject.original.model)
     whole = _check_whole(subject, mixed_run, runner)
@@ -51,7 +63,11 @@ def check_model(
         answer = AnswerSearch(subject, runner, mixed_run, policy).answer(
             whole, faulty, out_of_range
         )
-        if answer.verdict in (SAFE, SAFE_WITH_FLOAT32):
+        is_safe, unfinished = answer.verdict in (SAFE, SAFE_WITH_FLOAT32), layers.unfinished
+        if is_safe and policy in unfinished:
+            reason = f"{unfinished[policy].target}: {unfinished[policy].message}"
+            answer = Answer(policy, NO_VERDICT, reason=reason)
+        elif is_safe:
             answer = replace(answer, recipe=recipe(source, subject, policy, answer.layers))
         answers.append(answer)
     cells = [_with_recipe(cell, answers) for cell in (*whole, *layers.cells)]
@@ -92,7 +108,7 @@ def _check_whole(subject: Subject, mixed_run: MixedRun, runner: ModelRunner) -> 
         plan.progress(f"Checking the whole model under {policy}")
         if policy == plan.policies[0]:
             with mixed_run.watching():
-                runner.verdict(target, policy, "forward", plan.modes[0])
+                runner.forward(target, policy, repeats=True)
         elif policy != FLOAT32 and subject.is_large:
             runner.free_memory()  # float32 runs again, but the last policy's build is not held
         yield from runner.cells(target, policy)

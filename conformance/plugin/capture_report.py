@@ -31,7 +31,7 @@ class CaptureReporter:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._config, self._options = config, options
         self._from_workers: list[CaptureResult] = []
-        self._checked = 0
+        self._checked = self._not_repeated = 0
         self._left_out: Counter[str] = Counter()
         self._reasons: dict[str, str] = {}
         self._problems: list[str] = []
@@ -70,6 +70,7 @@ class CaptureReporter:
     def _report_call(self, call: CapturedCall, environment: dict[str, Any]) -> None:
         cells = list(map(cell_from_json, call.cells))
         self._checked += 1
+        self._not_repeated += not call.is_repeatable
         run = RunInfo(
             environment=environment,
             declared=[(call.name, cells[0].library)],
@@ -101,6 +102,11 @@ class CaptureReporter:
         lines = [f"Distinct calls: {self._checked} checked, {sum(self._left_out.values())} not."]
         if not self._checked and not self._left_out:
             lines = ["Nothing was captured. Keras's own layers, and those of tests, do not count."]
+        if self._not_repeated:
+            lines.append(
+                f"Checked without a timeout or protection from crashes: {self._not_repeated}. "
+                "Their tests did not make them again in a new process."
+            )
         for kind, count in sorted(self._left_out.items()):
             lines.append(f"Not checked: {kind} ({count}). {self._reasons[kind]}")
         for line in (*lines, *dict.fromkeys(self._problems)):

@@ -1,9 +1,11 @@
-"""`--conformance-capture`: record while the tests run, then check in each process that ran any."""
+"""`--conformance-capture`: record while the tests run, then check what each process saw."""
 
 from __future__ import annotations
 
 import json
+import os
 import zlib
+from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from itertools import chain
 from pathlib import Path
@@ -13,21 +15,13 @@ import pytest
 
 from conformance.backends import keras_adapter
 from conformance.core.errors import ConformanceError
-from conformance.core.packages import version_of
-from conformance.core.policies import FLOAT32
 from conformance.discovery.capture import Capture, Recording
-from conformance.models.calls import Unrecordable
+from conformance.plugin.capture_checks import CallChecker, Origin, place_of
+from conformance.plugin.capture_child import check_in_a_child
 from conformance.plugin.capture_report import CaptureReporter
 from conformance.plugin.messages import CAPTURE_OUTPUT, CapturedCall, CaptureResult
 from conformance.plugin.options import Options
-from conformance.reproducers import Wording
-from conformance.reproducers.commands import capture_command, with_command
-from conformance.results.cells import ERROR, Cell
-from conformance.results.storage import cell_to_json
-from conformance.runner import Runner
-from conformance.runner.steps import Verdict
-
-_WORDING = Wording(live_objects="objects that the test makes")
+from conformance.runner.supervision import Journal
 
 
 class Capturer:
@@ -37,8 +31,12 @@ class Capturer:
         """A worker has no `reporter`, and hands what it found to xdist."""
         self._config, self._options, self._reporter = config, options, reporter
         self._capture = Capture()
-        self._tests: dict[str, tuple[list[str], str]] = {}  # each one's selector and location
+        self._tests: dict[str, Origin] = {}
         self._fatal: str | None = None
+        self._is_isolated = not config.getoption("--conformance-no-isolation")
+        if self._is_isolated:  # or this process would leave no GPU memory for the one that checks
+            os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+            os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -46,7 +44,7 @@ class Capturer:
             yield
             return
         selector = _selector(item)  # outside pytest's root, an id may hold no file
-        self._tests[selector[-1]] = (selector, f"{item.path}::{item.name}")
+        self._tests[selector[-1]] = Origin(selector, place_of(item))
         with self._capture.watching(selector[-1]):
             yield
 
@@ -63,19 +61,27 @@ class Capturer:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
         outcome = yield
         if outcome.excinfo or session.shouldfail or session.shouldstop or not self._tests:
-            result = CaptureResult(fatal=self._fatal)
-        else:
-            result = self._result()
+            self._hand_over(session, CaptureResult(fatal=self._fatal))
+            return
+        try:
+            with ExitStack() as stack:
+                self._hand_over(session, self._result(stack))
+        except KeyboardInterrupt as interruption:
+            if not hasattr(outcome, "force_exception"):
+                raise
+            outcome.force_exception(interruption)  # pluggy 1.1 and later warn of a plain raise
+
+    def _hand_over(self, session: pytest.Session, result: CaptureResult) -> None:
         if self._reporter is not None:
             self._reporter.report(session, result)
         else:
             output = json.dumps(result._replace(calls=list(result.calls)))
             self._config.workeroutput[CAPTURE_OUTPUT] = output  # type: ignore[attr-defined]
 
-    def _result(self) -> CaptureResult:
-        runner = Runner(self._options.settings, self._config.rootpath, _WORDING)
+    def _result(self, stack: ExitStack) -> CaptureResult:
+        checker = CallChecker(self._options, self._config.rootpath, self._tests, Journal())
         try:
-            environment = replace(runner.environment(), name=self._options.name)
+            environment = replace(checker.runner.environment(), name=self._options.name)
         except ConformanceError as error:
             return CaptureResult(fatal=str(error))
         options, (index, count) = self._options, self._options.shard
@@ -85,42 +91,22 @@ class Capturer:
             if zlib.crc32(recording.name.encode()) % count == index - 1
         ]
         cases = (len(options.modes) or 1) * len(options.policies) * len(options.checks)
-        checked = (self._check(recording, runner) for recording in in_shard)
+        checked = stack.enter_context(closing(self._checked(in_shard, checker)))
         left_out = (CapturedCall(k, k, reason=why) for k, why in self._capture.left_out.items())
         return CaptureResult(chain(checked, left_out), len(in_shard) * cases, asdict(environment))
 
-    def _check(self, recording: Recording, runner: Runner) -> CapturedCall:
-        options, test = self._options, recording.test
-        place = self._tests[test][1]
-        call = CapturedCall(
-            recording.name, recording.kind.__name__, test, recording.family, recording.is_symbolic
-        )
-        try:
-            target = recording.target()
-            reference = runner.verdict(target, FLOAT32, "forward", test_id=place)
-        except (Unrecordable, ConformanceError) as why:
-            return call._replace(reason=str(why))
-        if reference.cell.status == ERROR:  # the test prepared the layer in a way that was not seen
-            return call._replace(reason=_why_it_does_not_run(reference))
-        cells = [
-            self._with_command(runner.cell(target, policy, check, mode, test_id=place), test)
-            for mode in options.modes or [runner.default_mode()]
-            for policy in options.policies
-            for check in options.checks
-        ]
-        version = version_of(cells[0].library)
-        return call._replace(cells=list(map(cell_to_json, cells)), version=version)
-
-    def _with_command(self, cell: Cell, test: str) -> Cell:
-        command = capture_command(self._tests[test][0], cell, self._options.settings)
-        return with_command(cell, command)
-
-
-def _why_it_does_not_run(verdict: Verdict) -> str:
-    fault = verdict.fault
-    if fault is not None and fault.outcome.crash is not None:
-        return fault.locator.scrub(str(fault.outcome.crash))
-    return verdict.cell.message
+    def _checked(
+        self, recordings: list[Recording], checker: CallChecker
+    ) -> Generator[CapturedCall, None, None]:
+        left = {recording.name: recording for recording in recordings}
+        if self._is_isolated:
+            calls = check_in_a_child(self._config, self._options, self._tests, recordings)
+            with closing(calls):
+                for call in calls:
+                    del left[call.name]
+                    yield call
+        for recording in left.values():
+            yield checker.check(recording)._replace(is_repeatable=not self._is_isolated)
 
 
 def _selector(item: pytest.Item) -> list[str]:

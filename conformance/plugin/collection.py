@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import os
 from typing import Any, Callable, Sequence
 
 import pytest
@@ -85,9 +86,17 @@ def limit_time(config: pytest.Config, item: pytest.Item) -> None:
     """Give a case on a worker a timeout that kills the worker: a signal cannot stop a kernel."""
     is_on_worker = hasattr(config, "workerinput") and config.pluginmanager.hasplugin("timeout")
     if is_on_worker and item.get_closest_marker("timeout") is None:
-        given = config.getoption("timeout")
-        seconds = float(config.getini("timeout") or _WORKER_TIMEOUT if given is None else given)
-        item.add_marker(_timeout_marker(seconds))
+        item.add_marker(_timeout_marker(case_timeout(config)))
+
+
+def case_timeout(config: pytest.Config) -> float:
+    """In seconds, as pytest-timeout's options give it. 0 is no limit."""
+    if "timeout_method" not in config.option:
+        return _WORKER_TIMEOUT
+    given = config.getoption("timeout")
+    if given is None:
+        given = os.environ.get("PYTEST_TIMEOUT") or config.getini("timeout") or _WORKER_TIMEOUT
+    return max(float(given), 0)
 
 
 @functools.lru_cache(maxsize=None)

@@ -43,6 +43,7 @@ class CapturedCall(NamedTuple):
     cells: Sequence[dict[str, Any]] = ()
     version: str | None = None
     reason: str = ""
+    is_repeatable: bool = True  # if not, it was checked in the process of the tests
 
 
 class CaptureResult(NamedTuple):

@@ -66,6 +66,11 @@ def add_options(parser: pytest.Parser) -> None:
         action="store_true",
         help="record the layers that the tests call, and check them afterwards",
     )
+    group.addoption(
+        "--conformance-no-isolation",
+        action="store_true",
+        help="check captured layers in the tests' own process, and run no test twice",
+    )
     add("policy", "|".join(POLICIES), "repeatable; default: all", action="append")
     add("check", "NAME", "repeatable; default: all", action="append")
     add("mode", "|".join(MODES), "repeatable; default: eager, or xla on a TPU", action="append")

@@ -61,6 +61,8 @@ class Recorder:
                 seed=self._options.settings.seed,
             )
             stopped = exitstatus == pytest.ExitCode.INTERRUPTED and results.partial
+            if self._config.getoption("--conformance-capture"):  # it declares only what it checked
+                stopped = exitstatus == pytest.ExitCode.INTERRUPTED or bool(session.shouldfail)
             self._results = replace(results, interrupted=stopped)
             try:
                 self._write(self._results)

@@ -58,7 +58,7 @@ def project(tmp_path):
     ("command", "how"),
     [
         (RUN, to_the_group),
-        (PYTEST, to_the_command),
+        pytest.param(PYTEST, to_the_command, marks=slow),
         pytest.param(RUN, to_the_command, marks=slow),
         pytest.param(RUN, to_the_worker_first, marks=slow),
         pytest.param((*PYTEST, "-n1"), to_the_group, marks=slow),

@@ -79,6 +79,7 @@ def test_fails():
 
 CAPTURE = (
     "--conformance-capture",
+    "--conformance-no-isolation",
     "--conformance-report=out",
     "--conformance-policy=mixed_float16",
     "--conformance-check=forward",
@@ -144,5 +145,6 @@ def test_a_run_without_layers_says_so(library):
 def test_workers_give_the_cells_of_one_process(library):
     library.runpytest(*CAPTURE)
     alone = [(cell.id, cell.status, cell.message) for cell in cells_of(library)]
-    library.runpytest_subprocess(*CAPTURE, "-n2").assert_outcomes(passed=10, failed=2)
+    isolated = [option for option in CAPTURE if "isolation" not in option]
+    library.runpytest_subprocess(*isolated, "-n2").assert_outcomes(passed=10, failed=2)
     assert [(cell.id, cell.status, cell.message) for cell in cells_of(library)] == alone

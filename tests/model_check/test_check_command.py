@@ -36,7 +36,7 @@ def _in_a_project(tmp_path, monkeypatch):
 
 
 def run(*arguments):
-    return main(["check", *arguments, "--out=out"])
+    return main(["check", *arguments, "--out=out", "--no-isolation"])
 
 
 def pasted_recipe():
