@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Iterable, Mapping, NamedTuple
+from typing import Any, Iterable, Mapping, NamedTuple, Tuple
 
 from conformance.core.settings import EAGER, case_id
 
@@ -14,6 +14,8 @@ BROKEN = (FAIL, ERROR)
 # The measurements of a skip that leaves a question open, unlike one whose check does not apply.
 NOT_COMPARED: Mapping[str, Any] = {"compared": False}
 NOT_SEARCHED: Mapping[str, Any] = {"searched": False}
+
+Row = Tuple[str, str, str, str]  # the library, target, policy and mode of cells with one verdict
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,10 @@ class Cell:
     @property
     def key(self) -> CellKey:
         return CellKey(self.library, self.target, self.policy, self.check, self.mode)
+
+    @property
+    def row(self) -> Row:
+        return (self.library, self.target, self.policy, self.mode)
 
     @property
     def id(self) -> str:

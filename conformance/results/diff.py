@@ -7,7 +7,7 @@ from typing import Mapping, NamedTuple, Sequence
 
 from conformance.results.cells import BROKEN, COMPATIBLE, SKIP, Cell
 from conformance.results.run import Results
-from conformance.results.summary import target_verdicts
+from conformance.results.summary import not_checked, target_verdicts
 
 
 class VersionChange(NamedTuple):
@@ -52,6 +52,7 @@ def diff_results(old: Results | None, new: Results | None) -> Diff:
     before = {cell.key: cell for cell in old.cells}
     after = {cell.key: cell for cell in new.cells}
     verdicts = target_verdicts(old.cells)
+    unchecked = {cell.row for cell in not_checked(new.cells)}
     regressions, fixes, others = [], [], []
     for key, cell in after.items():
         if key not in before or before[key].outcome == cell.outcome:
@@ -59,10 +60,10 @@ def diff_results(old: Results | None, new: Results | None) -> Diff:
         change, was = Change(before[key], cell), before[key].status
         # A check that used to be skipped can still take a compatible target down.
         if was == SKIP and cell.status in BROKEN:
-            was = verdicts[cell.library, cell.target, cell.policy, cell.mode]
+            was = verdicts[cell.row]
         if was in COMPATIBLE and cell.status in BROKEN:
             regressions.append(change)
-        elif was in BROKEN and cell.status in COMPATIBLE:
+        elif was in BROKEN and cell.status in COMPATIBLE and cell.row not in unchecked:
             fixes.append(change)
         else:
             others.append(change)

@@ -9,13 +9,15 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 from conformance.core.errors import ConformanceError
 from conformance.core.files import read_json, write_atomically
-from conformance.results.cells import FAIL, STATUSES
+from conformance.results.cells import BROKEN, ERROR, FAIL, SKIP, STATUSES, WARN, Cell, Row, verdict
 from conformance.results.diff import VersionChange, version_changes
 from conformance.results.run import Results
-from conformance.results.summary import target_verdicts
+from conformance.results.summary import rows_of
 
 SCHEMA = 1
 FILE_NAME = "history.json"
+
+Findings = Mapping[str, str]  # by check, each status that is worse than `pass`
 
 
 class VerdictChange(NamedTuple):
@@ -41,7 +43,8 @@ class LastKnown:
     """Kept through a run that was partial or absent, so that such a run cannot hide a change."""
 
     versions: Mapping[str, str]
-    verdicts: Mapping[tuple[str, str, str, str], str]
+    verdicts: Mapping[Row, str]
+    findings: Mapping[Row, Findings] = field(default_factory=dict)  # of the rows that have any
 
     @property
     def libraries(self) -> set[str]:
@@ -58,32 +61,61 @@ def record(history: History, results: Results, time: str, earlier_label: str | N
     """Add a run. `earlier_label` is its environment's label in the last run, if it had one."""
     label = results.environment.label
     known = history.environments.get(earlier_label or label)
-    settled, now = _settled_verdicts(results), results.environment.versions
+    settled, findings = _settled(results, known or LastKnown({}, {}))
+    now = results.environment.versions
     entries = history.entries
     if known is None:
         known = LastKnown({}, {})
         entries += (Entry(time, label, first=True),)
     else:
         changes = tuple(
-            VerdictChange(*key, known.verdicts.get(key), verdict)
-            for key, verdict in sorted(settled.items())
-            if known.verdicts.get(key) != verdict
+            VerdictChange(*key, known.verdicts.get(key), status)
+            for key, status in sorted(settled.items())
+            if known.verdicts.get(key) != status
         )
         upgrades = tuple(change for change in version_changes(known.versions, now) if change.after)
         if changes or upgrades:
             entries += (Entry(time, label, changes, upgrades),)
-    updated = LastKnown({**known.versions, **now}, {**known.verdicts, **settled})
+    findings = {row: found for row, found in {**known.findings, **findings}.items() if found}
+    updated = LastKnown({**known.versions, **now}, {**known.verdicts, **settled}, findings)
     return History({**history.environments, label: updated}, entries)
 
 
-def _settled_verdicts(results: Results) -> dict[tuple[str, str, str, str], str]:
-    """The verdicts that no absent cell could change."""
+def _settled(results: Results, known: LastKnown) -> tuple[dict[Row, str], dict[Row, Findings]]:
+    """The verdicts that no absent cell could change, and what they rest on.
+
+    What a check found stands until that check runs again, so a shallower run improves nothing.
+    """
     gaps = {(declared.target, policy, mode) for declared, policy, mode in results.gaps}
-    return {
-        key: verdict
-        for key, verdict in target_verdicts(results.cells).items()
-        if verdict == FAIL or key[1:] not in gaps
-    }
+    verdicts: dict[Row, str] = {}
+    findings: dict[Row, Findings] = {}
+    for row, cells in rows_of(results.cells).items():
+        own = verdict(cells)
+        if own == FAIL or row[1:] not in gaps:
+            standing = _standing(known, row, cells, results.checks)
+            findings[row] = {**standing, **_findings(cells)}
+            is_open = own == SKIP and not set(standing.values()) & set(BROKEN)
+            verdicts[row] = SKIP if is_open else min([own, *standing.values()], key=STATUSES.index)
+    return verdicts, findings
+
+
+def _findings(cells: Sequence[Cell]) -> Findings:
+    """An error spreads even to the checks that never apply, so only the first one counts."""
+    errors = [cell for cell in cells if cell.status == ERROR]
+    found = [*errors[:1], *(cell for cell in cells if cell.status in (FAIL, WARN))]
+    return {cell.check: cell.status for cell in found}
+
+
+def _standing(known: LastKnown, row: Row, cells: Sequence[Cell], checks: Sequence[str]) -> Findings:
+    """The earlier findings of the checks that did not run this time."""
+    if row in known.findings:
+        ran = {cell.check for cell in cells if cell.status != SKIP}
+        return {c: s for c, s in known.findings[row].items() if c in checks and c not in ran}
+    # Release 0.1.0 kept only the verdict. It stands if a question that could explain it is open.
+    was = known.verdicts.get(row)
+    if was in BROKEN:
+        return {cell.check: was for cell in cells if cell.not_compared}
+    return {cell.check: WARN for cell in cells if cell.not_searched and was == WARN}
 
 
 def write_history(history: History, path: Path) -> None:
@@ -93,7 +125,12 @@ def write_history(history: History, path: Path) -> None:
         "environments": {
             label: {
                 "versions": dict(sorted(known.versions.items())),
-                "verdicts": [[*key, verdict] for key, verdict in sorted(known.verdicts.items())],
+                "verdicts": [[*key, status] for key, status in sorted(known.verdicts.items())],
+                "findings": [
+                    [*key, *finding]
+                    for key, found in sorted(known.findings.items())
+                    for finding in sorted(found.items())
+                ],
             }
             for label, known in sorted(history.environments.items())
         },
@@ -127,12 +164,17 @@ def read_history(path: Path) -> History:
 
 
 def _last_known(data: Mapping[str, Any]) -> LastKnown:
-    rows: Sequence[Sequence[str]] = data["verdicts"]
-    if not all(row[-1] in STATUSES and all(isinstance(part, str) for part in row) for row in rows):
-        raise ValueError("not a verdict")
+    rows, found = data["verdicts"], data.get("findings", [])
+    for row in (*rows, *found):
+        if row[-1] not in STATUSES or not all(isinstance(part, str) for part in row):
+            raise ValueError("not a verdict")
+    findings: dict[Row, dict[str, str]] = {}
+    for library, name, policy, mode, check, status in found:
+        findings.setdefault((library, name, policy, mode), {})[check] = status
     return LastKnown(
         {name: str(version) for name, version in data["versions"].items()},
-        {(library, name, policy, mode): verdict for library, name, policy, mode, verdict in rows},
+        {(library, name, policy, mode): status for library, name, policy, mode, status in rows},
+        findings,
     )
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Iterable, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from conformance.core.policies import POLICIES
+from conformance.results.cells import BROKEN, COMPATIBLE
 from conformance.results.history import History
 from conformance.results.run import Results
 from conformance.results.summary import NO_DATA, Score, combine_scores, score_libraries
@@ -48,6 +49,16 @@ class Library:
         return combine_scores(one.scores[policy] for one in self.current)
 
 
+def _scores(results: Results, history: History) -> Mapping[str, _ByPolicy]:
+    """A score is partial while it counts a target whose last known failure was not tried again."""
+    scores, known = score_libraries(results), history.environments.get(results.environment.label)
+    for (library, target, policy, _), status in known.verdicts.items() if known else ():
+        score = scores.get(library, {}).get(policy, NO_DATA)
+        if status in BROKEN and score.verdicts.get(target) in COMPATIBLE:
+            scores[library][policy] = replace(score, partial=True)
+    return scores
+
+
 def list_libraries(
     environments: Sequence[Results], absent: Iterable[str], history: History
 ) -> list[Library]:
@@ -61,7 +72,7 @@ def list_libraries(
             found.setdefault(name, []).append(installation)
 
     for results in environments:
-        add(results.environment.label, results.environment.packages, score_libraries(results))
+        add(results.environment.label, results.environment.packages, _scores(results, history))
     no_data = dict.fromkeys(POLICIES, NO_DATA)
     for label in absent:
         known = history.environments.get(label)

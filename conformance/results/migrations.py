@@ -25,13 +25,15 @@ def _migrated(cell: Cell, modes: Collection[str]) -> Cell:
     if cell.check == "parity" and cell.status == SKIP and cell.mode in modes:
         return replace(cell, measurements=NOT_COMPARED)
     if cell.check == "stress" and cell.status == PASS and _stays_within_declared(cell):
-        message = "Not searched beyond the declared inputs."
+        message = "Not searched: the run kept to the declared inputs, and those hold."
         return replace(cell, status=SKIP, message=message, measurements=NOT_SEARCHED)
     return cell
 
 
 def _stays_within_declared(cell: Cell) -> bool:
     """As the quick profile did. Sizes alone may have no room to grow under any profile."""
+    if "searched" in cell.measurements:
+        return False
     ranges: Any = cell.measurements.get("ranges")
     try:
         return any(entry["axis"] == "std" for entry in ranges) and all(

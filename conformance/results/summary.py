@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Iterable, Mapping, Sequence, Tuple
+from typing import Iterable, Mapping, Sequence
 
 from conformance.core.policies import POLICIES
-from conformance.results.cells import COMPATIBLE, FAIL, STATUSES, Cell, deciding_cell, verdict
+from conformance.results.cells import COMPATIBLE, FAIL, STATUSES, Cell, Row, deciding_cell, verdict
 from conformance.results.run import Results
 
 NOT_RUN = "not run"
 VERDICTS = (*STATUSES, NOT_RUN)  # worst first
 SAFE, SAFE_WITH_FLOAT32 = "safe", "safe-with-float32"
 NOT_SAFE, NO_VERDICT = "not-safe", "no-verdict"
-
-Row = Tuple[str, str, str, str]  # a library, target, policy and mode
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ NO_DATA = Score()
 def rows_of(cells: Iterable[Cell]) -> dict[Row, list[Cell]]:
     rows: dict[Row, list[Cell]] = {}
     for cell in cells:
-        rows.setdefault((cell.library, cell.target, cell.policy, cell.mode), []).append(cell)
+        rows.setdefault(cell.row, []).append(cell)
     return rows
 
 

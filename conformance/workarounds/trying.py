@@ -79,7 +79,8 @@ def _is_mended(outcome: Outcome, check: str) -> bool:
     """Two warnings leave nothing of the fault: no speed-up, and a limit on undeclared inputs."""
     is_slow = check == "dtypes" and outcome.cause == causes.IGNORED_POLICY
     is_harmless = is_slow or CHECKS[check].searches_inputs
-    return outcome.status == PASS or (outcome.status == WARN and is_harmless)
+    holds_as_declared = outcome.measurements.get("searched") is False
+    return outcome.status == PASS or holds_as_declared or (outcome.status == WARN and is_harmless)
 
 
 def _holds(tried: Judge, check: str, policy: str) -> bool:

@@ -150,7 +150,8 @@ def test_the_profiles_search_ever_more_inputs_and_record_their_seed():
             return tf.stop_gradient(x)
 
         found = stress(lambda: spy, floats(2, 2), profile=profile, stress_seed=7)
-        assert (found.status, found.measurements["seed"]) == (PASS, 7)
+        status = SKIP if profile == "quick" else PASS
+        assert (found.status, found.measurements["seed"]) == (status, 7)
         return len(seen)
 
     assert inputs_seen("quick") < inputs_seen("default") < inputs_seen("nightly")
@@ -158,7 +159,7 @@ def test_the_profiles_search_ever_more_inputs_and_record_their_seed():
 
 def test_the_quick_profile_still_finds_each_fail():
     assert stress(RootMeanSquare, floats(4, 8, std=(1, 500)), profile="quick").status == FAIL
-    assert stress(RootMeanSquare, floats(4, 8), profile="quick").status == PASS
+    assert stress(RootMeanSquare, floats(4, 8), profile="quick").status == SKIP
 
 
 def search(breaks, seed=0, examples=60, declared=(1,)):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
 from conformance.backends.protocol import Run
 from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, skipped
 from conformance.checks.parity import comparable_phases, has_gradients, judge_deviations
 from conformance.checks.soundness import is_sound
 from conformance.checks.stress.axes import (
+    Axis,
     Point,
     axes_of,
     describe,
@@ -27,7 +28,7 @@ from conformance.numerics.batches import AS_DECLARED, Variation
 from conformance.numerics.budget import gradient_sizes
 from conformance.numerics.distance import all_finite, beyond_range
 from conformance.numerics.formats import format_of
-from conformance.results.cells import FAIL, WARN
+from conformance.results.cells import FAIL, NOT_SEARCHED, SKIP, WARN
 
 _EXAMPLES = {"quick": 8, "default": 8, "nightly": 24}
 
@@ -63,7 +64,12 @@ def declared_range_is_safe(session: TargetSession, policy: str, earlier: Earlier
     safe = f"{compute_dtype(policy)} is safe {report.summary}." if report.summary else ""
     measurements: dict[str, Any] = {"ranges": report.ranges, "seed": settings.stress_seed}
     if report.failing is None:
-        return passed(safe, measurements=measurements)
+        reason = _why_not_searched(session, axes, outcomes) if session.original is session else None
+        if reason is not None:
+            return Outcome(
+                SKIP, f"Not searched: {reason}", {**NOT_SEARCHED, "seed": settings.stress_seed}
+            )
+        return passed(safe, measurements={**measurements, "searched": True})
     outcome = outcomes[report.failing]
     assert outcome is not None
     measurements["failing_input"] = where = describe(axes, report.failing)
@@ -80,6 +86,18 @@ def declared_range_is_safe(session: TargetSession, policy: str, earlier: Earlier
 CHECK = Check(
     "stress", declared_range_is_safe, order=9, rests_on="parity", is_slow=True, searches_inputs=True
 )
+
+
+def _why_not_searched(
+    session: TargetSession, axes: Sequence[Axis], outcomes: Mapping[Point, Outcome | None]
+) -> str | None:
+    """A search that found nothing is a `pass` only if it looked beyond what parity has seen."""
+    if session.settings.profile == "quick":
+        return "the quick profile keeps to the declared inputs, and those hold."
+    nominal = tuple(axis.nominal for axis in axes)
+    if any(found is not None and point.values != nominal for point, found in outcomes.items()):
+        return None
+    return "every other input breaks float32 too, or is beyond the dtype's range."
 
 
 def _declared_run(session: TargetSession, policy: str, gradients: bool) -> Run:

@@ -2,6 +2,7 @@
 
 const TENSORS_SHOWN = 8;
 const PLOTTED = ["tensors", "curve", "reference_curve", "ranges"];
+const SAID_IN_WORDS = ["compared", "searched"];
 const MEASUREMENT_NAMES = {
   error: "Worst error",
   budget: "Its budget",
@@ -141,7 +142,7 @@ function plots({ measurements = {}, policy }) {
 
 function numbers({ measurements = {} }) {
   const rows = Object.entries(measurements)
-    .filter(([key]) => !PLOTTED.includes(key))
+    .filter(([key]) => !PLOTTED.includes(key) && !SAID_IN_WORDS.includes(key))
     .map(([key, value]) => {
       const words = key.replaceAll("_", " ");
       const name = Object.hasOwn(MEASUREMENT_NAMES, key)
