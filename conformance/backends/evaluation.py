@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import dataclasses
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Hashable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Hashable, Iterable, Iterator, Mapping
 
 import numpy as np
 
 from conformance.backends.faults import for_target
 from conformance.backends.interfaces import Program, Tensors
 from conformance.backends.observer import Observer
+from conformance.backends.outputs import Output, outputs_in
 from conformance.backends.protocol import GRADIENT, VARIABLE, Call, Run, Stage
 from conformance.backends.trace import Frame, Trace
 from conformance.core.policies import FLOAT32
 from conformance.core.settings import EAGER
-from conformance.core.trees import leaves
 from conformance.numerics import Array
 from conformance.numerics.batches import Batch, Input
 from conformance.numerics.noise import NoisePool
@@ -36,6 +35,7 @@ class Plan:
     program: Program = field(init=False)
     pool: NoisePool | None = None
     outputs: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
     forward_work: Mapping[str, float] = field(default_factory=dict)
     float32_product: tuple[Frame, ...] = ()
 
@@ -97,10 +97,12 @@ class Evaluator:
         def forward(tensors: Tensors) -> tuple[Tensors, Any]:
             observer.stage = stage_of(training)
             result = instance.invoke(self.fed(batch, tensors, trace), training)
-            outputs = {name: self._unpadded(y) for name, y in self._named(result, "output")}
+            found = list(outputs_in(result, strict=True))
+            outputs = {name: self._unpadded(y) for name, y in self._named(found)}
+            plan.paths = [y.name for y in found] if any(y.in_object for y in found) else []
             # Reading a layer's losses runs its regularizers.
             added = for_target(getattr, instance.obj, "losses") if instance.is_layer else []
-            losses = dict(self._named(added, "losses"))
+            losses = dict(self._named(outputs_in(added, "losses")))
             plan.outputs = [*outputs, *losses]
             plan.forward_work = dict(observer.matmul_work)
             plan.float32_product = observer.float32_product[1]
@@ -174,21 +176,17 @@ class Evaluator:
             plan.forward_work,
             plan.float32_product,
             sorted({framework.device_of(t) for t in (*outputs.values(), *gradients.values())}),
+            plan.paths,
         )
 
-    def _named(self, result: Any, name: str) -> Iterator[tuple[str, Any]]:
+    def _named(self, found: Iterable[Output]) -> Iterator[tuple[str, Any]]:
         """The dense, real tensors in whatever a target returns."""
-        for path, leaf in leaves(result, name):
-            if dataclasses.is_dataclass(leaf) and not isinstance(leaf, type):
-                for part in dataclasses.fields(leaf):
-                    yield from self._named(getattr(leaf, part.name), f"{path}.{part.name}")
-            elif isinstance(leaf, (np.ndarray, np.generic, bool, int, float)):
-                yield from self._framework.dense_parts(self._framework.constant(leaf), path)
-            else:
-                is_variable = isinstance(
-                    leaf, getattr(self._instance.adapter.keras, "Variable", ())
-                )
-                yield from self._framework.dense_parts(leaf.value if is_variable else leaf, path)
+        for path, leaf, _ in found:
+            is_variable = isinstance(leaf, getattr(self._instance.adapter.keras, "Variable", ()))
+            tensor = leaf.value if is_variable else leaf
+            if isinstance(tensor, (np.ndarray, np.generic, bool, int, float)):
+                tensor = self._framework.constant(tensor)
+            yield from self._framework.dense_parts(tensor, path)
 
     def _loss(self, result: Any, outputs: Tensors, losses: Tensors) -> Any:
         framework, own_loss = self._framework, self._instance.target.loss

@@ -6,10 +6,10 @@ import os
 import re
 from typing import Any, Callable
 
+from conformance.backends.outputs import outputs_in
 from conformance.backends.selection import keras_adapter
 from conformance.backends.tensors import is_tensor, to_numpy
 from conformance.core.policies import FLOAT32
-from conformance.core.trees import leaves
 from conformance.numerics import Array
 from conformance.numerics.batches import Batch
 
@@ -86,6 +86,6 @@ class Probe:
 
 def _tensors_in(result: Any) -> list[Any]:
     # A ragged or a sparse tensor keeps its numbers in an attribute.
-    found = (getattr(leaf, "flat_values", leaf) for _, leaf in leaves(result))
+    found = (getattr(y.value, "flat_values", y.value) for y in outputs_in(result, strict=True))
     found = (leaf.values if hasattr(leaf, "dense_shape") else leaf for leaf in found)
     return list(filter(is_tensor, found))

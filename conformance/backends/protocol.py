@@ -89,6 +89,7 @@ class Run:
     matmul_work: Mapping[str, float]  # multiplications, by dtype
     float32_product: tuple[Frame, ...]  # where the largest float32 one is
     devices: Sequence[str] = ()  # the kinds that hold its outputs and gradients
+    output_paths: Sequence[str] = ()  # the code for each output, if a plain object holds some
 
     @property
     def gradients(self) -> dict[str, Array]:

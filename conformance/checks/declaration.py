@@ -49,6 +49,7 @@ class Check:
     depends_on_mode: bool = True  # if not, compiled modes take the eager outcome
     is_slow: bool = False  # it runs the target many times, so a large one's workarounds skip it
     searches_inputs: bool = False  # its `warn` is a failure beyond the declared inputs
+    is_optional: bool = False  # where it is unavailable, the checks that rest on it still run
     compares: bool = False  # with float32's numbers, so no target is compatible if it is skipped
 
 

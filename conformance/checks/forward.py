@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from conformance.backends.protocol import VARIABLE
 from conformance.checks.declaration import Check, Earlier, Outcome, errored, passed
 from conformance.checks.soundness import is_sound, worst
 from conformance.core.policies import FLOAT32
@@ -56,9 +57,19 @@ def _builds_into_a_model(session: TargetSession) -> bool:
     )
 
 
+def _has_a_result(session: TargetSession) -> bool:
+    """A variable that no call changes says nothing about what the call computes."""
+    before = {VARIABLE + variable.name: variable.values for variable in session.state.variables}
+    return any(
+        values.size and not (name in before and np.array_equal(values, before[name]))
+        for training in (False, True)
+        for name, values in session.plain_run(FLOAT32, training)[1].outputs.items()
+    )
+
+
 def _can_be_the_reference(session: TargetSession, training: bool) -> Outcome:
     outputs = session.plain_run(FLOAT32, training)[1].outputs
-    if not any(values.size for values in outputs.values()):
+    if not any(values.size for values in outputs.values()) or not _has_a_result(session):
         return errored(
             "The call returns no tensor, so there is nothing to compare. Use `call=` to return "
             "the tensors that matter.",

@@ -56,7 +56,7 @@ def a_step_applies(session: TargetSession, policy: str, earlier: Earlier) -> Out
     return replace(outcome, measurements=measurements)
 
 
-CHECK = Check("gradient", a_step_applies, order=4, rests_on="forward")
+CHECK = Check("gradient", a_step_applies, order=4, rests_on="forward", is_optional=True)
 
 
 def _is_sound_step(invocation: Invocation, step: Step, reference: Run) -> Outcome:

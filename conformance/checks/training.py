@@ -27,6 +27,8 @@ def task_is_learned(session: TargetSession, policy: str, earlier: Earlier) -> Ou
     task = session.target.task
     if task is None:
         return skipped("The target declares no task.")
+    if earlier("gradient", policy).is_unavailable:
+        return earlier("gradient", policy)
     invocation = Invocation(Setup(policy, fresh=True), session.call(policy))
     reference = session.original.cached(
         "fit", lambda: _fit(session, task, _reference_invocation(session))

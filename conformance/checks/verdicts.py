@@ -48,7 +48,9 @@ class Judge:
                 return reference
         for foundation in foundations(check):
             below = self.outcome(foundation, policy)
-            if below.status == ERROR or below.is_unavailable:
+            if below.status == ERROR or (
+                below.is_unavailable and not CHECKS[foundation].is_optional
+            ):
                 return below
             if below.status == FAIL:
                 return skipped(rests_on(foundation, policy))

@@ -7,6 +7,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
+from conformance.backends.outputs import outputs_in
 from conformance.backends.tensors import dtype_of, has_values, is_dense, is_tensor, to_numpy
 from conformance.core.trees import leaves
 from conformance.discovery.recordings import peak
@@ -48,7 +49,7 @@ def similarity_of(kind: Any, arguments: Arguments, layer: Any, outputs: Any) -> 
 
 
 def _floats(nest: Any) -> Iterator[Array]:
-    for _, leaf in leaves(nest):
+    for _, leaf, _ in outputs_in(nest):
         if is_tensor(leaf) and is_dense(leaf) and "float" in dtype_of(leaf) and has_values(leaf):
             yield to_numpy(leaf)
 

@@ -11,6 +11,7 @@ from typing import Any, Callable, ContextManager, Iterator, Mapping, NamedTuple
 import numpy as np
 
 from conformance.backends import keras_adapter
+from conformance.backends.outputs import outputs_in
 from conformance.backends.patching import patched, unconverted
 from conformance.backends.tensors import (
     dtype_of,
@@ -183,7 +184,7 @@ def replay(
 
 def sample_of(outputs: Any) -> list[Array]:
     """Evenly spaced values of each output: enough to tell whether two calls gave the same."""
-    found = (x for _, x in leaves(outputs) if is_tensor(x) and is_dense(x) and has_values(x))
+    found = (x for _, x, _ in outputs_in(outputs) if is_tensor(x) and is_dense(x) and has_values(x))
     flat = (to_numpy(tensor).ravel() for tensor in found)
     return [values[:: values.size // _SAMPLE_SIZE + 1].copy() for values in flat]
 

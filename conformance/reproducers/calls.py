@@ -123,11 +123,15 @@ class TargetSource:
             return f"[{', '.join(parts)}]"
         return f"({parts[0]},)" if len(parts) == 1 else f"({', '.join(parts)})"
 
+    def outputs(self) -> str:
+        """`output`, or a list of its tensors if Keras would not find them all."""
+        return f"[{', '.join(self.bug.output_paths)}]" if self.bug.output_paths else "output"
+
     def loss(self) -> str:
         """The loss of `output`: the target's own, or else a projection."""
         added = ["layer.losses"] if self.bug.reference.is_layer else []
         if self.bug.target.loss is None:
-            return self.use("projected_loss", "output", *added)
+            return self.use("projected_loss", self.outputs(), *added)
         own = self.writer.application(self.bug.target.loss, self.use("as_float32", "output"))
         return self.use("total_loss", own, *added)
 

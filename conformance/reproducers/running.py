@@ -54,7 +54,7 @@ def _preparing(source: TargetSource) -> list[str]:
 
 
 def _forward(source: TargetSource) -> list[str]:
-    bug, call, name = source.bug, source.call(), source.bug.tensor or "output"
+    bug, call, name = source.bug, source.call(), source.bug.tensor or source.outputs()
     if name == "output":
         return _in_mode(source, [folded(f"return {call}")], "return")
     if not name.startswith(VARIABLE):  # a result's name is nearly Python already

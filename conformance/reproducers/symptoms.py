@@ -59,6 +59,7 @@ class Bug:
     ops: frozenset[str]  # those of the float32 call
     is_costly: bool  # too large to run more often than the checks did
     task_draws: Sequence[tuple[int, int]] = ()  # for a `fit()`, as in `batches.task_draws`
+    output_paths: Sequence[str] = ()  # as in a `Run`
     tensor: str | None = None
     kind: str = "continuous"  # that of the `Part` that is wrong
     magnitudes: tuple[float, float] | None = None  # of that part's entries, unless it has all
@@ -103,6 +104,7 @@ def bug_of(outcome: Outcome, session: TargetSession) -> Bug:
         phase_matters=len(session.phases) > 1,
         ops=usual.ops,
         is_costly=session.is_costly,
+        output_paths=usual.output_paths,
         tensor=outcome.tensor,
     )
     if setup.fresh and session.target.task is not None:
