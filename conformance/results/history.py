@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from conformance.core.errors import ConformanceError
 from conformance.core.files import read_json, write_atomically
 from conformance.results.cells import BROKEN, ERROR, FAIL, SKIP, STATUSES, WARN, Cell, Row, verdict
-from conformance.results.diff import VersionChange, version_changes
+from conformance.results.diff import Diff, VersionChange, version_changes
 from conformance.results.run import Results
 from conformance.results.summary import rows_of
 
@@ -79,6 +79,20 @@ def record(history: History, results: Results, time: str, earlier_label: str | N
     findings = {row: found for row, found in {**known.findings, **findings}.items() if found}
     updated = LastKnown({**known.versions, **now}, {**known.verdicts, **settled}, findings)
     return History({**history.environments, label: updated}, entries)
+
+
+def in_light_of(history: History, diff: Diff) -> Diff:
+    """A failure that the last run skipped, and that an earlier one had found, is no regression."""
+    known = history.environments.get(diff.old.environment.label) if diff.old else None
+    findings = known.findings if known else {}
+    again = tuple(
+        change
+        for change in diff.regressions
+        if change.before.status == SKIP
+        and findings.get(change.after.row, {}).get(change.after.check) in BROKEN
+    )
+    news = tuple(change for change in diff.regressions if change not in again)
+    return replace(diff, regressions=news, other_changes=diff.other_changes + again)
 
 
 def _settled(results: Results, known: LastKnown) -> tuple[dict[Row, str], dict[Row, Findings]]:

@@ -76,6 +76,7 @@ def test_a_shallower_run_changes_no_history_and_turns_no_badge_green(site, full,
         assert (site.badge() == GREEN) == was_green
     site.report(run(full))
     assert changes(site) == []
+    assert "0 regressions" in (site.path / "diff.md").read_text()
     assert not diff_results(run(full), run(shallow)).fixes
 
 

@@ -64,7 +64,7 @@ def declared_range_is_safe(session: TargetSession, policy: str, earlier: Earlier
     safe = f"{compute_dtype(policy)} is safe {report.summary}." if report.summary else ""
     measurements: dict[str, Any] = {"ranges": report.ranges, "seed": settings.stress_seed}
     if report.failing is None:
-        reason = _why_not_searched(session, axes, outcomes) if session.original is session else None
+        reason = None if session.is_workaround else _why_not_searched(session, axes, outcomes)
         if reason is not None:
             return Outcome(
                 SKIP, f"Not searched: {reason}", {**NOT_SEARCHED, "seed": settings.stress_seed}

@@ -45,6 +45,7 @@ def publish_site(
         [results for label, results in last_run.items() if label not in absent], environments
     )
     diffs += [diff_results(last_run[label], None) for label in absent if label in last_run]
+    diffs = [histories.in_light_of(history, diff) for diff in diffs]
     now = datetime.now(timezone.utc).strftime("%Y-%m-%d %H:%M UTC")
     for diff in diffs:
         if diff.new is not None:
