@@ -13,7 +13,8 @@ from conformance.numerics.batches import Batch
 from conformance.numerics.noise import Noise
 
 CONFIG, KERAS_FILE = "config", ".keras file"  # the routes of a round trip
-GRADIENT, VARIABLE = "gradient of ", "variable "  # how the names of such tensors in a run start
+# How the name of each kind of tensor in a run starts.
+OUTPUT, LOSSES, GRADIENT, VARIABLE = "output", "losses", "gradient of ", "variable "
 
 
 class Variable(NamedTuple):
@@ -149,6 +150,7 @@ class TargetRaised(Exception):
         self.sublayer = sublayer
         self.out_of_memory = False
         self.missing_kernel = False
+        self.broke_signature = False  # of a `tf.function`, which checks it only when it is traced
         self.no_gradient = False
 
 

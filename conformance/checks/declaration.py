@@ -47,6 +47,7 @@ class Check:
     order: int  # its place in reports
     rests_on: str | None = None  # the check that must not fail, for this one to mean anything
     depends_on_mode: bool = True  # if not, compiled modes take the eager outcome
+    decides_for_models: bool = False  # `conformance check` always runs it, and answers by it
     is_slow: bool = False  # it runs the target many times, so a large one's workarounds skip it
     searches_inputs: bool = False  # its `warn` is a failure beyond the declared inputs
     is_optional: bool = False  # where it is unavailable, the checks that rest on it still run

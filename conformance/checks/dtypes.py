@@ -50,7 +50,14 @@ def policy_is_followed(session: TargetSession, policy: str, earlier: Earlier) ->
     return passed(**details)
 
 
-CHECK = Check("dtypes", policy_is_followed, order=3, rests_on="forward", depends_on_mode=False)
+CHECK = Check(
+    "dtypes",
+    policy_is_followed,
+    order=3,
+    decides_for_models=True,
+    rests_on="forward",
+    depends_on_mode=False,
+)
 
 
 def has_16bit_weight(instance: Instance, invocation: Invocation) -> Outcome | None:

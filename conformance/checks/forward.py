@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.backends.protocol import VARIABLE
+from conformance.backends.protocol import LOSSES, OUTPUT, VARIABLE
 from conformance.checks.declaration import Check, Earlier, Outcome, errored, passed
-from conformance.checks.soundness import is_sound, worst
+from conformance.checks.soundness import judge_soundness, worst
 from conformance.core.policies import FLOAT32
 from conformance.execution.invocations import REFERENCE, Crash, Invocation, Setup
 from conformance.execution.session import TargetSession
@@ -25,14 +25,14 @@ def outputs_are_finite(session: TargetSession, policy: str, earlier: Earlier) ->
     return replace(outcome, measurements={"devices": devices})
 
 
-CHECK = Check("forward", outputs_are_finite, order=1)
+CHECK = Check("forward", outputs_are_finite, order=1, decides_for_models=True)
 
 
 def _holds_in_phase(session: TargetSession, policy: str, training: bool) -> Outcome:
     if policy == FLOAT32:
         return _can_be_the_reference(session, training)
     reference = session.plain_run(FLOAT32, training)[1]
-    return is_sound(session, *session.plain_run(policy, training), reference)
+    return judge_soundness(session, *session.plain_run(policy, training), reference)
 
 
 def _functional(session: TargetSession, policy: str) -> Invocation:
@@ -79,6 +79,6 @@ def _can_be_the_reference(session: TargetSession, training: bool) -> Outcome:
         # Some -inf may be a deliberate mask. With nothing finite, any policy would match.
         if values.dtype.kind == "f" and values.size and not np.isfinite(values).any():
             message = f"Nothing in {name} is finite in float32."
-            if name.startswith(("output", "losses")):
+            if name.startswith((OUTPUT, LOSSES)):
                 return errored(message, causes.BROKEN_IN_FLOAT32)
     return passed()

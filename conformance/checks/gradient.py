@@ -8,7 +8,7 @@ import numpy as np
 
 from conformance.backends.protocol import Run, Step
 from conformance.checks.declaration import Check, Earlier, Outcome, failed, skipped
-from conformance.checks.soundness import describe_non_finite, has_kernels, the
+from conformance.checks.soundness import describe_non_finite, judge_kernels, the
 from conformance.core.policies import FLOAT32, POLICY
 from conformance.execution.invocations import Crash, Invocation, Setup, attempting, in_float32
 from conformance.execution.session import TargetSession
@@ -44,7 +44,7 @@ def a_step_applies(session: TargetSession, policy: str, earlier: Earlier) -> Out
             if not overflowed or step.loss_scale <= 1 or attempt == _MOST_ATTEMPTS:
                 break
     invocation = Invocation(invocation.setup, replace(call, loss_scale=step.loss_scale))
-    outcome = _is_sound_step(invocation, step, reference)
+    outcome = _judge_step(invocation, step, reference)
     forward = earlier("forward", policy)
     if overflowed and forward.status == WARN:
         outcome = forward  # the output is beyond the dtype's range, and the gradient follows it
@@ -56,10 +56,17 @@ def a_step_applies(session: TargetSession, policy: str, earlier: Earlier) -> Out
     return replace(outcome, measurements=measurements)
 
 
-CHECK = Check("gradient", a_step_applies, order=4, rests_on="forward", is_optional=True)
+CHECK = Check(
+    "gradient",
+    a_step_applies,
+    order=4,
+    decides_for_models=True,
+    rests_on="forward",
+    is_optional=True,
+)
 
 
-def _is_sound_step(invocation: Invocation, step: Step, reference: Run) -> Outcome:
+def _judge_step(invocation: Invocation, step: Step, reference: Run) -> Outcome:
     gradients = step.run.gradients
     for name, wanted in reference.gradients.items():
         if name not in gradients and np.any(wanted):
@@ -74,4 +81,4 @@ def _is_sound_step(invocation: Invocation, step: Step, reference: Run) -> Outcom
     if not step.applied:
         largest = max(reference.gradients, key=lambda name: np.abs(reference.gradients[name]).max())
         return failed("The optimizer step changes nothing.", invocation=invocation, tensor=largest)
-    return has_kernels(invocation, step.run, reference)
+    return judge_kernels(invocation, step.run, reference)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, warned
-from conformance.checks.soundness import is_sound, worst
+from conformance.checks.soundness import judge_soundness, worst
 from conformance.core.policies import FLOAT32, compute_dtype
 from conformance.execution.invocations import Crash
 from conformance.execution.session import TargetSession
@@ -47,7 +47,7 @@ def _fed_as(session: TargetSession, policy: str, dtype: str, only: str | None = 
         batch = session.batch(policy).fed_as(dtype, compute_dtype(policy), only)
         reference = session.plain_run(FLOAT32, training)[1]
         try:
-            return is_sound(session, *session.run_on(policy, training, batch), reference)
+            return judge_soundness(session, *session.run_on(policy, training, batch), reference)
         except Crash as crash:
             return crashed(crash)
 

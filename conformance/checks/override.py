@@ -9,7 +9,7 @@ from typing import Any, Callable, Sequence
 from conformance.backends.protocol import LayerCall, Stage
 from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, skipped, warned
 from conformance.checks.inputs import excused_by_contract
-from conformance.checks.soundness import has_no_policy_mismatches, worst
+from conformance.checks.soundness import judge_policies, worst
 from conformance.core.policies import FLOAT32
 from conformance.core.targets import unwrap
 from conformance.execution.invocations import REFERENCE, Crash, Invocation, Setup, attempting
@@ -78,9 +78,7 @@ def _obeys(session: TargetSession, setup: Setup) -> Outcome:
         if raised.stage is Stage.BUILD and wanted != FLOAT32 and wanted in raised.text:
             return _rejected(session, crash)  # its `dtype` is a plain dtype, and no policy
         return replace(crashed(crash), message=f"{situation}: {crash}")
-    return has_no_policy_mismatches(
-        layers, _usual_layers(session, wanted), invocation, f"{situation},"
-    )
+    return judge_policies(layers, _usual_layers(session, wanted), invocation, f"{situation},")
 
 
 def _usual_layers(session: TargetSession, policy: str) -> Sequence[LayerCall]:

@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 from typing import Any, Sequence
 
+from conformance.backends.protocol import OUTPUT
 from conformance.checks.declaration import (
     Check,
     Earlier,
@@ -55,7 +56,14 @@ def results_match_float32(session: TargetSession, policy: str, earlier: Earlier)
     return replace(outcome, measurements=_measurements(deviations))
 
 
-CHECK = Check("parity", results_match_float32, order=5, rests_on="gradient", compares=True)
+CHECK = Check(
+    "parity",
+    results_match_float32,
+    order=5,
+    decides_for_models=True,
+    rests_on="gradient",
+    compares=True,
+)
 
 
 def has_gradients(earlier: Earlier, policy: str) -> bool:
@@ -89,7 +97,7 @@ def _is_well_conditioned(deviations: Sequence[Deviation]) -> Outcome:
     """A budget this wide would pass anything, and the user should know."""
     for deviation in deviations:
         wrong = _ILL_CONDITIONED < deviation.error <= deviation.budget / _TYPICAL
-        if wrong and deviation.kind == "continuous" and deviation.tensor.startswith("output"):
+        if wrong and deviation.kind == "continuous" and deviation.tensor.startswith(OUTPUT):
             return warned(
                 f"{the(deviation.name)} is off by {_percent(deviation.error)}, and rounding its "
                 "inputs and weights changes float32's as much: no 16-bit version can be accurate.",

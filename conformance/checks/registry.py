@@ -16,7 +16,15 @@ def _declared_checks() -> dict[str, Check]:
     names = (module.name for module in pkgutil.iter_modules(checks.__path__))
     modules = [import_module(f"{checks.__name__}.{n}") for n in names if n not in _RUNS_THE_CHECKS]
     found = [value for m in modules for value in vars(m).values() if isinstance(value, Check)]
-    return {check.name: check for check in sorted(found, key=lambda check: check.order)}
+    named = {check.name: check for check in sorted(found, key=lambda check: check.order)}
+    for check in found:
+        is_well_named = check.name.isidentifier() and named[check.name] is check
+        if not is_well_named or check.rests_on not in (None, *named):
+            raise ValueError(
+                f"The check {check.name!r} needs a one-word name of its own, and may rest "
+                "only on a check that exists."
+            )
+    return named
 
 
 CHECKS = _declared_checks()
@@ -35,6 +43,5 @@ def prerequisites(check: str, policy: str) -> list[tuple[str, str]]:
     return list(dict.fromkeys(steps))
 
 
-def rests_on(foundation: str, policy: str) -> str:
-    """Why a case is skipped."""
+def skip_reason(foundation: str, policy: str) -> str:
     return f"Rests on {foundation}, which fails under {policy}."

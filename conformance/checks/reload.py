@@ -9,7 +9,7 @@ from conformance.backends.protocol import KERAS_FILE, Run
 from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, skipped
 from conformance.checks.dtypes import has_16bit_weight
 from conformance.checks.parity import judge_deviations
-from conformance.checks.soundness import has_no_policy_mismatches, is_sound, worst
+from conformance.checks.soundness import judge_policies, judge_soundness, worst
 from conformance.core.policies import FLOAT32, MIXED_FLOAT16, POLICIES
 from conformance.execution.comparison import Comparison
 from conformance.execution.invocations import REFERENCE, Crash, Invocation, Setup, attempting
@@ -79,7 +79,7 @@ def _comes_back(session: TargetSession, setup: Setup) -> Outcome:
         loaded, invocation, run = _reloaded_run(session, setup)
         reference = session.plain_run(FLOAT32, False)[1]
         original = session.plain_run(setup.policy, False)[1]
-        outcome = has_16bit_weight(loaded, invocation) or is_sound(
+        outcome = has_16bit_weight(loaded, invocation) or judge_soundness(
             session, invocation, run, reference
         )
         if outcome.status != FAIL:
@@ -91,7 +91,7 @@ def _comes_back(session: TargetSession, setup: Setup) -> Outcome:
     if outcome.status != PASS:
         return replace(outcome, message=f"{situation}: {outcome.message}")
     usual = (original if loaded.policy == setup.policy else reference).layers
-    return has_no_policy_mismatches(
+    return judge_policies(
         run.layers, usual, invocation, f"{situation}, it reports {loaded.policy}, but"
     )
 

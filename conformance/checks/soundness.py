@@ -8,7 +8,7 @@ from typing import Iterable, Sequence
 
 import numpy as np
 
-from conformance.backends.protocol import LayerCall, Run
+from conformance.backends.protocol import OUTPUT, LayerCall, Run
 from conformance.checks.declaration import Outcome, failed, passed, warned
 from conformance.execution.invocations import Invocation, perturbed
 from conformance.execution.session import TargetSession
@@ -33,13 +33,15 @@ def worst(outcomes: Iterable[Outcome]) -> Outcome:
     return min(seen, key=lambda outcome: STATUSES.index(outcome.status))
 
 
-def is_sound(session: TargetSession, invocation: Invocation, run: Run, reference: Run) -> Outcome:
+def judge_soundness(
+    session: TargetSession, invocation: Invocation, run: Run, reference: Run
+) -> Outcome:
     if run.outputs.keys() != reference.outputs.keys():
         names = sorted(run.outputs.keys() ^ reference.outputs.keys())
         return failed(
             f"Only one of the two policies gives {', '.join(names)}.", invocation=invocation
         )
-    found = [has_kernels(invocation, run, reference)]
+    found = [judge_kernels(invocation, run, reference)]
     for name, wanted in reference.outputs.items():
         values = run.outputs[name]
         if values.shape != wanted.shape and not _shape_follows_values(
@@ -47,11 +49,11 @@ def is_sound(session: TargetSession, invocation: Invocation, run: Run, reference
         ):
             message = f"{the(name)} has shape {values.shape}; in float32 it is {wanted.shape}."
             found.append(failed(message, invocation=invocation))
-        found.append(_is_finite(invocation, name, values, wanted))
+        found.append(_judge_finiteness(invocation, name, values, wanted))
     return worst(found)
 
 
-def has_kernels(invocation: Invocation, run: Run, reference: Run) -> Outcome:
+def judge_kernels(invocation: Invocation, run: Run, reference: Run) -> Outcome:
     for missing in run.missing_kernels:
         # An op that float32 also runs on the host is no cost of the policy.
         if not (missing.host_only and missing.op in reference.ops):
@@ -66,7 +68,7 @@ def has_kernels(invocation: Invocation, run: Run, reference: Run) -> Outcome:
     return passed()
 
 
-def _is_finite(invocation: Invocation, name: str, values: Array, wanted: Array) -> Outcome:
+def _judge_finiteness(invocation: Invocation, name: str, values: Array, wanted: Array) -> Outcome:
     broken = newly_non_finite(values, wanted)
     if not broken.any():
         return passed()
@@ -101,7 +103,7 @@ def the(name: str) -> str:
 
 def _is_total(name: str, values: Array, invocation: Invocation) -> bool:
     """A total could have been returned in float32 at no cost."""
-    if values.size == 1 or not name.startswith("output"):
+    if values.size == 1 or not name.startswith(OUTPUT):
         return True
     return any(
         values.size * _TOTAL_FAN_IN <= x.values.size
@@ -122,7 +124,7 @@ def _shape_follows_values(
     return any(run.outputs[name].shape != wanted.shape for run in runs)
 
 
-def has_no_policy_mismatches(
+def judge_policies(
     layers: Sequence[LayerCall], usual: Sequence[LayerCall], invocation: Invocation, situation: str
 ) -> Outcome:
     """`usual` are the layers under a global policy. `situation` starts the message."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from conformance.backends.faults import HarnessFault
 from conformance.backends.protocol import Unavailable
 from conformance.checks.declaration import Outcome, crashed, errored, skipped, unavailable
-from conformance.checks.registry import CHECKS, foundations, rests_on
+from conformance.checks.registry import CHECKS, foundations, skip_reason
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32
 from conformance.execution.invocations import Crash
@@ -53,7 +53,7 @@ class Judge:
             ):
                 return below
             if below.status == FAIL:
-                return skipped(rests_on(foundation, policy))
+                return skipped(skip_reason(foundation, policy))
         return None
 
     def _in_this_mode(self, check: str, policy: str) -> Outcome:

@@ -60,7 +60,7 @@ class _Errors:
         self._measured: dict[int, tuple[float, float] | None] = {}
 
     def measure(self, tensor: Snapshot) -> tuple[float, float] | None:
-        """The error and the budget of the tensor's finite entries, if it has a counterpart."""
+        """The error of the tensor's finite entries, and a budget for this one op from one run."""
         if tensor.id not in self._measured:
             self._measured[tensor.id] = self._measure(tensor)
         return self._measured[tensor.id]

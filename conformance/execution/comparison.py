@@ -88,7 +88,8 @@ class Comparison:
         return outputs + self._deviations(gradients=True)
 
     def _deviations(self, gradients: bool) -> list[Deviation]:
-        """An error is confirmed if it is infinite, or beyond its budget on three draws of four.
+        """An error is confirmed if it is infinite, or beyond its budget on the first draw and
+        on two of the next three.
 
         The budget starts at its floor, and each step below can only clear a suspect. So a step
         runs only while there is one, and a sound layer usually needs none.

@@ -26,7 +26,7 @@ from conformance.runner.supervision import Journal
 _WORDING = Wording(live_objects="the model", gives_hints=False)
 
 # Whether a model trains rests on these. The other checks are about uses that it may never see.
-DECISIVE = ("forward", "dtypes", "gradient", "parity")
+DECISIVE = tuple(name for name, check in CHECKS.items() if check.decides_for_models)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from conformance.numerics.distance import Part, finite_entries, rms
 from conformance.numerics.formats import Format, format_of
 
 MULTIPLE = 8.0
-# A tie that flips on one draw is luck. A fault exceeds the budget on three draws out of four.
+# A tie that flips on one draw is luck. A fault exceeds the budget on the first and two more.
 MOST_DRAWS, _NEEDED_DRAWS = 4, 3
 # float32's noise also grows with a long sum, which 16 bits must not be excused for. So it raises
 # the budget of a gradient that is not small by this factor at most.

@@ -56,7 +56,7 @@ class Part:
     entries: Array | None = None
     kind: str = "continuous"  # or "discrete", or "masked"
     scale: float = 1.0
-    own_scale: float | None = None  # the true size, which a floor may put below `scale`
+    own_scale: float | None = None  # the true size; a floor may raise `scale` above it
     may_cancel: bool = False  # a gradient that is small beside the others
 
     def exceeds_share(self, distance: float, share: float) -> bool:

@@ -2,7 +2,7 @@
 
 `symptoms` says what a script has to show. `script` and `calls` write the lines that are particular
 to that bug, `source` copies in the test's own code and the functions of `runtime` that those lines
-call, and `verifying` runs the result before it is published.
+call, and `verifying` runs the result, unless the target is very large.
 """
 
 from __future__ import annotations

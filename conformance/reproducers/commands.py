@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Mapping, Sequence
 
+from conformance.checks.registry import CHECKS
 from conformance.core.builtin_suites import builtin_suites
 from conformance.core.policies import FLOAT32
 from conformance.core.settings import EAGER, Settings
@@ -68,7 +69,7 @@ def _flags(options: Mapping[str, object], prefix: str = "") -> list[str]:
 
 
 def _options(cell: Cell, settings: Settings) -> dict[str, object]:
-    if cell.check != "stress":
+    if not CHECKS[cell.check].searches_inputs:
         settings = replace(settings, profile=Settings.profile, stress_seed=settings.seed)
     # The stress seed follows the seed, but a nightly run draws a new one unless it is given.
     follows = settings.seed if settings.profile == Settings.profile else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from conformance.backends.protocol import GRADIENT, VARIABLE, Stage
+from conformance.backends.protocol import GRADIENT, LOSSES, VARIABLE, Stage
 from conformance.core.policies import POLICY
 from conformance.core.settings import EAGER, XLA
 from conformance.reproducers.calls import TargetSource
@@ -59,7 +59,7 @@ def _forward(source: TargetSource) -> list[str]:
         return _in_mode(source, [folded(f"return {call}")], "return")
     if not name.startswith(VARIABLE):  # a result's name is nearly Python already
         math = "tf.math" if source.adapter.generation == 2 else source.ops
-        name = f"layer.{name}" if name.startswith("losses") else name
+        name = f"layer.{name}" if name.startswith(LOSSES) else name
         name = re.sub(r"^(.*)\.(real|imag)$", rf"{math}.\2(\1)", name)
         return _in_mode(source, [folded(f"output = {call}"), f"return {name}"], "return")
     path, lines = name[len(VARIABLE) :], []

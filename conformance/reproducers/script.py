@@ -78,9 +78,7 @@ def _settings(source: TargetSource) -> list[str]:
     """Lines that set the framework up as the check had it, as far as this bug needs that."""
     bug, functions, lines = source.bug, source.runtime.functions, []
     is_tensorflow = source.adapter.framework_name == "tensorflow"
-    # Only a traced function checks its input signature.
-    needs_tracing = is_tensorflow and "signature" in str(bug.error).lower()
-    if bug.call.mode == EAGER and not needs_tracing and "run_op_by_op" in functions:
+    if bug.call.mode == EAGER and not bug.needs_tracing and "run_op_by_op" in functions:
         lines.append(source.use("run_op_by_op"))
 
     def hooking(function: str, ops: list[str]) -> str:
@@ -147,8 +145,10 @@ def _verdict(source: TargetSource) -> list[str]:
     elif bug.symptom is Symptom.UNSCALED_LOSS:
         lines, at_huge_scale = _results(source), _run(source, True, loss_scale="2.0**120")
         is_there = use("is_misscaled", "expected", "actual", at_huge_scale)
-    else:
+    elif bug.symptom is Symptom.NOT_LEARNING:
         lines, is_there = _results(source), use("falls_short", "expected", "actual", limit=limit)
+    else:
+        raise NotImplementedError(bug.symptom)
     return list(map(folded, [*lines, f"bug = {is_there}", "sys.exit(int(bug))"]))
 
 

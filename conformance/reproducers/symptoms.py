@@ -12,7 +12,7 @@ from typing import Sequence
 import numpy as np
 
 from conformance.backends.instance import Instance
-from conformance.backends.protocol import Call, Stage
+from conformance.backends.protocol import GRADIENT, Call, Stage
 from conformance.checks.declaration import Outcome
 from conformance.core.policies import FLOAT32
 from conformance.core.settings import EAGER
@@ -66,6 +66,7 @@ class Bug:
     limit: float = 0.0  # the error, or the shortfall in training, above which the bug is there
     op: str | None = None  # the one that has no kernel
     error: BaseException | None = None
+    needs_tracing: bool = False
     stage: Stage | None = None  # in which it raised
 
     @cached_property
@@ -94,7 +95,7 @@ def bug_of(outcome: Outcome, session: TargetSession) -> Bug:
     setup, call = invocation.setup, invocation.call
     usual = session.plain_run(FLOAT32, call.training)[1]
     bug = Bug(
-        Symptom.OTHER_SHAPES,
+        Symptom.OTHER_SHAPES,  # what is left if the outcome names no tensor, op or crash
         session.target,
         session.instance(REFERENCE),
         setup.policy,
@@ -107,20 +108,22 @@ def bug_of(outcome: Outcome, session: TargetSession) -> Bug:
         output_paths=usual.output_paths,
         tensor=outcome.tensor,
     )
-    if setup.fresh and session.target.task is not None:
+    is_a_fit = setup.fresh  # of the invocations that can fail, only a `fit()` has its own build
+    if is_a_fit and session.target.task is not None:
         bug = replace(bug, task_draws=task_draws(session.target.task, session.settings.seed))
     if outcome.crash is not None:
         raised = outcome.crash.raised
-        return replace(bug, symptom=Symptom.CRASH, error=raised.error, stage=raised.stage)
+        bug = replace(bug, symptom=Symptom.CRASH, error=raised.error, stage=raised.stage)
+        return replace(bug, needs_tracing=raised.broke_signature)
     if outcome.cause == causes.MISSING_LOSS_SCALING:
         return replace(bug, symptom=Symptom.UNSCALED_LOSS)
-    if setup.fresh:
+    if is_a_fit:
         return replace(bug, symptom=Symptom.NOT_LEARNING, limit=_allowed_shortfall(outcome))
     if outcome.op is not None:
         return replace(bug, symptom=Symptom.MISSING_KERNEL, op=outcome.op)
     if outcome.cause == causes.WEIGHTS_16BIT:
         return replace(bug, symptom=Symptom.ROUNDED_WRITE if bug.tensor else Symptom.NARROW_WEIGHTS)
-    if bug.tensor is not None and not bug.tensor.startswith("gradient"):
+    if bug.tensor is not None and not bug.tensor.startswith(GRADIENT):
         bug = replace(bug, call=replace(call, loss_scale=None))
     if outcome.deviation is not None and math.isfinite(outcome.deviation.error):
         return _wrong_numbers(bug, outcome.deviation, session)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from conformance.checks.registry import prerequisites, rests_on
+from conformance.checks.registry import prerequisites, skip_reason
 from conformance.core.processes import Death
 from conformance.results import causes
 from conformance.results.cells import ERROR, FAIL, SKIP, Cell
@@ -46,5 +46,5 @@ def dependent_cell(step: Cell, policy: str, check: str, mode: str) -> Cell | Non
         return None
     cell = replace(step, policy=policy, check=check)
     if step.status == FAIL:
-        return replace(cell, status=SKIP, cause=None, message=rests_on(step.check, policy))
+        return replace(cell, status=SKIP, cause=None, message=skip_reason(step.check, policy))
     return cell

@@ -129,6 +129,7 @@ class Framework:
         raised.out_of_memory |= isinstance(error, tf.errors.ResourceExhaustedError)
         raised.no_gradient = isinstance(error, LookupError) and "gradient" in str(error)
         raised.missing_kernel = observer.lacked_kernel
+        raised.broke_signature = "signature" in str(raised.error).lower()
         if observer.nodes and isinstance(error, tf.errors.OpError):
             _place_in_graph(raised, observer)
         if raised.missing_kernel:  # the rest lists every kernel registered so far

@@ -8,7 +8,7 @@ from typing import Any, Mapping, Sequence
 from conformance.backends.protocol import Run
 from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, skipped
 from conformance.checks.parity import comparable_phases, has_gradients, judge_deviations
-from conformance.checks.soundness import is_sound
+from conformance.checks.soundness import judge_soundness
 from conformance.checks.stress.axes import (
     Axis,
     Point,
@@ -172,7 +172,7 @@ def _in_domain(session: TargetSession, comparison: Comparison) -> bool:
 
 def _holds(session: TargetSession, comparison: Comparison, earlier: Earlier) -> Outcome | None:
     invocation, run, reference = comparison.invocation, comparison.result, comparison.reference
-    sound = is_sound(session, invocation, run, reference)
+    sound = judge_soundness(session, invocation, run, reference)
     if sound.status == FAIL:
         return sound
     if sound.status == WARN and earlier("forward", invocation.setup.policy).status != WARN:
