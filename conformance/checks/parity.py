@@ -53,6 +53,8 @@ def results_match_float32(session: TargetSession, policy: str, earlier: Earlier)
     outcome = judge_deviations(session, deviations)
     if outcome.status == PASS:
         outcome = _is_well_conditioned(deviations)
+    if outcome.status == PASS and earlier("gradient", policy).is_unavailable:
+        outcome = passed("Only the outputs were compared, because the gradient cannot run here.")
     return replace(outcome, measurements=_measurements(deviations))
 
 
