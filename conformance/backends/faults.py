@@ -13,6 +13,7 @@ from types import CodeType, FrameType
 from typing import Any, Callable, Iterator, TypeVar
 
 from conformance import numerics
+from conformance.core.files import is_full_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -60,6 +61,8 @@ def chain_of(error: BaseException, earlier: BaseException | None) -> Iterator[Ba
 def is_harness_fault(error: BaseException) -> bool:
     if isinstance(error, RecursionError):
         return False  # a target that calls itself for ever runs out of stack in any frame
+    if is_full_disk(error):
+        return True  # it says nothing about the target, whichever code was writing
     ours = [frame for frame, _ in traceback.walk_tb(error.__traceback__) if _is_harness(frame)]
     return bool(ours) and ours[-1].f_code not in _acting_for_target
 

@@ -11,6 +11,7 @@ from conformance.backends.protocol import Unavailable
 from conformance.checks.declaration import Outcome, crashed, errored, skipped, unavailable
 from conformance.checks.registry import CHECKS, foundations, skip_reason
 from conformance.core.errors import ConformanceError
+from conformance.core.files import is_full_disk
 from conformance.core.policies import FLOAT32
 from conformance.execution.invocations import Crash
 from conformance.execution.session import TargetSession
@@ -88,6 +89,8 @@ class Judge:
 def _harness_error(error: BaseException) -> Outcome:
     whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
     fault = error.__cause__ if isinstance(error, HarnessFault) and error.__cause__ else error
+    if is_full_disk(fault):
+        return errored("The disk had no room for a temporary file.", causes.DISK_FULL)
     place = traceback.extract_tb(fault.__traceback__)[-1]
     message = f"The harness raised {fault!r} at {Path(place.filename).name}:{place.lineno}."
     return errored(message, causes.HARNESS_ERROR, evidence=whole.rstrip())

@@ -6,7 +6,6 @@ Those modules import what they need inside those functions, so that `--help` sta
 from __future__ import annotations
 
 import argparse
-import errno
 import io
 import os
 import sys
@@ -16,7 +15,7 @@ from typing import Sequence
 from conformance.cli import check, diff, doctor, report, run, scan
 from conformance.core.cancelling import interrupting_on_sigterm
 from conformance.core.errors import ConformanceError
-from conformance.core.files import DISK_FULL
+from conformance.core.files import is_full_disk
 
 _COMMANDS = {
     "run": run,
@@ -37,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         finally:
             print(end="", flush=True)
     except OSError as error:
-        if error.errno not in (*DISK_FULL, errno.EPIPE):
+        if not is_full_disk(error) and not isinstance(error, BrokenPipeError):
             raise
         with suppress(OSError):
             message = f"Cannot write: {error.strerror}. Make room, or send the output elsewhere."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import math
 import os
 import shutil
 import sys
@@ -13,9 +12,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from conformance.core.errors import ConformanceError
+from conformance.core.errors import ConformanceError, require_in_range
 from conformance.core.policies import MIXED_POLICIES
-from conformance.core.settings import DEVICES, KERNELS, MODES, require_usable_limit
+from conformance.core.settings import (
+    DEVICES,
+    KERNELS,
+    MAX_SECONDS,
+    MAX_SEED,
+    MODES,
+    require_usable_limit,
+)
 
 if TYPE_CHECKING:
     from conformance.reporting.checkup import Checkup
@@ -55,12 +61,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     from conformance.model_check.loading import name_of
     from conformance.model_check.progress import Progress
+    from conformance.results.cells import require_no_full_disk
     from conformance.runner.supervision import DiedOutsideACase, Journal, Limits, supervised
 
     name = name_of(options.model)
     _require_usable(options.out, Path(options.model))
     limits = Limits(options.timeout, options.memory_limit)
-    _require_usable_limits(*limits)
+    require_in_range("timeout", options.timeout, 0, MAX_SECONDS)
+    require_in_range("seed", options.seed, 0, MAX_SEED)
+    require_usable_limit(options.memory_limit)
     work = partial(_check, name, options)
     progress = Progress(lambda line: print(line, file=sys.stderr, flush=True))
     try:
@@ -78,6 +87,7 @@ def execute(options: argparse.Namespace) -> int:
         hint = "Debug it with --no-isolation, or raise --timeout or --memory-limit if one was hit."
         raise ConformanceError("process-died", str(death), hint) from None
     _show(progress.checkup, options.out)
+    require_no_full_disk(progress.checkup.cells if progress.checkup else ())
     return 0 if progress.checkup and progress.checkup.safe else 1
 
 
@@ -128,13 +138,6 @@ def _show(checkup: Checkup | None, out: Path) -> None:
     finally:  # the check took minutes, so print its answer even if the report cannot be written
         colour = sys.stdout.isatty() and "NO_COLOR" not in os.environ
         print(render(checkup, directory, shutil.get_terminal_size().columns, colour))
-
-
-def _require_usable_limits(seconds: float | None, memory: float | None) -> None:
-    if seconds is not None and not 0 <= seconds < math.inf:
-        hint = "Give a number of seconds, or 0 for no limit."
-        raise ConformanceError("bad-timeout", f"--timeout is {seconds:g}.", hint)
-    require_usable_limit(memory)
 
 
 def _require_usable(out: Path, model: Path) -> None:

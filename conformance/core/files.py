@@ -14,7 +14,6 @@ from typing import Any
 
 from conformance.core.errors import ConformanceError
 
-DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 MAX_DEPTH, MAX_DIGITS = 32, 100
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 TOO_LONG = f"it has a number of more than {MAX_DIGITS} digits"
@@ -97,6 +96,10 @@ def require_writable(path: Path) -> None:
         raise cannot_write(path, error.strerror) from None
     if not os.path.islink(path) and not os.access(folder, os.W_OK):
         raise cannot_write(path, "Permission denied")
+
+
+def is_full_disk(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cannot_write(path: Path, cause: str | None) -> ConformanceError:

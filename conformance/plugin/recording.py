@@ -17,7 +17,7 @@ from conformance.plugin.options import Options
 from conformance.reporting import github, terminal
 from conformance.reporting.directory import write_report
 from conformance.results.baseline import update_baseline
-from conformance.results.cells import Cell
+from conformance.results.cells import Cell, require_no_full_disk
 from conformance.results.run import Declared, Environment, Results
 from conformance.results.storage import cell_from_json, environment_from_json
 
@@ -66,6 +66,7 @@ class Recorder:
             self._results = replace(results, interrupted=stopped)
             try:
                 self._write(self._results)
+                require_no_full_disk(self._results.cells)
             except ConformanceError as error:
                 self._fatal = str(error)
         if self._fatal is not None:

@@ -19,6 +19,7 @@ DECLARED_TOLERANCE = "declared-tolerance"
 PROCESS_CRASH = "process-crash"
 TIMEOUT = "timeout"
 OUT_OF_MEMORY = "out-of-memory"
+DISK_FULL = "disk-full"
 BROKEN_IN_FLOAT32 = "broken-in-float32"
 BAD_DECLARATION = "bad-declaration"
 OTHER_KERAS = "other-keras"
@@ -43,6 +44,7 @@ USUAL_FIX = {
     PROCESS_CRASH: "Run the case alone, without workers, to see where the process dies.",
     TIMEOUT: "Look for a loop that never ends, or raise `--timeout`.",
     OUT_OF_MEMORY: "Declare smaller inputs, or raise the memory limit.",
+    DISK_FULL: "Make room, or set TMPDIR to a directory that has some.",
     BROKEN_IN_FLOAT32: "Make the declaration work in float32 first; precision is not the cause.",
     BAD_DECLARATION: "Correct the target's declaration as the message says.",
     OTHER_KERAS: "Leave one Keras in the environment; `conformance doctor` says how.",

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Iterable, Mapping, NamedTuple, Tuple
 
+from conformance.core.errors import ConformanceError
 from conformance.core.settings import EAGER, case_id
+from conformance.results import causes
 
 PASS, WARN, FAIL, ERROR, SKIP = "pass", "warn", "fail", "error", "skip"
 STATUSES = (FAIL, ERROR, WARN, PASS, SKIP)  # worst first
@@ -127,3 +129,10 @@ def verdict(cells: Iterable[Cell]) -> str:
     """The status of the deciding cell. `skip` says that the target was not checked."""
     cell = deciding_cell(cells)
     return SKIP if cell is None else cell.status
+
+
+def require_no_full_disk(cells: Iterable[Cell]) -> None:
+    """A full disk is wrong set-up, and no fault of a target."""
+    for cell in cells:
+        if cell.cause == causes.DISK_FULL:
+            raise ConformanceError(cell.cause, cell.message, causes.USUAL_FIX[cell.cause])

@@ -193,6 +193,9 @@ def _last_known(data: Mapping[str, Any]) -> LastKnown:
 
 
 def _entry(data: Mapping[str, Any]) -> Entry:
+    parts = (part for row in (*data["changes"], *data["versions"]) for part in row)
+    if not all(part is None or isinstance(part, str) for part in parts):
+        raise ValueError("not a change")
     return Entry(
         time=str(data["time"]),
         environment=str(data["environment"]),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Iterable, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from conformance.core.policies import POLICIES
 from conformance.results.cells import BROKEN, COMPATIBLE
@@ -30,7 +30,7 @@ class Installation:
     def release(self) -> Version:
         try:
             return Version(self.version or "")
-        except InvalidVersion:
+        except ValueError:  # not a version, or one with more digits than `int` takes
             return _UNKNOWN_RELEASE
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any, Sequence
+from urllib.parse import urlencode
 
 import jinja2
 from markupsafe import Markup
@@ -44,6 +46,7 @@ def render_site(
         keep_trailing_newline=True,
     )
     templates.filters["embedded"] = _embedded
+    templates.filters["urlencode"] = partial(urlencode, errors="replace")  # for lone surrogates
     script = _concatenate(_SCRIPTS, "js")
     present = {cell.mode for results in environments for cell in results.cells}
     modes = [mode for mode in MODES if mode in present]
