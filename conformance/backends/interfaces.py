@@ -6,6 +6,7 @@ from typing import (
     TYPE_CHECKING,
     Any,
     Callable,
+    ClassVar,
     ContextManager,
     Dict,
     Iterator,
@@ -18,6 +19,7 @@ from typing import (
 if TYPE_CHECKING:
     from conformance.backends.observer import Observer, Recorder
     from conformance.backends.protocol import TargetRaised
+    from conformance.backends.switches import Switch
     from conformance.core.settings import Settings
     from conformance.numerics import Array
 
@@ -52,6 +54,7 @@ class Framework(Protocol):
     observes_ops: bool  # whether it shares noise, counts matrix products and traces
     widens: bool  # whether accelerator arithmetic stands in for a CPU's
     replicas: Replicas | None
+    switches: ClassVar[Sequence[Switch]]  # its process-wide settings that can change a verdict
     no_kernel_error: type[Exception] | None  # what an op raises on a device that lacks its kernel
 
     def __init__(self, settings: Settings) -> None: ...

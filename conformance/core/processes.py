@@ -125,6 +125,20 @@ def next_message(children: Sequence[Child]) -> tuple[Any, Any]:
         return child, message
 
 
+def in_fresh_process(timeout: float, function: Callable[..., Any], *arguments: object) -> Any:
+    """What the function returns there, or a `Death`."""
+    child = Child(queue.Queue(), _answer, function, *arguments)
+    try:
+        child.limit_time(timeout)
+        return next_message([child])[1]
+    finally:
+        child.stop()
+
+
+def _answer(channel: Channel, function: Callable[..., Any], *arguments: object) -> None:
+    channel.send(function(*arguments))
+
+
 def serve() -> None:
     """What a child runs."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)

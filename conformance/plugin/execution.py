@@ -22,13 +22,15 @@ from conformance.results import causes
 from conformance.results.cells import ERROR, SKIP, Cell
 from conformance.results.storage import cell_to_json
 from conformance.runner import Runner
+from conformance.runner.confirmation import Confirmation
 from conformance.runner.steps import explain
 
 
 class Executor:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._config, self._options = config, options
-        self._runner = Runner(options.settings, config.rootpath)
+        self._runner = Runner(options.settings, config.rootpath, separates_libraries=True)
+        self._confirmation = Confirmation()
         modes = options.modes or [self._runner.default_mode()]
         self.collector = Collector(options, self._execute, modes)
         self._timeout: float | None = None
@@ -107,6 +109,8 @@ class Executor:
                 *arguments, test_id=test_id, before_step=self._send_pending
             )
             self._verdict = verdict.cell
+            if self._options.report is not None:
+                verdict = self._confirmation.confirmed(verdict, self._send_pending)
             return explain(
                 verdict,
                 self._send_pending,

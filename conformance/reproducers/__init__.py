@@ -11,18 +11,16 @@ import textwrap
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from conformance.backends import keras_adapter
-from conformance.checks.declaration import Outcome
 from conformance.core.wording import printable_line
 from conformance.diagnosis.locations import SourceLocator
-from conformance.execution.session import TargetSession
 from conformance.reproducers.commands import command_for
 from conformance.reproducers.script import write_script
 from conformance.reproducers.source import CodeOrigins, Unwritable
-from conformance.reproducers.symptoms import bug_of
-from conformance.reproducers.verifying import verified_script
+from conformance.reproducers.symptoms import Bug
+from conformance.reproducers.verifying import verified_attempt
 from conformance.results.cells import Cell, Reproducer
 
 __all__ = ["Wording", "command_for", "origins_of", "policy_snippet", "with_script"]
@@ -46,8 +44,7 @@ def origins_of(root: Path, test_id: str) -> CodeOrigins:
 
 def with_script(
     cell: Cell,
-    outcome: Outcome,
-    session: TargetSession,
+    describe: Callable[[], Bug],
     locator: SourceLocator,
     origins: CodeOrigins,
     wording: Wording,
@@ -55,8 +52,9 @@ def with_script(
     """Adds to the cell's reproducer a script, or the reason that there is none."""
     reproducer = cell.reproducer or Reproducer()
     try:
-        bug = bug_of(outcome, session)
-        script = verified_script(bug, partial(write_script, bug, origins, _notes(cell)))
+        bug = describe()
+        write = partial(write_script, bug, origins, _notes(cell))
+        script = write(verified_attempt(bug, write))
         if locator.scrub(script) != script:
             raise Unwritable("it would hold a path of this machine")
     except Unwritable as why:

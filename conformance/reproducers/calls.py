@@ -21,6 +21,7 @@ class Attempt(NamedTuple):
 
     seed: int = 0
     widens_sums: bool = False
+    mixed_first: bool = False  # so that no float32 build has left any state behind
 
 
 class TargetSource:

@@ -77,6 +77,9 @@ def _data(source: TargetSource) -> list[str]:
 def _settings(source: TargetSource) -> list[str]:
     """Lines that set the framework up as the check had it, as far as this bug needs that."""
     bug, functions, lines = source.bug, source.runtime.functions, []
+    for needed, statement in bug.switches:
+        source.writer.require(needed)
+        lines.append(statement)
     is_tensorflow = source.adapter.framework_name == "tensorflow"
     if bug.call.mode == EAGER and not bug.needs_tracing and "run_op_by_op" in functions:
         lines.append(source.use("run_op_by_op"))
@@ -126,6 +129,7 @@ def _verdict(source: TargetSource) -> list[str]:
     limit = f"{bug.limit:.3g}"
     if bug.symptom is Symptom.CRASH:
         lines, is_there = [f'print("{FLOAT32}:", {_run(source, False)})'], _raises(source)
+        lines = [] if source.attempt.mixed_first else lines
     elif bug.symptom is Symptom.OTHER_SHAPES:
         lines, is_there = _results(source, "shapes_of"), "actual != expected"
     elif bug.symptom is Symptom.NON_FINITE:
@@ -168,12 +172,9 @@ def _results(source: TargetSource, conversion: str | None = None) -> list[str]:
         Symptom.UNSCALED_LOSS: " gradient norms",
         Symptom.NOT_LEARNING: " the metric before and after training",
     }.get(bug.symptom, "")
-    return [
-        f"expected = {result(False)}",
-        f'print("{FLOAT32}:{meaning}", expected)',
-        f"actual = {actual}",
-        f'print("{_label(bug)}:{meaning}", actual)',
-    ]
+    in_float32 = [f"expected = {result(False)}", f'print("{FLOAT32}:{meaning}", expected)']
+    mixed = [f"actual = {actual}", f'print("{_label(bug)}:{meaning}", actual)']
+    return [*mixed, *in_float32] if source.attempt.mixed_first else [*in_float32, *mixed]
 
 
 def _raises(source: TargetSource) -> str:

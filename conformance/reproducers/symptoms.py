@@ -58,6 +58,7 @@ class Bug:
     phase_matters: bool
     ops: frozenset[str]  # those of the float32 call
     is_costly: bool  # too large to run more often than the checks did
+    switches: Sequence[tuple[str, str]] = ()  # the import and the statement that set each one
     task_draws: Sequence[tuple[int, int]] = ()  # for a `fit()`, as in `batches.task_draws`
     output_paths: Sequence[str] = ()  # as in a `Run`
     tensor: str | None = None
@@ -88,7 +89,7 @@ class Bug:
         return self.reference.framework.drawing_ops(self.ops)
 
 
-def bug_of(outcome: Outcome, session: TargetSession) -> Bug:
+def bug_of(outcome: Outcome, session: TargetSession, switches: Sequence[tuple[str, str]]) -> Bug:
     if outcome.invocation is None:
         raise Unwritable("the failure is not in one call that can be made again")
     invocation = _as_a_user_makes_it(outcome.invocation, outcome.crash, session)
@@ -106,6 +107,7 @@ def bug_of(outcome: Outcome, session: TargetSession) -> Bug:
         ops=usual.ops,
         is_costly=session.is_costly,
         output_paths=usual.output_paths,
+        switches=switches,
         tensor=outcome.tensor,
     )
     is_a_fit = setup.fresh  # of the invocations that can fail, only a `fit()` has its own build

@@ -34,24 +34,24 @@ class DryRun(NamedTuple):
     actual: Any
 
 
-def verified_script(bug: Bug, write: Callable[[Attempt], str]) -> str:
-    """A script that exits 1 here. It widens the CPU's sums only if they could mislead it."""
+def verified_attempt(bug: Bug, write: Callable[[Attempt], str]) -> Attempt:
+    """One whose script exits 1 here. It widens the CPU's sums only if they could mislead it."""
     can_widen = bug.symptom in _NUMERIC and bool(bug.summing_ops)
     if bug.is_costly:
-        return write(Attempt(widens_sums=can_widen))
+        return Attempt(widens_sums=can_widen)
     must_widen = _sums_can_overflow(bug)
     needs_luck = bug.symptom is Symptom.NON_FINITE and bug.drawing_ops and not bug.has_weights
     for seed in range(_SEEDS_WITH_NOISE if needs_luck else _SEEDS):
-        script = write(Attempt(seed, must_widen))
-        result = dry_run(script)
+        attempt = Attempt(seed, must_widen)
+        result = dry_run(write(attempt))
         is_in_doubt = bug.symptom is Symptom.WRONG or result.status != 1
         if is_in_doubt and can_widen and not must_widen and seed < _SEEDS:
-            widened_script = write(Attempt(seed, widens_sums=True))
-            widened = dry_run(widened_script)
+            widening = Attempt(seed, widens_sums=True)
+            widened = dry_run(write(widening))
             if result.status != 1 or _sums_matter(bug, result, widened):
-                script, result = widened_script, widened
+                attempt, result = widening, widened
         if result.status == 1:
-            return script
+            return attempt
         if result.error and seed:
             break
     raise Unwritable(

@@ -21,6 +21,7 @@ TIMEOUT = "timeout"
 OUT_OF_MEMORY = "out-of-memory"
 DISK_FULL = "disk-full"
 BROKEN_IN_FLOAT32 = "broken-in-float32"
+STATE_BETWEEN_BUILDS = "state-between-builds"
 BAD_DECLARATION = "bad-declaration"
 OTHER_KERAS = "other-keras"
 HARNESS_ERROR = "harness-error"
@@ -46,6 +47,7 @@ USUAL_FIX = {
     OUT_OF_MEMORY: "Declare smaller inputs, or raise the memory limit.",
     DISK_FULL: "Make room, or set TMPDIR to a directory that has some.",
     BROKEN_IN_FLOAT32: "Make the declaration work in float32 first; precision is not the cause.",
+    STATE_BETWEEN_BUILDS: "Keep caches and counters on the instance, or key a cache by the dtype.",
     BAD_DECLARATION: "Correct the target's declaration as the message says.",
     OTHER_KERAS: "Leave one Keras in the environment; `conformance doctor` says how.",
     HARNESS_ERROR: "Report this to keras-conformance, with the message and the declaration.",

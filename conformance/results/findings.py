@@ -45,12 +45,13 @@ def group_findings(results: Results) -> list[Finding]:
     groups: dict[tuple[object, ...], list[Cell]] = {}
     for cell in results.cells:
         if cell.status in BROKEN or cell.status == WARN:
-            groups.setdefault(_fault(cell), []).append(cell)
+            groups.setdefault(fault_of(cell), []).append(cell)
     findings = [_finding(cells, results) for cells in groups.values()]
     return sorted(findings, key=lambda finding: STATUSES.index(finding.main_cell.status))
 
 
-def _fault(cell: Cell) -> tuple[object, ...]:
+def fault_of(cell: Cell) -> tuple[object, ...]:
+    """What the cells of one finding share."""
     if cell.location is not None:
         return (cell.library, cell.cause, str(cell.location))
     if cell.cause == causes.INPUT_CONTRACT:

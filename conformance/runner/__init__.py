@@ -10,7 +10,8 @@ from pathlib import Path
 from conformance.backends import load_backend
 from conformance.backends.backend import Backend
 from conformance.backends.devices import may_have_tpu
-from conformance.checks.registry import CHECKS, prerequisites
+from conformance.checks.declaration import Outcome
+from conformance.checks.registry import CHECKS, foundations, prerequisites
 from conformance.checks.verdicts import Judge
 from conformance.core import packages
 from conformance.core.policies import FLOAT32
@@ -20,7 +21,7 @@ from conformance.diagnosis import without_a_trace
 from conformance.diagnosis.locations import SourceLocator
 from conformance.execution.builds import Builds
 from conformance.execution.session import TargetSession
-from conformance.reproducers import Wording, command_for
+from conformance.reproducers import Wording, command_for, origins_of
 from conformance.results import causes
 from conformance.results.cells import ERROR, FAIL, NOT_COMPARED, SKIP, WARN, Cell, Reproducer
 from conformance.results.run import Environment
@@ -33,18 +34,32 @@ from conformance.runner.steps import (
     on_a_roomy_stack,
     with_diagnosis,
 )
+from conformance.runner.switches import TargetSwitches
 
 _KEPT_TARGETS = 2
 
 
 class Runner:
-    def __init__(self, settings: Settings, root: Path, wording: Wording | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        root: Path,
+        wording: Wording | None = None,
+        *,
+        separates_libraries: bool = False,
+    ) -> None:
+        """With `separates_libraries`, no target runs under the switches of another library."""
+        self._separates_libraries = separates_libraries
         self._settings, self._root, self._wording = settings, root, wording or Wording()
         self._work: OrderedDict[Target, SharedWork] = OrderedDict()
 
     @cached_property
     def backend(self) -> Backend:
         return load_backend(self._settings)
+
+    @cached_property
+    def _switches(self) -> TargetSwitches:
+        return TargetSwitches(self.backend, self._settings)
 
     def environment(self) -> Environment:
         return self.backend.environment()
@@ -88,7 +103,10 @@ class Runner:
             return Verdict(skip if self.backend.framework.modes[mode] else _left_open(skip))
         work = self._work_on(target)
         judge = work.judge(mode)
-        with self.backend.isolated():
+        if self._separates_libraries:
+            before_trial = partial(before_step, _if_the_process_dies(cell, "forward", FLOAT32))
+            self._switches.separate(target, origins_of(self._root, test_id or ""), before_trial)
+        with self.backend.isolated(), self._switches.of(target):
             for step in prerequisites(check, policy):
                 if step not in judge.outcomes:
                     before_step(_if_the_process_dies(cell, *step))
@@ -96,6 +114,18 @@ class Runner:
                 module = judge.session.builds.module
                 if module is not None and target.library is None:
                     cell = replace(cell, library=packages.distribution_of(module))
+        verdict = self._verdict_of(cell, outcome, work, test_id or cell.id)
+        for name in foundations(check) if outcome.status == SKIP else ():
+            below = judge.outcomes[name, policy]
+            if below.status == FAIL:
+                failure = self._verdict_of(
+                    replace(cell, check=name), below, work, test_id or cell.id
+                )
+                return replace(verdict, rests_on=failure)
+        return verdict
+
+    def _verdict_of(self, cell: Cell, outcome: Outcome, work: SharedWork, test_id: str) -> Verdict:
+        target = work.judge(EAGER).session.target
         locator = SourceLocator(self._root, cell.library, target, self.backend.framework_modules)
         message = locator.scrub(outcome.message)
         cell = replace(
@@ -103,7 +133,7 @@ class Runner:
         )
         if outcome.status not in (FAIL, WARN, ERROR):
             return Verdict(_left_open(cell))
-        fault = Fault(outcome, work, locator, test_id or cell.id, self._wording)
+        fault = Fault(outcome, work, locator, test_id, self._wording, self._switches)
         command = command_for(cell, target, self._settings, self._root, fault.test_id)
         cell = replace(cell, reproducer=Reproducer(command=command))
         return Verdict(with_diagnosis(cell, fault, without_a_trace(outcome)), fault)

@@ -15,8 +15,10 @@ from conformance.diagnosis import diagnose, without_a_trace
 from conformance.diagnosis.graph import Diagnosis
 from conformance.diagnosis.locations import SourceLocator
 from conformance.reproducers import Wording, origins_of, with_script
+from conformance.reproducers.symptoms import Bug, bug_of
 from conformance.results import causes
 from conformance.results.cells import FAIL, WARN, Cell, Reproducer
+from conformance.runner.switches import TargetSwitches
 from conformance.workarounds import WorkaroundSearch
 from conformance.workarounds.snippets import Snippets
 from conformance.workarounds.trying import Attempts
@@ -51,12 +53,14 @@ class Fault:
     locator: SourceLocator
     test_id: str
     wording: Wording
+    switches: TargetSwitches
 
 
 @dataclass(frozen=True)
 class Verdict:
     cell: Cell
     fault: Fault | None = None  # None if the case passed or was skipped
+    rests_on: Verdict | None = None  # the failure for which it was skipped
 
 
 def explain(
@@ -83,26 +87,27 @@ def explain(
     return verdict.cell
 
 
-def _step(add: Callable[[Cell, Fault], Cell]) -> Callable[[Verdict], Verdict]:
+def step(add: Callable[[Cell, Fault], Cell]) -> Callable[[Verdict], Verdict]:
     """A step that breaks leaves the verdict standing, with a note in its measurements."""
 
     @functools.wraps(add)
-    def step(verdict: Verdict) -> Verdict:
+    def take(verdict: Verdict) -> Verdict:
         cell, fault = verdict.cell, verdict.fault
         if fault is None:
             return verdict
         try:
-            with fault.work.judge(EAGER).session.backend.isolated():
+            session = fault.work.judge(EAGER).session
+            with session.backend.isolated(), fault.switches.of(session.target):
                 return Verdict(on_a_roomy_stack(lambda: add(cell, fault)), fault)
         except Exception as error:
             note = fault.locator.scrub(f"Part of the diagnosis broke: {error!r}"[:300])
             measurements = {**cell.measurements, "diagnosis_error": note}
             return Verdict(replace(cell, measurements=measurements), fault)
 
-    return step
+    return take
 
 
-@_step
+@step
 def add_location(cell: Cell, fault: Fault) -> Cell:
     """The cause, the line and the evidence, from a trace."""
     judge, outcome = _where_it_shows_best(cell, fault)
@@ -112,23 +117,24 @@ def add_location(cell: Cell, fault: Fault) -> Cell:
     return with_diagnosis(cell, fault, diagnoses[key] or without_a_trace(fault.outcome))
 
 
-@_step
+@step
 def add_script(cell: Cell, fault: Fault) -> Cell:
     """A standalone reproducer, or the reason that there is none."""
     # A search's warning is a failure like any other, but beyond the declared inputs.
     if cell.status != FAIL and not (cell.status == WARN and CHECKS[cell.check].searches_inputs):
         return cell
-    judge, outcome = _where_it_shows_best(cell, fault)
+    judge, _ = _where_it_shows_best(cell, fault)
     key, scripts = (judge.session.mode, cell.check, cell.policy), fault.work.scripts
     if key not in scripts:
         origins = origins_of(fault.locator.root, fault.test_id)
-        written = with_script(cell, outcome, judge.session, fault.locator, origins, fault.wording)
+        describe = functools.partial(bug_to_show, cell, fault)
+        written = with_script(cell, describe, fault.locator, origins, fault.wording)
         scripts[key] = written.reproducer or Reproducer()
     command = cell.reproducer.command if cell.reproducer else None
     return replace(cell, reproducer=replace(scripts[key], command=command))
 
 
-@_step
+@step
 def add_workarounds(cell: Cell, fault: Fault) -> Cell:
     if cell.status != FAIL:
         return cell
@@ -139,6 +145,11 @@ def add_workarounds(cell: Cell, fault: Fault) -> Cell:
     quickest, _ = _where_it_shows_best(cell, fault)
     search = WorkaroundSearch(cell, outcome, judge, quickest, fault.work.attempts, snippets)
     return replace(cell, workarounds=search.run())
+
+
+def bug_to_show(cell: Cell, fault: Fault) -> Bug:
+    judge, outcome = _where_it_shows_best(cell, fault)
+    return bug_of(outcome, judge.session, fault.switches.script_lines(judge.session.target))
 
 
 def with_diagnosis(cell: Cell, fault: Fault, diagnosis: Diagnosis) -> Cell:

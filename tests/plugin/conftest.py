@@ -59,5 +59,7 @@ def project(pytester, monkeypatch):
 
     # pytester would unload TensorFlow too, which cannot be imported twice.
     monkeypatch.setattr(SysModulesSnapshot, "restore", forget_only_the_projects_modules)
+    # Each would start a process, and they have tests of their own.
+    monkeypatch.setattr("conformance.runner.confirmation.needs_earlier_builds", lambda *_: False)
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:randomly")
     return Project(pytester)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from conformance.checks.registry import CHECKS
 from conformance.cli import main
+from conformance.reporting.explanation import describe_workaround
 from conformance.results.baseline import read_baseline, update_baseline
 from conformance.results.history import read_history, write_history
 from conformance.results.storage import read_results, results_to_json
@@ -50,3 +51,9 @@ def test_a_history_keeps_every_value_and_its_site_goes_on(tmp_path):
     assert holds(json.loads(path.read_text()), written)
     assert main(["report", str(RELEASED / "results.json"), "--out", str(tmp_path)]) == 0
     assert holds(json.loads(path.read_text()), written)
+
+
+def test_its_workarounds_are_not_called_verified():
+    ways = [way for cell in read_results(RELEASED).cells for way in cell.workarounds]
+    assert ways
+    assert all("not checked on" in describe_workaround(way) for way in ways)

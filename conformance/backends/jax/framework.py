@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from contextlib import ExitStack, contextmanager
-from typing import Any, Callable, Iterator, Mapping, Sequence
+from typing import Any, Callable, ClassVar, Iterator, Mapping, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +19,7 @@ from conformance.backends.jax.tracer import Tracer
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.patching import patched
 from conformance.backends.protocol import Stage, TargetRaised
+from conformance.backends.switches import Switch
 from conformance.core.settings import EAGER, GRAPH, XLA, Settings
 from conformance.numerics.noise import projection
 
@@ -34,6 +35,18 @@ _KEPT_EXECUTABLES = 16
 _NO_GRADIENT = ("Differentiation rule", "differentiation does not work", "support JVP")
 
 
+def _switch(name: str, default: Any) -> Switch:
+    return Switch(
+        name,
+        default,
+        # Newer releases give an enum for a choice.
+        lambda: getattr(getattr(jax.config, name), "value", getattr(jax.config, name)),
+        lambda value: jax.config.update(name, value),
+        "import jax",
+        lambda value: f"jax.config.update({name!r}, {value!r})",
+    )
+
+
 class Framework:
     name = "jax"
     modules: Sequence[str] = ("jax", "jaxlib")
@@ -42,6 +55,11 @@ class Framework:
         GRAPH: "JAX has no graph mode: what it traces, it compiles. Use the xla mode.",
         XLA: None,
     }
+    switches: ClassVar[Sequence[Switch]] = (
+        _switch("jax_enable_x64", False),
+        _switch("jax_numpy_dtype_promotion", "standard"),
+        _switch("jax_numpy_rank_promotion", "allow"),
+    )
     observes_ops = True
     no_kernel_error = None
     notes: Sequence[str] = ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from contextlib import ExitStack, contextmanager
-from typing import Any, Callable, Iterator, Mapping, Sequence
+from typing import Any, Callable, ClassVar, Iterator, Mapping, Sequence
 
 import tensorflow as tf
 
@@ -14,10 +14,12 @@ from conformance.backends.faults import for_target
 from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import TargetRaised
+from conformance.backends.switches import Switch
 from conformance.backends.tensorflow import (
     eager_hooks,
     graph_hooks,
     kernels,
+    numpy_hooks,
     placement,
     script_hooks,
 )
@@ -39,6 +41,7 @@ _NUMBERED = re.compile(r"\s*\[Op:__inference\w+\]|\s*\[\[.*|__inference_\w+", re
 class Framework:
     name = "tensorflow"
     modules: Sequence[str] = ("tensorflow",)
+    switches: ClassVar[Sequence[Switch]] = (numpy_hooks.NUMPY_BEHAVIOR,)
     no_kernel_error = tf.errors.NotFoundError
 
     exported_name = staticmethod(script_hooks.exported_name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import ExitStack, contextmanager
-from typing import Any, Callable, Iterator, Mapping, Sequence
+from typing import Any, Callable, ClassVar, Iterator, Mapping, Sequence
 
 import keras
 import numpy as np
@@ -14,6 +14,7 @@ from conformance.backends.faults import acts_for_target, for_target
 from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import TargetRaised, Unavailable
+from conformance.backends.switches import Switch
 from conformance.backends.torch import hooks, ops
 from conformance.backends.torch.ops import WIDENED
 from conformance.backends.torch.tracer import Tracer
@@ -23,11 +24,20 @@ from conformance.numerics.noise import projection
 _DRAWS = {"rand", "rand_like", "uniform_", "randn", "randn_like", "normal", "normal_"}
 _FORWARD_OPS = {"embedding_dense_backward": "embedding", "index_put": "index"}
 _ONLY_EAGER = "Keras runs eagerly on torch, which has neither `tf.function` nor XLA."
+_DEFAULT_DTYPE = Switch(
+    "set_default_dtype",
+    "float32",
+    lambda: str(torch.get_default_dtype()).partition(".")[2],
+    lambda name: torch.set_default_dtype(getattr(torch, name)),
+    "import torch",
+    lambda name: f"torch.set_default_dtype(torch.{name})",
+)
 
 
 class Framework:
     name = "torch"
     modules: Sequence[str] = ("torch",)
+    switches: ClassVar[Sequence[Switch]] = (_DEFAULT_DTYPE,)
     modes: Mapping[str, str | None] = {m: None if m == EAGER else _ONLY_EAGER for m in MODES}
     observes_ops = True
     no_kernel_error = NotImplementedError

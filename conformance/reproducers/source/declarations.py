@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from conformance.backends import keras_adapter
 from conformance.core.trees import leaves
 from conformance.reproducers.source import syntax
 from conformance.reproducers.source.syntax import Edit, File, Unwritable, replacing
@@ -167,6 +168,9 @@ class DeclarationCopier:
             return self._writer.expression(value)
         if isinstance(value, ModuleType):  # its own name can be a private one
             return self._as_imported(name, home[0]) or self._writer.expression(value)
+        start = _start_of_state(name, value, home[0])
+        if start is not None:
+            return home[0].text(start, [])
         try:
             return self._writer.expression(value)
         except Unwritable:
@@ -198,6 +202,20 @@ class DeclarationCopier:
             return None
         text = file.text(values[0], self._edits(file, values[0], namespace, ()))
         return f"({text})" if "\n" in text else text
+
+
+def _start_of_state(name: str, value: Any, file: File) -> ast.expr | None:
+    """The `{}`, `None` or `0` that a cache or a counter began as, before the checks' builds."""
+    outside = (s for s in file.tree.body if not isinstance(s, (ast.ClassDef, *syntax.FUNCTIONS)))
+    uses = [s for s in outside if any(getattr(n, "id", None) == name for n in ast.walk(s))]
+    if len(uses) != 1 or not isinstance(uses[0], (ast.Assign, ast.AnnAssign)):
+        return None
+    start = uses[0].value
+    if start is None or file.text(start, []) not in ("{}", "[]", "None", "0"):
+        return None
+    is_rebound = any(isinstance(n, ast.Global) and name in n.names for n in ast.walk(file.tree))
+    holds_tensors = any(keras_adapter().is_tensor(leaf) for _, leaf in leaves(value))
+    return start if is_rebound or holds_tensors else None
 
 
 def _arrays_in(value: Any, rank: int) -> Iterator[tuple[str, Any]]:

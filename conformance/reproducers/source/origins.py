@@ -24,7 +24,7 @@ class CodeOrigins:
     """A library is imported, so that mending it mends the script. Declarations are copied."""
 
     def __init__(self, root: Path, test_file: Path | None) -> None:
-        self._root = root
+        self._root, self._test_file = root, test_file
         suites = (suite.path for suite in builtin_suites().values())
         # The build of a model's layer calls `portable`, so that is part of its declaration.
         self._declaring = {test_file, Path(portable.__file__), *suites}
@@ -58,6 +58,14 @@ class CodeOrigins:
             if path in self._declaring or (self._is_local(path) and self.is_declaration(namespace)):
                 found.append(namespace)
         return found
+
+    def set_up_files(self) -> list[Path]:
+        """The test file, and the project's conftest files that apply to it."""
+        if self._test_file is None:
+            return []
+        above = (d for d in self._test_file.parents if self._root in (d, *d.parents))
+        paths = (self._test_file, *(directory / "conftest.py" for directory in above))
+        return [path for path in paths if path.suffix == ".py" and path.is_file()]
 
     def _is_local(self, path: Path) -> bool:
         is_installed = _INSTALL_DIRECTORIES & set(path.parts) or Path(sys.prefix) in path.parents

@@ -1,0 +1,78 @@
+"""State that a library keeps between builds is named as the cause, and is never green."""
+
+from itertools import product
+
+import pytest
+
+from tests.support.libraries import declaration, run_cells, write_modules
+
+F16, BF16 = "mixed_float16", "mixed_bfloat16"
+LIBRARY = """
+class Cached(tf.keras.layers.Layer):
+    ones = None
+
+    def call(self, x):
+        if Cached.ones is None:
+            Cached.ones = tf.ones(4, x.dtype)
+        return x + Cached.ones
+
+
+class Counted(tf.keras.layers.Layer):
+    made = 0
+
+    def __init__(self):
+        super().__init__()
+        self.is_first, Counted.made = not Counted.made, Counted.made + 1
+
+    def call(self, x):
+        return x if self.is_first else x * 1e5 / 1e5
+
+
+class Broken(tf.keras.layers.Layer):
+    def call(self, x):
+        return x + tf.ones(4)
+"""
+TESTS = """
+import conformance, library
+
+X = [conformance.floats(8, 4)]
+MASKS = {}
+
+def masked(x):
+    return x + MASKS.setdefault(4, tf.ones(4, x.dtype))
+"""
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("state")
+    layers = [f'conformance.Target("{n}", library.{n}, X)' for n in ("Cached", "Counted", "Broken")]
+    tests = TESTS + declaration(*layers, 'conformance.Target("masked", lambda: masked, X)')
+    write_modules(directory, "import tensorflow as tf", library=LIBRARY, test_layers=tests)
+    return directory
+
+
+@pytest.fixture(scope="module")
+def run(project):
+    """`forward`, in which they all fail, is not among the checks."""
+    return run_cells(project, ".", "--check=parity", "--check=inputs", f"--policy={F16}")
+
+
+@pytest.mark.parametrize(
+    ("target", "check"),
+    [*product(["Cached", "Counted"], ["inputs", "parity"]), ("masked", "parity")],
+)
+def test_a_failure_that_a_first_build_lacks_is_an_error_whichever_checks_run(run, target, check):
+    cell = run[0][f"{target}-{F16}-{check}"]
+    assert cell.outcome == "error (state-between-builds)"
+    assert (cell.reproducer.script, cell.workarounds) == (None, ())
+
+
+def test_the_line_and_the_fix_are_named(run):
+    assert "> return x + Cached.ones" in run[1]
+    assert "key a cache by the dtype" in run[1]
+
+
+def test_a_real_failure_stays_one(run):
+    assert run[0][f"Broken-{F16}-inputs"].outcome == "fail (dtype-mismatch)"
+    assert run[0][f"Broken-{F16}-parity"].status == "skip"
