@@ -15,7 +15,7 @@ from typing import Sequence
 from conformance.cli import check, diff, doctor, report, run, scan
 from conformance.core.cancelling import interrupting_on_sigterm
 from conformance.core.errors import ConformanceError
-from conformance.core.files import is_full_disk
+from conformance.core.files import is_full_disk, require_temporary_directory
 
 _COMMANDS = {
     "run": run,
@@ -28,7 +28,7 @@ _COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
@@ -69,6 +69,8 @@ def _execute(arguments: Sequence[str] | None) -> int:
             module.configure(command)
     options = parser.parse_args(arguments)
     try:
+        if options.command not in ("report", "diff"):
+            require_temporary_directory()
         with interrupting_on_sigterm():
             return int(_COMMANDS[options.command].execute(options))
     except KeyboardInterrupt:

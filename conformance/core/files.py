@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import stat
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -96,6 +97,15 @@ def require_writable(path: Path) -> None:
         raise cannot_write(path, error.strerror) from None
     if not os.path.islink(path) and not os.access(folder, os.W_OK):
         raise cannot_write(path, "Permission denied")
+
+
+def require_temporary_directory() -> None:
+    """pytest and the frameworks need one, and raise from deep inside if every disk is full."""
+    try:
+        tempfile.gettempdir()
+    except FileNotFoundError as error:
+        hint = "Make room, or set TMPDIR to a directory that has some."
+        raise ConformanceError("disk-full", f"{error.strerror}.", hint) from None
 
 
 def is_full_disk(error: BaseException) -> bool:

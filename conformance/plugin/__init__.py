@@ -99,6 +99,10 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
         lines = [frame.lineno for frame in frames if frame.filename == str(collector.path)]
         where = collector.nodeid.partition("::")[0] + (f":{lines[-1]}" if lines else "")
         report.longrepr = f"{where}: {info.value}"
+    cause = info.value.__cause__ if info is not None else None
+    if isinstance(cause, SyntaxError) and collector.config.stash[_OPTIONS].is_conformance_run:
+        # This includes a file that is not UTF-8. The traceback would show only pytest's frames.
+        report.longrepr = f"{cause.filename}:{cause.lineno}: SyntaxError: {cause.msg}"
     elif report.failed and _MISSING_NAME.search(str(report.longrepr)) and projects_module():
         report.sections.append(("keras-conformance", _SHADOWED.format(projects_module())))
 

@@ -100,13 +100,14 @@ def test_a_bad_site(tmp_path, make, name, text):
     assert_refused(command(tmp_path, "conformance", "report", results, "--out=."), text)
 
 
-def test_odd_text_in_results_is_shown_as_text(tmp_path):
+def test_odd_text_in_results_is_shown_as_text(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     odd = "\ud800é"
     cells = target(odd, library=odd, **{**OVERFLOW, "message": odd, "location": Location(odd, 1)})
     results = saved(run(cells, name=odd, packages={odd: "9" * 5000}), tmp_path)
     done = command(tmp_path, "conformance", "report", results, "--out=site")
     assert (done.returncode, done.stderr) == (0, "")
-    assert "Badge for ?é" in done.stdout
+    assert "Badge for ?\\xe9" in done.stdout
 
 
 def test_a_full_disk_leaves_each_file_whole(site, tmp_path):
@@ -125,3 +126,17 @@ def test_a_full_standard_output(tmp_path, arguments):
     with open("/dev/full", "w") as full:
         done = command(tmp_path, "conformance", *arguments.split(), stdout=full)
     assert_refused(done, "No space left on device")
+
+
+@pytest.mark.parametrize("arguments", ["run", "check m:f"])
+def test_no_room_for_temporary_files(tmp_path, arguments):
+    done = command(tmp_path, "conformance", *arguments.split(), largest_file=0)
+    assert_refused(done, "Make room, or set TMPDIR")
+
+
+def test_a_file_of_targets_that_is_not_utf8(tmp_path):
+    (tmp_path / "test_it.py").write_bytes('\nname = "café"'.encode("cp1252"))
+    done = command(tmp_path, "pytest", "-m", "mixed_precision")
+    assert done.returncode == 2
+    assert "test_it.py:2: SyntaxError: (unicode error)" in done.stdout
+    assert "_pytest" not in done.stdout

@@ -1,5 +1,6 @@
 """Run an installed command as a user does."""
 
+import os
 import resource
 import subprocess
 import sys
@@ -12,9 +13,12 @@ def command(directory, *arguments, stdout=subprocess.PIPE, largest_file=None):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
 
+    # Under the limit Python would cache bytecode that is cut short, and later fail to import it.
+    no_cache = {} if largest_file is None else {"PYTHONDONTWRITEBYTECODE": "1"}
     return subprocess.run(
         [Path(sys.executable).with_name(arguments[0]), *arguments[1:]],
         cwd=directory,
+        env={**os.environ, **no_cache},
         stdout=stdout,
         stderr=subprocess.PIPE,
         text=True,
