@@ -88,8 +88,11 @@ def _is_whole(value: Any) -> bool:
 
 def _is_opaque(value: Any) -> bool:
     """To read an iterator would run more of the target's code, perhaps without end."""
-    tensor_array = getattr(sys.modules.get("tensorflow"), "TensorArray", abc.Iterator)
-    return isinstance(value, (abc.Iterator, tensor_array))
+    return isinstance(value, (abc.Iterator, _tensor_array()))
+
+
+def _tensor_array() -> Any:
+    return getattr(sys.modules.get("tensorflow"), "TensorArray", ())
 
 
 def _inside(place: _Place) -> Iterator[_Place]:
@@ -130,8 +133,10 @@ def _attributes(value: Any, fields: list[str]) -> dict[str, Any]:
 
 
 def _unreadable(name: str, holder: Any) -> ConformanceError:
+    # TensorFlow hands out a TensorArray under a wrapper's class.
+    kind = "TensorArray" if isinstance(holder, _tensor_array()) else type(holder).__name__
     return declaration_error(
         f"The tensors in {name} cannot be compared, because they are in an object of type "
-        f"{type(holder).__name__}.",
+        f"{kind}.",
         "Use `call=` to return them in a list, a tuple or a dict.",
     )

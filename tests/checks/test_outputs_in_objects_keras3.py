@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from conformance.results.storage import read_results
@@ -176,3 +177,38 @@ def test_settings_are_passed_over_and_a_boxed_tensor_has_a_gradient(report):
     assert cell.status == "pass"
     compared = {tensor["name"] for tensor in cell.measurements["tensors"]}
     assert compared == {"output[0].value", "gradient of inputs[0]"}
+
+
+LIBRARY = """\
+import types
+
+import keras
+
+
+class Boxed(keras.layers.Layer):
+    def call(self, x):
+        return types.SimpleNamespace(value=x * 1000 * 1000 * 0)
+
+
+class Holder(keras.Model):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.dense, self.boxed = keras.layers.Dense(4), Boxed()
+
+    def call(self, x):
+        return self.dense(x), self.boxed(x)
+"""
+
+
+def test_the_model_check_and_the_scan_look_inside_objects_too(tmp_path):
+    (tmp_path / "boxes.py").write_text(LIBRARY)
+    np.save(tmp_path / "batch.npy", np.random.RandomState(0).normal(size=(2, 4)))
+    options = ["--inputs", "batch.npy", "--policy", "mixed_float16"]
+    checked = conformance(tmp_path, "check", "boxes:Holder", *options)
+    assert checked.returncode == 1, checked.stdout + checked.stderr
+    assert ".value is NaN" in checked.stdout
+    assert 'keep_float32=["boxed"]' in checked.stdout
+
+    options = ["--check", "forward", "--policy", "mixed_float16", "-k", "Boxed", "-n", "1"]
+    scanned = conformance(tmp_path, "scan", "boxes", *options)
+    assert "output.value is NaN" in scanned.stdout, scanned.stdout + scanned.stderr
