@@ -84,7 +84,7 @@ class ModelRunner:
                 judge = partial(self._verdict, target, policy, check, mode)
                 case = (policy, check, mode)
                 cell = self.plan.journal.cell((target.name,), case, judge, self._explain)
-                cell = with_command(cell, self.plan.command(cell))
+                cell = with_command(cell, self.plan.command(cell), "--no-isolation")
                 self.plan.journal.tell(cell)
                 yield cell
 

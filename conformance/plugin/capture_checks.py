@@ -76,7 +76,8 @@ class CallChecker:
     def _cell(self, target: Target, origin: Origin, case: tuple[str, str, str]) -> Cell:
         judge = partial(self._verdict, target, origin, case)
         cell = self._journal.cell((target.name,), case, judge, explain)
-        return with_command(cell, capture_command(origin.selector, cell, self._options.settings))
+        command = capture_command(origin.selector, cell, self._options.settings)
+        return with_command(cell, command, "--conformance-no-isolation")
 
     def _verdict(
         self, target: Target, origin: Origin, case: tuple[str, str, str], before_step: BeforeStep

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import pickle
+import signal
 import tempfile
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -106,6 +107,7 @@ class _Repeater:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         job, journal = self._job, self._journal
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the supervisor knows what that death means
         families = {recording.family: recording for recording in self._record(session)}
         checker = CallChecker(job.options, session.config.rootpath, job.tests, journal)
         checker.runner.environment()  # loads the backend

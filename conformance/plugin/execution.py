@@ -18,6 +18,7 @@ from conformance.plugin.collection import Collector, case_of, limit_time
 from conformance.plugin.messages import MESSAGE, Message, Pending, RunInfo
 from conformance.plugin.options import Options
 from conformance.plugin.outcomes import is_known, outcome_of
+from conformance.plugin.watchdog import Watchdog
 from conformance.results import causes
 from conformance.results.cells import ERROR, SKIP, Cell
 from conformance.results.storage import cell_to_json
@@ -41,6 +42,8 @@ class Executor:
         self._verdict: Cell | None = None  # of the current case, while it is being diagnosed
         if options.is_conformance_run and hasattr(config, "workerinput"):
             config.pluginmanager.register(_WorkerCleanup(config), "conformance-cleanup")
+        if hasattr(config, "workerinput"):
+            config.pluginmanager.register(Watchdog(), "conformance-watchdog")
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         self.collector.select(self._config, items)

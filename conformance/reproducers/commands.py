@@ -12,7 +12,8 @@ from conformance.core.builtin_suites import builtin_suites
 from conformance.core.policies import FLOAT32
 from conformance.core.settings import EAGER, Settings
 from conformance.core.targets import Target
-from conformance.results.cells import Cell
+from conformance.results import causes
+from conformance.results.cells import Cell, Reproducer
 
 _PRETRAINED = "pretrained"
 _RERUN = "conformance-rerun"  # or its report would replace the one that holds the command
@@ -57,8 +58,10 @@ def capture_command(test: Sequence[str], cell: Cell, settings: Settings) -> str:
     return shlex.join(["pytest", *test, "--conformance-capture", *_flags(options, "conformance-")])
 
 
-def with_command(cell: Cell, command: str) -> Cell:
-    """For a case that is not a test of its own."""
+def with_command(cell: Cell, command: str, no_isolation: str | None = None) -> Cell:
+    """For a case that is not a test of its own. The flag `no_isolation` lets a crash be seen."""
+    if cell.reproducer is None and cell.cause == causes.PROCESS_CRASH and no_isolation:
+        return replace(cell, reproducer=Reproducer(command=f"{command} {no_isolation}"))
     if cell.reproducer is None:
         return cell
     return replace(cell, reproducer=replace(cell.reproducer, command=command))

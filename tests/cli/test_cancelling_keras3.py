@@ -1,6 +1,8 @@
 """SIGTERM keeps what was finished, blames no layer, and leaves no process behind."""
 
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -92,3 +94,13 @@ def test_a_search_keeps_its_finished_classes_under_another_name(project):
 def test_a_run_without_targets_dies_as_it_always_did(project):
     (project / "test_it.py").write_text("from disasters import announce_and_sleep as test_it")
     assert cancel(project, to_the_command, "pytest").status == -signal.SIGTERM
+
+
+@slow
+def test_the_timeout_ends_a_case_that_holds_the_interpreters_lock(project):
+    library = LIBRARY.format(dtype="float16").replace("announce_and_sleep", "deadlock")
+    (project / "library.py").write_text(library)
+    command = [sys.executable, "-m", *RUN, "--timeout=20"]
+    assert subprocess.run(command, cwd=project, capture_output=True, timeout=600).returncode == 1
+    cells = read_results(project / "out").cells
+    assert [cell.cause for cell in cells] == [*[None] * 4, "timeout", None]

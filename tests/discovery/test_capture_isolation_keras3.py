@@ -109,6 +109,7 @@ def test_a_crash_costs_only_its_own_cells(project, workers):
     crash = [("fail", "process-crash"), ("skip", None)]
     assert outcomes(project) == {"Aborts": crash, "Fine": SOUND, "Once": SOUND}
     assert "The process died of SIGABRT in forward under mixed_float16." in run.stdout
+    assert "--conformance-no-isolation" in run.stdout
     assert "Checked without a timeout or protection from crashes: 1." in run.stdout
     cases = ElementTree.parse(project / "junit.xml").iter("testcase")
     own = {c.get("name"): len(c) for c in cases if c.get("classname") == "test_it"}

@@ -85,6 +85,7 @@ def test_a_crash_is_a_failure_of_its_layer_with_a_recipe(project, monkeypatch, d
         crash = cells[row, "forward"]
         assert (crash.status, crash.cause) == ("fail", "process-crash")
         assert crash.message == f"The process died {how} in forward under mixed_float16."
+        assert crash.reproducer.command.endswith(" --no-isolation")
         assert 'keep_float32=["layers.1"]' in crash.workarounds[0].snippet
         assert cells[row, "parity"].message == "Rests on forward, which fails under mixed_float16."
 
