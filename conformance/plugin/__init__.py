@@ -94,13 +94,13 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
     """Show a wrong declaration as its line and one message."""
     report = (yield).get_result()
     info = getattr(getattr(report, "call", None), "excinfo", None)
+    cause = info.value.__cause__ if info is not None else None
     if info is not None and isinstance(info.value, ConformanceError):
         frames = traceback.extract_tb(info.tb)
         lines = [frame.lineno for frame in frames if frame.filename == str(collector.path)]
         where = collector.nodeid.partition("::")[0] + (f":{lines[-1]}" if lines else "")
         report.longrepr = f"{where}: {info.value}"
-    cause = info.value.__cause__ if info is not None else None
-    if isinstance(cause, SyntaxError) and collector.config.stash[_OPTIONS].is_conformance_run:
+    elif isinstance(cause, SyntaxError) and collector.config.stash[_OPTIONS].is_conformance_run:
         # This includes a file that is not UTF-8. The traceback would show only pytest's frames.
         report.longrepr = f"{cause.filename}:{cause.lineno}: SyntaxError: {cause.msg}"
     elif report.failed and _MISSING_NAME.search(str(report.longrepr)) and projects_module():

@@ -33,6 +33,7 @@ class Recorder:
         self._notes: list[str] = []
         self._fatal: str | None = None
         self._results: Results | None = None
+        self._is_report_written = False
 
     def record(self, report: pytest.TestReport) -> None:
         message = message_of(report)
@@ -76,6 +77,7 @@ class Recorder:
         options = self._options
         if options.report is not None:
             write_report(results, options.report)
+            self._is_report_written = True
         if options.baseline is not None and options.update_baseline:
             added, removed = update_baseline(options.baseline, results.cells, results.checks)
             self._notes.append(f"{options.baseline.name}: {added} added, {removed} removed.")
@@ -92,7 +94,7 @@ class Recorder:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.section("mixed precision")
         if self._results is not None:
-            report = self._options.report
+            report = self._options.report if self._is_report_written else None
             directory = (
                 os.path.relpath(report, self._config.invocation_params.dir) if report else None
             )

@@ -1,4 +1,4 @@
-"""One project through four runs: what happens to its baseline and to its report directory."""
+"""One project through several runs: what happens to its baseline and to its report directory."""
 
 import codecs
 import os
@@ -129,6 +129,15 @@ def test_a_selection_with_odd_text_and_a_full_disk_keeps_the_other_findings(firs
     assert "ValueError" in cells["Odd-mixed_float16-forward"].message
     assert cells["Wide-mixed_float16-reload"].cause == "disk-full"
     assert findings(project) == findings(first)
+
+
+def test_a_report_that_does_not_fit_is_not_said_to_be_written(tmp_path):
+    (tmp_path / "layers.py").write_text(EDITED)
+    done = command(tmp_path, *RUN, "-n0", "-k", "Mended", largest_file=300)
+    assert done.returncode == 2
+    assert "Cannot write results.json in out: File too large" in done.stdout
+    assert "Wrote" not in done.stdout
+    assert contents(tmp_path / "out") == {}
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="Needs /dev/full.")
