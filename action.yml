@@ -54,6 +54,6 @@ runs:
         status=0
         python -m keras_conformance run "${options[@]}" || status=$?
         if ((status <= 1)) && [[ -f $INPUT_OUT/results.json ]]; then
-          python -m keras_conformance report "$INPUT_OUT/results.json" --out "$INPUT_OUT/site"
+          python -m keras_conformance report "--out=$INPUT_OUT/site" -- "$INPUT_OUT/results.json"
         fi
         exit "$status"

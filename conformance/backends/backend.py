@@ -5,7 +5,6 @@ from __future__ import annotations
 import platform
 import random
 import sys
-import warnings
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, Callable, Iterator, Mapping, Sequence
@@ -26,7 +25,7 @@ from conformance.backends.observer import Observer, Recorder
 from conformance.backends.patching import noting_foreign_calls, watching_layers
 from conformance.backends.protocol import Stage, TargetRaised, Unavailable
 from conformance.backends.trace import error_frames, stacks_starting_here
-from conformance.core.errors import ConformanceError, declaration_error
+from conformance.core.errors import ConformanceError, declaration_error, ignoring_warnings
 from conformance.core.packages import distribution_of, version_of, versions_of
 from conformance.core.policies import compute_dtype
 from conformance.core.targets import Target
@@ -79,8 +78,7 @@ class Backend:
         """Set the process up for checking, and afterwards leave it as it was found."""
         policies = self.adapter.keras.mixed_precision
         with ExitStack() as stack:
-            stack.enter_context(warnings.catch_warnings())
-            warnings.simplefilter("ignore")  # a project's `-W error` must not change a verdict
+            stack.enter_context(ignoring_warnings())
             stack.enter_context(np.errstate(all="ignore"))
             stack.callback(policies.set_global_policy, policies.global_policy())
             stack.callback(random.setstate, random.getstate())

@@ -136,7 +136,6 @@ def _unreadable(name: str, holder: Any) -> ConformanceError:
     # TensorFlow hands out a TensorArray under a wrapper's class.
     kind = "TensorArray" if isinstance(holder, _tensor_array()) else type(holder).__name__
     return declaration_error(
-        f"The tensors in {name} cannot be compared, because they are in an object of type "
-        f"{kind}.",
+        f"The tensors in {name} cannot be compared, because they are in an object of type {kind}.",
         "Use `call=` to return them in a list, a tuple or a dict.",
     )

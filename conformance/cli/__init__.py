@@ -9,6 +9,7 @@ import argparse
 import io
 import os
 import sys
+import warnings
 from contextlib import suppress
 from typing import Sequence
 
@@ -55,6 +56,9 @@ def _drop_unwritten_output() -> None:
 
 
 def _execute(arguments: Sequence[str] | None) -> int:
+    if sys.warnoptions:  # -W error or PYTHONWARNINGS must not stop us, or a worker
+        warnings.simplefilter("ignore")
+        os.environ["PYTHONWARNINGS"] = "ignore"
     parser = argparse.ArgumentParser(
         prog="conformance",
         description="Check Keras layers under mixed precision.",

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shlex
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generator, Sequence
 
@@ -16,11 +15,21 @@ from conformance.backends.selection import generation
 from conformance.core.builtin_suites import builtin_suites, suite_named
 from conformance.core.errors import ConformanceError, require_choice
 from conformance.core.policies import POLICIES
+from conformance.core.wording import operand
 from conformance.plugin.messages import MESSAGE, message_of
 from conformance.results.cells import verdict
 
 _MAX_WORKERS = 4
 _XDIST_DEFAULT_DIRECTORY = "pyexecnetcache"
+_PLUGINS = ("-pconformance", "-pkeras_conformance.plugin.command_settings")
+_QUIET = (
+    "--verbosity=-1",
+    "-rN",
+    "--no-header",
+    "--tb=short",
+    "-Wignore",
+    "--override-ini=console_output_style=classic",
+)
 
 
 def launch(
@@ -42,15 +51,11 @@ def launch(
             "--noconftest",
             "--import-mode=importlib",
         ]
-    if remote:
-        arguments += ["--dist=load", *(f"--tx={spec}" for spec in remote)]
-    else:
-        arguments += [f"--numprocesses={worker_count(workers)}"]
-    quiet = ["-q", "-rN", "--no-header", "--disable-warnings", "-o", "console_output_style=classic"]
-    plugins = [f"-pno:{name}" for name in ("cacheprovider", "faulthandler", "randomly")]
+    count = worker_count(workers)
+    arguments += [f"--numprocesses={count}", f"--dist={'load' if count or remote else 'no'}"]
     progress = _Progress()
-    hooks = [progress, *([_RemoteWorkers()] if remote else [])]
-    status = pytest.main([*paths, *arguments, *quiet, *plugins, "--tb=short"], plugins=hooks)
+    hooks = [progress, *([_RemoteWorkers(remote)] if remote else [])]
+    status = pytest.main([*paths, *arguments, *_QUIET, *_PLUGINS], plugins=hooks)
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise ConformanceError(
             "no-targets",
@@ -75,7 +80,7 @@ def _paths(names: Sequence[str]) -> list[str]:
         if obstacle:
             raise obstacle
         is_path = stem.endswith(".py")
-        paths.append(f"{suite.path}{separator}{test}" if suite and not is_path else name)
+        paths.append(f"{suite.path}{separator}{test}" if suite and not is_path else operand(name))
     return paths
 
 
@@ -157,12 +162,22 @@ class _RemoteWorkers:
     xdist refuses a path that it has not copied to the worker, and copying is deprecated.
     """
 
+    def __init__(self, specs: Sequence[str]) -> None:
+        self._specs = specs
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
+        # Any -n, such as a project's own, would replace these workers with local ones.
+        config.option.numprocesses, config.option.tx = None, list(self._specs)
+        yield
+
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[Any]) -> None:
         session: Any = config.pluginmanager.getplugin("dsession")
         session.nodemanager.roots = []
-        arguments = shlex.join(config.invocation_params.args)
-        config.invocation_params = replace(config.invocation_params, args=(), plugins=None)
+        given = config.invocation_params
+        arguments = shlex.join(given.args)
+        config.invocation_params = config.InvocationParams(args=(), plugins=None, dir=given.dir)
         for spec in specs:
             spec.env["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} {arguments}"
             if spec.chdir == _XDIST_DEFAULT_DIRECTORY:

@@ -107,8 +107,7 @@ def run_suites(suites: Sequence[str], options: argparse.Namespace) -> int:
             arguments.append(f"--conformance-{name.replace('_', '-')}={getattr(options, name)}")
     if options.update_baseline:
         arguments.append("--conformance-update-baseline")
-    if options.keyword:
-        arguments += ["-k", options.keyword]
+    arguments += ["-k", options.keyword or ""]  # even none replaces a project's own
     # Naming the marker is what lets pretrained targets in.
     either = " and (pretrained or mixed_precision)" if options.pretrained else ""
     arguments += ["-m", f"mixed_precision{either}"]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
-from typing import Iterable, Sequence
+import warnings
+from typing import Iterable, Iterator, Sequence
 
 from conformance.core.wording import encodable
 
@@ -60,3 +62,11 @@ def require_utf8(texts: Iterable[str]) -> None:
         if encodable(text) != text:
             hint = "Write it in UTF-8, and rename any file that it names."
             raise ConformanceError("not-utf8", f"{text!r} is not valid text.", hint)
+
+
+@contextlib.contextmanager
+def ignoring_warnings() -> Iterator[None]:
+    """A project's `-W error` must not stop the harness, or change a verdict."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield

@@ -72,3 +72,8 @@ def _sentence(error: BaseException, text: str, longest: int) -> str:
 def encodable(text: str) -> str:
     """With escapes for lone surrogates, which neither a file nor a worker's channel can carry."""
     return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+
+
+def operand(path: str) -> str:
+    """A path as a command's argument, where it must not be taken for an option or an @file."""
+    return f"./{path}" if path.startswith(("-", "@")) else path

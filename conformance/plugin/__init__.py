@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generator
 
 import pytest
 
-from conformance.core.errors import ConformanceError
+from conformance.core.errors import ConformanceError, ignoring_warnings
 from conformance.core.shadowing import projects_module
 from conformance.plugin import options
 from conformance.plugin.cancelling import Canceller
@@ -46,7 +46,8 @@ def pytest_configure(config: pytest.Config) -> None:
         if replicas is not None:
             from conformance.backends import prepare_replicas
 
-            prepare_replicas(replicas)
+            with ignoring_warnings():
+                prepare_replicas(replicas)
     except ConformanceError as error:
         raise pytest.UsageError(str(error)) from None
     if not hasattr(config, "workerinput"):
@@ -81,10 +82,11 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         return
     config = metafunc.config
     if _EXECUTOR not in config.stash:
-        from conformance.plugin.execution import Executor
-
         _handle_sigterm(config)
-        config.stash[_EXECUTOR] = Executor(config, config.stash[_OPTIONS])
+        with ignoring_warnings():  # this may be what imports the framework
+            from conformance.plugin.execution import Executor
+
+            config.stash[_EXECUTOR] = Executor(config, config.stash[_OPTIONS])
         config.pluginmanager.register(config.stash[_EXECUTOR], "conformance-executor")
     config.stash[_EXECUTOR].collector.parametrize(metafunc, [t for m in markers for t in m.args])
 

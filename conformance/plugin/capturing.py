@@ -15,6 +15,7 @@ import pytest
 
 from conformance.backends import keras_adapter
 from conformance.core.errors import ConformanceError
+from conformance.core.wording import operand
 from conformance.discovery.capture import Capture, Recording
 from conformance.plugin.capture_checks import CallChecker, Origin, place_of
 from conformance.plugin.capture_child import check_in_a_child
@@ -121,5 +122,5 @@ def _selector(item: pytest.Item) -> list[str]:
             ".".join(Path(*parts[installed[-1] + 1 :]).with_suffix("").parts) + within,
         ]
     if root in item.path.parents or not module:
-        return [f"./{item.nodeid}" if item.nodeid.startswith(("-", "@")) else item.nodeid]
+        return [operand(item.nodeid)]
     return ["--pyargs", module + within]

@@ -84,7 +84,7 @@ def _asks_for_pretrained(config: pytest.Config) -> bool:
 
 def limit_time(config: pytest.Config, item: pytest.Item) -> None:
     """Give a case on a worker a timeout that kills the worker: a signal cannot stop a kernel."""
-    is_on_worker = hasattr(config, "workerinput") and config.pluginmanager.hasplugin("timeout")
+    is_on_worker = hasattr(config, "workerinput") and "timeout_method" in config.option
     if is_on_worker and item.get_closest_marker("timeout") is None:
         item.add_marker(_timeout_marker(case_timeout(config)))
 

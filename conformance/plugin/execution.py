@@ -10,7 +10,7 @@ from typing import Any, Generator
 
 import pytest
 
-from conformance.core.errors import ConformanceError
+from conformance.core.errors import ConformanceError, ignoring_warnings
 from conformance.core.packages import likely_library, version_of
 from conformance.core.settings import limit_memory
 from conformance.core.targets import Case
@@ -89,6 +89,7 @@ class Executor:
                 raise error_to_debug
             pytest.fail(outcome.text, pytrace=False)
 
+    @ignoring_warnings()
     def _send_run_info(self) -> None:
         if self._has_sent_run_info:
             return
@@ -102,6 +103,7 @@ class Executor:
         limit_memory(self._options.memory_limit)
         self._has_sent_run_info = True
 
+    @ignoring_warnings()
     def _cell(self, case: Case) -> Cell:
         target = case.target
         cell = Cell(likely_library(target), target.name, case.policy, case.check, case.mode)

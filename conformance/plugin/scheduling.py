@@ -15,13 +15,55 @@ def case_in(nodeid: str) -> tuple[str, str, str, str] | None:
     return split_case_id(parameter[:-1], CHECKS) if parameter.endswith("]") else None
 
 
-class TargetScheduling(LoadScopeScheduling):  # type: ignore[misc]
+class _CrashTolerant(LoadScopeScheduling):  # type: ignore[misc]
+    def _decided_by(self, crashed: str, others: list[str]) -> list[str]:
+        return []
+
+    def remove_node(self, node: Any) -> str | None:
+        """Unlike the base class, never run the test that killed the worker again."""
+        workload = self.assigned_work.pop(node)
+        waiting = [test for unit in workload.values() for test, done in unit.items() if not done]
+        if not waiting:
+            return None
+        crashed: str = waiting[0]
+        scope = self._split_scope(crashed)
+        self.decided = self._decided_by(crashed, [t for t in waiting[1:] if t in workload[scope]])
+        workload[scope].update(dict.fromkeys([crashed, *self.decided], True))
+        self.workqueue.update((s, unit) for s, unit in workload.items() if not all(unit.values()))
+        for other in self.assigned_work:
+            self._reschedule(other)
+        return crashed
+
+    def _reschedule(self, node: Any) -> None:
+        if node not in self.registered_collections:
+            return
+        # A worker starts a test only once it knows the next, so one short unit would stall it.
+        while (
+            self.workqueue
+            and not node.shutting_down
+            and self._pending_of(self.assigned_work[node]) < 2
+        ):
+            self._assign_work_unit(node)
+        super()._reschedule(node)
+
+
+def tolerate_crashes(scheduler: Any) -> None:
+    """A project's `--dist loadfile`, or the like, would run a case that crashes for ever."""
+    kind = type(scheduler)
+    if issubclass(kind, LoadScopeScheduling) and not issubclass(kind, _CrashTolerant):
+        scheduler.__class__ = type(kind.__name__, (_CrashTolerant, kind), {})
+
+
+class TargetScheduling(_CrashTolerant):
     def __init__(self, config: Any, log: Any) -> None:
         super().__init__(config, log)
         # Says whether the crash of one test decides another, which then need not run.
         self.is_decided: Callable[[str, str], bool] = lambda crashed, other: False
         self.decided: list[str] = []
         self._positions: dict[str, int] = {}
+
+    def _decided_by(self, crashed: str, others: list[str]) -> list[str]:
+        return [test for test in others if self.is_decided(crashed, test)]
 
     def _split_scope(self, nodeid: str) -> str:
         case = case_in(nodeid)
@@ -42,34 +84,3 @@ class TargetScheduling(LoadScopeScheduling):  # type: ignore[misc]
         if all(workload[scope].values()):
             del workload[scope]
         self._reschedule(node)
-
-    def remove_node(self, node: Any) -> str | None:
-        """Unlike the base class, never run the test that killed the worker again."""
-        workload = self.assigned_work.pop(node)
-        waiting = [test for unit in workload.values() for test, done in unit.items() if not done]
-        if not waiting:
-            return None
-        crashed: str = waiting[0]
-        scope = self._split_scope(crashed)
-        self.decided = [
-            test
-            for test in waiting[1:]
-            if test in workload[scope] and self.is_decided(crashed, test)
-        ]
-        workload[scope].update(dict.fromkeys([crashed, *self.decided], True))
-        self.workqueue.update((s, unit) for s, unit in workload.items() if not all(unit.values()))
-        for other in self.assigned_work:
-            self._reschedule(other)
-        return crashed
-
-    def _reschedule(self, node: Any) -> None:
-        if node not in self.registered_collections:
-            return
-        # A worker starts a test only once it knows the next, so one short unit would stall it.
-        while (
-            self.workqueue
-            and not node.shutting_down
-            and self._pending_of(self.assigned_work[node]) < 2
-        ):
-            self._assign_work_unit(node)
-        super()._reschedule(node)

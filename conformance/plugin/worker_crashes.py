@@ -15,7 +15,7 @@ from conformance.plugin.cancelling import process_of
 from conformance.plugin.messages import Pending, message_of
 from conformance.plugin.options import Options
 from conformance.plugin.outcomes import fill_report, outcome_of
-from conformance.plugin.scheduling import case_in
+from conformance.plugin.scheduling import case_in, tolerate_crashes
 from conformance.results.cells import Cell
 from conformance.results.storage import cell_from_json
 from conformance.runner.deaths import cell_after, dependent_cell
@@ -43,6 +43,8 @@ class CrashHandler:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         session: Any = self._config.pluginmanager.getplugin("dsession")
+        if error is not None:
+            tolerate_crashes(session.sched)
         if error is not None and hasattr(session.sched, "is_decided"):
             session.sched.is_decided = lambda crashed, other: bool(
                 crashed in self._pending and _dependent_cell(self._crash(crashed, node), other)

@@ -34,6 +34,18 @@ def printable(text: str) -> str:
     return _COMMAND_START.sub(": :", log_text(text))
 
 
+def printable_command(command: str) -> str:
+    """A line from `shlex.join`, spelled so that `printable` does not change what it means."""
+
+    def escaped(match: re.Match[str]) -> str:
+        octal = "".join(f"\\{byte:03o}" for byte in match[0].encode())
+        return f"'$'{octal}''"
+
+    # All of these stand inside single quotes, where two more quotes change nothing.
+    parted = re.sub(r"(?<= )(?= |::)|(?<=##)(?=\[)", "''", command)
+    return printable(re.sub(r"[^\S ]", escaped, parted))
+
+
 def printable_lines(text: str) -> list[str]:
     """Code or a traceback, with its line breaks and indentation kept."""
     return [

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import functools
+import shlex
 from typing import NamedTuple, Sequence
 
 from conformance.core.policies import POLICIES
 from conformance.core.settings import EAGER
-from conformance.core.wording import first_of
-from conformance.reporting.escaping import has_several_lines, printable, printable_lines, wrap
+from conformance.core.wording import first_of, operand
+from conformance.reporting.escaping import (
+    has_several_lines,
+    printable,
+    printable_command,
+    printable_lines,
+    wrap,
+)
 from conformance.results.cells import ERROR, FAIL, SKIP, WARN, Cell, Workaround, verdict
 from conformance.results.findings import Finding
 from conformance.results.run import Environment, Results
@@ -84,10 +91,10 @@ def explain_finding(finding: Finding, directory: str | None = None, width: int =
     reproducer = cell.reproducer
     if reproducer is not None:
         if reproducer.script is not None and directory is not None:
-            command = f"python {directory}/repro/{finding.name}.py"
+            command = shlex.join(["python", operand(f"{directory}/repro/{finding.name}.py")])
         else:
             command = reproducer.command or ""
-        lines.append(f"  {'Reproduce':{_LABEL_WIDTH}}{printable(command)}")
+        lines.append(f"  {'Reproduce':{_LABEL_WIDTH}}{printable_command(command)}")
         lines += wrapped(reproducer.reason, margin)
     return "\n".join(lines)
 

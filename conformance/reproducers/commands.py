@@ -12,6 +12,7 @@ from conformance.core.builtin_suites import builtin_suites
 from conformance.core.policies import FLOAT32
 from conformance.core.settings import EAGER, Settings
 from conformance.core.targets import Target
+from conformance.core.wording import operand
 from conformance.results import causes
 from conformance.results.cells import Cell, Reproducer
 
@@ -28,7 +29,7 @@ def command_for(cell: Cell, target: Target, settings: Settings, root: Path, test
         words += _flags(options)
         return shlex.join(words + [f"--{_PRETRAINED}"] * (_PRETRAINED in target.marks))
     if separator:
-        words = ["pytest", f"./{test_id}" if test_id.startswith(("-", "@")) else test_id]
+        words = ["pytest", operand(test_id)]
     else:  # not run by pytest, so there is no test to name
         words, options = ["pytest"], {"policy": cell.policy, "check": cell.check, **options}
     words += _flags(options, "conformance-")
@@ -40,7 +41,7 @@ def check_command(model: Sequence[str], cell: Cell, settings: Settings) -> str:
     policy = {} if cell.policy == FLOAT32 else {"policy": cell.policy}
     options = {**policy, "check": cell.check, **_options(cell, settings), "out": _RERUN}
     first, *rest = model
-    words = ["conformance", "check", f"./{first}" if first.startswith("-") else first, *rest]
+    words = ["conformance", "check", operand(first), *rest]
     return shlex.join(words + _flags(options))
 
 

@@ -104,4 +104,4 @@ def test_an_op_is_left_alone_because_it_is_accurate(name):
 
 def test_every_widened_op_is_measured():
     module = {"jax": "jax.arithmetic", "torch": "torch.ops"}[backend().framework.name]
-    assert set(sys.modules[f"conformance.backends.{module}"].WIDENED) == set(WIDENED)
+    assert set(sys.modules[f"keras_conformance.backends.{module}"].WIDENED) == set(WIDENED)

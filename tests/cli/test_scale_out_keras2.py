@@ -84,6 +84,18 @@ def test_local_workers(project, one_process):
 
 
 @pytest.mark.slow
+def test_a_named_worker_replaces_those_of_the_project(project, one_process, monkeypatch):
+    marker = project / "started by tx"
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-n auto --dist loadfile -x --ff -W error")
+    (project / "mark_worker.py").write_text(
+        "import os\nif 'BY_TX' in os.environ:\n    open('started by tx', 'w').close()"
+    )
+    monkeypatch.setenv("PYTEST_PLUGINS", "mark_worker")
+    assert run(project, "named", "--tx", "popen//env:BY_TX=1") == one_process
+    assert marker.exists()
+
+
+@pytest.mark.slow
 def test_a_socket_worker(project, one_process, tmp_path):
     command = [sys.executable, "-c", SOCKET_WORKER]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as worker:

@@ -141,3 +141,8 @@ def test_numerics_needs_only_numpy_and_core():
     # Python lists its own modules only from 3.10 on, and before that this sees only ours.
     standard = getattr(sys, "stdlib_module_names", tops - {"conformance"})
     assert tops - set(standard) <= {"numpy"}
+
+
+def test_no_module_is_loaded_by_a_string_that_a_projects_own_package_would_answer():
+    by_string = re.compile(r"(import_module\(|sys\.modules(\[|\.get\())\s*f?\"conformance\b")
+    assert [p.name for p in PACKAGE.rglob("*.py") if by_string.search(p.read_text("utf-8"))] == []

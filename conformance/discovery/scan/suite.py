@@ -12,6 +12,7 @@ from typing import Sequence
 
 from conformance.core.errors import ConformanceError
 from conformance.core.files import cannot_write, require_writable, write_atomically
+from conformance.core.wording import operand
 from conformance.discovery.importing import LayerClass
 from conformance.discovery.scan.guesses import LENGTH_SOURCE, LINE_WIDTH
 
@@ -88,8 +89,8 @@ def require_replaceable(path: Path) -> None:
         raise ConformanceError(
             "edited-suite",
             f"{path} has been edited, and a new scan would overwrite it.",
-            f"Check it with `conformance run {shlex.quote(str(path))}`. To scan afresh, move it "
-            "or choose another --out.",
+            f"Check it with `conformance run {shlex.quote(operand(str(path)))}`. To scan afresh, "
+            "move it or choose another --out.",
         )
 
 

@@ -53,7 +53,10 @@ function applyFilters() {
 }
 
 function badgesView() {
-  const root = siteAddress.value ? siteAddress.value.replace(/\/?$/, "/") : "SITE_URL/";
+  // A space or a parenthesis would end the address in Markdown.
+  const encoded = (character) => `%${character.charCodeAt(0).toString(16)}`;
+  const typed = siteAddress.value.trim().replace(/[ ()<>"]/g, encoded);
+  const root = typed ? typed.replace(/\/?$/, "/") : "SITE_URL/";
   for (const badge of document.querySelectorAll(".badge")) {
     badge.querySelector(".snippet")?.remove();
     badge.append(snippet(badge.dataset.markdown.replaceAll("(SITE_URL/", () => `(${root}`)));
