@@ -68,8 +68,9 @@ class Child:
         self.inbox = inbox
         self.limit_time(None)
         start = f"import sys; sys.path[:] = {sys.path!a}\nfrom {__name__} import serve; serve()"
+        quiet = ["-Wignore"] if sys.warnoptions else []  # PYTHONWARNINGS may make errors of them
         self._process = subprocess.Popen(
-            [sys.executable, "-u", "-c", start],
+            [sys.executable, "-u", *quiet, "-c", start],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if shows_output else subprocess.DEVNULL,

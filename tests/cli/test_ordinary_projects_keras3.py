@@ -125,6 +125,10 @@ def test_run_keeps_its_workers_where_the_project_has_none(project):
     assert project.statuses(done) == EXPECTED
     assert not (project.path / ".cache" / "v" / "cache" / "lastfailed").exists()
 
+    (script,) = re.findall(r"^  Reproduce +(python .*)", done.stdout, re.MULTILINE)
+    shown = project.run("sh", "-c", script)
+    assert (shown.returncode, "mixed_float16: [[" in shown.stdout) == (1, True), shown.stdout
+
 
 def test_pytest_gives_the_same_verdicts(project):
     project.configure("-n1 --dist loadfile --randomly-seed=3", "required_plugins = pytest-xdist")
@@ -142,10 +146,6 @@ def test_scan_gives_them_too_and_its_commands_can_be_pasted(project):
     done = project.run(*scan, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTHONWARNINGS="error")
     assert project.statuses(done) == {"Overflows": "fail", "Sound": "pass"}
     assert "import keras_conformance as conformance" in done.stdout  # in a workaround
-
-    (script,) = re.findall(r"^  Reproduce +(python .*)", done.stdout, re.MULTILINE)
-    shown = project.run("sh", "-c", script)
-    assert (shown.returncode, "mixed_float16: [[" in shown.stdout) == (1, True), shown.stdout
 
     project.configure("")
     suite = project.path / OUT / "mylib_scan.py"

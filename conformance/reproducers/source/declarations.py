@@ -126,7 +126,7 @@ class DeclarationCopier:
                 attributes[inner.value] = inner
             elif isinstance(inner, (ast.Import, ast.ImportFrom)):
                 for module, _, _ in syntax.imports(inner):
-                    self._writer.origins.require_importable(module)
+                    self._writer.make_importable(module)
         for use in syntax.free_names(node):
             if any(edit.start <= syntax.start(use) < edit.end for edit in edits):
                 continue

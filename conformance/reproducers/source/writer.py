@@ -60,16 +60,19 @@ class SourceWriter:
     def require(self, statement: str) -> None:
         self._imports.add(statement)
 
+    def make_importable(self, module: str) -> None:
+        self.origins.require_importable(module)
+        self.search_paths.update(filter(None, [self.origins.search_path(module)]))
+
     def imported(self, module: str, member: str | None = None, wish: str | None = None) -> str:
         """Import a module, or one of its members, and give the name that it then has."""
-        self.origins.require_importable(module)
+        self.make_importable(module)
         key, own_name = (module, member), member or module
         if key not in self._imported:
             self._imported[key] = self.new_name(wish or own_name)
         name = self._imported[key]
         statement = f"from {module} import {member}" if member else f"import {module}"
         self.require(statement if name == own_name else f"{statement} as {name}")
-        self.search_paths.update(filter(None, [self.origins.search_path(module)]))
         return name
 
     def values_of(self, tensor: Input) -> str:
