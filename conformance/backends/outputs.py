@@ -63,7 +63,8 @@ def outputs_in(result: Any, name: str = "output", *, strict: bool = False) -> It
             continue
         if _is_whole(value) or (isinstance(value, _NUMBERS) and place.numbers_count):
             if place.unordered is None:
-                yield Output(place.name, value, place.in_object)
+                is_composite = not is_tensor(value) and not isinstance(value, _NUMBERS)
+                yield Output(place.name, value, place.in_object or is_composite)
             elif strict:
                 raise _unreadable(place.name, place.unordered)
         elif _is_opaque(value):

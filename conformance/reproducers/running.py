@@ -59,6 +59,10 @@ def _forward(source: TargetSource) -> list[str]:
         return _in_mode(source, [folded(f"return {call}")], "return")
     if not name.startswith(VARIABLE):  # a result's name is nearly Python already
         math = "tf.math" if source.adapter.generation == 2 else source.ops
+        whole, _, index = name.rpartition("[")
+        if whole in bug.output_paths:  # a composite tensor, such as a distribution, has no index
+            source.writer.imported("tensorflow")
+            name = f"tf.nest.flatten({whole}, expand_composites=True)[{index}"
         name = f"layer.{name}" if name.startswith(LOSSES) else name
         name = re.sub(r"^(.*)\.(real|imag)$", rf"{math}.\2(\1)", name)
         return _in_mode(source, [folded(f"output = {call}"), f"return {name}"], "return")

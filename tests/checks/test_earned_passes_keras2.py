@@ -17,6 +17,11 @@ import conformance
 from conformance import Target, floats
 
 
+class Pair(tf.experimental.ExtensionType):
+    first: tf.Tensor
+    second: tf.Tensor
+
+
 @tf.custom_gradient
 def gradient_in_python(x):
     return tf.identity(x), lambda dy: tf.reshape(in_python(dy), x.shape)
@@ -38,6 +43,10 @@ def boxed(x):
     return x, types.SimpleNamespace(big=x * 1000 * 1000 * 0)
 
 
+def composite(x):
+    return x, Pair(x, x * 1000 * 1000 * 0)
+
+
 def narrow(x):
     tf.debugging.assert_near(tf.reduce_mean(tf.cast(x, tf.float32) ** 2), 1.0, atol=0.4)
     tf.debugging.assert_positive(tf.reduce_max(tf.abs(x), -1))
@@ -47,6 +56,7 @@ def narrow(x):
 @conformance.parametrize(
     Target("coarse", lambda: coarse, [floats(4, 8)], library="compiled"),
     Target("boxed", lambda: boxed, [floats(4, 8)], library="compiled"),
+    Target("composite", lambda: composite, [floats(4, 8)], library="compiled"),
     Target("in_python", lambda: in_python, [floats(4, 8)], library="uncompiled"),
     Target("rms", lambda: root_mean_square, [floats(4, 8)], library="ranges"),
     Target("narrow", lambda: narrow, [floats(16, 16)], library="domain"),
@@ -71,7 +81,7 @@ def run(folder, out, *options):
 
 @pytest.fixture(scope="module")
 def compiled(folder):
-    chosen = "(coarse and (gradient or parity)) or (boxed and forward) or in_python"
+    chosen = "(coarse and (gradient or parity)) or ((boxed or composite) and forward) or in_python"
     return run(folder, "compiled", "--mode", "eager", "--mode", "xla", "-k", chosen)
 
 
@@ -89,10 +99,12 @@ def test_outputs_are_compared_where_the_gradient_does_not_compile(compiled):
 
 
 @pytest.mark.parametrize("suffix", ["", "-xla"])
-def test_a_tensor_in_an_object_is_compared_in_every_mode(compiled, suffix):
-    cell = compiled[1][f"boxed-mixed_float16-forward{suffix}"]
+@pytest.mark.parametrize(("target", "name"), [("boxed", ".big"), ("composite", "[1]")])
+def test_a_tensor_in_an_object_is_compared_in_every_mode(compiled, target, name, suffix):
+    cell = compiled[1][f"{target}-mixed_float16-forward{suffix}"]
     assert cell.status == "fail"
-    assert "output[1].big is NaN" in cell.message
+    assert f"output[1]{name} is NaN" in cell.message
+    assert cell.reproducer.script, cell.reproducer.reason
 
 
 def test_a_target_that_was_not_compared_in_one_mode_is_named_and_is_not_green(compiled, folder):

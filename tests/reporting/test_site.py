@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from conformance.results.cells import Location, Reproducer, Workaround
+from conformance.results.cells import NOT_COMPARED, Location, Reproducer, Workaround
 from conformance.results.run import Declared
 from conformance.results.storage import read_results
 from tests.reporting import site_browser
@@ -187,6 +187,18 @@ def test_modes_have_a_filter_a_grid_and_links_of_their_own(page, site):
     page.locator("#targets .chip").click()
     assert "forward under mixed_float16, xla" in page.locator("#cell").inner_text()
     assert page.locator(".checks").count() == 3
+
+
+def test_a_target_that_one_mode_never_compared_is_not_shown_as_usable(page, site):
+    details = {"check": "parity", "message": "It draws noise.", "measurements": NOT_COMPARED}
+    site.report(run(target("A"), target("A", "skip", mode="xla", **details)))
+    for mode, status in {"": "skip", "eager": "pass"}.items():
+        visit(page, site, f"policy={F16}&mode={mode}")
+        assert page.locator("#targets .chip").inner_text() == status
+    visit(page, site, "target=A")
+    answer = page.locator(".answer").first.inner_text()
+    assert "never compared" in answer
+    assert "parity: It draws noise." in answer
 
 
 def test_what_did_not_run_is_not_shown_as_an_answer(page, site):
