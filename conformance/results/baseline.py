@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterable, Mapping, Sequence
 
-import tomlkit
-
 from conformance.core.errors import ConformanceError
 from conformance.core.files import (
     MAX_DEPTH,
@@ -154,6 +152,8 @@ def _read_text(path: Path) -> str:
 
 
 def _parse(text: str, path: Path) -> dict[str, Any]:
+    import tomlkit  # only a run with a baseline pays for it
+
     text = io.StringIO(text.lstrip("\ufeff"), newline=None).read()
     _require_within_limits(toml_text.without_strings(text), path)
     try:

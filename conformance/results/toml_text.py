@@ -12,8 +12,6 @@ import re
 from dataclasses import dataclass
 from typing import Collection, Iterable, Iterator, Mapping, Tuple
 
-import tomlkit
-
 Key = Tuple[str, ...]
 _Edit = Tuple[int, int, str]  # start, end, and what to put there
 
@@ -136,6 +134,8 @@ def _read_key(
     part: re.Match[str], tokens: Iterator[re.Match[str]]
 ) -> tuple[Key, int, re.Match[str]]:
     """A dotted key, where its last part starts, and the token after it."""
+    import tomlkit
+
     names = []
     while True:
         names.append(str(tomlkit.value(part[0])) if part[0][0] in "\"'" else part[0])
