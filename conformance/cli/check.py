@@ -61,6 +61,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     from conformance.model_check.loading import name_of
     from conformance.model_check.progress import Progress
+    from conformance.reporting.directory import ANSWER_FILE, set_aside
     from conformance.results.cells import require_no_full_disk
     from conformance.runner.supervision import DiedOutsideACase, Journal, Limits, supervised
 
@@ -70,6 +71,7 @@ def execute(options: argparse.Namespace) -> int:
     require_in_range("timeout", options.timeout, 0, MAX_SECONDS)
     require_in_range("seed", options.seed, 0, MAX_SEED)
     require_usable_limit(options.memory_limit)
+    set_aside(options.out, also=[ANSWER_FILE])
     work = partial(_check, name, options)
     progress = Progress(lambda line: print(line, file=sys.stderr, flush=True))
     try:

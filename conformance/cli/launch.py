@@ -17,6 +17,7 @@ from conformance.core.errors import ConformanceError, require_choice
 from conformance.core.policies import POLICIES
 from conformance.core.wording import operand
 from conformance.plugin.messages import MESSAGE, message_of
+from conformance.reporting.directory import set_aside
 from conformance.results.cells import verdict
 
 _MAX_WORKERS = 4
@@ -33,10 +34,19 @@ _QUIET = (
 
 
 def launch(
-    names: Sequence[str], arguments: list[str], workers: int | None, remote: Sequence[str]
+    names: Sequence[str],
+    arguments: list[str],
+    workers: int | None,
+    remote: Sequence[str],
+    out: Path,
 ) -> int:
-    require_framework()
-    paths = _paths(names)
+    try:
+        require_framework()
+        paths = _paths(names)
+    except ConformanceError as error:
+        if error.code != "unknown-suite-or-path":  # a slip of the hand is no run
+            set_aside(out)
+        raise
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     sys.path.append(os.getcwd())  # a suite may import code from here that is not installed
     builtin = {str(suite.path) for suite in builtin_suites().values()}
@@ -60,7 +70,8 @@ def launch(
         raise ConformanceError(
             "no-targets",
             "No case was selected.",
-            "Declare targets with @conformance.parametrize, and check any -k expression.",
+            "Declare targets with @conformance.parametrize, and check any -k expression, and any "
+            "file that is skipped as a whole.",
         )
     return 2 if progress.collection_failed else min(int(status), 2)
 
@@ -152,7 +163,8 @@ class _Progress:
     def pytest_sessionfinish(self) -> None:
         # The matrix explains each failure once. pytest would repeat it for every case.
         reporter: Any = self._config.pluginmanager.getplugin("terminalreporter")
-        if all(hasattr(r, MESSAGE) for r in reporter.stats.get("failed", ())):
+        failed = reporter.stats.get("failed", ())
+        if all(hasattr(r, MESSAGE) and not message_of(r).get("own_failure") for r in failed):
             reporter.summary_failures = lambda: None
 
 

@@ -111,4 +111,4 @@ def run_suites(suites: Sequence[str], options: argparse.Namespace) -> int:
     # Naming the marker is what lets pretrained targets in.
     either = " and (pretrained or mixed_precision)" if options.pretrained else ""
     arguments += ["-m", f"mixed_precision{either}"]
-    return launch(suites, arguments, options.workers, options.tx)
+    return launch(suites, arguments, options.workers, options.tx, options.out)

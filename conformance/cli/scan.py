@@ -40,11 +40,14 @@ def execute(options: argparse.Namespace) -> int:
         suite_path,
         write_suite,
     )
+    from conformance.reporting.directory import set_aside
 
     _check_usage(options)
     require_framework()
     path = suite_path(options.module, options.out)
     require_replaceable(path)
+    if not options.no_run:
+        set_aside(options.out)
     counter = itertools.count(1)
 
     def show(result: ClassResult, total: int) -> None:

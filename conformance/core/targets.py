@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import unittest
 from dataclasses import dataclass, field
 from typing import Any, Callable, Iterable, Mapping, Sequence, TypeVar
 
@@ -206,6 +207,7 @@ def _has_reason(pair: Any) -> bool:
 
 
 TARGETS_MARKER = "conformance_targets"
+CURRENT_CASE = "_conformance_case"  # the attribute in which a `unittest.TestCase` gets its case
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -244,8 +246,51 @@ def parametrize(*targets: Target | Iterable[Target]) -> Callable[[Function], Fun
         )
 
     def decorate(test: Function) -> Function:
-        marked = getattr(pytest.mark, TARGETS_MARKER).with_args(*listed)(test)
+        if isinstance(test, Iterable):
+            raise declaration_error(
+                "conformance.parametrize() got several tests at once.",
+                "Put it below absl's @parameterized decorator.",
+            )
+        marked = getattr(pytest.mark, TARGETS_MARKER).with_args(*listed)(_given_its_case(test))
         decorated: Function = pytest.mark.mixed_precision(marked)
         return decorated
 
     return decorate
+
+
+def _given_its_case(test: Any) -> Any:
+    """unittest passes a method no arguments, so one that takes `case` gets it from `self`."""
+    if inspect.isclass(test):
+        for name, member in list(vars(test).items()):
+            if name.startswith("test") and inspect.isfunction(member):
+                setattr(test, name, _given_its_case(member))
+        return test
+    names = list(inspect.signature(test).parameters) if inspect.isfunction(test) else []
+    if names[:1] != ["self"] or "case" not in names or hasattr(test, CURRENT_CASE):
+        return test
+    position = names.index("case") - 1
+
+    @functools.wraps(test)
+    def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        if not isinstance(self, unittest.TestCase):
+            return test(self, *args, **kwargs)
+        if not hasattr(self, CURRENT_CASE):
+            raise ConformanceError(
+                "needs-pytest",
+                f"{test.__qualname__} gets its cases from a pytest plugin, which is not running.",
+                "Run this file with `pytest` or `conformance run`.",
+            )
+        case = getattr(self, CURRENT_CASE)
+        # Decorators such as absl's and mock.patch pass positional arguments of their own.
+        if position <= len(args):
+            return test(self, *args[:position], case, *args[position:], **kwargs)
+        return test(self, *args, case=case, **kwargs)
+
+    @functools.wraps(test)
+    async def coroutine(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return await method(self, *args, **kwargs)
+
+    wrapper = coroutine if inspect.iscoroutinefunction(test) else method
+    setattr(wrapper, CURRENT_CASE, None)  # so that a second decorator does not wrap it again
+    return wrapper

@@ -13,6 +13,7 @@ from conformance.core.shadowing import projects_module
 from conformance.plugin import options
 from conformance.plugin.cancelling import Canceller
 from conformance.plugin.messages import MESSAGE
+from conformance.plugin.omissions import Omissions, set_earlier_report_aside
 
 if TYPE_CHECKING:
     from conformance.plugin.execution import Executor
@@ -31,6 +32,16 @@ _SHADOWED = (
 )
 
 pytest_addoption = options.add_options
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
+    """A conftest.py that cannot be imported ends the run before any other hook is called."""
+    outcome = yield
+    arguments = early_config.known_args_namespace
+    report = getattr(arguments, "conformance_report", None)
+    if outcome.excinfo is not None and report:
+        set_earlier_report_aside(early_config.invocation_params.dir / report, arguments)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -77,10 +88,16 @@ def _start_capture(config: pytest.Config) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    markers = list(metafunc.definition.iter_markers("conformance_targets"))
-    if not markers:
-        return
-    config = metafunc.config
+    if _has_targets(metafunc.definition):
+        _executor(metafunc.config).collector.parametrize(metafunc)
+
+
+def _has_targets(node: pytest.Item | pytest.Collector) -> bool:
+    is_a_test = isinstance(node, pytest.Function)
+    return is_a_test and node.get_closest_marker("conformance_targets") is not None
+
+
+def _executor(config: pytest.Config) -> Executor:
     if _EXECUTOR not in config.stash:
         _handle_sigterm(config)
         with ignoring_warnings():  # this may be what imports the framework
@@ -88,13 +105,20 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
             config.stash[_EXECUTOR] = Executor(config, config.stash[_OPTIONS])
         config.pluginmanager.register(config.stash[_EXECUTOR], "conformance-executor")
-    config.stash[_EXECUTOR].collector.parametrize(metafunc, [t for m in markers for t in m.args])
+    return config.stash[_EXECUTOR]
 
 
-@pytest.hookimpl(hookwrapper=True)
+@pytest.hookimpl(hookwrapper=True, trylast=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, None]:
-    """Show a wrong declaration as its line and one message."""
+    """Plan the cases that were found. Show a wrong declaration as its line and one message."""
     report = (yield).get_result()
+    # The session reports once more the tests that were named by id, without their siblings.
+    if not isinstance(collector, pytest.Session) and any(map(_has_targets, report.result)):
+        try:
+            report.result = _executor(collector.config).collector.plan(report.result)
+        except ConformanceError as error:
+            report.outcome, report.result = "failed", []
+            report.longrepr = f"{collector.nodeid}: {error}"
     info = getattr(getattr(report, "call", None), "excinfo", None)
     cause = info.value.__cause__ if info is not None else None
     if info is not None and isinstance(info.value, ConformanceError):
@@ -115,6 +139,8 @@ class _Controller:
     def __init__(self, config: pytest.Config) -> None:
         self._config, self._options = config, config.stash[_OPTIONS]
         self._listeners: list[Recorder | CrashHandler] = []
+        self._omissions = Omissions(config, self._options)
+        config.pluginmanager.register(self._omissions, "conformance-omissions")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if not self._listeners and hasattr(report, MESSAGE):
@@ -122,7 +148,7 @@ class _Controller:
             from conformance.plugin.worker_crashes import CrashHandler
 
             _handle_sigterm(self._config)
-            recorder = Recorder(self._config, self._options)
+            recorder = Recorder(self._config, self._options, self._omissions.uncollected)
             crash_handler = CrashHandler(self._config, self._options)
             self._config.pluginmanager.register(recorder, "conformance-recorder")
             self._config.pluginmanager.register(crash_handler, "conformance-crash-handler")

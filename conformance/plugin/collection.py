@@ -5,22 +5,50 @@ from __future__ import annotations
 import functools
 import itertools
 import os
-from typing import Any, Callable, Sequence
+from collections import Counter, defaultdict
+from typing import Any, Callable, Iterator, NamedTuple, Sequence, Union
 
 import pytest
 
 from conformance.core.errors import ConformanceError, declaration_error
 from conformance.core.packages import declared_library
-from conformance.core.targets import Case, Target
-from conformance.plugin.options import Options
+from conformance.core.settings import case_id
+from conformance.core.targets import TARGETS_MARKER, Case, Target
+from conformance.plugin import unittest_cases, variants
+from conformance.plugin.options import Options, names_marker
 
 PRETRAINED = "pretrained"
 _WORKER_TIMEOUT = 600.0
 
+Node = Union[pytest.Item, pytest.Collector]
 
-def case_of(item: pytest.Item) -> Case | None:
-    case = getattr(getattr(item, "callspec", None), "params", {}).get("case")
-    return case if isinstance(case, Case) else None
+
+class Plan(NamedTuple):
+    """The case of one test item, and the variant of the test that runs it."""
+
+    case: Case
+    variant: str  # such as "[causal]", or "" if the test has no variants
+    builds_afresh: bool
+    has_set_up: bool
+
+    @property
+    def name(self) -> str:
+        """The target's name in results and baselines."""
+        return self.case.target.name + self.variant
+
+
+class _Test(NamedTuple):
+    """One variant of one test, which alone may use its targets' names."""
+
+    function: str
+    parameters: tuple[str, ...]
+
+
+_PLAN = pytest.StashKey[Plan]()
+
+
+def plan_of(item: Node) -> Plan | None:
+    return item.stash.get(_PLAN, None)
 
 
 class Collector:
@@ -28,35 +56,78 @@ class Collector:
         self, options: Options, execute: Callable[[Case], None], modes: Sequence[str]
     ) -> None:
         self._options, self._execute, self._modes = options, execute, modes
-        self._targets: dict[str, tuple[Target, str]] = {}
+        self._targets: dict[str, tuple[Target, _Test]] = {}
 
-    def parametrize(self, metafunc: pytest.Metafunc, targets: Sequence[Target]) -> None:
-        test = metafunc.definition.nodeid
-        if "case" not in metafunc.fixturenames:
-            raise declaration_error(
-                f"{metafunc.definition.name} takes no `case`.",
-                "Give it that parameter, and call case.run().",
+    def parametrize(self, metafunc: pytest.Metafunc) -> None:
+        cases = self._cases(metafunc.definition, "case" in metafunc.fixturenames)
+        parameters = [
+            pytest.param(
+                case, id=case.id, marks=[getattr(pytest.mark, m) for m in case.target.marks]
             )
-        for target in targets:
-            if target.name in self._targets:
-                raise ConformanceError(
-                    "duplicate-target",
-                    f"Two targets are named {target.name!r}; the other is in "
-                    f"{self._targets[target.name][1]}.",
-                    "Rename one: test ids, results and baselines go by name.",
-                )
-            self._targets[target.name] = (target, test)
-        options = self._options
-        cases = itertools.product(targets, self._modes, options.policies, options.checks)
-        metafunc.parametrize("case", [self._parameter(*case) for case in cases])
+            for case in cases
+        ]
+        metafunc.parametrize("case", parameters)
 
-    def _parameter(self, target: Target, mode: str, policy: str, check: str) -> Any:
-        case = Case(target, policy, check, mode, self._execute)
-        return pytest.param(case, id=case.id, marks=[getattr(pytest.mark, m) for m in target.marks])
+    def _cases(self, test: pytest.Item, takes_case: bool) -> list[Case]:
+        if not takes_case:
+            raise declaration_error(
+                f"{test.name} takes no `case`.", "Give it that parameter, and call case.run()."
+            )
+        targets = [target for marker in test.iter_markers(TARGETS_MARKER) for target in marker.args]
+        for name, count in Counter(target.name for target in targets).items():
+            if count > 1:
+                raise _duplicate(name, test.nodeid)
+        choices = (targets, self._modes, self._options.policies, self._options.checks)
+        return [
+            Case(target, policy, check, mode, self._execute)
+            for target, mode, policy, check in itertools.product(*choices)
+        ]
+
+    def plan(self, nodes: Sequence[Node]) -> list[Node]:
+        """Give each case of a module or class its plan, before any option can drop some."""
+        planned: list[Node] = []
+        for test, group in itertools.groupby(nodes, _test_with_targets):
+            items: list[Any] = list(group)
+            planned += items if test is None else self._plan_test(items)
+        return planned
+
+    def _plan_test(self, items: Sequence[pytest.Function]) -> list[pytest.Function]:
+        """The items come back target by target, since the cases of one share their builds."""
+        first = items[0]
+        function = f"{first.parent.nodeid if first.parent else ''}::{first.originalname}"
+        class_ids, afresh = variants.class_ids(first), variants.has_short_lived_fixture(first)
+        has_set_up = first.cls is not None or bool(variants.fixtures_asked_for(first))
+        found = [
+            (item, case, variants.parameter_ids(item, case)) for item, case in self._expand(items)
+        ]
+        has_several = len({parameters for _, _, parameters in found}) > 1
+        by_name: dict[str, list[pytest.Function]] = defaultdict(list)
+        for item, case, parameters in found:
+            ids = (*class_ids, *parameters) if has_several else class_ids
+            variant = f"[{'-'.join(ids)}]" if ids else ""
+            plan = item.stash[_PLAN] = Plan(case, variant, afresh, has_set_up or bool(variant))
+            test = _Test(function, parameters)
+            _, owner = self._targets.setdefault(plan.name, (case.target, test))
+            if owner != test:
+                raise _duplicate(plan.name, owner.function)
+            if plan.variant:  # so that -k finds it by the name that reports give
+                item.extra_keyword_matches.add(
+                    case_id(plan.name, case.policy, case.check, case.mode)
+                )
+            by_name[plan.name].append(item)
+        return [item for own in by_name.values() for item in own]
+
+    def _expand(self, items: Sequence[pytest.Function]) -> Iterator[tuple[pytest.Function, Case]]:
+        for item in items:
+            if not unittest_cases.is_unittest(item):
+                yield item, item.callspec.params["case"]  # type: ignore[misc]
+            elif not unittest_cases.is_for_one_case(item):
+                for case in self._cases(item, unittest_cases.takes_case(item)):
+                    yield unittest_cases.item_for(item, case), case
 
     def select(self, config: pytest.Config, items: list[pytest.Item]) -> None:
         """Drop other shards' targets, and pretrained ones unless they were asked for."""
-        with_pretrained = _asks_for_pretrained(config)
+        with_pretrained = names_marker(config, PRETRAINED)
         self._targets = {
             name: entry
             for name, entry in self._targets.items()
@@ -67,8 +138,8 @@ class Collector:
         kept: list[pytest.Item] = []
         dropped: list[pytest.Item] = []
         for item in items:
-            case = case_of(item)
-            (kept if case is None or case.target.name in in_shard else dropped).append(item)
+            plan = plan_of(item)
+            (kept if plan is None or plan.name in in_shard else dropped).append(item)
         if dropped:
             config.hook.pytest_deselected(items=dropped)
             items[:] = kept
@@ -77,9 +148,18 @@ class Collector:
         return [(name, declared_library(target)) for name, (target, _) in self._targets.items()]
 
 
-def _asks_for_pretrained(config: pytest.Config) -> bool:
-    expression = config.getoption("markexpr")
-    return PRETRAINED in expression.replace(f"not {PRETRAINED}", "")
+def _test_with_targets(node: Node) -> str | None:
+    if isinstance(node, pytest.Function) and node.get_closest_marker(TARGETS_MARKER):
+        return node.originalname
+    return None
+
+
+def _duplicate(name: str, other: str) -> ConformanceError:
+    return ConformanceError(
+        "duplicate-target",
+        f"Two targets are named {name!r}; the other is in {other}.",
+        "Rename one: test ids, results and baselines go by name.",
+    )
 
 
 def limit_time(config: pytest.Config, item: pytest.Item) -> None:

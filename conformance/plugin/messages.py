@@ -25,10 +25,14 @@ class Pending(TypedDict):
 
 class Message(TypedDict, total=False):
     run: RunInfo  # sent once by each process
+    cases: dict[str, tuple[str, str, str, str]]  # a target's name, policy, check, mode by test id
     pending: Pending
     cell: dict[str, Any]  # the finished cell
     version: str | None  # of that cell's library
     baseline_note: str | None
+    skipped: dict[str, Any]  # a case that pytest skipped, as a cell that no results file holds
+    hidden: str  # a test that kept its case's failure from pytest
+    own_failure: bool  # the test failed for a reason that its cell does not give
     fatal: str  # a set-up error, which ends the run
 
 

@@ -38,6 +38,7 @@ class Options:
     name: str
     memory_limit: float | None
     is_conformance_run: bool  # only then may the plugin replace xdist's scheduler
+    must_check: bool  # it was started for the targets, so it fails unless it checks some
 
     @property
     def checks(self) -> tuple[str, ...]:
@@ -45,7 +46,11 @@ class Options:
 
     def for_worker(self) -> dict[str, Any]:
         """What a worker cannot read for itself: the baseline file, and a random stress seed."""
-        return {"known": dict(self.known), "stress_seed": self.settings.stress_seed}
+        return {
+            "known": dict(self.known),
+            "stress_seed": self.settings.stress_seed,
+            "must_check": self.must_check,
+        }
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -129,7 +134,19 @@ def read_options(config: pytest.Config) -> Options:
         memory_limit=get("memory-limit"),
         is_conformance_run=bool(report or baseline)
         or config.getoption("markexpr").startswith("mixed_prec"),
+        must_check=shared["must_check"] if shared else _was_started_for_targets(config),
     )
+
+
+def names_marker(config: pytest.Config, marker: str) -> bool:
+    return marker in config.getoption("markexpr").replace(f"not {marker}", "")
+
+
+def _was_started_for_targets(config: pytest.Config) -> bool:
+    """A report option in `addopts` does not count, because every run of the project has it."""
+    typed = map(str, config.invocation_params.args)
+    asks_for_a_report = any(word.startswith("--conformance-report") for word in typed)
+    return asks_for_a_report or names_marker(config, "mixed_precision")
 
 
 def _check_names() -> tuple[str, ...]:

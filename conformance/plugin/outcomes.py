@@ -64,6 +64,17 @@ def _difference(known: KnownFailure, cell: Cell) -> str:
     )
 
 
+def correct_report(report: Any, outcome: CaseOutcome, options: Options) -> None:
+    """Undo what a test's `except`, or a marker, did to the outcome of its case.
+
+    An ordinary pytest run honours a marker or a skip, since neither shows as a pass.
+    """
+    is_hidden = report.skipped and outcome.status == "failed" and options.must_check
+    if is_hidden or (report.passed and outcome.status != "passed"):
+        vars(report).pop("wasxfail", None)
+        fill_report(report, outcome)
+
+
 def fill_report(report: Any, outcome: CaseOutcome) -> None:
     """Write the report of a case that pytest did not run to its end, as after a crash."""
     report.when = "call"

@@ -10,26 +10,32 @@ import pytest
 
 from conformance.checks.registry import CHECKS
 from conformance.core.errors import ConformanceError
+from conformance.core.policies import FLOAT32
 from conformance.core.settings import split_case_id
 from conformance.core.wording import first_of
 from conformance.plugin.messages import USAGE_ERROR, message_of
+from conformance.plugin.omissions import NOTHING_CHECKED
 from conformance.plugin.options import Options
 from conformance.reporting import github, terminal
 from conformance.reporting.directory import write_report
+from conformance.reporting.escaping import printable
 from conformance.results.baseline import update_baseline
-from conformance.results.cells import Cell, require_no_full_disk
+from conformance.results.cells import SKIP, Cell, require_no_full_disk
 from conformance.results.run import Declared, Environment, Results
 from conformance.results.storage import cell_from_json, environment_from_json
+from conformance.results.summary import target_verdicts
 
 
 class Recorder:
-    def __init__(self, config: pytest.Config, options: Options) -> None:
-        self._config, self._options = config, options
+    def __init__(self, config: pytest.Config, options: Options, uncollected: set[str]) -> None:
+        self._config, self._options, self._uncollected = config, options, uncollected
         self._environment: Environment | None = None
         self._declared: dict[Declared, None] = {}
         self._versions: dict[str, str] = {}
         self.cells: dict[str, dict[str, Cell]] = {}  # by target, then by case id
         self.selected: dict[str, int] = {}
+        self._skipped: list[Cell] = []  # by pytest, so that the results have a gap for each
+        self._hiding: set[str] = set()
         self._notes: list[str] = []
         self._fatal: str | None = None
         self._results: Results | None = None
@@ -42,6 +48,10 @@ class Recorder:
             self._environment = environment_from_json(message["run"]["environment"])
             self._declared.update(dict.fromkeys(Declared(*e) for e in message["run"]["declared"]))
             self.selected.update(message["run"]["selected"])
+        if "skipped" in message:
+            self._skipped.append(cell_from_json(message["skipped"]))
+        if "hidden" in message:
+            self._hiding.add(message["hidden"])
         if "cell" in message:
             cell = cell_from_json(message["cell"])
             self.cells.setdefault(cell.target, {})[cell.id] = cell
@@ -60,6 +70,7 @@ class Recorder:
                 tuple(self._declared),
                 tuple(CHECKS),
                 seed=self._options.settings.seed,
+                uncollected=tuple(sorted(self._uncollected)),
             )
             stopped = exitstatus == pytest.ExitCode.INTERRUPTED and results.partial
             if self._config.getoption("--conformance-capture"):  # it declares only what it checked
@@ -72,6 +83,43 @@ class Recorder:
                 self._fatal = str(error)
         if self._fatal is not None:
             session.exitstatus = USAGE_ERROR
+            return
+        self._note_what_tests_left_out()
+        if self._options.must_check and session.exitstatus == pytest.ExitCode.OK:
+            has_checked = self._has_checked()
+            if not has_checked:
+                self._notes.append(NOTHING_CHECKED)
+            # pytest.exit() can end a run with status 0 after a failure.
+            if session.testsfailed or not has_checked:
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _has_checked(self) -> bool:
+        """Whether any target has a verdict. One under float32 counts only if no more was asked."""
+        verdicts = target_verdicts(
+            [*(self._results.cells if self._results else ()), *self._skipped]
+        )
+        mixed = [verdict for (_, _, policy, _), verdict in verdicts.items() if policy != FLOAT32]
+        return any(verdict != SKIP for verdict in mixed or verdicts.values())
+
+    def _note_what_tests_left_out(self) -> None:
+        # The matrix gives the reason for a comparison that was skipped, but none may be selected.
+        unexplained = [
+            cell
+            for cells in self.cells.values()
+            if all(cell.status == SKIP and not cell.not_compared for cell in cells.values())
+            for cell in cells.values()
+        ]
+        for label, skipped in (("Not checked", unexplained), ("Skipped by pytest", self._skipped)):
+            by_reason: dict[str, set[str]] = {}
+            for cell in skipped:
+                by_reason.setdefault(cell.message, set()).add(cell.target)
+            for reason, targets in sorted(by_reason.items()):
+                self._notes.append(printable(f"{label}: {first_of(sorted(targets), 5)}. {reason}"))
+        if self._hiding:
+            self._notes.append(
+                f"A test catches a failure of case.run(), or has an xfail marker: "
+                f"{first_of(sorted(self._hiding), 5)}. Put known failures in a baseline instead."
+            )
 
     def _write(self, results: Results) -> None:
         options = self._options

@@ -1,18 +1,20 @@
-"""Keep each target on one xdist worker, where its cases in_shard their builds."""
+"""Keep each target on one xdist worker, where its cases share their builds."""
 
 from __future__ import annotations
 
+import re
 from typing import Any, Callable
 
 from xdist.scheduler import LoadScopeScheduling
 
 from conformance.checks.registry import CHECKS
-from conformance.core.settings import split_case_id
+from conformance.core.policies import POLICIES
+from conformance.core.settings import MODES
 
-
-def case_in(nodeid: str) -> tuple[str, str, str, str] | None:
-    parameter = nodeid.partition("::")[2].partition("[")[2]
-    return split_case_id(parameter[:-1], CHECKS) if parameter.endswith("]") else None
+# What is left of a test id without this part names the target and the test's variant.
+_CASE_PART = re.compile(
+    rf"-({'|'.join(POLICIES)})-({'|'.join(CHECKS)})(-({'|'.join(MODES)}))?(?=-|\]$)"
+)
 
 
 class _CrashTolerant(LoadScopeScheduling):  # type: ignore[misc]
@@ -66,8 +68,7 @@ class TargetScheduling(_CrashTolerant):
         return [test for test in others if self.is_decided(crashed, test)]
 
     def _split_scope(self, nodeid: str) -> str:
-        case = case_in(nodeid)
-        return nodeid if case is None else f"{nodeid.partition('[')[0]}[{case[0]}"
+        return _CASE_PART.sub("", nodeid)
 
     # The base class's versions of these two methods go through every test on each call.
     def _assign_work_unit(self, node: Any) -> None:

@@ -15,7 +15,7 @@ from conformance.plugin.cancelling import process_of
 from conformance.plugin.messages import Pending, message_of
 from conformance.plugin.options import Options
 from conformance.plugin.outcomes import fill_report, outcome_of
-from conformance.plugin.scheduling import case_in, tolerate_crashes
+from conformance.plugin.scheduling import tolerate_crashes
 from conformance.results.cells import Cell
 from conformance.results.storage import cell_from_json
 from conformance.runner.deaths import cell_after, dependent_cell
@@ -26,17 +26,20 @@ _INTERRUPTED = pytest.ExitCode.INTERRUPTED
 class CrashHandler:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._config, self._options = config, options
-        # All three are by test id.
+        # All of these are by test id.
+        self._cases: dict[str, tuple[str, str, str, str]] = {}
         self._pending: dict[str, Pending] = {}
         self._started: dict[str, float] = {}
         self._crashes: dict[str, Cell] = {}
 
     def record(self, report: pytest.TestReport) -> None:
         message = message_of(report)
+        self._cases.update(message.get("cases", {}))
         if "pending" in message:
             self._pending[report.nodeid] = message["pending"]
             self._started.setdefault(report.nodeid, time.monotonic())
         if "cell" in message:
+            self._cases.pop(report.nodeid, None)
             self._pending.pop(report.nodeid, None)
             self._started.pop(report.nodeid, None)
 
@@ -47,7 +50,8 @@ class CrashHandler:
             tolerate_crashes(session.sched)
         if error is not None and hasattr(session.sched, "is_decided"):
             session.sched.is_decided = lambda crashed, other: bool(
-                crashed in self._pending and _dependent_cell(self._crash(crashed, node), other)
+                crashed in self._pending
+                and _dependent_cell(self._crash(crashed, node), self._cases.get(other))
             )
 
     @pytest.hookimpl(optionalhook=True)
@@ -71,7 +75,7 @@ class CrashHandler:
         return self._crashes[nodeid]
 
     def _fill(self, report: pytest.TestReport, crash: Cell) -> None:
-        cell = _dependent_cell(crash, report.nodeid) or crash
+        cell = _dependent_cell(crash, self._cases.get(report.nodeid)) or crash
         fill_report(report, outcome_of(cell, self._options))
 
 
@@ -97,6 +101,5 @@ def _exit_code(node: Any) -> int | None:
     return None
 
 
-def _dependent_cell(step: Cell, nodeid: str) -> Cell | None:
-    case = case_in(nodeid)
-    return None if case is None else dependent_cell(step, *case[1:])
+def _dependent_cell(step: Cell, case: tuple[str, str, str, str] | None) -> Cell | None:
+    return dependent_cell(step, *case[1:]) if case and case[0] == step.target else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Iterable, Mapping
@@ -20,6 +21,7 @@ from conformance.results.storage import FILE_NAME, read_results, write_results
 
 ANSWER_FILE = "answer.md"
 _MATRIX_FILE = "matrix.md"
+_EARLIER = "{}.old"
 _BUG_REPORT, _SCRIPT = "bugs/{}.md", "repro/{}.py"
 # What `slug` makes of a case id, which it cuts short if it is long.
 _FINDING_NAME = re.compile(
@@ -34,6 +36,16 @@ def require_report_directory(directory: Path, also: Iterable[str] = ()) -> None:
     for pattern in (_BUG_REPORT.format("*"), _SCRIPT.format("*")):
         named_like_ours = (p for p in directory.glob(pattern) if _FINDING_NAME.fullmatch(p.stem))
         ownership.require_replaceable([directory / pattern, *sorted(named_like_ours)])
+
+
+def set_aside(directory: Path, also: Iterable[str] = ()) -> Path:
+    """Before a run, rename the last report, which must not pass for that of a run that dies.
+
+    `write_report` removes it. The result is the path that the last results now have, if any.
+    """
+    for name in (FILE_NAME, _MATRIX_FILE, *also):
+        ownership.rename_if_ours(directory / name, directory / _EARLIER.format(name))
+    return directory / _EARLIER.format(FILE_NAME)
 
 
 def write_report(
@@ -54,6 +66,10 @@ def write_report(
     outdated = _outdated_files(results, directory) - files.keys()
     write_results(results, directory / FILE_NAME)
     ownership.write_files(changed)
+    for name in (FILE_NAME, _MATRIX_FILE, *(also or {})):
+        with suppress(OSError):
+            shutil.copymode(directory / _EARLIER.format(name), directory / name)
+        outdated.add(_EARLIER.format(name))
     for name in outdated:
         ownership.remove_if_ours(directory / name)
 
@@ -74,8 +90,9 @@ def _outdated_files(results: Results, directory: Path) -> set[str]:
     judged = (cell for cell in results.cells if cell.status in (*COMPATIBLE, FAIL))
     names = {slug(cell.id) for cell in judged}
     if not results.partial:
-        with suppress(ConformanceError):
-            names.update(finding.name for finding in group_findings(read_results(directory)))
+        for file in (FILE_NAME, _EARLIER.format(FILE_NAME)):
+            with suppress(ConformanceError):
+                names.update(found.name for found in group_findings(read_results(directory / file)))
     return {
         pattern.format(path.stem)
         for pattern in (_BUG_REPORT, _SCRIPT)

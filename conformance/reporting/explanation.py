@@ -163,6 +163,8 @@ def describe_run(results: Results) -> list[str]:
     lines = [describe_environment(results.environment), *results.environment.notes]
     if results.partial:
         why = "was interrupted" if results.interrupted else "left out some of the declared cases"
+        if results.uncollected:
+            why = f"did not collect {first_few(results.uncollected)}"
         lines.append(f"Partial: the run {why}, so a verdict covers only the checks that ran.")
     if any(cell.not_searched for cell in results.cells):
         lines.append("Not searched: inputs beyond the declared ones, for some targets or for all.")

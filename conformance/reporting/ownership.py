@@ -6,7 +6,9 @@ for the files of earlier releases, and in a clone that has only some of them.
 
 from __future__ import annotations
 
+import os
 import re
+import shutil
 from pathlib import Path
 from typing import Iterable, Mapping
 
@@ -18,10 +20,12 @@ _POLICY = f"(?:{'|'.join(POLICIES)})"
 _OPENING_BYTES = 4096
 # When a format's opening changes, keep the old one here as an alternative.
 _OPENINGS = {
-    "results.json": r'\{\s*"schema":\s*\d+,\s*"environment":\s*\{\s*"python":\s*"[^"]*",\s*"keras"',
+    "results.json*": (
+        r'\{\s*"schema":\s*\d+,\s*"environment":\s*\{\s*"python":\s*"[^"]*",\s*"keras"'
+    ),
     "history.json": r'\{\s*"schema":\s*\d+,\s*"entries":\s*\[\s*(\],\s*"environments"|\{\s*"time")',
-    "matrix.md": r"# Mixed precision matrix\s+Keras .* on .*, Python ",
-    "answer.md": r"# Is it safe in mixed precision\?\r?\n",
+    "matrix.md*": r"# Mixed precision matrix\s+Keras .* on .*, Python ",
+    "answer.md*": r"# Is it safe in mixed precision\?\r?\n",
     "diff.md": r"## Changes since the last run\s+\d+ regressions?, ",
     "index.html": r"<!DOCTYPE html>[\s\S]*'sha256-[^>]*>\s*<title>Keras mixed precision</title>",
     "bugs/*.md": rf"# .* under {_POLICY}: [\w-]+\r?\n",
@@ -76,6 +80,15 @@ def remove_if_ours(path: Path) -> None:
     try:
         if is_ours(path):
             path.unlink()
+    except OSError as error:
+        raise cannot_write(path, error.strerror) from None
+
+
+def rename_if_ours(path: Path, new_path: Path) -> None:
+    try:
+        if is_ours(path):
+            require_replaceable([new_path])
+            shutil.move(os.path.realpath(path), new_path)  # a link stays, to be written through
     except OSError as error:
         raise cannot_write(path, error.strerror) from None
 

@@ -72,6 +72,7 @@ def _merge_run(shards: Sequence[Shard]) -> Results:
         checks=tuple(dict.fromkeys(check for part in parts for check in part.checks)),
         seed=parts[0].seed,
         interrupted=any(part.interrupted for part in parts),
+        uncollected=tuple(sorted({name for part in parts for name in part.uncollected})),
     )
 
 

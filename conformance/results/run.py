@@ -63,6 +63,7 @@ class Results:
     checks: tuple[str, ...]
     seed: int = 0
     interrupted: bool = False
+    uncollected: tuple[str, ...] = ()  # test files whose targets, if any, are not `declared`
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cells", tuple(sorted(self.cells, key=self._display_order)))
@@ -91,5 +92,10 @@ class Results:
         ]
 
     @property
+    def may_lack_any_target(self) -> bool:
+        """Unlike a gap, this cannot be laid to one library."""
+        return self.interrupted or bool(self.uncollected)
+
+    @property
     def partial(self) -> bool:
-        return self.interrupted or bool(self.gaps)
+        return self.may_lack_any_target or bool(self.gaps)

@@ -125,6 +125,7 @@ def results_to_json(results: Results) -> dict[str, Any]:
         "seed": results.seed,
         "partial": results.partial,
         "interrupted": results.interrupted,
+        **({"uncollected": list(results.uncollected)} if results.uncollected else {}),
         "checks": list(results.checks),
         "declared": [
             dict(vars(one)) for one in sorted(results.declared, key=lambda one: one.target)
@@ -190,4 +191,5 @@ def _results_from_json(data: Mapping[str, Any]) -> Results:
         checks=_texts("checks", checks),
         seed=int(data.get("seed", 0)),
         interrupted=bool(data.get("interrupted", "declared" not in data and data.get("partial"))),
+        uncollected=_texts("uncollected", data.get("uncollected", [])),
     )

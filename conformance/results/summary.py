@@ -83,7 +83,7 @@ def score_libraries(results: Results) -> dict[str, dict[str, Score]]:
     def score(library: str, policy: str) -> Score:
         # A target that was never built could belong to any library.
         has_gap = (library, policy) in gaps or (None, policy) in gaps
-        return _score(cells[library, policy], results.interrupted or has_gap)
+        return _score(cells[library, policy], results.may_lack_any_target or has_gap)
 
     libraries = sorted({library for library, _ in cells})
     return {name: {policy: score(name, policy) for policy in POLICIES} for name in libraries}

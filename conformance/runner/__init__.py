@@ -155,6 +155,10 @@ class Runner:
         return self._work[target]
 
 
+def skipped_cell(cell: Cell, reason: str) -> Cell:
+    return _left_open(replace(cell, status=SKIP, message=reason))
+
+
 def _left_open(cell: Cell) -> Cell:
     """A skipped comparison says so, which keeps its target from being called compatible."""
     is_open = cell.status == SKIP and CHECKS[cell.check].compares
