@@ -106,8 +106,10 @@ class Project:
 
     def statuses(self, done):
         assert done.returncode == 1, done.stdout
-        cells = json.loads((self.path / OUT / "results.json").read_text())["cells"]
-        return {cell["target"]: cell["status"] for cell in cells}
+        return {cell["target"]: cell["status"] for cell in self.cells()}
+
+    def cells(self):
+        return json.loads((self.path / OUT / "results.json").read_text())["cells"]
 
 
 @pytest.fixture
@@ -130,11 +132,17 @@ def test_run_keeps_its_workers_where_the_project_has_none(project):
     assert (shown.returncode, "mixed_float16: [[" in shown.stdout) == (1, True), shown.stdout
 
 
+@pytest.mark.slow
 def test_pytest_gives_the_same_verdicts(project):
     project.configure("-n1 --dist loadfile --randomly-seed=3", "required_plugins = pytest-xdist")
     options = [option.replace("--", "--conformance-") for option in (*CASE, f"--report={OUT}")]
     done = project.run("pytest", "./-my tests", *options, PYTHONWARNINGS="error")
     assert project.statuses(done) == EXPECTED
+
+    # Bug reports and the site show this command.
+    (cell,) = (cell for cell in project.cells() if cell["target"] == "Overflows")
+    again = project.run("sh", "-c", cell["reproducer"]["command"], PYTEST_ADDOPTS="-n0")
+    assert (again.returncode, "= 1 failed in" in again.stdout) == (1, True), again.stdout
 
 
 def test_scan_gives_them_too_and_its_commands_can_be_pasted(project):
