@@ -32,18 +32,16 @@ class Optimizer(Protocol):
 class StepWatcher(Protocol):
     """Sees how a `fit()` treats the loss scale."""
 
-    scaled: bool
-    frames: tuple[Any, ...]  # where the step takes or applies its gradients
+    scaled: bool = False
+    frames: tuple[Any, ...] = ()  # where the step takes or applies its gradients
 
     def watching(self) -> ContextManager[None]: ...
-
-    def first_moments(self) -> Sequence[Any]:
-        """Adam's running means of the gradients, as tensors."""
 
 
 class KerasAdapter(Protocol):
     """Each generation's adapter inherits from this, and supplies the methods that have no body.
 
+    The methods that need Keras's private interfaces come from a base class in its `hooks` module.
     An adapter has no state, because a deep copy of a proxy from `precision` copies it too.
     """
 
@@ -70,7 +68,6 @@ class KerasAdapter(Protocol):
 
     building_methods: Sequence[str]  # those besides `call` in which a layer makes or runs its parts
     input_cast_method: str | None  # the one in which a layer casts its input and loses the mask
-    default_mark: str  # the attribute of a method that no subclass has replaced
 
     # What a layer is made of
 
@@ -97,12 +94,6 @@ class KerasAdapter(Protocol):
 
     def has_own_build(self, layer: Any) -> bool:
         """Whether its `build` could make sublayers."""
-
-    def build_shape_of(self, layer: Any) -> Any:
-        """The input shape that a preprocessing layer was built for, or None."""
-
-    def lambda_arguments(self, layer: Any) -> tuple[Any, ...]:
-        """The positional arguments that a `Lambda` layer was made with."""
 
     # Sequential and Functional models
 
@@ -226,13 +217,16 @@ class KerasAdapter(Protocol):
     def watching(self, observer: Observer) -> ContextManager[None]:
         """Tell the observer of each new variable, and seed what Keras draws."""
 
-    def calling(self, obj: Any, training: bool) -> ContextManager[None]:
-        """Forget the last call's losses, and let `training` reach every layer."""
+    def phase(self, training: bool) -> ContextManager[None]:
+        """Set `training` for the layers that are called without it, as by a plain function."""
 
     def optimizer(self, learning_rate: float, scaled: bool, variables: list[Any]) -> Optimizer: ...
 
     def compile(self, model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatcher:
         """Compile with Adam as a user would, and leave it to Keras to add loss scaling."""
+
+    def first_moments(self, optimizer: Any) -> list[Any]:
+        """Adam's running means of the gradients, as tensors."""
 
     # Reproducers
 

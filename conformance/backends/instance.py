@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Callable, ContextManager, Iterator, Seque
 from conformance.backends import saving
 from conformance.backends.contents import Sublayers, Variables
 from conformance.backends.evaluation import Evaluator, stage_of
+from conformance.backends.hooks import clear_losses
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import Call, Fit, Run, Stage, State, Step, TargetRaised, Wrap
 from conformance.backends.trace import Frame, Trace
@@ -119,7 +120,9 @@ class Instance:
 
     def invoke(self, batch: Batch, training: bool) -> Any:
         kwargs = {**batch.kwargs, "training": training} if self.takes_training else batch.kwargs
-        with self.adapter.calling(self.obj, training):
+        if self.is_layer:
+            clear_losses(self.obj)
+        with self.adapter.phase(training):
             if self.target.call is not None:
                 return self.framework.apply(self.target.call, (self.obj, *batch.args), kwargs)
             return self.framework.apply(self.obj, batch.args, kwargs)

@@ -7,14 +7,14 @@ import inspect
 import types
 from typing import Any, Callable
 
-from conformance.backends.adapter import KerasAdapter
+from conformance.backends.hooks import DEFAULT_MARK
 
 Function = Callable[..., Any]
 # Runs in a method's place. It takes the owner, the original method, `args` and `kwargs`.
 Around = Callable[[Any, Function, Any, Any], Any]
 
 
-def intercept(adapter: KerasAdapter, owner: Any, name: str, around: Around) -> None:
+def intercept(owner: Any, name: str, around: Around) -> None:
     """Replace a method of this one object by `around`, which is handed the original."""
     original = getattr(owner, name)
     is_method = inspect.ismethod(original) and original.__self__ is owner
@@ -28,8 +28,8 @@ def intercept(adapter: KerasAdapter, owner: Any, name: str, around: Around) -> N
         return around(owner, function, args, kwargs)
 
     wrapper = _with_signature_of(function, method if is_method else plain)
-    if hasattr(function, adapter.default_mark):
-        setattr(wrapper, adapter.default_mark, True)
+    if hasattr(function, DEFAULT_MARK):
+        setattr(wrapper, DEFAULT_MARK, True)
     setattr(owner, name, types.MethodType(wrapper, owner) if is_method else wrapper)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from conformance.backends.hooks import is_eager_tensor
 from conformance.backends.selection import keras_adapter
 from conformance.core.trees import map_leaves
 from conformance.numerics import Array
@@ -80,7 +81,7 @@ def has_values(tensor: Any) -> bool:
         return not isinstance(tensor, jax.core.Tracer)
     if tf is not None and isinstance(tensor, tf.Variable):
         return bool(tf.executing_eagerly())
-    return hasattr(type(tensor), "_numpy")
+    return is_eager_tensor(tensor)
 
 
 def as_tensors(nest: Any) -> Any:

@@ -133,7 +133,7 @@ def run_fit(instance: Instance, task: Task, train: Any, held_out: Any, call: Cal
             # The first step that applies leaves a share of its gradients in the moments, which
             # can be read however the step was compiled. Reading `self.model` brings them in.
             if not norms and self.model is not None:
-                moments = map(framework.to_numpy, watcher.first_moments())
+                moments = map(framework.to_numpy, instance.adapter.first_moments(optimizer))
                 norm = math.sqrt(sum(float(np.sum(np.square(m, dtype="d"))) for m in moments))
                 norms.extend([norm / _FIRST_MOMENT_SHARE] if 0 < norm < math.inf else [])
 
@@ -148,6 +148,7 @@ def run_fit(instance: Instance, task: Task, train: Any, held_out: Any, call: Cal
             watcher = for_target(
                 instance.adapter.compile, model, task.learning_rate, task.loss, call.mode
             )
+            optimizer = model.optimizer
             untrained = _score(task, model, held_out)
         with watcher.watching():
             options = {"batch_size": task.batch_size, "shuffle": False, "verbose": 0}

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, Callable, Collection, Iterator
 
 from conformance import precision
-from conformance.backends import keras_adapter
+from conformance.backends import hooks, keras_adapter
 from conformance.backends.paths import outermost
 from conformance.backends.tensors import dtype_of, shape_of
 from conformance.core.errors import ConformanceError
@@ -67,7 +67,7 @@ class Copier:
                 self.copies[id(layer)] = precision.in_float32(lambda: self._make(layer, options))
             else:
                 self.copies[id(layer)] = self._pinned(layer, self._make(layer, options))
-            shape = keras_adapter().build_shape_of(layer)
+            shape = hooks.build_shape_of(layer)
             if hasattr(layer, "adapt") and shape is not None and not self.copies[id(layer)].built:
                 self.copies[id(layer)].build(shape)  # as `adapt` did: a call may lack these sizes
         return self.copies[id(layer)]
@@ -151,8 +151,7 @@ class Copier:
         if kind is keras.layers.Lambda:  # its config holds bytecode, without the globals
             dtype = policy_of(layer)
             kept = {} if dtype in self._dropped else {"dtype": dtype}
-            arguments = keras_adapter().lambda_arguments(layer)
-            return kind(*arguments, name=layer.name, **{**kept, **options})
+            return kind(*hooks.lambda_arguments(layer), name=layer.name, **{**kept, **options})
         config = {**without_policies(layer.get_config(), self._dropped), **options}
         live = {k: _layers_named(layer, k) for k, v in config.items() if _describes_layers(v)}
         inner = self._argument(live) if all(value is not None for value in live.values()) else {}

@@ -57,7 +57,7 @@ def keep_float32(model: Model, *paths: str) -> Model:
     found = [(path, *_resolve(adapter, model, path)) for path in paths]
     for _, layer, rest in sorted(found, key=lambda entry: -len(entry[0])):
         if rest:
-            intercept(adapter, layer, "build", partial(_build_then_keep, rest))
+            intercept(layer, "build", partial(_build_then_keep, rest))
         elif layer.compute_dtype in SIXTEEN_BIT:
             wrapping.pin(adapter, layer, layer.compute_dtype)
         else:
@@ -84,7 +84,7 @@ def cast_inputs(layer: Any) -> Any:
         return adapter.proxy(layer, around)
     lacks_call = is_layer and type(layer).call is base.call
     for name in wrapping.added_methods(adapter, layer) if lacks_call else methods:
-        intercept(adapter, layer, name, around)
+        intercept(layer, name, around)
     wrapping.forget_traces(adapter, layer)
     return layer
 

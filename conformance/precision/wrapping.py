@@ -57,12 +57,12 @@ def pin(adapter: KerasAdapter, root: Any, output_dtype: str | None) -> None:
         if is_layer:
             adapter.switch_to_float32(obj)
         if is_layer and is_new and adapter.input_cast_method:
-            intercept(adapter, obj, adapter.input_cast_method, partial(_keep_masks, adapter))
+            intercept(obj, adapter.input_cast_method, partial(_keep_masks, adapter))
         if is_new:
             building = adapter.building_methods if is_layer else ()
             added = added_methods(adapter, obj) if obj is root else ()
             for name in dict.fromkeys([*building, *(adapter.call_methods(obj) or ()), *added]):
-                intercept(adapter, obj, name, in_float32)
+                intercept(obj, name, in_float32)
         forget_traces(adapter, obj)
 
 

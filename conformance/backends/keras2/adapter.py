@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from conformance.backends import paths
-from conformance.backends.adapter import KerasAdapter, Optimizer, StepWatcher
+from conformance.backends.adapter import Optimizer, StepWatcher
 from conformance.backends.interception import Around
 from conformance.backends.keras2 import hooks
 from conformance.backends.tensorflow.proxy import ModuleProxy
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from conformance.backends.observer import Observer
 
 
-class Keras2Adapter(KerasAdapter):
+class Keras2Adapter(hooks.Keras2Hooks):
     keras = tf.keras
     generation = 2
     framework_name = "tensorflow"
@@ -42,27 +42,8 @@ class Keras2Adapter(KerasAdapter):
 
     variable_types = (tf.Variable,)
     holder_types = (tf.Module,)
-    layer_modules = hooks.LAYER_MODULES
 
     building_methods = ("build",)
-    input_cast_method = hooks.INPUT_CAST_METHOD
-    default_mark = hooks.DEFAULT_MARK
-
-    children = staticmethod(hooks.children)
-    casts_inputs = staticmethod(hooks.casts_inputs)
-    has_own_build = staticmethod(hooks.has_own_build)
-    build_shape_of = staticmethod(hooks.build_shape_of)
-    lambda_arguments = staticmethod(hooks.lambda_arguments)
-    is_functional = staticmethod(hooks.is_functional)
-    consumers = staticmethod(hooks.consumers)
-    producer = staticmethod(hooks.producer)
-    has_inferred_inputs = staticmethod(hooks.has_inferred_inputs)
-    first_inputs = staticmethod(hooks.first_inputs)
-    value_of = staticmethod(hooks.storage_of)
-    mask_of = staticmethod(hooks.mask_of)
-    attach_mask = staticmethod(hooks.attach_mask)
-    variables_uncast = staticmethod(hooks.variables_uncast)
-    switch_to_float32 = staticmethod(hooks.switch_to_float32)
 
     def named_variables(self, root: Any, created: list[Any]) -> list[tuple[str, Any]]:
         found = [(path, v) for path, v in self.walk(root) if isinstance(v, tf.Variable)]
@@ -70,14 +51,14 @@ class Keras2Adapter(KerasAdapter):
         own = [v for v in weights if isinstance(v, tf.Variable)]  # a lookup table poses as a weight
         others = [] if isinstance(root, tf.keras.Model) else created
         variables = (*own, *(v for _, v in found), *others)
-        return paths.named(variables, found, lambda v: id(hooks.storage_of(v)))
+        return paths.named(variables, found, lambda v: id(self.value_of(v)))
 
     def source_of(self, variable: Any) -> Any:
         return variable
 
     def assign(self, variable: Any, values: Any, seed: int) -> None:
         is_float = variable.dtype.is_floating
-        hooks.storage_of(variable).assign(tf.cast(values, variable.dtype) if is_float else values)
+        self.value_of(variable).assign(tf.cast(values, variable.dtype) if is_float else values)
 
     def new_variable(self, values: Array) -> Any:
         return tf.Variable(values)
@@ -115,9 +96,6 @@ class Keras2Adapter(KerasAdapter):
     def proxy(self, obj: Any, around: Around) -> Any:
         return ModuleProxy(obj, around)
 
-    def saved_model_nodes(self, metadata: bytes) -> list[tuple[bool, str]]:
-        return hooks.saved_model_nodes(metadata)
-
     def installation_problems(self) -> Sequence[ConformanceError]:
         ours = hooks.installation_of(tf.keras.layers.Layer)
         if importlib.util.find_spec("tf_keras") and ours != "tf_keras":
@@ -143,12 +121,6 @@ class Keras2Adapter(KerasAdapter):
         scope: ContextManager[None] = tf.variable_creator_scope(create)
         return scope
 
-    def calling(self, obj: Any, training: bool) -> ContextManager[None]:
-        if isinstance(obj, tf.keras.layers.Layer):
-            hooks.clear_losses(obj)
-        phase: ContextManager[None] = hooks.learning_phase(training)
-        return phase
-
     # `training` is imported on use, since it loads hooks into TensorFlow that `precision` must not
     # bring into a user's training code.
 
@@ -164,7 +136,7 @@ class Keras2Adapter(KerasAdapter):
 
     @contextmanager
     def seeds_and_phase_restored(self) -> Iterator[None]:
-        with hooks.seeds_restored(), hooks.learning_phase(False):
+        with hooks.seeds_restored(), self.phase(False):
             yield
 
 

@@ -8,11 +8,10 @@ from typing import Any, Iterator, Sequence
 
 import tensorflow as tf
 
-from conformance.backends.keras2 import hooks
+from conformance.backends import adapter
 from conformance.backends.patching import patched, unconverted
 from conformance.backends.protocol import Unavailable
 from conformance.backends.tensorflow.graph_hooks import source_frames
-from conformance.backends.trace import Frame
 from conformance.core.settings import XLA
 
 
@@ -42,14 +41,9 @@ def compiled(model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatc
     return StepWatcher(model.optimizer)
 
 
-class StepWatcher:
+class StepWatcher(adapter.StepWatcher):
     def __init__(self, optimizer: Any) -> None:
         self._optimizer = optimizer
-        self.scaled = False
-        self.frames: tuple[Frame, ...] = ()
-
-    def first_moments(self) -> Sequence[Any]:
-        return hooks.first_moments(self._optimizer)
 
     @contextmanager
     def watching(self) -> Iterator[None]:

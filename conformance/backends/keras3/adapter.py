@@ -11,7 +11,6 @@ import keras
 import numpy as np
 
 from conformance.backends import paths
-from conformance.backends.adapter import KerasAdapter
 from conformance.backends.interception import Around, Proxy
 from conformance.backends.keras3 import hooks, training
 from conformance.backends.tensors import dtype_of
@@ -31,7 +30,7 @@ _TORCH_MODULE = (sys.modules["torch"].nn.Module,) if _FRAMEWORK == "torch" else 
 _SEED_LIMIT = 2**29  # the sum of two seeds must fit in int32
 
 
-class Keras3Adapter(KerasAdapter):
+class Keras3Adapter(hooks.Keras3Hooks):
     keras = keras
     generation = 3
     framework_name = _FRAMEWORK
@@ -55,31 +54,12 @@ class Keras3Adapter(KerasAdapter):
         keras.random.SeedGenerator,
         *_TF_MODULE,
     )
-    layer_modules = hooks.LAYER_MODULES
 
     building_methods = ("build", "compute_output_spec")
     input_cast_method = None
-    default_mark = hooks.DEFAULT_MARK
 
-    attributes_of = staticmethod(hooks.attributes_of)
-    has_own_build = staticmethod(hooks.has_own_build)
-    build_shape_of = staticmethod(hooks.build_shape_of)
-    lambda_arguments = staticmethod(hooks.lambda_arguments)
-    is_functional = staticmethod(hooks.is_functional)
-    consumers = staticmethod(hooks.consumers)
-    producer = staticmethod(hooks.producer)
-    first_inputs = staticmethod(hooks.first_inputs)
-    is_inferring_shapes = staticmethod(hooks.is_inferring_shapes)
-    mask_of = staticmethod(hooks.mask_of)
-    attach_mask = staticmethod(hooks.attach_mask)
-    variables_uncast = staticmethod(hooks.variables_uncast)
     optimizer = staticmethod(training.Optimizer)
     compile = staticmethod(training.compiled)
-    exported_name = staticmethod(hooks.exported_name)
-    seeds_and_phase_restored = staticmethod(hooks.seeds_restored)
-
-    def children(self, obj: Any) -> Iterator[tuple[str, Any]]:
-        return hooks.children(obj) if isinstance(obj, self.holder_types) else paths.items_of(obj)
 
     def casts_inputs(self, layer: Any) -> bool:
         return bool(getattr(layer, "autocast", True))
@@ -173,11 +153,6 @@ class Keras3Adapter(KerasAdapter):
         state = _seed_generator().state
         state.assign(np.array([observer.noise.seed % _SEED_LIMIT, 0], state.dtype))
         return hooks.watching_variables(observer.note_variable)
-
-    def calling(self, obj: Any, training: bool) -> ContextManager[None]:
-        if isinstance(obj, keras.layers.Layer):
-            hooks.clear_losses(obj)
-        return hooks.phase(training)
 
 
 @functools.lru_cache(maxsize=None)

@@ -1,4 +1,4 @@
-"""Every private interface of Keras 3 that this package uses. `KerasAdapter` documents most."""
+"""The private interfaces of Keras 3 that this package uses. `KerasAdapter` documents most."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from keras.src.layers.layer import CallContext
 from keras.src.ops.function import Function
 
 from conformance.backends import paths
+from conformance.backends.adapter import KerasAdapter
+from conformance.backends.hooks import DEFAULT_MARK
 from conformance.backends.patching import patched
 from conformance.backends.tensors import TensorSpec
 from conformance.core.policies import FLOAT32
 from conformance.numerics.formats import SIXTEEN_BIT
 
-DEFAULT_MARK = "_is_default"
-LAYER_MODULES = ("tf_keras.layers", "tensorflow.python.keras.engine.base_layer")
 _TORCH_SUBLAYERS = "_modules"  # where torch keeps the attributes that are layers
 
 # The bookkeeping of Keras and its frameworks, which reaches the same objects by worse names.
@@ -43,62 +43,82 @@ _BOOKKEEPING = (
 )
 
 
-def children(holder: Any) -> Iterator[tuple[str, Any]]:
-    for name, value in paths.attributes_of(holder, _BOOKKEEPING):
-        if name == _TORCH_SUBLAYERS:
-            yield from ((key, m) for key, m in value.items() if not key.startswith(_BOOKKEEPING))
-        else:
-            yield name, value
-    # These come last, because the attributes of a subclass, such as a backbone, are better names.
-    if isinstance(holder, keras.Sequential) or is_functional(holder):
-        yield "layers", getattr(holder, "layers", ())
+class Keras3Hooks(KerasAdapter):
+    layer_modules = ("tf_keras.layers", "tensorflow.python.keras.engine.base_layer")
 
+    def children(self, obj: Any) -> Iterator[tuple[str, Any]]:
+        if not isinstance(obj, self.holder_types):
+            yield from paths.items_of(obj)
+            return
+        for name, value in paths.attributes_of(obj, _BOOKKEEPING):
+            if name == _TORCH_SUBLAYERS:
+                yield from ((k, m) for k, m in value.items() if not k.startswith(_BOOKKEEPING))
+            else:
+                yield name, value
+        # These come last, because a subclass's attributes, such as a backbone, are better names.
+        if isinstance(obj, keras.Sequential) or self.is_functional(obj):
+            yield "layers", getattr(obj, "layers", ())
 
-def attributes_of(layer: Any) -> dict[str, Any]:
-    return {**vars(layer), **vars(layer).get(_TORCH_SUBLAYERS, {})}
+    def attributes_of(self, layer: Any) -> dict[str, Any]:
+        return {**vars(layer), **vars(layer).get(_TORCH_SUBLAYERS, {})}
 
+    def has_own_build(self, layer: Any) -> bool:
+        return not hasattr(layer.build, DEFAULT_MARK) and not isinstance(layer, keras.Sequential)
 
-def has_own_build(layer: Any) -> bool:
-    return not hasattr(layer.build, DEFAULT_MARK) and not isinstance(layer, keras.Sequential)
+    def is_functional(self, model: Any) -> bool:
+        return isinstance(model, Function) and isinstance(model, keras.Model)
 
+    def consumers(self, layer: Any) -> list[Any]:
+        return [node.operation for node in getattr(layer, "_outbound_nodes", ())]
 
-def build_shape_of(layer: Any) -> Any:
-    return getattr(layer, "_build_input_shape", None)
+    def producer(self, tensor: Any) -> Any:
+        history = getattr(tensor, "_keras_history", None)
+        return history.operation if history else None
 
+    def first_inputs(self, model: Any) -> Any:
+        """Keras 3 notes only the shapes, so the inputs are taken to be float32."""
 
-def lambda_arguments(layer: Any) -> tuple[Any, ...]:
-    return layer.function, layer._output_shape, layer.mask, layer.arguments
+        def specs(shapes: Any) -> Any:
+            if isinstance(shapes, dict):
+                return {key: specs(shape) for key, shape in shapes.items()}
+            if all(size is None or isinstance(size, int) for size in shapes):
+                return TensorSpec("", (None, *shapes[1:]), FLOAT32)
+            return [specs(shape) for shape in shapes]
 
+        arguments = list((getattr(model, "_build_shapes_dict", None) or {}).values())
+        return specs(arguments[0]) if len(arguments) == 1 else None
 
-def consumers(layer: Any) -> list[Any]:
-    return [node.operation for node in getattr(layer, "_outbound_nodes", ())]
+    def is_inferring_shapes(self) -> bool:
+        return bool(symbolic_scope.in_symbolic_scope())
 
+    def mask_of(self, tensor: Any) -> Any:
+        return masking.get_keras_mask(tensor)
 
-def producer(tensor: Any) -> Any:
-    history = getattr(tensor, "_keras_history", None)
-    return history.operation if history else None
+    def attach_mask(self, tensor: Any, mask: Any) -> None:
+        masking.set_keras_mask(tensor, mask)
 
+    def variables_uncast(self) -> ContextManager[None]:
+        return _global_attribute("autocast_scope", None)
 
-def is_functional(model: Any) -> bool:
-    return isinstance(model, Function) and isinstance(model, keras.Model)
+    def phase(self, training: bool) -> ContextManager[None]:
+        context = CallContext(entry_layer=None)
+        context.training = training
+        return _global_attribute("current_call_ctx", context)
 
+    def first_moments(self, optimizer: Any) -> list[Any]:
+        adam = getattr(optimizer, "inner_optimizer", optimizer)
+        return [moment.value for moment in getattr(adam, "_momentums", ()) if moment is not None]
 
-def first_inputs(model: Any) -> Any:
-    """Keras 3 notes only the shapes, so the inputs are taken to be float32."""
+    def exported_name(self, value: Any) -> str | None:
+        is_definition = inspect.isclass(value) or inspect.isfunction(value)
+        name: str | None = api_export.get_name_from_symbol(value) if is_definition else None
+        return name
 
-    def specs(shapes: Any) -> Any:
-        if isinstance(shapes, dict):
-            return {key: specs(shape) for key, shape in shapes.items()}
-        if all(size is None or isinstance(size, int) for size in shapes):
-            return TensorSpec("", (None, *shapes[1:]), FLOAT32)
-        return [specs(shape) for shape in shapes]
-
-    arguments = list((getattr(model, "_build_shapes_dict", None) or {}).values())
-    return specs(arguments[0]) if len(arguments) == 1 else None
-
-
-def is_inferring_shapes() -> bool:
-    return bool(symbolic_scope.in_symbolic_scope())
+    @contextmanager
+    def seeds_and_phase_restored(self) -> Iterator[None]:
+        """Undo `set_random_seed`, as far as it concerns Keras."""
+        with global_seeds(None), _global_attribute("global_random_seed", None):
+            yield
 
 
 @contextmanager
@@ -115,13 +135,6 @@ def global_seeds(generator: Any) -> ContextManager[None]:
     return _global_attribute("global_seed_generator", generator)
 
 
-def phase(training: bool) -> ContextManager[None]:
-    """Set `training` for the layers that are called without it, as by a plain function."""
-    context = CallContext(entry_layer=None)
-    context.training = training
-    return _global_attribute("current_call_ctx", context)
-
-
 def watching_variables(on_variable: Callable[[Any], None]) -> ContextManager[None]:
     native = variables.Variable.__init__
 
@@ -136,43 +149,9 @@ def holds_seeds(variable: Any) -> bool:
     return bool(variable.name == "seed_generator_state")
 
 
-def clear_losses(layer: Any) -> None:
-    layer._clear_losses()
-
-
-def first_moments(optimizer: Any) -> list[Any]:
-    adam = getattr(optimizer, "inner_optimizer", optimizer)
-    return [moment.value for moment in getattr(adam, "_momentums", ()) if moment is not None]
-
-
-def variables_uncast() -> ContextManager[None]:
-    return _global_attribute("autocast_scope", None)
-
-
-def mask_of(tensor: Any) -> Any:
-    return masking.get_keras_mask(tensor)
-
-
-def attach_mask(tensor: Any, mask: Any) -> None:
-    masking.set_keras_mask(tensor, mask)
-
-
 def widen_placeholders(layer: Any) -> None:
     """A model casts its inputs to those of its graph, which Sequential makes 16-bit."""
     graph = layer._functional if isinstance(layer, keras.Sequential) else layer
     for tensor in graph.inputs if isinstance(graph, Function) else ():
         if tensor.dtype in SIXTEEN_BIT:
             tensor._dtype = tensor._keras_history.operation._dtype = FLOAT32
-
-
-def exported_name(value: Any) -> str | None:
-    is_definition = inspect.isclass(value) or inspect.isfunction(value)
-    name: str | None = api_export.get_name_from_symbol(value) if is_definition else None
-    return name
-
-
-@contextmanager
-def seeds_restored() -> Iterator[None]:
-    """Undo `set_random_seed`, as far as it concerns Keras."""
-    with global_seeds(None), _global_attribute("global_random_seed", None):
-        yield

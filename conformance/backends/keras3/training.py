@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator, Sequence
 
 import keras
 
-from conformance.backends.keras3 import hooks
+from conformance.backends import adapter
 from conformance.backends.patching import patched, unconverted
 from conformance.backends.protocol import Unavailable
 from conformance.backends.trace import Frame, current_frames
@@ -56,14 +56,9 @@ def compiled(model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatc
     return StepWatcher(model.optimizer, frames[-1] if frames else ())
 
 
-class StepWatcher:
+class StepWatcher(adapter.StepWatcher):
     def __init__(self, optimizer: Any, compiled_at: tuple[Frame, ...]) -> None:
         self._optimizer, self._compiled_at = optimizer, compiled_at
-        self.scaled = False
-        self.frames: tuple[Frame, ...] = ()
-
-    def first_moments(self) -> Sequence[Any]:
-        return hooks.first_moments(self._optimizer)
 
     @contextmanager
     def watching(self) -> Iterator[None]:

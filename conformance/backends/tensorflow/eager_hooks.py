@@ -18,6 +18,7 @@ import numpy as np
 import tensorflow as tf
 
 from conformance.backends.faults import acts_for_target, for_target
+from conformance.backends.hooks import is_eager_tensor
 from conformance.backends.patching import patched
 from conformance.numerics import Array
 
@@ -101,7 +102,7 @@ def handling_ops(handler: OpHandler) -> Iterator[None]:
 
 
 def is_concrete(value: Any) -> bool:
-    return hasattr(type(value), "_numpy") or isinstance(value, tf.Variable)
+    return is_eager_tensor(value) or isinstance(value, tf.Variable)
 
 
 @contextmanager
