@@ -58,7 +58,7 @@ class KerasAdapter(Protocol):
     loads_saved_models: bool  # if not, it loads a directory as an unzipped `.keras` file
 
     # The framework's own public functions, so that a reproducer can name them.
-    tree: Any  # a module with `flatten` and `pack_sequence_as`
+    tree: Any  # a module with `flatten`, `map_structure` and `pack_sequence_as`
     cast: Callable[[Any, str], Any]
     to_tensor: Callable[[Any], Any]
 

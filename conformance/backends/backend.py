@@ -11,14 +11,8 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from conformance.backends import saving
 from conformance.backends.adapter import KerasAdapter
-from conformance.backends.faults import (
-    HarnessFault,
-    chain_of,
-    for_target,
-    is_harness_fault,
-)
+from conformance.backends.faults import HarnessFault, chain_of, for_target, is_harness_fault
 from conformance.backends.instance import Instance
 from conformance.backends.interfaces import Framework
 from conformance.backends.observer import Observer, Recorder
@@ -35,8 +29,6 @@ from conformance.results.run import Environment
 
 class Backend:
     """Builds targets. Everything that touches one must run inside `isolated()`."""
-
-    reload_routes: Sequence[str] = saving.ROUTES
 
     def __init__(self, adapter: KerasAdapter, framework: Framework) -> None:
         self.adapter, self.framework = adapter, framework
@@ -63,15 +55,9 @@ class Backend:
             notes=tuple(framework.notes),
         )
 
-    def devices(self) -> Sequence[str]:
-        return self.framework.devices()
-
     def lacks(self, policy: str, mode: str) -> str | None:
         """Why the framework or the device cannot run this policy in this mode."""
         return self.framework.modes[mode] or self.framework.lacks(compute_dtype(policy))
-
-    def installation_problems(self) -> Sequence[ConformanceError]:
-        return self.adapter.installation_problems()
 
     @contextmanager
     def isolated(self) -> Iterator[None]:

@@ -25,11 +25,8 @@ def choose_device(wanted: str, present: Collection[str], framework: str) -> str:
 
 def may_have_tpu() -> bool:
     """Without a framework, and without asking any host."""
-    return bool(os.environ.get("TPU_NAME") or glob.glob("/dev/accel[0-9]*") or _has_vfio_chip())
-
-
-def _has_vfio_chip() -> bool:
-    return bool(glob.glob("/dev/vfio/[0-9]*")) and "TPU_ACCELERATOR_TYPE" in os.environ
+    has_vfio_chip = "TPU_ACCELERATOR_TYPE" in os.environ and glob.glob("/dev/vfio/[0-9]*")
+    return bool(os.environ.get("TPU_NAME") or glob.glob("/dev/accel[0-9]*") or has_vfio_chip)
 
 
 def lacking(device: str, dtype: str, compute_capability: int | None = None) -> str | None:

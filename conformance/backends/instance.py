@@ -171,7 +171,7 @@ class Instance:
         return instance
 
     def saved(self, route: str, call: Call, wrap: Wrap | None = None) -> Callable[[str], Instance]:
-        """Save by one of the backend's `reload_routes`. Returns a loader that takes a policy.
+        """Save to a `CONFIG` or a `KERAS_FILE`. Returns a loader that takes a policy.
 
         Nothing that is saved holds a workaround, so the loader applies `wrap` again.
         """

@@ -16,6 +16,9 @@ from typing import (
     Tuple,
 )
 
+from conformance.backends.faults import for_target
+from conformance.backends.selection import keras_adapter
+
 if TYPE_CHECKING:
     from conformance.backends.observer import Observer, Recorder
     from conformance.backends.protocol import TargetRaised
@@ -46,16 +49,18 @@ class Replicas(Protocol):
 
 
 class Framework(Protocol):
+    """Each framework inherits from this, and supplies the methods that have no body."""
+
     name: str
     modules: Sequence[str]
     modes: Mapping[str, str | None]  # None, or why it lacks the mode
     device: str
-    notes: Sequence[str]
-    observes_ops: bool  # whether it shares noise, counts matrix products and traces
+    notes: Sequence[str] = ()
+    observes_ops: bool = True  # whether it shares noise, counts matrix products and traces
     widens: bool  # whether accelerator arithmetic stands in for a CPU's
-    replicas: Replicas | None
+    replicas: Replicas | None = None
     switches: ClassVar[Sequence[Switch]]  # its process-wide settings that can change a verdict
-    no_kernel_error: type[Exception] | None  # what an op raises on a device that lacks its kernel
+    no_kernel_error: type[Exception] | None = None  # what an op raises if a device lacks its kernel
 
     def __init__(self, settings: Settings) -> None: ...
 
@@ -99,7 +104,8 @@ class Framework(Protocol):
     def trace_id(self, value: Any) -> int | None:
         """A tensor's id in the latest trace."""
 
-    def map_structure(self, change: Callable[[Any], Any], nest: Any) -> Any: ...
+    def map_structure(self, change: Callable[[Any], Any], nest: Any) -> Any:
+        return keras_adapter().tree.map_structure(change, nest)
 
     def differentiate(
         self,
@@ -118,6 +124,7 @@ class Framework(Protocol):
 
     def apply(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Call the target's code, as the framework would if it were compiling a user's step."""
+        return for_target(function, *args, **kwargs)
 
     # The rest is for writing a reproducer, and for running it in this process.
 

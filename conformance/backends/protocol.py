@@ -139,15 +139,13 @@ class Stage(Enum):
 class TargetRaised(Exception):
     """The target's own code raised. An error of the harness's is a `faults.HarnessFault`."""
 
-    def __init__(
-        self, error: BaseException, stage: Stage, frames: tuple[Frame, ...], sublayer: str = ""
-    ) -> None:
+    def __init__(self, error: BaseException, stage: Stage, frames: tuple[Frame, ...]) -> None:
         super().__init__(stage)
         self.error = error
         self.text = str(getattr(error, "message", None) or error)
         self.stage = stage
         self.frames = frames  # outermost first
-        self.sublayer = sublayer
+        self.sublayer = ""
         self.out_of_memory = False
         self.missing_kernel = False
         self.broke_signature = False  # of a `tf.function`, which checks it only when it is traced

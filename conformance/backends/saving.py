@@ -10,14 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from conformance.backends.faults import acts_for_target, for_target
-from conformance.backends.protocol import CONFIG, KERAS_FILE, Call, Stage, Wrap
+from conformance.backends.protocol import CONFIG, Call, Stage, Wrap
 from conformance.numerics.batches import Batch, Input
 from conformance.numerics.formats import SIXTEEN_BIT
 
 if TYPE_CHECKING:
     from conformance.backends.instance import Instance
-
-ROUTES = (CONFIG, KERAS_FILE)
 
 
 def saved(

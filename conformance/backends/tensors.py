@@ -49,12 +49,6 @@ def shape_of(tensor: Any) -> tuple[int | None, ...] | None:
     return tuple(size if isinstance(size, int) else None for size in sizes)
 
 
-def rank_of(tensor: Any) -> int | None:
-    """TensorFlow's may be unknown."""
-    rank: int | None = tensor.shape.rank if hasattr(tensor.shape, "rank") else len(tensor.shape)
-    return rank
-
-
 def to_numpy(tensor: Any, widen: bool = True) -> Array:
     """A copy of the values, with floats in float32. Raises if the tensor has none."""
     tensor = keras_adapter().value_of(tensor)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from conformance.backends.instance import Instance
-from conformance.backends.protocol import KERAS_FILE, Run
+from conformance.backends.protocol import CONFIG, KERAS_FILE, Run
 from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, skipped
 from conformance.checks.dtypes import has_16bit_weight
 from conformance.checks.parity import judge_deviations
@@ -44,7 +44,7 @@ CHECK = Check(
 
 def _routes_that_work(session: TargetSession) -> Outcome:
     routes, problems = [], []
-    for route in session.backend.reload_routes:
+    for route in (CONFIG, KERAS_FILE):
         try:
             run = _reloaded_run(session, Setup(FLOAT32, reload=(route, FLOAT32)))[2]
         except Crash as crash:

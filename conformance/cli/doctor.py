@@ -54,7 +54,7 @@ def _examine() -> tuple[dict[str, str], list[ConformanceError]]:
     facts.update(
         keras=environment.keras,
         backend=environment.backend,
-        devices=", ".join(backend.devices()),
+        devices=", ".join(backend.framework.devices()),
         arithmetic=f"{environment.kernels} kernels on the {environment.device}",
         **{
             name: v
@@ -63,7 +63,7 @@ def _examine() -> tuple[dict[str, str], list[ConformanceError]]:
         },
     )
     facts.update((f"note {i}", note) for i, note in enumerate(environment.notes, 1))
-    problems += backend.installation_problems()
+    problems += backend.adapter.installation_problems()
     suites = {
         name: suite for name, suite in builtin_suites().items() if suite.keras == generation()
     }

@@ -18,7 +18,7 @@ import numpy as np
 from conformance.backends.adapter import KerasAdapter
 from conformance.backends.interception import Function, intercept
 from conformance.backends.patching import unconverted
-from conformance.backends.tensors import rank_of
+from conformance.backends.tensors import shape_of
 from conformance.core.policies import FLOAT32
 from conformance.numerics.formats import SIXTEEN_BIT
 
@@ -134,7 +134,7 @@ def _narrow(adapter: KerasAdapter, nest: Any, dtype: str) -> Any:
 
     def is_chosen(leaf: Any) -> bool:
         is_computed = not isinstance(leaf, (np.ndarray, *adapter.variable_types))
-        return is_computed and adapter.float_dtype(leaf) == FLOAT32 and rank_of(leaf) != 0
+        return is_computed and adapter.float_dtype(leaf) == FLOAT32 and shape_of(leaf) != ()
 
     return _cast(adapter, nest, dtype, is_chosen)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from contextlib import ExitStack, contextmanager
-from typing import Any, Callable, ClassVar, Iterator, Mapping, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -47,23 +47,19 @@ def _switch(name: str, default: Any) -> Switch:
     )
 
 
-class Framework:
+class Framework(interfaces.Framework):
     name = "jax"
-    modules: Sequence[str] = ("jax", "jaxlib")
+    modules = ("jax", "jaxlib")
     modes: Mapping[str, str | None] = {
         EAGER: None,
         GRAPH: "JAX has no graph mode: what it traces, it compiles. Use the xla mode.",
         XLA: None,
     }
-    switches: ClassVar[Sequence[Switch]] = (
+    switches = (
         _switch("jax_enable_x64", False),
         _switch("jax_numpy_dtype_promotion", "standard"),
         _switch("jax_numpy_rank_promotion", "allow"),
     )
-    observes_ops = True
-    no_kernel_error = None
-    notes: Sequence[str] = ()
-    replicas: interfaces.Replicas | None = None
 
     def __init__(self, settings: Settings) -> None:
         devices.refuse_replicas(settings.replicas, "JAX")
@@ -108,6 +104,7 @@ class Framework:
         leaves_jax = isinstance(raised.error, jax.errors.TracerArrayConversionError)
         raised.no_gradient = leaves_jax or any(words in raised.text for words in _NO_GRADIENT)
 
+    mean = staticmethod(jnp.mean)
     to_numpy = staticmethod(tracer.to_numpy)
 
     def dense_parts(self, value: Any, name: str) -> Iterator[tuple[str, Any]]:
@@ -132,9 +129,6 @@ class Framework:
     def copy(self, tensor: Any) -> Any:
         return jnp.copy(tensor) if isinstance(tensor, jax.Array) else tensor
 
-    def mean(self, tensor: Any) -> Any:
-        return jnp.mean(tensor)
-
     def projected(self, tensor: Any, index: int) -> Any:
         # A tracer that the target leaked from a loop first raises here.
         return jnp.sum(for_target(jnp.multiply, tensor, projection(index, tuple(tensor.shape))))
@@ -147,9 +141,6 @@ class Framework:
 
     def trace_id(self, value: Any) -> int | None:
         return self._tracer.id_of(value) if self._tracer else None
-
-    def map_structure(self, change: Callable[[Any], Any], nest: Any) -> Any:
-        return keras.tree.map_structure(change, nest)
 
     def differentiate(
         self,
@@ -205,9 +196,6 @@ class Framework:
             return outputs, gradients
 
         return run
-
-    def apply(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        return for_target(function, *args, **kwargs)
 
     @staticmethod
     def exported_name(value: Any) -> str | None:

@@ -66,11 +66,8 @@ class Tracer:
     def _convert(self, number: float, evaluate: Callable[[], Any]) -> Any:
         if self._busy:
             return evaluate()
-        self._busy = True
-        try:
+        with patched(self, "_busy", True):
             result = evaluate()
-        finally:
-            self._busy = False
         if _is_numbers(result) and "float" in result.dtype.name:
             self._recorder.append("Const", (), [self._snapshot(result)], number)
         return result
@@ -78,12 +75,9 @@ class Tracer:
     def _run(self, op: Any, arguments: Any, evaluate: Callable[[], Any]) -> Any:
         if self._busy:
             return evaluate()
-        self._busy = True
-        try:
+        with patched(self, "_busy", True):
             result = evaluate()
             self._record(op, arguments, list(result) if op.multiple_results else [result])
-        finally:
-            self._busy = False
         return result
 
     def _record(self, op: Any, arguments: Any, results: list[Any]) -> None:

@@ -10,8 +10,8 @@ from __future__ import annotations
 
 import functools
 import random
-import sys
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, Callable, Iterator, Protocol, Sequence
 
 import numpy as np
@@ -23,7 +23,7 @@ from conformance.backends.patching import patched
 from conformance.numerics import Array
 
 _UNTYPED = frozenset({str, int, float, bool, type(None)})
-_SIXTEEN_BIT = (tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum)
+NARROW = (tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum)
 
 
 class OpHandler(Protocol):
@@ -71,8 +71,7 @@ class EagerOp:
 
 @functools.lru_cache(maxsize=None)
 def private(name: str) -> Any:
-    __import__(f"tensorflow.python.{name}")
-    return sys.modules[f"tensorflow.python.{name}"]
+    return import_module(f"tensorflow.python.{name}")
 
 
 @contextmanager
@@ -179,7 +178,7 @@ def values_of(tensor: Any) -> Array:
 
 def to_numpy(tensor: Any) -> Array:
     values = values_of(tensor)
-    return values.astype("float32") if dtype_code(tensor) in _SIXTEEN_BIT else values
+    return values.astype("float32") if dtype_code(tensor) in NARROW else values
 
 
 def is_composite(value: Any) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from contextlib import ExitStack, contextmanager
-from typing import Any, Callable, ClassVar, Iterator, Mapping, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 import tensorflow as tf
 
@@ -14,7 +14,6 @@ from conformance.backends.faults import for_target
 from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import TargetRaised
-from conformance.backends.switches import Switch
 from conformance.backends.tensorflow import (
     eager_hooks,
     graph_hooks,
@@ -38,10 +37,10 @@ _GRAPH_ERROR = "Graph execution error:"
 _NUMBERED = re.compile(r"\s*\[Op:__inference\w+\]|\s*\[\[.*|__inference_\w+", re.DOTALL)
 
 
-class Framework:
+class Framework(interfaces.Framework):
     name = "tensorflow"
-    modules: Sequence[str] = ("tensorflow",)
-    switches: ClassVar[Sequence[Switch]] = (numpy_hooks.NUMPY_BEHAVIOR,)
+    modules = ("tensorflow",)
+    switches = (numpy_hooks.NUMPY_BEHAVIOR,)
     no_kernel_error = tf.errors.NotFoundError
 
     exported_name = staticmethod(script_hooks.exported_name)
@@ -54,11 +53,9 @@ class Framework:
         if settings.replicas:
             placement.split_cpu(settings.replicas)
         self.device = devices.choose_device(settings.device, placement.present(), "TensorFlow")
-        self.replicas: interfaces.Replicas | None = placement.replicas_on(
-            self.device, settings.replicas
-        )
+        self.replicas = placement.replicas_on(self.device, settings.replicas)
         only_xla = "A TPU runs only what XLA has compiled." if self.device == "tpu" else None
-        self.modes: Mapping[str, str | None] = {m: None if m == XLA else only_xla for m in MODES}
+        self.modes = {m: None if m == XLA else only_xla for m in MODES}
         self.widens = self.device == "cpu" and settings.kernels == "accelerator"
         self._mode = EAGER
         notes = []
@@ -74,7 +71,7 @@ class Framework:
             notes.append("This TensorFlow build lists no GPU kernels, so XLA's stood in.")
         if self.replicas is not None:
             notes.append(f"gradient and training ran on {self.replicas.count} replicas.")
-        self.notes: Sequence[str] = notes
+        self.notes = notes
 
     def devices(self) -> Sequence[str]:
         return [device.name.partition("device:")[2] for device in tf.config.list_logical_devices()]
@@ -138,6 +135,10 @@ class Framework:
         if raised.missing_kernel:  # the rest lists every kernel registered so far
             raised.text = raised.text.partition("\n")[0]
 
+    constant = staticmethod(tf.constant)
+    copy = staticmethod(tf.identity)
+    mean = staticmethod(tf.reduce_mean)
+    map_structure = staticmethod(tf.nest.map_structure)
     to_numpy = staticmethod(eager_hooks.to_numpy)
 
     def dense_parts(self, value: Any, name: str) -> Iterator[tuple[str, Any]]:
@@ -166,17 +167,8 @@ class Framework:
         flat, weights = tf.reshape(tensor, [-1]), projection(index, (1021,))
         return tf.reduce_sum(flat * tf.gather(weights, tf.range(tf.size(flat)) % weights.size))
 
-    def constant(self, values: Any) -> Any:
-        return tf.constant(values)
-
     def cast(self, tensor: Any, dtype: str) -> Any:
         return for_target(tf.cast, tensor, dtype)
-
-    def copy(self, tensor: Any) -> Any:
-        return tf.identity(tensor)
-
-    def mean(self, tensor: Any) -> Any:
-        return tf.reduce_mean(tensor)
 
     def dtype_of(self, value: Any) -> str | None:
         return str(tf.as_dtype(value.dtype).name) if tf.is_tensor(value) else None
@@ -186,9 +178,6 @@ class Framework:
 
     def trace_id(self, value: Any) -> int | None:
         return eager_hooks.tensor_id(value) if eager_hooks.is_concrete(value) else None
-
-    def map_structure(self, change: Callable[[Any], Any], nest: Any) -> Any:
-        return tf.nest.map_structure(change, nest)
 
     def differentiate(
         self,

@@ -14,8 +14,6 @@ Types = Tuple[Tuple[str, int], ...]
 
 FLOAT32 = tf.float32.as_datatype_enum
 FLOAT16 = tf.float16.as_datatype_enum
-BFLOAT16 = tf.bfloat16.as_datatype_enum
-NARROW = (FLOAT16, BFLOAT16)
 _GPU = ("GPU", "DEFAULT")
 # `tf.matmul` turns to this op for float32 times bfloat16. No build has a GPU kernel for it.
 _HOST_ONLY = frozenset({"SparseMatMul"})
@@ -46,7 +44,7 @@ def float_names(types: Types) -> tuple[str, ...]:
 
 @functools.lru_cache(maxsize=None)
 def widened(types: Types) -> Types:
-    return tuple((name, FLOAT32 if t in NARROW else t) for name, t in types)
+    return tuple((name, FLOAT32 if t in eager_hooks.NARROW else t) for name, t in types)
 
 
 def lists_gpu_kernels() -> bool:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any, Iterator, Sequence
 
 import tensorflow as tf
 
 from conformance.backends.observer import Node, Observer, Recorder
+from conformance.backends.patching import patched
 from conformance.backends.protocol import MissingKernel, Stage, Unavailable
 from conformance.backends.tensorflow import (
     arithmetic,
@@ -56,9 +57,8 @@ class OpHandler:
         def enter_gradient(forward: Any) -> None:
             self._forward = forward
 
-        with ExitStack() as stack:
-            stack.enter_context(graph_hooks.handling_ops(self._add))
-            stack.enter_context(eager_hooks.linking_gradients(self._place, enter_gradient))
+        linking = eager_hooks.linking_gradients(self._place, enter_gradient)
+        with graph_hooks.handling_ops(self._add), linking:
             yield
 
     def _place(self) -> tuple[tuple[Frame, ...], list[Any]] | None:
@@ -127,9 +127,8 @@ class Tracer:
     @contextmanager
     def recording(self) -> Iterator[None]:
         linking = eager_hooks.linking_gradients(lambda: self._trace.ops[-1], self._enter_gradient)
-        with eager_hooks.handling_ops(self), linking, eager_hooks.watching_conversions(
-            self._constant
-        ):
+        conversions = eager_hooks.watching_conversions(self._constant)
+        with eager_hooks.handling_ops(self), linking, conversions:
             yield
 
     def _enter_gradient(self, forward: Op | None) -> None:
@@ -139,11 +138,8 @@ class Tracer:
         return True
 
     def execute(self, op: EagerOp) -> list[Any]:
-        self._busy = True
-        try:
+        with patched(self, "_busy", True):
             results = self._handler.execute(op)
-        finally:
-            self._busy = False
         self._recorder.append(op.name, map(eager_hooks.tensor_id, op.inputs), _snapshots(results))
         return results
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from contextlib import ExitStack, contextmanager
-from typing import Any, Callable, ClassVar, Iterator, Mapping, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import keras
 import numpy as np
 import torch
 
-from conformance.backends import devices, interfaces
+from conformance.backends import devices, interfaces, tensors
 from conformance.backends.faults import acts_for_target, for_target
 from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.observer import Observer, Recorder
@@ -34,15 +34,12 @@ _DEFAULT_DTYPE = Switch(
 )
 
 
-class Framework:
+class Framework(interfaces.Framework):
     name = "torch"
-    modules: Sequence[str] = ("torch",)
-    switches: ClassVar[Sequence[Switch]] = (_DEFAULT_DTYPE,)
+    modules = ("torch",)
+    switches = (_DEFAULT_DTYPE,)
     modes: Mapping[str, str | None] = {m: None if m == EAGER else _ONLY_EAGER for m in MODES}
-    observes_ops = True
     no_kernel_error = NotImplementedError
-    notes: Sequence[str] = ()
-    replicas: interfaces.Replicas | None = None
 
     def __init__(self, settings: Settings) -> None:
         devices.refuse_replicas(settings.replicas, "torch")
@@ -122,16 +119,13 @@ class Framework:
         return (tensor * self.constant(projection(index, tuple(tensor.shape)))).sum()
 
     def dtype_of(self, value: Any) -> str | None:
-        return ops.dtype_name(value) if isinstance(value, torch.Tensor) else None
+        return tensors.dtype_of(value) if isinstance(value, torch.Tensor) else None
 
     def device_of(self, tensor: Any) -> str:
         return "cpu" if tensor.device.type == "cpu" else "gpu"
 
     def trace_id(self, value: Any) -> int | None:
         return self._tracer.id_of(value) if self._tracer else None
-
-    def map_structure(self, change: Callable[[Any], Any], nest: Any) -> Any:
-        return keras.tree.map_structure(change, nest)
 
     def differentiate(
         self,
@@ -155,9 +149,6 @@ class Framework:
     ) -> Program:
         raise Unavailable(_ONLY_EAGER)
 
-    def apply(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        return for_target(function, *args, **kwargs)
-
     @staticmethod
     def exported_name(value: Any) -> str | None:
         if isinstance(value, torch.dtype):
@@ -169,7 +160,7 @@ class Framework:
     def constructor_of(value: Any) -> tuple[Any, ...] | None:
         if not isinstance(value, torch.Tensor):
             return None
-        return keras.ops.convert_to_tensor, ops.to_numpy(value), ops.dtype_name(value)
+        return keras.ops.convert_to_tensor, ops.to_numpy(value), tensors.dtype_of(value)
 
     @staticmethod
     def summing_ops(ops: frozenset[str], is_compiled: bool, differentiates: bool) -> list[str]:

@@ -13,6 +13,7 @@ import torch
 from conformance.backends.faults import acts_for_target, for_target
 from conformance.backends.observer import Observer
 from conformance.backends.protocol import Unavailable
+from conformance.backends.tensors import dtype_of
 from conformance.backends.torch.hooks import keras_op_frame, tree_leaves, tree_map
 from conformance.numerics import Array
 
@@ -65,7 +66,7 @@ class OpHandler:
         work = _multiplications(name, args, result)
         if work:
             is_widened = all(self._widened_in) and self._widened_in == (keras_op_frame(),) * 2
-            dtype = "float16" if is_widened else dtype_name(tree_leaves(result)[0])
+            dtype = "float16" if is_widened else dtype_of(tree_leaves(result)[0])
             self._observer.count_product(dtype, work, tree_leaves(result)[0].numel())
 
     def _draw(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
@@ -128,10 +129,6 @@ def _multiplications(name: str, args: Any, result: Any) -> float:
     if name.startswith("_scaled_dot_product") and "backward" not in name:
         return float(2 * args[0].numel() * args[1].shape[-2])
     return 0.0
-
-
-def dtype_name(tensor: Any) -> str:
-    return str(tensor.dtype).rpartition(".")[2]
 
 
 @acts_for_target  # a GPU reports a kernel's error only when a result is read

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 
 from conformance.backends.observer import Recorder
+from conformance.backends.tensors import dtype_of
 from conformance.backends.torch import hooks
-from conformance.backends.torch.ops import dtype_name, to_numpy
+from conformance.backends.torch.ops import to_numpy
 from conformance.backends.trace import Op, Snapshot
 
 # The names that diagnosis knows.
@@ -72,12 +73,12 @@ class Tracer:
 
     def _number(self, number: float, dtype: Any) -> int:
         held = torch.tensor(number, dtype=torch.float64).to(dtype)
-        snapshot = Snapshot.of(next(self._serials), dtype_name(held), to_numpy(held))
+        snapshot = Snapshot.of(next(self._serials), dtype_of(held), to_numpy(held))
         return self._recorder.append("Const", (), [snapshot], np.array(number)).outputs[0].id
 
     def _snapshot(self, tensor: Any) -> Snapshot:
         serial = self._ids[_place(tensor)] = next(self._serials)
-        return Snapshot.of(serial, dtype_name(tensor), to_numpy(tensor))
+        return Snapshot.of(serial, dtype_of(tensor), to_numpy(tensor))
 
 
 def _is_numbers(value: Any) -> bool:
