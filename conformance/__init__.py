@@ -19,21 +19,12 @@ if TYPE_CHECKING:
     from conformance.model_check.api import check, rebuild
     from conformance.precision import cast_inputs, in_float32, keep_float32
 
-_MODULES = {
-    "Case": "core.targets",
-    "ConformanceError": "core.errors",
-    "Target": "core.targets",
-    "Task": "core.targets",
-    "cast_inputs": "precision",
-    "check": "model_check.api",
-    "floats": "core.specs",
-    "free": "core.specs",
-    "in_float32": "precision",
-    "ints": "core.specs",
-    "keep_float32": "precision",
-    "mask": "core.specs",
-    "parametrize": "core.targets",
-    "rebuild": "model_check.api",
+_EXPORTS = {
+    "core.errors": ["ConformanceError"],
+    "core.specs": ["floats", "free", "ints", "mask"],
+    "core.targets": ["Case", "Target", "Task", "parametrize"],
+    "model_check.api": ["check", "rebuild"],
+    "precision": ["cast_inputs", "in_float32", "keep_float32"],
 }
 
 __all__ = [
@@ -55,9 +46,10 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'conformance' has no attribute {name!r}")
-    return getattr(import_module(f"keras_conformance.{_MODULES[name]}"), name)
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"keras_conformance.{module}"), name)
+    raise AttributeError(f"module 'conformance' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import traceback
 
-from conformance.backends.trace import Op
 from conformance.core.policies import FLOAT32
 from conformance.diagnosis.graph import Diagnosis, Graph
 from conformance.diagnosis.locations import SourceLocator
@@ -48,36 +47,34 @@ def explain_crash(crash: Crash, session: TargetSession, locator: SourceLocator) 
     if last is not None and locator.frame(raised.frames) is None:
         diagnosis = diagnosis._replace(frames=last.frames, sublayer=last.sublayer)
     if diagnosis.cause == causes.DTYPE_MISMATCH:
-        return _odd_operand(graph, graph.crash, diagnosis, session, locator)
+        return _odd_operand(graph, graph.crash, diagnosis)
     if diagnosis.cause is None and _SAYS_NON_FINITE.search(text):
-        return _behind_an_assertion(graph, diagnosis, session, crash, locator)
+        return _behind_an_assertion(graph, crash, diagnosis)
     return diagnosis
 
 
-def _behind_an_assertion(
-    graph: Graph, diagnosis: Diagnosis, session: TargetSession, crash: Crash, locator: SourceLocator
-) -> Diagnosis:
-    counterparts = graph.counterparts(Graph(session, in_float32(crash.invocation.call), locator))
+def _behind_an_assertion(graph: Graph, crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
+    reference = Graph(graph.session, in_float32(crash.invocation.call), graph.locator)
+    counterparts = graph.counterparts(reference)
     latest = [t.id for op in graph.trace.ops for t in op.outputs if t.non_finite][-1:]
     origin = origin_of(graph, counterparts, latest)
     if origin is None:
         return diagnosis
-    found = explain_origin(graph, counterparts, origin, locator)
-    evidence = f"At {locator.short(found.frames)}: {found.evidence}"
+    found = explain_origin(graph, counterparts, origin)
+    evidence = f"At {graph.locator.short(found.frames)}: {found.evidence}"
     return diagnosis._replace(cause=found.cause, evidence=evidence)
 
 
-def _odd_operand(
-    graph: Graph, crash: Crash, diagnosis: Diagnosis, session: TargetSession, locator: SourceLocator
-) -> Diagnosis:
+def _odd_operand(graph: Graph, crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
     """The operands are among the local variables of the frames between the line and the op."""
     stack = [frame for frame, _ in traceback.walk_tb(crash.raised.error.__traceback__)]
-    line = locator.frame(crash.raised.frames)
+    line = graph.locator.frame(crash.raised.frames)
     depth = len(crash.raised.frames) - 1 - crash.raised.frames[::-1].index(line) if line else 0
     if depth >= len(stack):
         return diagnosis  # the line ran while a graph was traced, and its tensors have no history
     frames = (stack[depth + 1 :] if line else []) or stack[-1:]
-    operands = [found for frame in frames for found in session.backend.tensors_in(frame.f_locals)]
+    tensors_in = graph.session.backend.tensors_in
+    operands = [found for frame in frames for found in tensors_in(frame.f_locals)]
     narrow = {tensor: dtype for tensor, dtype in operands if dtype in SIXTEEN_BIT}
     for tensor, dtype in operands:
         if dtype not in _WIDE:
@@ -87,7 +84,7 @@ def _odd_operand(
             evidence = f"This line computes a {dtype} gradient for a 16-bit tensor."
             return diagnosis._replace(frames=producer.frames, evidence=evidence)
         leak = _leak_into_float32(graph, crash, list(narrow))
-        origin = _provenance(graph, tensor, crash, locator, session.backend.casts_every_argument)
+        origin = _provenance(graph, tensor, crash)
         return diagnosis._replace(evidence=leak or f"The {dtype} operand {origin}.")
     if narrow and graph.trace.gradient_of is None:
         evidence = f"A {min(narrow.values())} tensor reaches code that asks for float32."
@@ -108,10 +105,8 @@ def _leak_into_float32(graph: Graph, crash: Crash, narrow: list[int]) -> str | N
     return None
 
 
-def _provenance(
-    graph: Graph, tensor: int, crash: Crash, locator: SourceLocator, casts_all: bool
-) -> str:
-    arguments = graph.trace.arguments
+def _provenance(graph: Graph, tensor: int, crash: Crash) -> str:
+    arguments, casts_all = graph.trace.arguments, graph.session.backend.casts_every_argument
     fed = {x.name: x.dtype for x in crash.invocation.call.batch.inputs}
     ops = list(graph.upstream([tensor], lambda t: t.dtype in _WIDE))
     # A scalar takes the dtype of the tensor that it meets, so it is never the source.
@@ -129,16 +124,12 @@ def _provenance(
     for op in ops:
         if op.sublayer_policy == FLOAT32 and op.sublayer not in ("", crash.raised.sublayer):
             return f"comes from the child layer {op.sublayer}, whose policy is float32"
-    source_op = max(sources, key=_size, default=None)
+    source_op = max(sources, key=lambda op: op.outputs[0].sample.size, default=None)
     if source_op is None:
         return "was made before the call, as a constant or a variable that Keras does not cast"
-    where = locator.short(source_op.frames)
+    where = graph.locator.short(source_op.frames)
     if source_op.name in ("ReadVariableOp", "ResourceGather"):
         return f"is a variable that Keras does not cast, read at {where}"
     if source_op.name == "Cast":
         return f"comes from a cast to float32 at {where}"
     return f"comes from a constant that is made in float32 at {where}"
-
-
-def _size(op: Op) -> int:
-    return op.outputs[0].sample.size

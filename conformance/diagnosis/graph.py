@@ -23,7 +23,7 @@ class Graph:
     def __init__(
         self, session: TargetSession, invocation: Invocation, locator: SourceLocator
     ) -> None:
-        self.trace, self._locator = Trace(), locator
+        self.trace, self.session, self.locator = Trace(), session, locator
         self.crash: Crash | None = None
         try:
             session.run(invocation, self.trace)
@@ -50,7 +50,7 @@ class Graph:
 
     def _frame(self, op: Op) -> Frame | None:
         if id(op.frames) not in self._places:
-            self._places[id(op.frames)] = self._locator.frame(op.frames)
+            self._places[id(op.frames)] = self.locator.frame(op.frames)
         return self._places[id(op.frames)]
 
     def blame(self, op: Op, cause: str | None, evidence: str) -> Diagnosis:

@@ -8,7 +8,6 @@ import numpy as np
 
 from conformance.backends.trace import Op, Snapshot
 from conformance.diagnosis.graph import Diagnosis, Graph
-from conformance.diagnosis.locations import SourceLocator
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
 from conformance.results import causes
 
@@ -30,9 +29,7 @@ def origin_of(graph: Graph, counterparts: Counterparts, tensors: Iterable[int]) 
     return min(ops, key=graph.order.__getitem__, default=None)
 
 
-def explain_origin(
-    graph: Graph, counterparts: Counterparts, op: Op, locator: SourceLocator
-) -> Diagnosis:
+def explain_origin(graph: Graph, counterparts: Counterparts, op: Op) -> Diagnosis:
     result = next(tensor for tensor in op.outputs if is_unexpected(tensor, counterparts))
     counterpart = counterparts.get(result.id)
     operands = graph.operands(op)
@@ -56,7 +53,7 @@ def explain_origin(
                 return graph.blame(op, causes.CONSTANT_OVERFLOW, f"with a huge constant, {became}")
             return graph.blame(op, causes.VALUE_OVERFLOW, f"{op.name} overflows: {became}")
     if lost is not None:
-        evidence = f"{op.name} makes {made}, because {describe_epsilon(lost, locator)}."
+        evidence = f"{op.name} makes {made}, because {describe_epsilon(graph, lost)}."
         return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
     if any(_lost_to_zero(operand, counterparts) for operand in operands):
         evidence = f"{op.name} makes {made} from a value that was rounded to 0, unlike float32's."
@@ -75,19 +72,19 @@ def lost_epsilon(graph: Graph, op: Op) -> Op | None:
     for distance, source in enumerate(graph.upstream(start)):
         if distance == _NEAR_OPS:
             break
-        values = _before_conversion(graph, source)
-        if values is not None and source.outputs[0].dtype in SIXTEEN_BIT:
-            given, held = values, float(source.outputs[0].sample[0])
+        given = _before_conversion(graph, source)
+        if given is not None and source.outputs[0].dtype in SIXTEEN_BIT:
+            held = float(source.outputs[0].sample[0])
             if held in (0.0, 1.0) and 0 < abs(given - held) <= _EPSILON:
                 source.given = np.array([given])
                 return source
     return None
 
 
-def describe_epsilon(constant: Op, locator: SourceLocator) -> str:
+def describe_epsilon(graph: Graph, constant: Op) -> str:
     held = constant.outputs[0]
     return (
-        f"the constant {_given(constant):.9g} at {locator.short(constant.frames)} is "
+        f"the constant {_given(constant):.9g} at {graph.locator.short(constant.frames)} is "
         f"{held.sample[0]:g} in {held.dtype}"
     )
 

@@ -12,6 +12,7 @@ from conformance.backends.trace import Op, Snapshot
 from conformance.diagnosis import non_finite
 from conformance.diagnosis.graph import Diagnosis, Graph
 from conformance.diagnosis.locations import SourceLocator
+from conformance.diagnosis.non_finite import Counterparts
 from conformance.execution.invocations import Invocation, in_float32, perturbed
 from conformance.execution.session import TargetSession
 from conformance.numerics.budget import MULTIPLE
@@ -37,25 +38,20 @@ def explain_numbers(
     result = graph.trace.results[name]
     origin = non_finite.origin_of(graph, counterparts, [result])
     if origin is not None:
-        return non_finite.explain_origin(graph, counterparts, origin, locator)
+        return non_finite.explain_origin(graph, counterparts, origin)
     policy = invocation.setup.policy
     nudged = in_float32(perturbed(invocation.call, policy, session.seed("diagnosis")).call, scale)
-    errors = _Errors(
-        graph, counterparts, graph.counterparts(Graph(session, nudged, locator)), policy
-    )
+    errors = _Errors(graph, counterparts, Graph(session, nudged, locator), policy)
     trail = errors.trail(result)
-    return _explain_error(graph, errors, trail, locator) if trail else None
+    return _explain_error(graph, errors, trail) if trail else None
 
 
 class _Errors:
     def __init__(
-        self,
-        graph: Graph,
-        counterparts: non_finite.Counterparts,
-        nudged: non_finite.Counterparts,
-        policy: str,
+        self, graph: Graph, counterparts: Counterparts, nudged: Graph, policy: str
     ) -> None:
-        self.graph, self.counterparts, self._nudged = graph, counterparts, nudged
+        self.graph, self.counterparts = graph, counterparts
+        self._nudged = graph.counterparts(nudged)
         self.precision = format_of(policy)
         self._measured: dict[int, tuple[float, float] | None] = {}
 
@@ -73,11 +69,8 @@ class _Errors:
         nudged = self._nudged.get(tensor.id, counterpart).sample
         if values.dtype.kind == "f":
             finite = np.isfinite(values)
-            values, wanted, nudged = (
-                values[finite],
-                wanted[finite].astype("float32"),
-                nudged[finite],
-            )
+            values, nudged = values[finite], nudged[finite]
+            wanted = wanted[finite].astype("float32")
         found = [(0.0, 1.0)]
         for part in output_parts({"": wanted}, format_of("float32")):
             floor = self.precision.unit_roundoff if part.kind == "continuous" else 1e-9
@@ -102,20 +95,18 @@ class _Errors:
         return sorted(placed, key=self.graph.order.__getitem__)
 
 
-def _explain_error(
-    graph: Graph, errors: _Errors, trail: list[Op], locator: SourceLocator
-) -> Diagnosis:
+def _explain_error(graph: Graph, errors: _Errors, trail: list[Op]) -> Diagnosis:
     op = trail[0]
     origin = non_finite.origin_of(graph, errors.counterparts, op.inputs)
     if origin is not None:
-        diagnosis = non_finite.explain_origin(graph, errors.counterparts, origin, locator)
+        diagnosis = non_finite.explain_origin(graph, errors.counterparts, origin)
         return diagnosis._replace(evidence=f"{diagnosis.evidence} {op.name} then hides it.")
     result = max(op.outputs, key=lambda tensor: errors.excess(tensor) or 0)
     error, budget = errors.measure(result) or (0.0, 0.0)
     leaves = f"the error leaves its budget at {op.name} ({error:.2%} against {budget:.2%})"
     counterpart = errors.counterparts.get(result.id)
     if op.name == "Const" and not result.sample.any():
-        evidence = f"{non_finite.describe_epsilon(op, locator)}."
+        evidence = f"{non_finite.describe_epsilon(graph, op)}."
         return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
     if counterpart is not None and result.dtype == "float16" and _is_tiny(counterpart, errors):
         evidence = (
@@ -127,13 +118,12 @@ def _explain_error(
     history = [last, *graph.upstream(last.inputs)]
     blamed = _inexact_integers(graph, history) or _running_total(graph, history)
     if blamed is not None:
-        evidence = (
-            f"{blamed[1]}. It first shows in {op.name}, at {locator.short(graph.site(op).frames)}."
-        )
+        where = graph.locator.short(graph.site(op).frames)
+        evidence = f"{blamed[1]}. It first shows in {op.name}, at {where}."
         return graph.blame(blamed[0], causes.LOST_PRECISION, evidence)
     lost = non_finite.lost_epsilon(graph, op)
     if lost is not None and error > 0.5:
-        evidence = f"{leaves}, and {non_finite.describe_epsilon(lost, locator)}."
+        evidence = f"{leaves}, and {non_finite.describe_epsilon(graph, lost)}."
         return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
     # If float32 takes the same steps to get here, only rounding can be at work.
     steps = [step for step in history[:_SAME_STEPS] if step.name not in ("Cast", "Const")]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import zlib
 from dataclasses import dataclass, replace
-from typing import Any, Callable, Mapping
+from typing import Any, Callable
 
 import numpy as np
 
@@ -27,6 +27,12 @@ class Variation:
     zero_rows: bool = False
     masks: str = "declared"
     sizes: tuple[tuple[str, int], ...] = ()
+
+    def extent(self, size: Extent) -> int:
+        return dict(self.sizes).get(size.name, size.value) if isinstance(size, Size) else size
+
+    def shape(self, spec: Floats | Ints | Mask) -> tuple[int, ...]:
+        return tuple(map(self.extent, spec.shape))
 
 
 AS_DECLARED = Variation()
@@ -127,12 +133,11 @@ def stream_seed(seed: int, purpose: str) -> int:
 
 
 def _draw(name: str, spec: Any, rng: np.random.RandomState, variation: Variation) -> Any:
-    sizes = dict(variation.sizes)
     if isinstance(spec, Floats):
         return Input(name, _floats(spec, rng, variation), "float32", spec.dtype, continuous=True)
     if isinstance(spec, Ints):
-        low, high = _extent(spec.low, sizes), _extent(spec.high, sizes)
-        values = rng.randint(low, max(high, low + 1), _shape(spec, sizes), dtype="int64")
+        low, high = variation.extent(spec.low), variation.extent(spec.high)
+        values = rng.randint(low, max(high, low + 1), variation.shape(spec), dtype="int64")
         return Input(name, np.asarray(values).astype(spec.dtype), spec.dtype)
     if isinstance(spec, Mask):
         dtype = "float32" if spec.dtype == "float" else spec.dtype
@@ -146,16 +151,8 @@ def _draw(name: str, spec: Any, rng: np.random.RandomState, variation: Variation
     return spec
 
 
-def _extent(size: Extent, sizes: Mapping[str, int]) -> int:
-    return sizes.get(size.name, size.value) if isinstance(size, Size) else size
-
-
-def _shape(spec: Floats | Ints | Mask, sizes: Mapping[str, int]) -> tuple[int, ...]:
-    return tuple(_extent(size, sizes) for size in spec.shape)
-
-
 def _floats(spec: Floats, rng: np.random.RandomState, variation: Variation) -> Array:
-    shape = _shape(spec, dict(variation.sizes))
+    shape = variation.shape(spec)
     if spec.low is not None and spec.high is not None:
         values = np.array(rng.uniform(spec.low, spec.high, shape) * variation.scale)
     else:
@@ -173,7 +170,7 @@ def _floats(spec: Floats, rng: np.random.RandomState, variation: Variation) -> A
 
 
 def _mask(spec: Mask, rng: np.random.RandomState, variation: Variation) -> Array:
-    shape = _shape(spec, dict(variation.sizes))
+    shape = variation.shape(spec)
     length = shape[-1]
     kept = rng.randint((length + 1) // 2, length + 1, int(np.prod(shape[:-1])))
     if len(kept) > 1:

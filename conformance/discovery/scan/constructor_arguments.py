@@ -6,7 +6,7 @@ import itertools
 import re
 from typing import Any, Dict, Iterator, Sequence, TypeVar
 
-from conformance.discovery.scan import constructor_arguments, docstrings
+from conformance.discovery.scan import docstrings
 from conformance.discovery.scan.description import Description, Parameter
 from conformance.discovery.scan.guesses import HEADS, OPTIONS, WIDTH, source_of
 
@@ -66,7 +66,7 @@ _BY_TYPE: tuple[tuple[str, tuple[str, ...]], ...] = (
 _UNKNOWN = ("2", "0.5", _WIDE)
 
 
-def by_name(parameter: Parameter) -> tuple[str, ...]:
+def _by_name(parameter: Parameter) -> tuple[str, ...]:
     return next((values for name, values in _BY_NAME if parameter.is_named(name)), ())
 
 
@@ -74,12 +74,12 @@ def is_location(parameter: Parameter) -> bool:
     return parameter.is_named(_LOCATIONS)
 
 
-def values_for(parameter: Parameter, examples: list[str]) -> list[str]:
+def _values(description: Description, parameter: Parameter) -> list[str]:
     if is_location(parameter):
         return []
     literals = parameter.annotation if "Literal" in parameter.annotation else ""
     quoted = [source_of(word) for word in docstrings.choices(f"{literals} {parameter.doc}")[:2]]
-    named = by_name(parameter)
+    named, examples = _by_name(parameter), _examples_of(description, parameter.name)
     typed = _by_type(parameter) if parameter.annotation or not named else ()
     values = [*quoted, *named] if literals else [*named, *examples, *quoted, *typed]
     return list(dict.fromkeys(values or _UNKNOWN))
@@ -138,7 +138,7 @@ def suggested_by_error(
         return
     for name in dict.fromkeys(words):
         parameter = settings.get(name)
-        if parameter is None or name in _NEVER_SET or constructor_arguments.is_location(parameter):
+        if parameter is None or name in _NEVER_SET or is_location(parameter):
             continue
         is_quoted = type(parameter.default) is int and str(parameter.default) in words
         if name in arguments:
@@ -146,16 +146,10 @@ def suggested_by_error(
             is_choice = re.search(r"one of|must be|[Ee]xpected|[Ss]upported", message)
             texts = list(map(source_of, offered[:3])) if is_choice else []
         elif parameter.default is None or is_quoted:
-            texts = [*constructor_arguments.by_name(parameter), *_examples_of(description, name)][
-                :2
-            ]
+            texts = [*_by_name(parameter), *_examples_of(description, name)][:2]
         else:
             continue
         yield from ({**arguments, name: text} for text in texts)
-
-
-def _values(description: Description, parameter: Parameter) -> list[str]:
-    return constructor_arguments.values_for(parameter, _examples_of(description, parameter.name))
 
 
 def _examples_of(description: Description, name: str) -> list[str]:
@@ -166,11 +160,7 @@ def _examples(description: Description) -> list[Arguments]:
     names, settings = [p.name for p in description.constructor], description.settings
 
     def is_usable(name: str, value: Any) -> bool:
-        if (
-            name not in settings
-            or name in _NEVER_SET
-            or constructor_arguments.is_location(settings[name])
-        ):
+        if name not in settings or name in _NEVER_SET or is_location(settings[name]):
             return False
         return value is not ... and "/" not in repr(value)
 

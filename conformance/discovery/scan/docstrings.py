@@ -12,7 +12,6 @@ _FENCED = re.compile(r"```(?:python)?\n(.*?)```", re.DOTALL)
 _PROMPTED = re.compile(r"^ *(?:>>>|\.\.\.) ?(.*)$", re.MULTILINE)
 _DIMENSION = r"[\w.*?]+(?: [\w]+)?"
 _SHAPE = re.compile(rf"[(\[] ?({_DIMENSION},(?: ?{_DIMENSION},?)*) ?[)\]]")
-_NOT_LITERAL = (ValueError, TypeError, SyntaxError)
 
 
 def prose(docstring: str) -> str:
@@ -89,6 +88,6 @@ def _literal(node: ast.expr, constants: dict[str, Any]) -> Any:
     if isinstance(node, (ast.List, ast.Tuple)):
         items = [_literal(item, constants) for item in node.elts]
         return ... if ... in items else items if isinstance(node, ast.List) else tuple(items)
-    with suppress(*_NOT_LITERAL):
+    with suppress(ValueError, TypeError, SyntaxError):
         return ast.literal_eval(node)
     return ...

@@ -60,9 +60,7 @@ def integers(parameter: Parameter, shape: Shape) -> Tensor:
 
 
 def is_one_hot(parameter: Parameter) -> bool:
-    return (
-        re.search(r"one.hot", f"{parameter.name} {parameter.doc[:80]}", re.IGNORECASE) is not None
-    )
+    return bool(re.search(r"one.hot", f"{parameter.name} {parameter.doc[:80]}", re.IGNORECASE))
 
 
 def may_be_tensor(parameter: Parameter) -> bool:

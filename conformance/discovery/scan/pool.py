@@ -32,12 +32,6 @@ class Imported(NamedTuple):
     keras_import: str
 
 
-class ImportFailed(NamedTuple):
-    code: str
-    message: str
-    hint: str
-
-
 class Trying(NamedTuple):
     guess: str
 
@@ -55,7 +49,7 @@ class ClassDone(NamedTuple):
     """The worker is ready for another class."""
 
 
-Message = Union[Imported, ImportFailed, Trying, TargetFound, Gap, ClassDone, Death]
+Message = Union[Imported, ConformanceError, Trying, TargetFound, Gap, ClassDone, Death]
 
 
 def scan_module(
@@ -80,8 +74,8 @@ def scan_module(
                 done.append(worker.result)
                 if progress and scan:
                     progress(worker.result, len(scan.results))
-            elif isinstance(message, ImportFailed):
-                raise ConformanceError(*message)
+            elif isinstance(message, ConformanceError):
+                raise message
             elif isinstance(message, Death):
                 raise ConformanceError(
                     "cannot-import",

@@ -53,7 +53,7 @@ def main(channel: Channel, module: str, memory_limit: float | None) -> None:
         probe = Probe()
         contents = find_layer_classes(module, probe.base)
     except ConformanceError as error:
-        send(pool.ImportFailed(*error.args))
+        send(error)
         return
     limit_memory(memory_limit)
     send(pool.Imported(*contents, keras_adapter().keras_import))

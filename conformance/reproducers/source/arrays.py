@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import base64
-import math
 import textwrap
 import zlib
 from typing import Any, Callable, Iterator
 
 import numpy as np
 
-from conformance.core.specs import Floats, Ints, Size
+from conformance.core.specs import Floats, Ints
 from conformance.numerics import Array
 from conformance.numerics.batches import Draw, Input
 from conformance.reproducers.source.syntax import Unwritable
@@ -34,11 +33,7 @@ def input_expression(tensor: Input, require: Callable[[str], None]) -> str:
 def _drawing(draw: Draw, shape: tuple[int, ...]) -> str | None:
     spec, variation, rng = draw.spec, draw.variation, f"np.random.RandomState({draw.seed})"
     if isinstance(spec, Ints):
-        sizes = dict(variation.sizes)
-        low, high = (
-            sizes.get(bound.name, bound.value) if isinstance(bound, Size) else int(bound)
-            for bound in (spec.low, spec.high)
-        )
+        low, high = int(variation.extent(spec.low)), int(variation.extent(spec.high))
         return f"{rng}.randint({low}, {max(high, low + 1)}, {shape})"
     if not isinstance(spec, Floats):
         return None
@@ -113,8 +108,4 @@ def _nested(values: Any) -> str:
     scalar = np.asarray(values)[()]
     if scalar.dtype.kind != "f":
         return repr(scalar.item())
-    return (
-        str(scalar)
-        if math.isfinite(scalar)
-        else str(scalar).replace("inf", "np.inf").replace("nan", "np.nan")
-    )
+    return str(scalar).replace("inf", "np.inf").replace("nan", "np.nan")
