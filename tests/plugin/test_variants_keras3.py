@@ -14,7 +14,6 @@ LAYERS = """
 import os
 
 import conformance
-from keras import ops
 
 
 def sound(x):
@@ -26,6 +25,8 @@ def broken(x):
 
 
 def overflows(x):
+    from keras import ops
+
     return ops.log(ops.exp(x + 20))
 
 
@@ -63,7 +64,7 @@ def patched(request, monkeypatch):
     monkeypatch.setattr(layers, "body", request.param)
 
 
-@cases("Fixture")
+@cases("Fixture", lambda: layers.call)
 def test_fixture(case, patched):
     case.run()
 
