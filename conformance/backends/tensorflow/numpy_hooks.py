@@ -9,10 +9,10 @@ import tensorflow as tf
 from conformance.backends.switches import Switch
 from conformance.backends.tensorflow.eager_hooks import private
 
-# What it adds to tensors. `ndim` is left out, because eager tensors have it in any case.
+# What it adds to tensors. `ndim` and `__round__` are left out, because tensors have them anyway.
 _METHODS = (
     *("T", "size", "data", "tolist", "transpose", "flatten", "reshape", "ravel", "clip", "astype"),
-    *("max", "mean", "min", "__pos__", "__round__"),
+    *("max", "mean", "min", "__pos__"),
 )
 _ENABLE = "experimental_enable_numpy_behavior"
 
