@@ -22,7 +22,7 @@ from conformance.results.summary import (
     Answer,
     answer_from_cells,
 )
-from conformance.runner.deaths import did_not_finish
+from conformance.runner.process_crashes import did_not_finish
 from conformance.workarounds.sublayers import SublayerSearch
 
 _MOST_ATTEMPTS = 12

@@ -14,7 +14,7 @@ from conformance.models.layers import size_of, sublayers
 from conformance.results import causes
 from conformance.results.cells import COMPATIBLE, ERROR, Cell, verdict
 from conformance.results.summary import not_checked
-from conformance.runner.deaths import did_not_finish
+from conformance.runner.process_crashes import did_not_finish
 
 
 @dataclass

@@ -23,7 +23,7 @@ from conformance.reproducers.commands import capture_command, with_command
 from conformance.results.cells import ERROR, Cell
 from conformance.results.storage import cell_to_json
 from conformance.runner import Runner
-from conformance.runner.deaths import did_not_finish
+from conformance.runner.process_crashes import did_not_finish
 from conformance.runner.steps import BeforeStep, Verdict, explain
 from conformance.runner.supervision import Journal
 

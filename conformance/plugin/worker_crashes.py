@@ -18,7 +18,7 @@ from conformance.plugin.outcomes import fill_report, outcome_of
 from conformance.plugin.scheduling import tolerate_crashes
 from conformance.results.cells import Cell
 from conformance.results.storage import cell_from_json
-from conformance.runner.deaths import cell_after, dependent_cell
+from conformance.runner.process_crashes import cell_after, dependent_cell
 
 _INTERRUPTED = pytest.ExitCode.INTERRUPTED
 

@@ -1,7 +1,7 @@
 """Run cases in a child process, and start it again whenever one of them kills it.
 
 The child says what it is about to do before each step. A new child gets the cells that are finished
-and the deaths so far, so it goes through the same work without running those cases again.
+and the crashes so far, so it goes through the same work without running those cases again.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from conformance.core.processes import Channel, Child, next_message
 from conformance.core.settings import limit_memory
 from conformance.results.cells import Cell
 from conformance.results.storage import cell_from_json, cell_to_json
-from conformance.runner.deaths import cell_after, dependent_cell, describe_death
+from conformance.runner.process_crashes import cell_after, dependent_cell, describe_death
 from conformance.runner.steps import BeforeStep, Verdict
 
 Row = Tuple[str, ...]  # names a target, in the same way in every process
@@ -41,7 +41,7 @@ class _Key(NamedTuple):
 @dataclass
 class _History:
     finished: dict[_Key, dict[str, Any]] = field(default_factory=dict)
-    deaths: dict[Row, list[Cell]] = field(default_factory=dict)
+    crashes: dict[Row, list[Cell]] = field(default_factory=dict)
 
 
 class _Stage(NamedTuple):
@@ -127,8 +127,8 @@ class _ChildsJournal(Journal):
         key = _Key(row, case, explain is not None)
         if key in self._history.finished and not repeats:
             return cell_from_json(self._history.finished[key])
-        for death in self._history.deaths.get(row, ()):
-            if decided := dependent_cell(death, *case):
+        for crash in self._history.crashes.get(row, ()):
+            if decided := dependent_cell(crash, *case):
                 return decided
 
         def announce(has_verdict: bool) -> BeforeStep:
@@ -180,7 +180,7 @@ def _follow(child: Child, history: _History, limits: Limits) -> Generator[Any, N
             return None
         else:
             cell = cell_after(message, cell_from_json(doing.cell))
-            history.deaths.setdefault(doing.key.row, []).append(cell)
+            history.crashes.setdefault(doing.key.row, []).append(cell)
             return None
 
 

@@ -89,7 +89,7 @@ def test_a_later_run_removes_its_old_files_and_no_others(project):
     project.run()
     (project.path / "out/repro/mine.py").write_text("")
     project.declare(SOUND)
-    project.run()
+    project.run("--conformance-profile=quick", checks=())  # a partial run would keep them
     assert [file.name for file in (project.path / "out/repro").iterdir()] == ["mine.py"]
 
 

@@ -74,9 +74,9 @@ class CodeOrigins:
     def require_importable(self, module: str) -> None:
         top = module.partition(".")[0]
         if is_ours(module):
-            raise Unwritable("it uses conformance itself")
+            raise Unwritable("it uses conformance itself", needs_live_objects=True)
         if top in ("pytest", "_pytest"):
-            raise Unwritable(f"it uses {top} itself", needs_live_objects=top == "conformance")
+            raise Unwritable(f"it uses {top} itself")
         if module in sys.modules and self.is_declaration(vars(sys.modules[module])):
             raise Unwritable(f"it needs the test module {module} as a whole")
 
