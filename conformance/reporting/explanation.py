@@ -40,11 +40,14 @@ def place(cell: Cell) -> str | None:
     )
 
 
-def describe_workaround(workaround: Workaround) -> str:
-    share = workaround.matmul_share_16bit
+def how_verified(workaround: Workaround) -> str:
     gaps = {"still fails": workaround.still_fails, "not checked on": workaround.not_checked}
     limits = [f"{what} {', '.join(checks)}" for what, checks in gaps.items() if checks]
-    facts = [f"mends this failure, but {'; '.join(limits)}" if limits else "verified"]
+    return f"mends this failure, but {'; '.join(limits)}" if limits else "verified"
+
+
+def describe_workaround(workaround: Workaround) -> str:
+    share, facts = workaround.matmul_share_16bit, [how_verified(workaround)]
     facts += [] if share is None else [f"{share:.0%} of matrix products stay 16-bit"]
     note = f" {workaround.note}" if workaround.note else ""
     return f"{workaround.summary.rstrip('.')} ({'; '.join(facts)}).{note}"

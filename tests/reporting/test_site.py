@@ -146,6 +146,7 @@ def test_a_finding_shows_all_that_is_known_about_it(page, site):
         "Take the constant from the tensor's dtype",
         "Reported upstream.",
         "Use mixed_bfloat16. 75% of matrix products stay 16-bit.",
+        "Verified.",
         "set_global_policy(...)",
         "print(lib.loss())",
         "2048",

@@ -7,7 +7,7 @@ from typing import Any, Dict, Mapping, Sequence
 from conformance.core.files import slug
 from conformance.core.policies import POLICIES
 from conformance.reporting.escaping import one_line
-from conformance.reporting.explanation import describe_workaround
+from conformance.reporting.explanation import how_verified
 from conformance.reporting.markdown import bug_report
 from conformance.results.cells import WARN, Cell, CellKey, deciding_cell
 from conformance.results.findings import Finding, group_findings
@@ -80,10 +80,8 @@ def _cell_details(cell: Cell, finding_of: Mapping[CellKey, int]) -> Json:
     data = {key: value for key, value in cell_to_json(cell).items() if value}
     data.pop("library", None)
     data.pop("target", None)
-    if cell.workarounds:
-        data["workarounds"] = [
-            {"text": describe_workaround(way), "snippet": way.snippet} for way in cell.workarounds
-        ]
+    for written, way in zip(data.get("workarounds", ()), cell.workarounds):
+        written["checks"] = f"{how_verified(way).capitalize()}."
     return {**data, "finding": finding_of[cell.key]} if cell.key in finding_of else data
 
 

@@ -33,8 +33,9 @@ function sourceLine({ file, line, function: name, source }) {
   return h("div.source", h("div", h("code", `${file}:${line}`), name && [" in ", h("code", name)]), source && h("pre", source));
 }
 
-function workaround({ text, snippet: code }) {
-  return h("div.workaround", h("p", text), code && snippet(code));
+function workaround({ summary, snippet: code, matmul_share_16bit: share, checks, note }) {
+  const cost = isNumber(share) && h("small", ` ${percent(share)} of matrix products stay 16-bit.`);
+  return h("div.workaround", h("p", summary, cost), h("p.muted", checks, " ", note), code && snippet(code));
 }
 
 function reproduction({ script, command, reason }) {

@@ -61,7 +61,7 @@ function answer(target, cells, policy) {
       " ",
       worst.status !== "pass" && worst.message && [link(worst.check), ": ", worst.message],
     ),
-    way && h("p", link("Workaround"), ": ", way.text),
+    way && h("p", link("Workaround"), ": ", way.summary, " ", h("small", way.checks)),
   );
 }
 
