@@ -32,6 +32,10 @@ class Omissions:
         config = self._config
         if config.getoption("lf", False) and config.cache and config.cache.get(_FAILED, None):
             self.uncollected.add("the files that --lf passes over")
+        # A capture knows only the layers of the tests that it runs.
+        is_narrowed = config.getoption("keyword") or config.getoption("deselect")
+        if is_narrowed and config.getoption("--conformance-capture"):
+            self.uncollected.add("the layers of the tests that were deselected")
         self._earlier = set_earlier_report_aside(self._options.report, config.option)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -41,6 +45,11 @@ class Omissions:
         self.uncollected.add(name)
         if report.skipped:
             self._skipped.setdefault(reason_for_skipping(report), set()).add(name)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        if error is not None and self._config.getoption("--conformance-capture"):
+            self.uncollected.add("the layers that a dead worker had captured")
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """Other tests can pass in a run that has no case. The recorder judges one that has."""

@@ -44,7 +44,7 @@ _STANDARD_LIBRARY = Path(sysconfig.get_paths()["stdlib"])
 _SETS_TESTS_UP = ("fixture", "pytest_", "setup")
 
 
-class _Trial(NamedTuple):
+class _Usage(NamedTuple):
     """What one build and call of a target used and changed."""
 
     modules: frozenset[str]
@@ -76,13 +76,13 @@ class TargetSwitches:
         if not is_disturbed or target in self._separated:
             return
         before()
-        trial = self._trial(target)
-        values = self._after_imports(trial, origins)
-        for name in _set_by_tests(origins, trial):
+        usage = self._usage_of(target)
+        values = self._after_imports(usage, origins)
+        for name in _set_by_tests(origins, usage):
             del values[name]
-        self._note_changes(target, origins, trial.changes)
-        once = self._set_once.get(_package(trial.home), {})
-        self._own[target] = {**values, **once, **self._own.get(target, {}), **trial.changes}
+        self._note_changes(target, origins, usage.changes)
+        once = self._set_once.get(_package(usage.home), {})
+        self._own[target] = {**values, **once, **self._own.get(target, {}), **usage.changes}
         self._separated.add(target)
 
     @contextmanager
@@ -109,12 +109,12 @@ class TargetSwitches:
     def _note_changes(self, target: Target, origins: CodeOrigins, changes: Values) -> None:
         """Keep those that neither another build nor an import brings back, as behind a flag."""
         if changes:
-            again = self._trial(target)
+            again = self._usage_of(target)
             repeated = {**self._after_imports(again, origins), **again.changes}
             once = self._set_once.setdefault(_package(again.home), {})
             once.update(_differences(repeated, changes))
 
-    def _trial(self, target: Target) -> _Trial:
+    def _usage_of(self, target: Target) -> _Usage:
         """Build and call it on the defaults, only to see whose code it runs or imports."""
         session = TargetSession(Builds(target, self._backend, self._settings))
         with self._backend.isolated(), _switched_to(default_values()) as changes:
@@ -126,14 +126,14 @@ class TargetSwitches:
                 classes = type(session.instance(REFERENCE).obj).__mro__
                 used.update([home, *(cls.__module__ for cls in classes)])
             used.update(modules_of(target.library) if target.library else ())
-            return _Trial(frozenset(used & sys.modules.keys()), home, changes())
+            return _Usage(frozenset(used & sys.modules.keys()), home, changes())
 
-    def _after_imports(self, trial: _Trial, origins: CodeOrigins) -> Values:
+    def _after_imports(self, usage: _Usage, origins: CodeOrigins) -> Values:
         """Importing the packages mostly loads the modules too, so one process serves a library."""
         loaded_anyway = self._importing(frozenset())[1]
         modules = {
             name
-            for name in trial.modules - loaded_anyway
+            for name in usage.modules - loaded_anyway
             if _package(name) not in (*self._backend.framework_modules, "conformance", "_pytest")
             and _is_library(getattr(sys.modules[name], "__dict__", {}), origins)
         }
@@ -203,9 +203,9 @@ def _modules_in_use() -> Iterator[set[str]]:
         sys.setprofile(profiler)
 
 
-def _set_by_tests(origins: CodeOrigins, trial: _Trial) -> Iterator[str]:
+def _set_by_tests(origins: CodeOrigins, usage: _Usage) -> Iterator[str]:
     """The switches that the target's test code sets itself, at its top level or in a fixture."""
-    home = getattr(sys.modules.get(trial.home or ""), "__dict__", {})
+    home = getattr(sys.modules.get(usage.home or ""), "__dict__", {})
     defining = (
         [Path(home["__file__"])] if "__file__" in home and origins.is_declaration(home) else []
     )

@@ -115,6 +115,15 @@ def test_a_crash_costs_only_its_own_cells(project, workers):
     own = {c.get("name"): len(c) for c in cases if c.get("classname") == "test_it"}
     assert own == {"test_fine": 0, "test_aborts": 0, "test_once": 0, "test_fails": 1}
     assert list((project / "temporary").rglob("kept"))
+    assert "deselected" in read_results(project / "out").uncollected[0]
+
+
+@slow
+def test_a_capture_that_loses_a_worker_is_partial(project):
+    (project / "test_dying.py").write_text("import os\ndef test_dies(): os.abort()")
+    run = capture(project, "-n1", "test_dying.py", "test_it.py::test_fine")
+    assert run.returncode == 1, run.stdout + run.stderr
+    assert "dead worker" in read_results(project / "out").uncollected[0]
 
 
 @slow
