@@ -88,7 +88,8 @@ def _judge_finiteness(invocation: Invocation, name: str, values: Array, wanted: 
 
 def describe_non_finite(name: str, values: Array, wanted: Array, phase: str = "") -> str:
     broken = newly_non_finite(values, wanted)
-    kind = "NaN" if np.isnan(values[broken]).any() else "inf"
+    is_nan = np.isnan(values[broken])
+    kind = "NaN" if is_nan.all() else "NaN or inf" if is_nan.any() else "inf"
     if values.size == 1:
         return f"{the(name)} is {kind}{phase}; in float32 it is {wanted.item():.4g}."
     return (
