@@ -36,6 +36,13 @@ def command_for(cell: Cell, target: Target, settings: Settings, root: Path, test
     return shlex.join(words + ["-m", _PRETRAINED] * (_PRETRAINED in target.marks))
 
 
+def with_a_report(reproducer: Reproducer) -> Reproducer:
+    """Plain pytest confirms a failure in a fresh process only when it writes a report."""
+    if reproducer.command is None or shlex.split(reproducer.command)[0] != "pytest":
+        return reproducer
+    return replace(reproducer, command=f"{reproducer.command} --conformance-report={_RERUN}")
+
+
 def check_command(model: Sequence[str], cell: Cell, settings: Settings) -> str:
     """`model` holds the arguments that name the model and its batch."""
     policy = {} if cell.policy == FLOAT32 else {"policy": cell.policy}

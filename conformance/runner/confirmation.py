@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from conformance.reproducers import origins_of
+from conformance.reproducers.commands import with_a_report
 from conformance.reproducers.confirming import needs_earlier_builds
 from conformance.reproducers.source import Unwritable
 from conformance.results import causes
@@ -65,4 +66,5 @@ class Confirmation:
             cause=causes.STATE_BETWEEN_BUILDS,
             message=f"{_MESSAGE} After the others: {cell.message}",
             measurements={},
+            reproducer=cell.reproducer and with_a_report(cell.reproducer),
         )

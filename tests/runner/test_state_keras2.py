@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.libraries import declaration, run_cells, write_modules
 
+pytestmark = pytest.mark.xdist_group("state")
+
 F16, BF16 = "mixed_float16", "mixed_bfloat16"
 LIBRARY = """
 class Cached(tf.keras.layers.Layer):
@@ -66,6 +68,7 @@ def test_a_failure_that_a_first_build_lacks_is_an_error_whichever_checks_run(run
     cell = run[0][f"{target}-{F16}-{check}"]
     assert cell.outcome == "error (state-between-builds)"
     assert (cell.reproducer.script, cell.workarounds) == (None, ())
+    assert "--conformance-report=" in cell.reproducer.command  # without it, the cell would fail
 
 
 def test_the_line_and_the_fix_are_named(run):

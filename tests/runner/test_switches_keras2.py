@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.libraries import declaration, run_cells, script_status, write_modules
 
+pytestmark = pytest.mark.xdist_group("switches")
+
 PRELUDE = """\
 import functools
 
