@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 import unittest
 from dataclasses import dataclass, field
 from typing import Any, Callable, Iterable, Mapping, Sequence, TypeVar
@@ -206,6 +207,8 @@ def _has_reason(pair: Any) -> bool:
     )
 
 
+# On a module: all the targets of its decorators, including those of tests that pytest overlooks.
+DECLARED = "_conformance_declared"
 TARGETS_MARKER = "conformance_targets"
 CURRENT_CASE = "_conformance_case"  # the attribute in which a `unittest.TestCase` gets its case
 
@@ -251,6 +254,8 @@ def parametrize(*targets: Target | Iterable[Target]) -> Callable[[Function], Fun
                 "conformance.parametrize() got several tests at once.",
                 "Put it below absl's @parameterized decorator.",
             )
+        module = sys.modules.get(getattr(test, "__module__", ""))
+        getattr(module, "__dict__", {}).setdefault(DECLARED, []).extend(listed)
         marked = getattr(pytest.mark, TARGETS_MARKER).with_args(*listed)(_given_its_case(test))
         decorated: Function = pytest.mark.mixed_precision(marked)
         return decorated

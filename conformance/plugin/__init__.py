@@ -112,6 +112,10 @@ def _executor(config: pytest.Config) -> Executor:
 def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, None]:
     """Plan the cases that were found. Show a wrong declaration as its line and one message."""
     report = (yield).get_result()
+    if isinstance(collector, pytest.Module) and report.passed:
+        declared = vars(collector.obj).get("_conformance_declared")
+        if declared:
+            _executor(collector.config).collector.expect(collector.nodeid, declared)
     # The session reports once more the tests that were named by id, without their siblings.
     if not isinstance(collector, pytest.Session) and any(map(_has_targets, report.result)):
         try:

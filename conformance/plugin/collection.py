@@ -57,6 +57,19 @@ class Collector:
     ) -> None:
         self._options, self._execute, self._modes = options, execute, modes
         self._targets: dict[str, tuple[Target, _Test]] = {}
+        self._expected: dict[Target, str] = {}  # the file of each target that a decorator was given
+        self._collected: set[Target] = set()
+
+    def expect(self, file: str, targets: Sequence[Target]) -> None:
+        self._expected.update(dict.fromkeys(targets, file))
+
+    def overlooked(self) -> list[str]:
+        """The targets whose test pytest did not collect, as when a later one has the same name."""
+        return [
+            f"the test of {target.name} in {file}"
+            for target, file in self._expected.items()
+            if target not in self._collected
+        ]
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         cases = self._cases(metafunc.definition, "case" in metafunc.fixturenames)
@@ -77,6 +90,7 @@ class Collector:
         for name, count in Counter(target.name for target in targets).items():
             if count > 1:
                 raise _duplicate(name, test.nodeid)
+        self._collected.update(targets)
         choices = (targets, self._modes, self._options.policies, self._options.checks)
         return [
             Case(target, policy, check, mode, self._execute)

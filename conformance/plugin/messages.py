@@ -25,6 +25,7 @@ class Pending(TypedDict):
 
 class Message(TypedDict, total=False):
     run: RunInfo  # sent once by each process
+    overlooked: list[str]  # sent with `run`: the targets whose tests pytest did not collect
     cases: dict[str, tuple[str, str, str, str]]  # a target's name, policy, check, mode by test id
     pending: Pending
     cell: dict[str, Any]  # the finished cell

@@ -48,6 +48,7 @@ class Recorder:
             self._environment = environment_from_json(message["run"]["environment"])
             self._declared.update(dict.fromkeys(Declared(*e) for e in message["run"]["declared"]))
             self.selected.update(message["run"]["selected"])
+        self._uncollected.update(message.get("overlooked", ()))
         if "skipped" in message:
             self._skipped.append(cell_from_json(message["skipped"]))
         if "hidden" in message:

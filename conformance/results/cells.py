@@ -107,6 +107,10 @@ class Cell:
         return self.status == SKIP and self.measurements.get("compared") is False
 
     @property
+    def library_is_a_guess(self) -> bool:
+        return self.measurements.get("library_known") is False
+
+    @property
     def not_searched(self) -> bool:
         return self.status == SKIP and self.measurements.get("searched") is False
 

@@ -74,7 +74,9 @@ def score_libraries(results: Results) -> dict[str, dict[str, Score]]:
     cells: dict[tuple[str, str], dict[str, list[Cell]]] = defaultdict(dict)
     for cell in results.cells:
         cells[cell.library, cell.policy].setdefault(cell.target, []).append(cell)
-    gaps = set()
+    gaps: set[tuple[str | None, str]] = {
+        (None, c.policy) for c in results.cells if c.library_is_a_guess
+    }
     for declared, policy, _ in results.gaps:
         gaps.add((declared.library, policy))
         if declared.library is not None:

@@ -100,12 +100,14 @@ class Runner:
         if reason is not None:
             skip = replace(cell, status=SKIP, message=reason)
             # Nobody can run the target in a mode that the framework lacks.
-            return Verdict(skip if self.backend.framework.modes[mode] else _left_open(skip))
+            if self.backend.framework.modes[mode]:
+                return Verdict(skip)
+            return Verdict(_never_built(_left_open(skip), target))
         work = self._work_on(target)
         judge = work.judge(mode)
         if self._separates_libraries:
-            before_trial = partial(before_step, _if_the_process_dies(cell, "forward", FLOAT32))
-            self._switches.separate(target, origins_of(self._root, test_id or ""), before_trial)
+            before_build = partial(before_step, _if_the_process_dies(cell, "forward", FLOAT32))
+            self._switches.separate(target, origins_of(self._root, test_id or ""), before_build)
         with self.backend.isolated(), self._switches.of(target):
             for step in prerequisites(check, policy):
                 if step not in judge.outcomes:
@@ -115,6 +117,8 @@ class Runner:
                 if module is not None and target.library is None:
                     cell = replace(cell, library=packages.distribution_of(module))
         verdict = self._verdict_of(cell, outcome, work, test_id or cell.id)
+        if module is None:
+            return replace(verdict, cell=_never_built(verdict.cell, target))
         for name in foundations(check) if outcome.status == SKIP else ():
             below = judge.outcomes[name, policy]
             if below.status == FAIL:
@@ -163,6 +167,13 @@ def _left_open(cell: Cell) -> Cell:
     """A skipped comparison says so, which keeps its target from being called compatible."""
     is_open = cell.status == SKIP and CHECKS[cell.check].compares
     return replace(cell, measurements=NOT_COMPARED) if is_open else cell
+
+
+def _never_built(cell: Cell, target: Target) -> Cell:
+    """Only a build shows whose layer a function makes, so the cell's library may be wrong."""
+    if packages.declared_library(target) is not None:
+        return cell
+    return replace(cell, measurements={**cell.measurements, "library_known": False})
 
 
 def _if_the_process_dies(cell: Cell, check: str, policy: str) -> Cell:

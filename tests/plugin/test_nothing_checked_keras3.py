@@ -155,3 +155,23 @@ def test_an_ordinary_run_in_which_the_targets_skip_passes(tmp_path):
     (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --conformance-report=out")
     status, output = run(tmp_path, "pytest")
     assert (status, "Skipped by pytest: Marked." in output) == (0, True)
+
+
+def test_a_target_whose_test_pytest_overlooks_makes_the_run_partial(tmp_path):
+    shadowed = '@cases("Shadowed")' + TEST.format("sound")
+    misnamed = '@cases("Misnamed")\ndef check_it(case):\n    case.run()\n'
+    write(tmp_path, test_it=shadowed + SOUND, test_other=misnamed)
+    _, output = run(tmp_path, *RUN, "-n1", "--check=forward")
+    names = ["the test of Misnamed in test_other.py", "the test of Shadowed in test_it.py"]
+    assert results_in(tmp_path)["uncollected"] == names
+    assert "Shadowed" in output
+
+
+def test_a_target_that_was_never_built_may_be_any_librarys(tmp_path, site):
+    target = 'conformance.Target("Lost", lambda: abs, [conformance.floats(2)], requires="kreas")'
+    write(tmp_path, test_it=f"{SOUND}@conformance.parametrize({target}){TEST.format('lost')}")
+    assert run(tmp_path, *RUN, "-n0", "--profile=quick")[0] == 0
+    assert main(["report", str(tmp_path / "out"), "--out", str(site.path)]) == 0
+    message, colour = site.badge()
+    assert "partial" in message
+    assert "green" not in colour
