@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Callable, ContextManager, Iterator, Seque
 from conformance.backends import saving
 from conformance.backends.contents import Sublayers, Variables
 from conformance.backends.evaluation import Evaluator, stage_of
+from conformance.backends.faults import for_target
 from conformance.backends.hooks import clear_losses
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import Call, Fit, Run, Stage, State, Step, TargetRaised, Wrap
@@ -18,6 +19,7 @@ from conformance.backends.training import run_fit, run_steps
 from conformance.core.errors import declaration_error
 from conformance.core.settings import EAGER
 from conformance.core.targets import Target, Task
+from conformance.numerics import Array
 from conformance.numerics.batches import Batch
 from conformance.numerics.noise import Noise
 
@@ -105,6 +107,15 @@ class Instance:
                     "Make `build` return the same architecture each time.",
                 )
             self.variables.assign(call.state, call.noise.seed, shared)
+
+    def constrained(self, name: str, values: Array) -> Array:
+        """What an optimizer would leave of these values, after the variable's constraint."""
+        constraint = getattr(dict(self.variables)[name], "constraint", None)
+        if constraint is None:
+            return values
+        with self.guarded(Noise(self._seed), Stage.OPTIMIZER):
+            allowed = for_target(constraint, self.framework.constant(values))
+            return self.framework.to_numpy(for_target(self.adapter.to_tensor, allowed))
 
     @contextmanager
     def guarded(

@@ -8,6 +8,7 @@ from typing import Any, Callable, Mapping
 from conformance.backends.trace import Frame
 from conformance.execution.comparison import Deviation
 from conformance.execution.invocations import Crash, Invocation
+from conformance.execution.moving import Move
 from conformance.execution.session import TargetSession
 from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
 
@@ -31,6 +32,7 @@ class Outcome:
     tensor: str | None = None
     crash: Crash | None = None
     deviation: Deviation | None = None  # how far `tensor` is from float32's
+    move: Move | None = None  # how the weights in `invocation` were moved
     op: str | None = None  # the one that has no kernel
     is_unavailable: bool = False  # a skip that the checks which rest on it share
 

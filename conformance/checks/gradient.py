@@ -19,6 +19,7 @@ from conformance.results.cells import WARN
 # Dynamic scaling halves from 2**15 and stops at 1.
 _MOST_ATTEMPTS = 17
 _STEP_SIZE = 0.01
+ALL_ZERO = "It has no finite, non-zero gradient in float32 either."
 
 
 def a_step_applies(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
@@ -32,7 +33,7 @@ def a_step_applies(session: TargetSession, policy: str, earlier: Earlier) -> Out
     usable = {n: g for n, g in reference.gradients.items() if g.size and all_finite(g)}
     largest = max(map(largest_magnitude, usable.values()), default=0.0)
     if largest == 0:
-        return skipped("It has no finite, non-zero gradient in float32 either.")
+        return skipped(ALL_ZERO)
     invocation = Invocation(Setup(policy), call)
     with attempting(invocation):
         others = (session.call(policy, True, draw) for draw in range(1, session.backend.replicas))

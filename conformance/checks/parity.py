@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 from conformance.backends.protocol import OUTPUT
 from conformance.checks.declaration import (
@@ -18,7 +18,9 @@ from conformance.checks.declaration import (
     unavailable,
     warned,
 )
-from conformance.checks.soundness import the
+from conformance.checks.gradient import ALL_ZERO
+from conformance.checks.moved_weights import after_move, compare_with_moved_weights, effects_in
+from conformance.checks.soundness import the, worst
 from conformance.core.policies import FLOAT32, MIXED_FLOAT16
 from conformance.core.settings import EAGER
 from conformance.execution.comparison import Comparison, Deviation
@@ -27,9 +29,13 @@ from conformance.execution.session import TargetSession
 from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
 from conformance.results import causes
-from conformance.results.cells import PASS
+from conformance.results.cells import FAIL, PASS
 
 _LISTED_TENSORS = 8
+_NOT_MOVED = (
+    "Only the initial weights were compared, because moved ones break float32 too, or give values "
+    "beyond the dtype's range."
+)
 _ILL_CONDITIONED = 0.5
 _TYPICAL = 3.0  # a sound layer uses a third of its budget at most, unless a tie flips
 
@@ -43,7 +49,10 @@ def results_match_float32(session: TargetSession, policy: str, earlier: Earlier)
     deviations: list[Deviation] = []
     for training in phases:
         gradients = training == phases[-1] and has_gradients(earlier, policy)
-        deviations += Comparison(session, Setup(policy), training, gradients=gradients).deviations()
+        both = Comparison(session, Setup(policy), training, gradients=gradients)
+        deviations += both.deviations()
+        effects = effects_in(both.reference)
+        del both  # its gradients are as large as the model
         if any(deviation.confirmed for deviation in deviations):
             break
     if not deviations:
@@ -55,7 +64,10 @@ def results_match_float32(session: TargetSession, policy: str, earlier: Earlier)
         outcome = _is_well_conditioned(deviations)
     if outcome.status == PASS and earlier("gradient", policy).is_unavailable:
         outcome = passed("Only the outputs were compared, because the gradient cannot run here.")
-    return replace(outcome, measurements=_measurements(deviations))
+    outcome = replace(outcome, measurements=_measurements(deviations))
+    if outcome.status == FAIL:
+        return outcome
+    return _with_moved_weights(session, policy, earlier, outcome, deviations, effects)
 
 
 CHECK = Check(
@@ -95,6 +107,29 @@ def judge_deviations(session: TargetSession, deviations: Sequence[Deviation]) ->
     return failed(_describe(largest), **details)
 
 
+def _with_moved_weights(
+    session: TargetSession,
+    policy: str,
+    earlier: Earlier,
+    initially: Outcome,
+    deviations: Sequence[Deviation],
+    effects: Mapping[str, float],
+) -> Outcome:
+    """A pass has a `move` if the initial weights hide a part of the target from later checks."""
+    gradients = has_gradients(earlier, policy) or earlier("gradient", policy).message == ALL_ZERO
+    moved = compare_with_moved_weights(session, policy, comparable_phases(session), gradients)
+    if moved is None:
+        return replace(initially, message=f"{initially.message} {_NOT_MOVED}".strip())
+    judged = moved.failure or judge_deviations(session, moved.deviations)
+    if initially.status == PASS and moved.wakes_any_of(effects):
+        initially = replace(initially, move=moved.move)
+    outcome = worst(
+        [initially, judged if judged.status == PASS else after_move(judged, moved.move)]
+    )
+    measurements = {} if moved.failure else _measurements([*deviations, *moved.deviations])
+    return replace(outcome, measurements={**measurements, "moved": len(moved.move.names)})
+
+
 def _is_well_conditioned(deviations: Sequence[Deviation]) -> Outcome:
     """A budget this wide would pass anything, and the user should know."""
     for deviation in deviations:
@@ -128,6 +163,10 @@ def _percent(share: float) -> str:
 def _measurements(deviations: Sequence[Deviation]) -> dict[str, Any]:
     # An excess that did not recur was a flipped tie, and would only mislead as the headline.
     ranked = sorted(deviations, key=lambda d: (d.confirmed, d.ratio <= 1, d.ratio), reverse=True)
+    worst_of_each: dict[str, Deviation] = {}
+    for deviation in ranked:
+        worst_of_each.setdefault(deviation.name, deviation)
+    ranked = list(worst_of_each.values())
 
     def largest(is_gradient: bool) -> float | None:
         return max((d.error for d in deviations if d.is_gradient == is_gradient), default=None)

@@ -10,11 +10,13 @@ import numpy as np
 
 from conformance.backends.protocol import OUTPUT, LayerCall, Run
 from conformance.checks.declaration import Outcome, failed, passed, warned
+from conformance.core.policies import FLOAT32
+from conformance.execution.comparison import Comparison
 from conformance.execution.invocations import Invocation, perturbed
 from conformance.execution.session import TargetSession
 from conformance.numerics import Array
 from conformance.numerics.budget import MULTIPLE
-from conformance.numerics.distance import beyond_range, newly_non_finite
+from conformance.numerics.distance import all_finite, beyond_range, newly_non_finite
 from conformance.numerics.formats import format_of
 from conformance.results import causes
 from conformance.results.cells import FAIL, STATUSES
@@ -51,6 +53,21 @@ def judge_soundness(
             found.append(failed(message, invocation=invocation))
         found.append(_judge_finiteness(invocation, name, values, wanted))
     return worst(found)
+
+
+def is_in_domain(session: TargetSession, comparison: Comparison) -> bool:
+    """Whether float32 works on these values, and the format holds the inputs and gradients."""
+    invocation, reference = comparison.invocation, comparison.reference
+    precision = format_of(invocation.setup.policy)
+    declared = session.plain_run(FLOAT32, invocation.call.training)[1].outputs
+    # An output that holds -inf as declared is masked on purpose.
+    masked = {name for name, values in declared.items() if not all_finite(values)}
+    outputs = [values for name, values in reference.outputs.items() if name not in masked]
+    inputs = [x.values for x in invocation.call.batch.inputs if x.continuous]
+    return all(map(all_finite, outputs)) and all(
+        all_finite(values) and not beyond_range(values, precision).any()
+        for values in (*inputs, *reference.gradients.values())
+    )
 
 
 def judge_kernels(invocation: Invocation, run: Run, reference: Run) -> Outcome:

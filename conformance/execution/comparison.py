@@ -10,6 +10,7 @@ from typing import Callable, Iterable, Mapping
 from conformance.backends.protocol import Run
 from conformance.core.policies import FLOAT32, POLICY
 from conformance.execution.invocations import Crash, Invocation, Setup, in_float32, perturbed
+from conformance.execution.moving import Move
 from conformance.execution.session import TargetSession
 from conformance.numerics.batches import AS_DECLARED, Variation
 from conformance.numerics.budget import MOST_DRAWS, MULTIPLE, Tally, gradient_parts
@@ -31,6 +32,8 @@ _LATER_DRAW_RUNS = (1.0, MULTIPLE)
 _ROUNDING_SCALES = (1.1, 1.4, 1.7)
 # A result that a few of float32's own roundoffs move by this share is noise, not a reference.
 _NOISE_SHARE = 0.1
+# Moved weights are a guess at trained ones, and an unlucky guess makes a sound layer less accurate.
+_MARGIN_IF_MOVED = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +77,11 @@ class Comparison:
         variation: Variation = AS_DECLARED,
         draw: int = 0,
         usual_gradients: Mapping[str, float] | None = None,
+        move: Move | None = None,
     ) -> None:
         self._session, self._setup, self._policy = session, setup, setup.policy
         self._training, self._variation, self._first_draw = training, variation, draw * MOST_DRAWS
-        self._usual_gradients = usual_gradients
+        self._usual_gradients, self._move = usual_gradients, move
         self.invocation, self.reference, self.result = self._run_both(0, gradients)
 
     def deviations(self) -> list[Deviation]:
@@ -95,7 +99,8 @@ class Comparison:
         runs only while there is one, and a sound layer usually needs none.
         """
         first = self._draw(0, gradients)
-        tally = Tally(first.parts, first.errors, format_of(self._policy))
+        margin = _MARGIN_IF_MOVED if self._move else 1.0
+        tally = Tally(first.parts, first.errors, format_of(self._policy), margin)
         if gradients:  # their errors are known, and the runs to come need the memory
             self.result = replace(self.result, weight_gradients={})
         if tally.is_open():
@@ -166,7 +171,9 @@ class Comparison:
     def _run_both(self, draw: int, gradients: bool) -> tuple[Invocation, Run, Run]:
         """The policy's invocation, float32's run and the policy's run, on the same values."""
         session, index = self._session, self._first_draw + draw
-        call = session.rounded_call(self._policy, self._training, self._variation, index)
+        call = session.rounded_call(
+            self._policy, self._training, self._variation, index, self._move
+        )
         call = replace(call, loss_scale=1.0 if gradients else None)
         reference = self._in_float32(draw, gradients, "reference", lambda: in_float32(call))
         if not gradients or not POLICY[self._policy].needs_loss_scaling:
@@ -197,7 +204,7 @@ class Comparison:
         self, draw: int, gradients: bool, purpose: str, invocation: Callable[[], Invocation]
     ) -> Run:
         call = (self._policy, self._training, self._variation, self._first_draw + draw, gradients)
-        return self._session.reference_run((*call, purpose), invocation)
+        return self._session.reference_run((*call, self._move, purpose), invocation)
 
 
 def _mere_noise(changes: Iterable[tuple[Part, float]]) -> set[str]:

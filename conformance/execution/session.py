@@ -16,6 +16,7 @@ from conformance.core.policies import FLOAT32
 from conformance.core.settings import EAGER
 from conformance.execution.builds import Builds
 from conformance.execution.invocations import Invocation, Setup, attempting
+from conformance.execution.moving import Move, moved_state
 from conformance.numerics.batches import Batch, Variation
 from conformance.numerics.formats import format_of
 from conformance.numerics.noise import Noise
@@ -80,12 +81,21 @@ class TargetSession:
         batch = self.batch(policy, draw=draw)
         return Call(batch, self.state, training, Noise(self.seed("noise")), mode=self.mode)
 
-    def rounded_call(self, policy: str, training: bool, variation: Variation, draw: int) -> Call:
+    def rounded_call(
+        self, policy: str, training: bool, variation: Variation, draw: int, move: Move | None = None
+    ) -> Call:
         """With inputs, weights and noise that the policy's dtype holds exactly."""
         precision = format_of(policy)
+
+        def rounded_state() -> State:
+            if move is None:
+                return self.state.map(precision.round)
+            moved = self.original.cached(move, lambda: moved_state(self.original.builds, move))
+            return moved.map(precision.round)
+
         return Call(
             self.batch(policy, variation, draw).map_continuous(precision.round),
-            self.original.cached(("rounded", policy), lambda: self.state.map(precision.round)),
+            self.original.cached(("rounded", policy, move), rounded_state),
             training,
             Noise(self.seed(f"noise {draw}"), precision),
             mode=self.mode,

@@ -84,13 +84,13 @@ class TargetSource:
             folded(f"{name} = {self.writer.application(self.bug.target.build, **keywords)}"),
         ]
 
-    def call(self, placeholders: Mapping[str, str] | None = None) -> str:
+    def call(self, placeholders: Mapping[str, str] | None = None, training: bool = False) -> str:
         """The call on the inputs, or a call in inference on these placeholders."""
         bug, reference = self.bug, self.bug.reference
         args = [self._argument(value, placeholders) for value in bug.call.batch.args]
         kwargs = {k: self._argument(v, placeholders) for k, v in bug.call.batch.kwargs.items()}
         phase_matters = bug.phase_matters or reference.takes_training or self.attempt.seed > 0
-        trains = bug.call.training and phase_matters and placeholders is None
+        trains = (training or bug.call.training) and phase_matters and placeholders is None
         is_layer_call = reference.is_layer and bug.target.call is None
         is_left_to_keras = is_layer_call and "training" not in reference.parameters
         if reference.takes_training or (trains and is_left_to_keras):

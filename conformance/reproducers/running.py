@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 from conformance.backends.protocol import GRADIENT, LOSSES, VARIABLE, Stage
 from conformance.core.policies import POLICY
 from conformance.core.settings import EAGER, XLA
+from conformance.execution.moving import TRAINING_CALLS, Move
 from conformance.reproducers.calls import TargetSource
-from conformance.reproducers.source.syntax import call_source, folded, indented
+from conformance.reproducers.source.syntax import Unwritable, call_source, folded, indented
 from conformance.reproducers.source.writer import lists_variables
 from conformance.reproducers.symptoms import Bug, Symptom
 
 _SETTLING_STEPS = 17  # dynamic scaling halves from 2**15
+_NAMED_WEIGHTS = 16
 
 
 def takes_loss_scale(bug: Bug) -> bool:
@@ -40,17 +43,39 @@ def _preparing(source: TargetSource) -> list[str]:
     bug, lines = source.bug, source.building()
     if (
         bug.reload
+        or bug.move
         or bug.call.mode != EAGER
         or bug.symptom is Symptom.ROUNDED_WRITE
         or shares_weights(bug)
         or (bug.call.loss_scale and bug.has_weights)
     ):
         lines += ["# The first call makes the variables.", folded(source.call())]
+    if bug.move and bug.move.weights:
+        lines.append(folded(_moving(source, bug.move)))
+    if bug.move and bug.move.statistics:
+        loop = f"for _ in range({TRAINING_CALLS}):  # these move its running statistics"
+        lines += [loop, indented([folded(source.call(training=True))])]
     if shares_weights(bug):
         bits = str(source.format.significand_bits)
         sharing = source.use("share_weights", "layer", "weights", f"{source.ops}.cast", bits=bits)
         lines += [sharing, source.seeding()]
     return lines + (source.reloading(bug.reload[0]) if bug.reload else [])
+
+
+def _moving(source: TargetSource, move: Move) -> str:
+    variables = _trained_variables(source, source.call())
+    trainable = sum(variable.trainable for variable in source.bug.reference.state().variables)
+    if len(move.weights) < trainable or trainable <= _NAMED_WEIGHTS:
+        with suppress(Unwritable):
+            variables = f"[{', '.join(map(source.variable, move.weights))}]"
+    return source.use(
+        "move_weights",
+        variables,
+        seed=str(source.attempt.seed),
+        cautious=str(move.cautious),
+        cast=f"{source.ops}.cast",
+        as_floats=source.use("as_floats").rstrip("()"),
+    )
 
 
 def _forward(source: TargetSource) -> list[str]:

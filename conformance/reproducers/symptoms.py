@@ -19,6 +19,7 @@ from conformance.core.settings import EAGER
 from conformance.core.targets import Target
 from conformance.execution.comparison import Deviation
 from conformance.execution.invocations import REFERENCE, Crash, Invocation, in_float32
+from conformance.execution.moving import Move
 from conformance.execution.session import TargetSession
 from conformance.numerics.batches import task_draws
 from conformance.numerics.distance import output_parts
@@ -61,6 +62,7 @@ class Bug:
     switches: Sequence[tuple[str, str]] = ()  # the import and the statement that set each one
     task_draws: Sequence[tuple[int, int]] = ()  # for a `fit()`, as in `batches.task_draws`
     output_paths: Sequence[str] = ()  # as in a `Run`
+    move: Move | None = None  # how the weights have to leave their initial values
     tensor: str | None = None
     kind: str = "continuous"  # that of the `Part` that is wrong
     magnitudes: tuple[float, float] | None = None  # of that part's entries, unless it has all
@@ -103,11 +105,12 @@ def bug_of(outcome: Outcome, session: TargetSession, switches: Sequence[tuple[st
         setup.dtype,
         setup.reload,
         call,
-        phase_matters=len(session.phases) > 1,
+        phase_matters=len(session.phases) > 1 or outcome.move is not None,
         ops=usual.ops,
         is_costly=session.is_costly,
         output_paths=usual.output_paths,
         switches=switches,
+        move=outcome.move,
         tensor=outcome.tensor,
     )
     is_a_fit = setup.fresh  # of the invocations that can fail, only a `fit()` has its own build

@@ -61,7 +61,8 @@ def test_a_target_is_built_once_for_each_policy():
         (
             [("parity", FLOAT32), ("gradient", MIXED_FLOAT16)],
             ("parity", MIXED_FLOAT16),
-            {"float32": 1, "float16": 1},  # a sound layer's budget is not measured
+            # With initial and with moved weights. A sound layer's budget is not measured.
+            {"float32": 2, "float16": 2},
         ),
     ],
 )

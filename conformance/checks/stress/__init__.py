@@ -7,8 +7,9 @@ from typing import Any, Mapping, Sequence
 
 from conformance.backends.protocol import Run
 from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, skipped
+from conformance.checks.moved_weights import after_move
 from conformance.checks.parity import comparable_phases, has_gradients, judge_deviations
-from conformance.checks.soundness import judge_soundness
+from conformance.checks.soundness import is_in_domain, judge_soundness
 from conformance.checks.stress.axes import (
     Axis,
     Point,
@@ -23,10 +24,10 @@ from conformance.core.policies import FLOAT32, compute_dtype
 from conformance.core.settings import EAGER
 from conformance.execution.comparison import Comparison
 from conformance.execution.invocations import REFERENCE, Crash, Setup, in_float32
+from conformance.execution.moving import Move
 from conformance.execution.session import TargetSession
 from conformance.numerics.batches import AS_DECLARED, Variation
 from conformance.numerics.budget import gradient_sizes
-from conformance.numerics.distance import all_finite, beyond_range
 from conformance.numerics.formats import format_of
 from conformance.results.cells import FAIL, NOT_SEARCHED, SKIP, WARN
 
@@ -49,7 +50,8 @@ def declared_range_is_safe(session: TargetSession, policy: str, earlier: Earlier
     if not comparable_phases(session):
         return skipped("It draws noise, which cannot be shared without the op hooks.")
     outcomes: dict[Point, Outcome | None] = {}
-    declared = _declared_run(session, policy, has_gradients(earlier, policy))
+    move = earlier("parity", policy).move
+    declared = _declared_run(session, policy, has_gradients(earlier, policy), move)
 
     def breaks(point: Point) -> bool | None:
         if not is_resolved(axes, point, precision):
@@ -72,6 +74,7 @@ def declared_range_is_safe(session: TargetSession, policy: str, earlier: Earlier
         return passed(safe, measurements={**measurements, "searched": True})
     outcome = outcomes[report.failing]
     assert outcome is not None
+    outcome = after_move(outcome, move) if move else outcome
     measurements["failing_input"] = where = describe(axes, report.failing)
     place = "inside" if report.is_declared else "outside"
     message = f"It breaks with {where}, {place} the declared inputs. {outcome.message} {safe}"
@@ -100,8 +103,8 @@ def _why_not_searched(
     return "every other input breaks float32 too, or is beyond the dtype's range."
 
 
-def _declared_run(session: TargetSession, policy: str, gradients: bool) -> Run:
-    call = session.rounded_call(policy, comparable_phases(session)[-1], AS_DECLARED, 0)
+def _declared_run(session: TargetSession, policy: str, gradients: bool, move: Move | None) -> Run:
+    call = session.rounded_call(policy, comparable_phases(session)[-1], AS_DECLARED, 0, move)
     scale = 1.0 if gradients else None
     return session.run(in_float32(replace(call, loss_scale=scale)))
 
@@ -144,8 +147,9 @@ def _probe(
                 variation=variation,
                 draw=draw,
                 usual_gradients=usual,
+                move=earlier("parity", policy).move,
             )
-            if not _in_domain(session, comparison):
+            if not is_in_domain(session, comparison):
                 return None
             outcome = _holds(session, comparison, earlier)
         except Crash as crash:
@@ -154,20 +158,6 @@ def _probe(
         if outcome is None or outcome.status == FAIL:
             return outcome
     return passed()
-
-
-def _in_domain(session: TargetSession, comparison: Comparison) -> bool:
-    invocation, reference = comparison.invocation, comparison.reference
-    precision = format_of(invocation.setup.policy)
-    declared = session.plain_run(FLOAT32, invocation.call.training)[1].outputs
-    # An output that holds -inf as declared is masked on purpose.
-    masked = {name for name, values in declared.items() if not all_finite(values)}
-    outputs = [values for name, values in reference.outputs.items() if name not in masked]
-    inputs = [x.values for x in invocation.call.batch.inputs if x.continuous]
-    return all(map(all_finite, outputs)) and all(
-        all_finite(values) and not beyond_range(values, precision).any()
-        for values in (*inputs, *reference.gradients.values())
-    )
 
 
 def _holds(session: TargetSession, comparison: Comparison, earlier: Earlier) -> Outcome | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from conformance.numerics.weights import moved
 from conformance.reproducers.runtime.judging import rounded
 
 
@@ -16,6 +17,17 @@ def share_weights(layer: Any, weights: list[Any], cast: Any, bits: int) -> None:
     weights[:] = weights or [rounded(v.numpy(), bits) for v in variables]
     for variable, values in zip(variables, weights):
         variable.assign(cast(values, variable.dtype))
+
+
+def move_weights(variables: Any, seed: int, cautious: bool, cast: Any, as_floats: Any) -> None:
+    """Take them off their initial values, which hide the bug, and keep to their constraints."""
+    rng = np.random.RandomState(seed)
+    for variable in variables:
+
+        def constrain(values: Any, constraint: Any = variable.constraint) -> Any:
+            return as_floats(constraint(cast(values, "float32"))) if constraint else values
+
+        variable.assign(cast(moved(as_floats(variable), rng, cautious, constrain), variable.dtype))
 
 
 def shift_weight(variable: Any, low: float, high: float, cast: Any) -> None:

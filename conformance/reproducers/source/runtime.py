@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
 from conformance.backends import keras_adapter
+from conformance.numerics import weights
 from conformance.reproducers.source import syntax
 
 _DIRECTORY = Path(__file__).parents[1] / "runtime"
@@ -28,8 +29,9 @@ class Runtime:
     def __init__(self, generation: int, framework: str) -> None:
         self.functions: dict[str, Function] = {}
         self.imports: dict[str, tuple[str, str | None]] = {}  # a module and a member, by name
-        for module in ("judging", "any_keras", f"keras{generation}", f"on_{framework}"):
-            file = syntax.File((_DIRECTORY / f"{module}.py").read_text("utf-8"))
+        modules = ("judging", "any_keras", f"keras{generation}", f"on_{framework}")
+        for path in (Path(weights.__file__), *(_DIRECTORY / f"{name}.py" for name in modules)):
+            file = syntax.File(path.read_text("utf-8"))
             for node in file.tree.body:
                 if isinstance(node, ast.FunctionDef):
                     self.functions[node.name] = _function(file, node)

@@ -14,6 +14,7 @@ from tests.zoo.keras2 import (
     false_alarms,
     false_passes,
     hard_coded,
+    initial_weights,
     kernels,
     loss_scaling,
     overflows,
@@ -37,9 +38,10 @@ ENTRIES = [
         arguments,
         resolution,
         false_passes,
+        initial_weights,
     )
     for entry in module.ENTRIES
 ]
-SOUND = [*false_alarms.TARGETS, *discontinuous.TARGETS]
+SOUND = [*false_alarms.TARGETS, *discontinuous.TARGETS, *initial_weights.TARGETS]
 
 __all__ = ["ENTRIES", "SOUND", "Entry"]

@@ -4,11 +4,21 @@ The expected policies, causes and lines are model-labelled from the number forma
 Keras runs on each backend, and are never copied from the harness's output.
 """
 
-from tests.zoo.keras3 import backward, children, false_alarms, promotion, ranges, state
+from tests.zoo.keras3 import (
+    backward,
+    children,
+    false_alarms,
+    initial_weights,
+    promotion,
+    ranges,
+    state,
+)
 
 ENTRIES = [
-    entry for module in (promotion, children, ranges, state, backward) for entry in module.ENTRIES
+    entry
+    for module in (promotion, children, ranges, state, backward, initial_weights)
+    for entry in module.ENTRIES
 ]
-SOUND = false_alarms.TARGETS
+SOUND = [*false_alarms.TARGETS, *initial_weights.TARGETS]
 
 __all__ = ["ENTRIES", "SOUND"]
