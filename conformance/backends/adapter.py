@@ -54,6 +54,7 @@ class KerasAdapter(Protocol):
 
     casts_every_argument: bool  # whether a layer casts all its float arguments, or only the first
     builds_functional: bool  # whether a Functional model runs a layer other than a plain call does
+    optimizers_unscale: bool  # whether a `LossScaleOptimizer` unscales what it is given to apply
     vets_modules: bool  # whether its loader limits which modules a file can make it import
     loads_saved_models: bool  # if not, it loads a directory as an unzipped `.keras` file
 
@@ -92,8 +93,15 @@ class KerasAdapter(Protocol):
     def casts_inputs(self, layer: Any) -> bool:
         """False for a layer that was made with `autocast=False`."""
 
+    def has_call(self, model: Any) -> bool:
+        """A model with a `train_step` of its own, such as a GAN, need not have one."""
+        return type(model).call not in (self.keras.Model.call, self.keras.layers.Layer.call)
+
     def has_own_build(self, layer: Any) -> bool:
         """Whether its `build` could make sublayers."""
+
+    def fresh_names(self) -> ContextManager[None]:
+        """In here, layers without a name are numbered as in a new process."""
 
     # Sequential and Functional models
 

@@ -20,10 +20,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # The modules and packages that run a target or hook into it. Keras's adapter is not among them,
 # because the wrappers of `conformance.precision` use it as part of a target.
 _RUNNING = ("backend", "contents", "evaluation", "faults", "instance", "saving", "training")
+_TRAINING = ("fitting", "predicting", "optimizers")
 _HOOKING = ("observer", "patching", "trace", "jax", "tensorflow", "torch")
 _HARNESS = (
     os.path.dirname(numerics.__file__),
-    *(os.path.join(os.path.dirname(__file__), name) for name in (*_RUNNING, *_HOOKING)),
+    *(os.path.join(os.path.dirname(__file__), name) for name in (*_RUNNING, *_TRAINING, *_HOOKING)),
 )
 
 _acting_for_target: set[CodeType] = set()

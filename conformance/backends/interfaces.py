@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 Tensors = Dict[str, Any]
 Forward = Callable[[Tensors], Tuple[Tensors, Any]]  # from inputs to outputs, and a loss or None
+# Hears of a loss before its backward pass. It returns the function that hears of the gradients.
+OnLoss = Callable[[Any], Callable[[Any], None]]
 Program = Callable[[Tensors], Tuple[Tensors, Tensors]]  # from inputs to outputs and gradients
 
 
@@ -116,6 +118,22 @@ class Framework(Protocol):
         before_backward: Callable[[], None],
     ) -> tuple[Tensors, Tensors]:
         """Outputs, and dense gradients by the name of each source: an input or a variable."""
+
+    def own_gradients(
+        self, weights: Sequence[Any], scale: float, on_loss: OnLoss
+    ) -> ContextManager[None]:
+        """Where a `train_step` takes gradients, scale its loss and unscale them again."""
+
+    def feed(self, batches: Sequence[Any], like: Sequence[Any]) -> Any:
+        """The batches, as `fit()` takes them. `like` holds every shape that will ever be fed."""
+        return (batch if isinstance(batch, tuple) else (batch,) for batch in batches)
+
+    def trace_step(self, model: Any, batch: Any) -> None:
+        """Make the variables that only `train_step` makes, if the framework allows that."""
+
+    def take_step(self, model: Any, batch: Any) -> Any:
+        """Run `train_step` once, and return its logs."""
+        return for_target(model.train_step, batch)
 
     def compiled(
         self, program: Program, mode: str, variables: Sequence[Any], example: Tensors

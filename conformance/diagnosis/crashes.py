@@ -6,11 +6,10 @@ import re
 import traceback
 
 from conformance.core.policies import FLOAT32
-from conformance.diagnosis.graph import Diagnosis, Graph
+from conformance.diagnosis.graph import Diagnosis, Graph, Replayable
 from conformance.diagnosis.locations import SourceLocator
 from conformance.diagnosis.non_finite import explain_origin, origin_of
 from conformance.execution.invocations import Crash, in_float32
-from conformance.execution.session import TargetSession
 from conformance.numerics.formats import SIXTEEN_BIT
 from conformance.results import causes
 
@@ -25,7 +24,7 @@ _SAYS_NON_FINITE = re.compile(r"\b(?:nan|inf|infinity|finite)\b", re.IGNORECASE)
 _WIDE = (FLOAT32, "float64")
 
 
-def explain_crash(crash: Crash, session: TargetSession, locator: SourceLocator) -> Diagnosis:
+def explain_crash(crash: Crash, session: Replayable, locator: SourceLocator) -> Diagnosis:
     raised = crash.raised
     text = raised.text
     diagnosis = Diagnosis(None, raised.frames, raised.sublayer)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import Counter, deque
 from functools import cached_property
-from typing import Callable, Hashable, Iterable, Iterator, NamedTuple
+from typing import Callable, Hashable, Iterable, Iterator, NamedTuple, Protocol
 
+from conformance.backends.backend import Backend
 from conformance.backends.trace import Frame, Op, Snapshot, Trace
 from conformance.diagnosis.locations import SourceLocator
 from conformance.execution.invocations import Crash, Invocation
-from conformance.execution.session import TargetSession
 
 
 class Diagnosis(NamedTuple):
@@ -19,10 +19,19 @@ class Diagnosis(NamedTuple):
     evidence: str | None = None
 
 
+class Replayable(Protocol):
+    """A `TargetSession`, or the `StepReplay` of a training step."""
+
+    @property
+    def backend(self) -> Backend: ...
+
+    def run(self, invocation: Invocation, trace: Trace | None = None) -> object: ...
+
+    def seed(self, purpose: str) -> int: ...
+
+
 class Graph:
-    def __init__(
-        self, session: TargetSession, invocation: Invocation, locator: SourceLocator
-    ) -> None:
+    def __init__(self, session: Replayable, invocation: Invocation, locator: SourceLocator) -> None:
         self.trace, self.session, self.locator = Trace(), session, locator
         self.crash: Crash | None = None
         try:

@@ -29,10 +29,12 @@ LIBRARY, OTHER_CODE, STOCK_LAYER, DECLARATION, PLUMBING = range(5)
 
 
 class SourceLocator:
-    def __init__(self, root: Path, library: str, target: Target, frameworks: Sequence[str]) -> None:
+    def __init__(
+        self, root: Path, library: str, target: Target | None, frameworks: Sequence[str]
+    ) -> None:
         self.root = root
         self._library_name, self._framework_names = library, frameworks
-        functions = (target.call, target.loss, unwrap(target.build))
+        functions = (target.call, target.loss, unwrap(target.build)) if target else ()
         codes = [getattr(function, "__code__", None) for function in functions]
         self._declaration = {
             (code.co_filename, getattr(code, "co_qualname", code.co_name)) for code in codes if code
@@ -47,6 +49,11 @@ class SourceLocator:
         """The innermost frame of the library, or else of the most specific code there is."""
         best = min(reversed(frames), key=self._rank, default=None)
         return best if best is not None and self._rank(best) != PLUMBING else None
+
+    def is_own_code(self, frames: Sequence[Frame]) -> bool:
+        """Whether the line to blame is somebody's own, and not one of a stock layer."""
+        frame = self.frame(frames)
+        return frame is not None and self._rank(frame) < STOCK_LAYER
 
     def locate(self, frames: Sequence[Frame], sublayer: str = "") -> Location | None:
         frame = self.frame(frames)

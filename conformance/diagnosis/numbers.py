@@ -10,7 +10,7 @@ import numpy as np
 from conformance.backends.protocol import VARIABLE
 from conformance.backends.trace import Op, Snapshot
 from conformance.diagnosis import non_finite
-from conformance.diagnosis.graph import Diagnosis, Graph
+from conformance.diagnosis.graph import Diagnosis, Graph, Replayable
 from conformance.diagnosis.locations import SourceLocator
 from conformance.diagnosis.non_finite import Counterparts
 from conformance.execution.invocations import Invocation, in_float32, perturbed
@@ -23,26 +23,29 @@ from conformance.results import causes
 _SAME_STEPS = 3
 _LOOP_LENGTH = 8
 _ABSORPTION = 8.0
+_FAR = 4.0  # times the budget
 
 
 def explain_numbers(
-    invocation: Invocation, name: str, session: TargetSession, locator: SourceLocator
+    invocation: Invocation, name: str | None, session: Replayable, locator: SourceLocator
 ) -> Diagnosis | None:
+    """Without the `name` of a result, it takes the first one that is far off."""
     graph = Graph(session, invocation, locator)
-    if name not in graph.trace.results:
+    if name is not None and name not in graph.trace.results:
         return _explain_lost_gradient(graph, Graph(session, in_float32(invocation.call), locator))
     # The counterpart takes the same loss scale, so that the backward passes can be compared.
     scale = invocation.call.loss_scale or 1.0
     reference = Graph(session, in_float32(invocation.call, scale), locator)
     counterparts = graph.counterparts(reference)
-    result = graph.trace.results[name]
-    origin = non_finite.origin_of(graph, counterparts, [result])
+    results = [found for key, found in graph.trace.results.items() if name in (None, key)]
+    origin = non_finite.origin_of(graph, counterparts, results)
     if origin is not None:
         return non_finite.explain_origin(graph, counterparts, origin)
     policy = invocation.setup.policy
     nudged = in_float32(perturbed(invocation.call, policy, session.seed("diagnosis")).call, scale)
     errors = _Errors(graph, counterparts, Graph(session, nudged, locator), policy)
-    trail = errors.trail(result)
+    trails = map(errors.trail, errors.worst_first(results) if name is None else results)
+    trail = next(filter(None, trails), None)
     return _explain_error(graph, errors, trail) if trail else None
 
 
@@ -81,6 +84,12 @@ class _Errors:
     def excess(self, tensor: Snapshot) -> float | None:
         measured = self.measure(tensor)
         return None if measured is None else measured[0] / measured[1]
+
+    def worst_first(self, results: list[int]) -> list[int]:
+        """Those that are beyond their budget. Of those that are far beyond it, the earliest."""
+        tensors = (self.graph.tensors[result] for result in results if result in self.graph.tensors)
+        excess = {tensor.id: min(self.excess(tensor) or 0, _FAR) for tensor in tensors}
+        return sorted((r for r in excess if excess[r] > 1), key=lambda result: -excess[result])
 
     def trail(self, result: int) -> list[Op]:
         """The unbroken chain of ops beyond their budget that ends in the result, earliest first."""

@@ -26,7 +26,7 @@ def copy_from_attributes(layer: Any, copied: Callable[[Any], Any]) -> Any:
     base.__init__(copy, name=layer.name)  # type: ignore[misc]
     in_build = _names_in(layer, lambda method: method == "build")
     in_constructor = _names_in(layer, lambda method: method == "__init__")
-    for name, value in _own_attributes(layer).items():
+    for name, value in own_attributes(layer).items():
         if name in vars(copy) or (name in in_build and name not in in_constructor):
             continue
         if not any(_is_variable(leaf) for _, leaf in leaves(value)):
@@ -52,7 +52,7 @@ def require_same_settings(layer: Any, copy: Any) -> None:
 def _settings(layer: Any) -> dict[str, Any]:
     named = inspect.signature(type(layer).__init__).parameters
     found = {name: getattr(layer, name, None) for name in named}
-    found.update(_own_attributes(layer))
+    found.update(own_attributes(layer))
     return {
         name: value
         for name, value in found.items()
@@ -65,7 +65,7 @@ def _base(layer: Any) -> type:
     return next(kind for kind in type(layer).__mro__ if is_stock(kind))
 
 
-def _own_attributes(layer: Any) -> dict[str, Any]:
+def own_attributes(layer: Any) -> dict[str, Any]:
     """Those that the author's code names, as opposed to Keras's bookkeeping."""
     own = _names_in(layer, lambda method: True) - {"built", "optimizer", "loss", "compiled"}
     held = keras_adapter().attributes_of(layer)

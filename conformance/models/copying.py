@@ -44,16 +44,24 @@ class Copier:
     """Copies one layer and those inside it. A layer that was shared is shared in the copy.
 
     A layer stays float32 if the author chose that: where code passes it as `dtype=`, and anywhere
-    in a model that is mixed already. `kept` holds more layers to run in float32. A root that is
-    checked `alone` takes the global policy, whatever its parent or its test passed it.
+    in a model that is mixed already. `kept` holds more layers to run in float32, and the outputs
+    of those in `wide` stay float32 too. A root that is checked `alone` takes the global policy,
+    whatever its parent or its test passed it.
     """
 
     def __init__(
-        self, root: Any, made: Constructions, kept: Collection[Any] = (), *, alone: bool = False
+        self,
+        root: Any,
+        made: Constructions,
+        kept: Collection[Any] = (),
+        *,
+        wide: Collection[Any] = (),
+        alone: bool = False,
     ) -> None:
         self._root, self._made, self._alone = root, made, alone
         parts = sublayers(root).values()
-        self._kept = {id(layer) for layer in (*kept, *filter(is_pinned, parts))}
+        self._kept = {id(layer) for layer in (*kept, *wide, *filter(is_pinned, parts))}
+        self._wide = set(map(id, wide))
         self._dropped = NARROW if is_narrow(root) and not alone else FLOATS
         self._classes = {type(p).__name__: type(p) for p in parts if not is_stock(type(p))}
         self._members = {id(member) for p in parts if is_graph(p) for member in p.layers}
@@ -74,8 +82,8 @@ class Copier:
 
     def _outputs_float32(self, layer: Any) -> bool:
         """Whether its outputs can stay float32: they go to kept layers, or out of the model."""
-        if id(layer) not in self._kept or is_graph(layer):
-            return False
+        if id(layer) not in self._kept or is_graph(layer) or id(layer) in self._wide:
+            return id(layer) in self._wide
         after = keras_adapter().consumers(layer)
         is_last = is_graph(self._root) and any(layer is part for part in self._root.layers)
         return all(map(self._takes_float32, after)) if after else is_last

@@ -16,6 +16,7 @@ from conformance.models.constructors import Constructions
 from conformance.models.copying import Copier
 from conformance.models.layers import global_policy, is_layer, is_narrow, sublayers, weights_of
 from conformance.models.portable import trained
+from conformance.precision import naming
 
 FirstCall = Callable[[Any], Any]
 _USE_A_FUNCTION = (
@@ -38,7 +39,7 @@ class Original:
         if callable(model) and not is_layer(model):
             name = getattr(model, "__name__", "The function")
             try:
-                with global_policy(FLOAT32), made.watching():
+                with global_policy(FLOAT32), made.watching(), keras_adapter().fresh_names():
                     model = model()
             except (Exception, SystemExit) as error:
                 raise ConformanceError(
@@ -56,9 +57,16 @@ class Original:
         return cls(model, made)
 
     def copier(self, kept: Sequence[str] = (), *, alone: bool = False) -> Copier:
-        parts = sublayers(self.model)
-        chosen = [parts[require_choice("sublayer", path, filter(None, parts))] for path in kept]
-        return Copier(self.model, self.made, chosen, alone=alone)
+        """`kept` holds the paths or the names of layers to run in float32."""
+        parts, named = sublayers(self.model), self.paths_of(kept)
+        valid = [*filter(None, parts), *naming.names_of(keras_adapter(), self.model).values()]
+        chosen = [parts[require_choice("sublayer", p, valid)] for p in kept if p not in named]
+        wide = [parts[path] for path in named.values()]
+        return Copier(self.model, self.made, chosen, wide=wide, alone=alone)
+
+    def paths_of(self, kept: Sequence[str]) -> dict[str, str]:
+        """The path of each layer that is given by its name."""
+        return naming.paths_of(keras_adapter(), self.model, kept)
 
     def built(self, first_call: FirstCall) -> Original:
         """Itself or, if it has never been called, a copy that has."""

@@ -11,7 +11,7 @@ from conformance.backends.adapter import KerasAdapter
 from conformance.backends.interception import Function, intercept
 from conformance.core.errors import ConformanceError, require_choice
 from conformance.numerics.formats import SIXTEEN_BIT
-from conformance.precision import wrapping
+from conformance.precision import naming, wrapping
 
 Model = TypeVar("Model")
 
@@ -39,10 +39,11 @@ def in_float32(build: Callable[[], Any]) -> Any:
 
 
 def keep_float32(model: Model, *paths: str) -> Model:
-    """Switch the sublayers at these attribute paths, such as "encoder.layer.0", to float32.
+    """Switch sublayers to float32, by attribute path ("encoder.layer.0") or by name ("head").
 
-    Their outputs, scalars aside, are cast back for the layers around them. A sublayer that a
-    `build` method makes may be named before it exists. Returns the model, changed in place.
+    The outputs of one that is given by its path are cast back for the layers around it, scalars
+    aside. It may be one that a `build` method has yet to make. One that is given by its name acts
+    as with `dtype="float32"`, so its outputs stay float32. Returns the model, changed in place.
     """
     if not paths or not all(isinstance(path, str) and path for path in paths):
         raise ConformanceError(
@@ -54,7 +55,9 @@ def keep_float32(model: Model, *paths: str) -> Model:
     if not adapter.is_module(model):
         raise _misuse("keep_float32", model, "Pass the model, then the paths of its sublayers.")
     # Every path is resolved first, so that a typo changes nothing.
-    found = [(path, *_resolve(adapter, model, path)) for path in paths]
+    named = naming.paths_of(adapter, model, paths)
+    found = [(path, *_resolve(adapter, model, path)) for path in paths if path not in named]
+    naming.keep(adapter, model, named.values())
     for _, layer, rest in sorted(found, key=lambda entry: -len(entry[0])):
         if rest:
             intercept(layer, "build", partial(_build_then_keep, rest))
@@ -100,7 +103,7 @@ def _resolve(adapter: KerasAdapter, model: Any, path: str) -> tuple[Any, str]:
     will_build = adapter.is_layer(owner) and not owner.built and adapter.has_own_build(owner)
     if owner is not obj and not (rest and will_build):
         valid = [p for p, part in adapter.walk(model) if p and adapter.is_layer(part)]
-        require_choice("sublayer", path, valid)
+        require_choice("sublayer", path, [*valid, *naming.names_of(adapter, model).values()])
     return owner, rest
 
 

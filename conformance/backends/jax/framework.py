@@ -14,7 +14,7 @@ import numpy as np
 from conformance.backends import devices, interfaces
 from conformance.backends.faults import acts_for_target, for_target
 from conformance.backends.interfaces import Forward, Program, Tensors
-from conformance.backends.jax import arithmetic, hooks, randomness, tracer
+from conformance.backends.jax import arithmetic, hooks, randomness, steps, tracer
 from conformance.backends.jax.tracer import Tracer
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.patching import patched
@@ -104,6 +104,8 @@ class Framework(interfaces.Framework):
         leaves_jax = isinstance(raised.error, jax.errors.TracerArrayConversionError)
         raised.no_gradient = leaves_jax or any(words in raised.text for words in _NO_GRADIENT)
 
+    own_gradients = staticmethod(steps.own_gradients)
+    take_step = staticmethod(steps.take_step)
     mean = staticmethod(jnp.mean)
     to_numpy = staticmethod(tracer.to_numpy)
 

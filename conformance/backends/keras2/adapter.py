@@ -33,6 +33,7 @@ class Keras2Adapter(hooks.Keras2Hooks):
 
     casts_every_argument = False
     builds_functional = False
+    optimizers_unscale = False
     vets_modules = False
     loads_saved_models = True
 

@@ -7,6 +7,7 @@ import sys
 from contextlib import ExitStack, contextmanager, nullcontext
 from importlib import import_module
 from typing import Any, ContextManager, Iterator
+from weakref import WeakKeyDictionary
 
 import tensorflow as tf
 
@@ -56,6 +57,9 @@ class Keras2Hooks(KerasAdapter):
 
     def has_own_build(self, layer: Any) -> bool:
         return not hasattr(layer.build, DEFAULT_MARK)
+
+    def fresh_names(self) -> ContextManager[None]:
+        return patched(_keras_backend(), "PER_GRAPH_OBJECT_NAME_UIDS", WeakKeyDictionary())
 
     def is_functional(self, model: Any) -> bool:
         return hasattr(model, "_output_layers")

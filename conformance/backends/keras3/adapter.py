@@ -40,6 +40,7 @@ class Keras3Adapter(hooks.Keras3Hooks):
 
     casts_every_argument = True
     builds_functional = True
+    optimizers_unscale = True
     vets_modules = True
     loads_saved_models = False
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 from typing import Any, Callable, ContextManager, Iterator
 
@@ -64,6 +65,9 @@ class Keras3Hooks(KerasAdapter):
 
     def has_own_build(self, layer: Any) -> bool:
         return not hasattr(layer.build, DEFAULT_MARK) and not isinstance(layer, keras.Sequential)
+
+    def fresh_names(self) -> ContextManager[None]:
+        return _global_attribute("object_name_uids", defaultdict(int))
 
     def is_functional(self, model: Any) -> bool:
         return isinstance(model, Function) and isinstance(model, keras.Model)

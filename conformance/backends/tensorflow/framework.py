@@ -21,6 +21,7 @@ from conformance.backends.tensorflow import (
     numpy_hooks,
     placement,
     script_hooks,
+    steps,
 )
 from conformance.backends.tensorflow.ops import OpHandler, Tracer
 from conformance.backends.trace import Frame
@@ -48,6 +49,11 @@ class Framework(interfaces.Framework):
     summing_ops = staticmethod(script_hooks.summing_ops)
     drawing_ops = staticmethod(script_hooks.drawing_ops)
     script_state_restored = staticmethod(script_hooks.script_state_restored)
+
+    own_gradients = staticmethod(steps.own_gradients)
+    feed = staticmethod(steps.dataset_of)
+    take_step = staticmethod(steps.take_step)
+    trace_step = staticmethod(steps.trace_step)
 
     def __init__(self, settings: Settings) -> None:
         if settings.replicas:

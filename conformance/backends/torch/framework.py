@@ -15,7 +15,7 @@ from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import TargetRaised, Unavailable
 from conformance.backends.switches import Switch
-from conformance.backends.torch import hooks, ops
+from conformance.backends.torch import hooks, ops, steps
 from conformance.backends.torch.ops import WIDENED
 from conformance.backends.torch.tracer import Tracer
 from conformance.core.settings import EAGER, MODES, Settings
@@ -88,6 +88,7 @@ class Framework(interfaces.Framework):
         raised.missing_kernel = "not implemented for '" in raised.text
         raised.no_gradient = "derivative for" in raised.text or "requires grad" in raised.text
 
+    own_gradients = staticmethod(steps.own_gradients)
     to_numpy = staticmethod(ops.to_numpy)
 
     def dense_parts(self, value: Any, name: str) -> Iterator[tuple[str, Any]]:

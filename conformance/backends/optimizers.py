@@ -1,0 +1,63 @@
+"""The optimizers that a model holds, and their loss scales, on every Keras."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from conformance.backends import hooks
+from conformance.backends.selection import keras_adapter
+from conformance.backends.tensors import dtype_of, to_numpy
+from conformance.core.trees import leaves
+
+
+def is_optimizer(value: Any) -> bool:
+    """Keras 2 has two families of them, with no common base class."""
+    return not isinstance(value, type) and hasattr(type(value), "apply_gradients")
+
+
+def optimizers_of(model: Any) -> dict[str, Any]:
+    """By the attribute that holds each, such as "optimizer" or "critic.optimizer"."""
+    adapter = keras_adapter()
+    found: dict[int, tuple[str, Any]] = {}
+    for path, layer in adapter.walk(model):
+        attributes = adapter.attributes_of(layer) if adapter.is_layer(layer) else {}
+        for attribute, held in attributes.items():
+            if not attribute.startswith(hooks.TRACKED):
+                for name, value in leaves(held, f"{path}.{attribute}".lstrip(".")):
+                    if is_optimizer(value):
+                        found.setdefault(id(value), (name, value))
+    return dict(found.values())
+
+
+def scales_loss(optimizer: Any) -> bool:
+    return hasattr(optimizer, "inner_optimizer") and hasattr(optimizer, "initial_scale")
+
+
+def unwrapped(optimizer: Any) -> Any:
+    return optimizer.inner_optimizer if scales_loss(optimizer) else optimizer
+
+
+def with_loss_scaling(optimizer: Any) -> Any:
+    wrapper = keras_adapter().keras.mixed_precision.LossScaleOptimizer
+    return optimizer if scales_loss(optimizer) else wrapper(optimizer)
+
+
+def loss_scale(optimizer: Any) -> float | None:
+    """None for an optimizer that has none."""
+    if not scales_loss(optimizer):
+        return None
+    variable = hooks.loss_scale_variable(optimizer)
+    return float(optimizer.initial_scale if variable is None else to_numpy(variable))
+
+
+def state_norm(optimizer: Any) -> float:
+    """How much its moments vary. After one step, that follows the size of the gradients."""
+    variables = unwrapped(optimizer).variables
+    floats = (v for v in (variables() if callable(variables) else variables) if _is_moment(v))
+    arrays = (to_numpy(variable).astype("float64") for variable in floats)
+    return math.sqrt(sum(float(values.var() * values.size) for values in arrays))
+
+
+def _is_moment(variable: Any) -> bool:
+    return "float" in dtype_of(variable) and len(variable.shape) > 0
