@@ -236,6 +236,18 @@ class KerasAdapter(Protocol):
     def first_moments(self, optimizer: Any) -> list[Any]:
         """Adam's running means of the gradients, as tensors."""
 
+    # Looking at a user's own model
+
+    def compiled_loss(self, model: Any, x: Any, y: Any, predicted: Any, weights: Any) -> Any:
+        """The loss that Keras's own step would take, with the layers' added losses."""
+        if hasattr(model, "compute_loss"):
+            return model.compute_loss(x, y, predicted, weights)
+        return model.compiled_loss(y, predicted, weights, model.losses)  # before TensorFlow 2.8
+
+    def seed_holders(self, layers: Sequence[Any]) -> Sequence[Any]:
+        """The plain objects in which these layers count the seeds that they have used."""
+        return []
+
     # Reproducers
 
     def exported_name(self, value: Any) -> str | None:

@@ -13,13 +13,14 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
+from conformance.backends.listening import watching_calls
 from conformance.core.packages import distribution_of
 from conformance.core.targets import Target
 from conformance.core.trees import map_leaves
 from conformance.core.wording import describe_error
 from conformance.discovery.recordings import peak, target_of
 from conformance.models import calls
-from conformance.models.calls import Arguments, Placeholder, Unrecordable, watching_calls
+from conformance.models.calls import Arguments, Placeholder, Unrecordable
 from conformance.models.constructors import Constructions, constructor_of
 from conformance.models.copying import copy_of
 from conformance.models.fingerprints import fingerprint

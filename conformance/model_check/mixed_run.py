@@ -6,8 +6,8 @@ from collections import defaultdict
 from contextlib import contextmanager
 from typing import Any, Iterator
 
+from conformance.backends.listening import watching_calls
 from conformance.models import calls
-from conformance.models.calls import watching_calls
 from conformance.models.copying import Copier
 from conformance.models.layers import policy_of, sublayers
 

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Iterator
 
+from conformance.backends.listening import watching_calls
 from conformance.backends.tensors import as_tensors
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32
@@ -22,7 +23,6 @@ from conformance.models.calls import (
     Unrecordable,
     agree,
     sample_of,
-    watching_calls,
 )
 from conformance.models.constructors import constructor_of
 from conformance.models.fingerprints import fingerprint

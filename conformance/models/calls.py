@@ -1,18 +1,15 @@
-"""Listen to the calls of layers, record one as plain values, and make it again."""
+"""Record a call of a layer as plain values, and make it again."""
 
 from __future__ import annotations
 
-import functools
 import inspect
-import threading
 from dataclasses import dataclass
-from typing import Any, Callable, ContextManager, Iterator, Mapping, NamedTuple
+from typing import Any, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
 from conformance.backends import keras_adapter
 from conformance.backends.outputs import outputs_in
-from conformance.backends.patching import patched, unconverted
 from conformance.backends.tensors import (
     dtype_of,
     has_values,
@@ -22,14 +19,11 @@ from conformance.backends.tensors import (
     to_numpy,
 )
 from conformance.core.trees import leaves, map_leaves
-from conformance.models.layers import is_layer, is_stock, sublayers
+from conformance.models.layers import is_stock, sublayers
 from conformance.numerics import Array
 
 COMPUTE = "compute"  # in `replay`, stands for the compute dtype of the global policy
 _SAMPLE_SIZE = 256
-
-# Takes the layer and its arguments. It may return a function, which is then given the outputs.
-Listener = Callable[[Any, Any, Any], "Callable[[Any], None] | None"]
 
 
 class Unrecordable(Exception):
@@ -59,33 +53,6 @@ class Arguments(NamedTuple):
 
     def leaves(self) -> Iterator[tuple[str, Any]]:
         return leaves([self.args, self.kwargs])
-
-
-def watching_calls(listener: Listener) -> ContextManager[None]:
-    base = keras_adapter().keras.layers.Layer
-    native, busy = base.__call__, threading.local()
-
-    def notify(function: Any, *arguments: Any) -> Any:
-        """A listener is not told of the calls that it makes itself."""
-        if getattr(busy, "listening", False):
-            return None
-        busy.listening = True
-        try:
-            return function(*arguments)
-        finally:
-            busy.listening = False
-
-    @unconverted
-    @functools.wraps(native)
-    def call(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
-        __tracebackhide__ = True
-        then = notify(listener, layer, args, kwargs) if is_layer(layer) else None
-        outputs = native(layer, *args, **kwargs)
-        if then is not None:
-            notify(then, outputs)
-        return outputs
-
-    return patched(base, "__call__", call)
 
 
 def normalize(layer: Any, args: Any, kwargs: Any) -> Arguments:

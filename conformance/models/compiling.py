@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any, Callable, Sequence
 
 from conformance.backends import hooks, keras_adapter, optimizers
+from conformance.backends.listening import watching_calls
 from conformance.core.policies import FLOAT32, MIXED_FLOAT16
 from conformance.core.trees import leaves, map_leaves
 from conformance.core.wording import describe_error
 from conformance.models.attribute_copy import own_attributes
-from conformance.models.calls import watching_calls
 from conformance.models.copying import Copier
 from conformance.models.layers import (
     defining_class,

@@ -6,7 +6,7 @@ import random
 import sys
 from contextlib import ExitStack, contextmanager, nullcontext
 from importlib import import_module
-from typing import Any, ContextManager, Iterator
+from typing import Any, ContextManager, Iterator, Sequence
 from weakref import WeakKeyDictionary
 
 import tensorflow as tf
@@ -103,6 +103,9 @@ class Keras2Hooks(KerasAdapter):
 
     def phase(self, training: bool) -> Any:
         return _keras_backend().deprecated_internal_learning_phase_scope(int(training))
+
+    def seed_holders(self, layers: Sequence[Any]) -> Sequence[Any]:
+        return [layer._random_generator for layer in layers if hasattr(layer, "_random_generator")]
 
     def first_moments(self, optimizer: Any) -> list[Any]:
         adam = getattr(optimizer, "inner_optimizer", optimizer)

@@ -1,0 +1,44 @@
+"""PyTorch's side of `backends.live`."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Sequence
+
+import keras
+import torch
+
+from conformance.backends.live import Program
+
+compiles = False
+
+
+def scope() -> None:
+    return None
+
+
+def stateless(function: Callable[[Any], list[Any]], model: Any, example: Any) -> Program:
+    def run(arguments: Any) -> Any:
+        before = [(buffer, buffer.clone()) for buffer in model.buffers()]  # of torch's own modules
+        gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+        with torch.no_grad(), torch.random.fork_rng(gpus):
+            try:
+                with keras.StatelessScope(collect_losses=True):
+                    found = function(arguments)
+            finally:
+                for buffer, value in before:
+                    buffer.copy_(value)
+        return torch.stack(found) if found else torch.zeros(0)
+
+    return run
+
+
+def summary(tensor: Any, tiny: float) -> Any:
+    sizes = torch.as_tensor(tensor).detach().float().abs()
+    largest = sizes.nan_to_num(0.0, 0.0).max() if sizes.numel() else sizes.sum()
+    return torch.stack([largest, (sizes > 0).sum(), ((sizes > 0) & (sizes < tiny)).sum()])
+
+
+def gradients(loss: Callable[[], Any], variables: Sequence[Any]) -> Sequence[Any]:
+    with torch.enable_grad():
+        found = torch.autograd.grad(loss(), [v.value for v in variables], allow_unused=True)
+    return [g if g is None else g.to_dense() for g in found]
