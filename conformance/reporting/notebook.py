@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import html
 
+from conformance.core.policies import FLOAT32
+from conformance.reporting.curves import draw_curves
 from conformance.reporting.explanation import describe_run, explain_finding, policies_of, table_rows
-from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
+from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN, Cell
 from conformance.results.findings import group_findings
 from conformance.results.run import Results
 
@@ -23,7 +25,17 @@ def render(results: Results, answers: str) -> str:
     table = "".join(f"<tr>{''.join(row)}</tr>" for row in rows)
     findings = map(explain_finding, group_findings(results))
     text = "\n\n".join(["\n".join(describe_run(results)), *findings, answers])
-    return f"<table>{table}</table><pre>{html.escape(text)}</pre>"
+    plots = "".join(_plots(cell) for cell in results.cells)
+    return f"<table>{table}</table><pre>{html.escape(text)}</pre>{plots}"
+
+
+def _plots(cell: Cell) -> str:
+    measured = cell.measurements
+    if cell.policy == FLOAT32:
+        return ""
+    losses = {cell.policy: measured.get("curve"), FLOAT32: measured.get("reference_curve")}
+    drawn = {name: curve for name, curve in losses.items() if curve}
+    return draw_curves(f"Training loss of {cell.target}", drawn)
 
 
 def _element(tag: str, text: str, status: str | None = None) -> str:
