@@ -9,17 +9,23 @@ from tests.zoo.trainings import BY_NAME, FAULTY, SOUND
 from tests.zoo.trainings.parts import keras
 from tests.zoo.trainings.record import FLOAT32_LAYERS, LOW_SCORE, RAISES
 
-QUICK = ("own_step",)
+QUICK = ("own_step", "float_ids", "overflowing_metric", "autoencoder")
+
+
+def marks(training):
+    slow = [] if training.name in QUICK else [pytest.mark.slow]
+    return [*slow, pytest.mark.pretrained] if training.downloads else slow
 
 
 def each(trainings):
-    return pytest.mark.parametrize(
-        "training",
-        [
-            pytest.param(t, id=t.name, marks=[] if t.name in QUICK else [pytest.mark.slow])
-            for t in trainings
-        ],
-    )
+    cases = [pytest.param(t, id=t.name, marks=marks(t)) for t in trainings]
+    return pytest.mark.parametrize("training", cases)
+
+
+@pytest.fixture(autouse=True)
+def download_only_when_asked(request):
+    if "pretrained" in request.keywords and "pretrained" not in request.config.option.markexpr:
+        pytest.skip("It downloads weights. Ask for it with `-m pretrained`.")
 
 
 @pytest.fixture(autouse=True)
@@ -73,6 +79,7 @@ def assert_broken(training, policy):
 @each(FAULTY)
 def test_a_fault_shows_under_its_policies_and_no_other(training):
     assert training.broken_under or training.fault.absent
+    assert trained(training.name, "float32")[0] > 0.7
     for policy in BOTH:
         if policy in training.broken_under:
             assert_broken(training, policy)

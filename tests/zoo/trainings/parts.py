@@ -19,15 +19,17 @@ else:
     ops = SimpleNamespace(
         abs=tf.abs,
         cast=tf.cast,
+        clip=tf.clip_by_value,
         convert_to_tensor=tf.convert_to_tensor,
         exp=tf.exp,
         log=tf.math.log,
-        log1p=tf.math.log1p,
         mean=tf.reduce_mean,
         softplus=tf.math.softplus,
+        sqrt=tf.sqrt,
         square=tf.square,
         subtract=tf.subtract,
         sum=tf.reduce_sum,
+        zeros_like=tf.zeros_like,
     )
     PLATFORM = "keras2"
     to_numpy = np.asarray
@@ -46,6 +48,11 @@ def as_it_is(tensor):
 
 def normal(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape).astype("float32")
+
+
+def perceptron(features, outputs, kind=keras.Model, activation=None):
+    inputs = keras.Input((features,))
+    return kind(inputs, layers.Dense(outputs, activation)(layers.Dense(16, "relu")(inputs)))
 
 
 def compiled(model, *arguments, **options):

@@ -4,7 +4,7 @@ Scaled             a sound step for a model with `call` and a compiled loss
 OnlyUnscaled       unscales gradients that were never scaled
 UnscaledTwice      unscales them once too often
 ClippedWhileScaled clips them to a norm of 1 before they are unscaled
-NeverUnscaled      applies them as they are, which only Keras 2 allows
+NeverUnscaled      applies them while they are still scaled
 OwnLoss            a sound step for a model without `call`, which has `loss_of(data)`
 Players            a sound step for `nets`, each with an optimizer and `loss_of(index, data)`
 UnscaledPlayers    scales no loss

@@ -61,7 +61,17 @@ class ClippedWhileScaled(Supervised):
         return {"error": loss}, (trainable, fixed, slots, metrics)
 
 
-NeverUnscaled = Scaled
+class NeverUnscaled(Supervised):
+    """Only the wrapper unscales, and this step goes around it."""
+
+    def train_step(self, state, data):
+        trainable, fixed, slots, metrics = map(list, state)
+        inner = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+        its = slice(-len(inner.variables), None)
+        scale = loss_scale(self.optimizer, slots)
+        gradients, loss, fixed = self.differentiate(trainable, fixed, data, scale)
+        trainable, slots[its] = inner.stateless_apply(slots[its], gradients, trainable)  # fault
+        return {"error": loss}, (trainable, fixed, slots, metrics)
 
 
 def differentiate(model, loss_of, trainable, fixed, scale=1.0):

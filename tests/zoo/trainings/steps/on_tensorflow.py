@@ -51,7 +51,16 @@ class ClippedWhileScaled(Supervised):
         return {"error": loss}
 
 
-NeverUnscaled = Scaled
+class NeverUnscaled(Supervised):
+    """Only the wrapper unscales, and this step goes around it."""
+
+    def train_step(self, data):
+        inner = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+        with tf.GradientTape() as tape:
+            loss = self.forward(data)
+            scaled = self.optimizer.scale_loss(loss)
+        inner.apply(tape.gradient(scaled, self.trainable_weights), self.trainable_weights)  # fault
+        return {"error": loss}
 
 
 class OwnLoss(keras.Model):

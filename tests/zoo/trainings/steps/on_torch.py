@@ -57,7 +57,16 @@ class ClippedWhileScaled(Supervised):
         return {"error": loss.detach()}
 
 
-NeverUnscaled = Scaled
+class NeverUnscaled(Supervised):
+    """Only the wrapper unscales, and this step goes around it."""
+
+    def train_step(self, data):
+        inner = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+        loss = self.forward_loss(data)
+        self.optimizer.scale_loss(loss).backward()
+        with torch.no_grad():
+            inner.apply(gradients_of(self.trainable_weights), self.trainable_weights)  # fault
+        return {"error": loss.detach()}
 
 
 class OwnLoss(keras.Model):
