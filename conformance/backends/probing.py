@@ -31,11 +31,12 @@ class Probe:
         self._adapter = keras_adapter()
         self.keras = self._adapter.keras
         self.base: type = self.keras.layers.Layer
+        self.modules = {"keras": self.keras}  # by the names that a guess's source may use
         self._tf: Any = None
         if self._adapter.framework_name == "tensorflow":
             import tensorflow as tf
 
-            self._tf = tf
+            self._tf = self.modules["tf"] = tf
             tf.config.run_functions_eagerly(True)  # as the checks do
 
     def spelled(self, source: str) -> str:

@@ -96,7 +96,10 @@ def require_usable_options(options: argparse.Namespace, *, will_run: bool = True
         known_failures(baseline, options.update_baseline)
 
 
-def run_suites(suites: Sequence[str], options: argparse.Namespace) -> int:
+def run_suites(
+    suites: Sequence[str], options: argparse.Namespace, finished: Path | None = None
+) -> int:
+    """`finished` is a scan's progress file, whose cases do not run again."""
     from conformance.cli.launch import launch
 
     arguments = [f"--conformance-report={options.out}", f"--timeout={options.timeout}"]
@@ -105,6 +108,8 @@ def run_suites(suites: Sequence[str], options: argparse.Namespace) -> int:
     for name in _FORWARDED:
         if getattr(options, name) is not None:
             arguments.append(f"--conformance-{name.replace('_', '-')}={getattr(options, name)}")
+    if finished:
+        arguments.append(f"--conformance-finished={finished}")
     if options.update_baseline:
         arguments.append("--conformance-update-baseline")
     arguments += ["-k", options.keyword or ""]  # even none replaces a project's own

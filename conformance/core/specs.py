@@ -15,6 +15,7 @@ class Size:
     name: str
     value: int
     up_to: int
+    down_to: int = 1
 
 
 Extent = Union[int, Size]
@@ -53,8 +54,8 @@ class Mask:
 SPECS = (Floats, Ints, Mask)
 
 
-def free(name: str, value: int, *, up_to: int | None = None) -> Size:
-    """A size that `stress` may vary from 1 to `up_to` (by default 16 times `value`).
+def free(name: str, value: int, *, up_to: int | None = None, down_to: int = 1) -> Size:
+    """A size that `stress` may vary from `down_to` to `up_to` (by default 16 times `value`).
 
     Sizes with one name move together. Sizes up to `value` count as declared.
     """
@@ -67,7 +68,11 @@ def free(name: str, value: int, *, up_to: int | None = None) -> Size:
         raise declaration_error(
             f"free({name!r}) has up_to={up_to!r}.", f"Give a whole number of at least {value}."
         )
-    return Size(name, int(value), int(limit))
+    if not _is_count(down_to) or down_to > value:
+        raise declaration_error(
+            f"free({name!r}) has down_to={down_to!r}.", f"Give a whole number from 1 to {value}."
+        )
+    return Size(name, int(value), int(limit), int(down_to))
 
 
 def floats(
@@ -113,9 +118,10 @@ def ints(*shape: Extent, low: Extent = 0, high: Extent = 10, dtype: str = "int32
 def mask(*shape: Extent, dtype: str = "bool", empty_rows: bool = False) -> Mask:
     """A padding mask: each row along the last axis keeps a prefix, and the first keeps all.
 
-    `dtype="float"` follows the other floats. `empty_rows=True` declares rows that keep nothing.
+    `dtype="float"` follows the other floats, and `"compute"` is always the compute dtype.
+    `empty_rows=True` declares rows that keep nothing.
     """
-    _require_dtype("mask", dtype, ("bool", "int32", "int64", "float", "float32"))
+    _require_dtype("mask", dtype, ("bool", "int32", "int64", "float", "float32", "compute"))
     if not shape:
         raise declaration_error("mask() got no sizes.", "Give them, as in mask(8, 16).")
     return Mask(_shape("mask", shape), dtype, empty_rows)

@@ -9,9 +9,10 @@ import os
 import pkgutil
 import re
 from collections import Counter
+from fnmatch import fnmatchcase
 from importlib.machinery import ExtensionFileLoader
 from types import ModuleType
-from typing import Iterator, NamedTuple
+from typing import Iterator, NamedTuple, Sequence
 
 from conformance.core.errors import ConformanceError
 from conformance.core.wording import describe_cause
@@ -34,7 +35,7 @@ def import_named(name: str) -> ModuleType:
 
 _NOT_PUBLIC = re.compile(r"_.*|src|setup|conftest|tests?|testing|test_.*|.*_tests?|examples?")
 # A suite file defines these names itself, so a class with one of them needs a prefix.
-_RESERVED = {"Target", "TARGETS", "keras", "partial", "floats", "free", "ints", "length", "mask"}
+RESERVED = {"Target", "TARGETS", "keras", "partial", "floats", "free", "ints", "mask", "ring"}
 
 
 class LayerClass(NamedTuple):
@@ -46,30 +47,62 @@ class LayerClass(NamedTuple):
 class ModuleContents(NamedTuple):
     classes: list[LayerClass]
     unreadable: dict[str, str]  # why each submodule or name did not import
+    excluded: list[str]  # the classes and submodules that a pattern left out
 
 
-def find_layer_classes(name: str, base: type) -> ModuleContents:
+class _Exclusions:
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = patterns
+        self.unused = list(patterns)
+        self.found: list[str] = []
+
+    def leave_out(self, name: str, *other_names: str) -> bool:
+        """A pattern for a module also stands for everything in it."""
+        matching = [
+            pattern
+            for pattern in self._patterns
+            if any(
+                fnmatchcase(n, p) for n in (name, *other_names) for p in (pattern, f"{pattern}.*")
+            )
+        ]
+        self.unused = [pattern for pattern in self.unused if pattern not in matching]
+        self.found += [name] * bool(matching)
+        return bool(matching)
+
+
+def find_layer_classes(name: str, base: type, excluded: Sequence[str] = ()) -> ModuleContents:
     """List each class once, in the first module that exports it, preferring its own name."""
     root = import_named(name)
     # A module can be an alias of another package, as tensorflow.keras is.
     packages = {name.partition(".")[0], root.__name__.partition(".")[0]}
     unreadable: dict[str, str] = {}
     locations: dict[type, tuple[str, str]] = {}
-    for module, attribute, cls in _walk(name, root, base, packages, unreadable):
+    exclusions = _Exclusions(excluded)
+    for module, attribute, cls in _walk(name, root, base, packages, unreadable, exclusions):
         is_better_name = (
             cls in locations and locations[cls][0] == module and attribute == cls.__name__
         )
         if cls not in locations or is_better_name:
             locations[cls] = (module, attribute)
-    if not locations:
+    if not locations and not exclusions.found:
         raise _nothing_to_scan(name, root, base, unreadable)
     counts = Counter(attribute for _, attribute in locations.values())
     classes = []
-    for module, attribute in locations.values():
-        is_ambiguous = counts[attribute] > 1 or attribute in _RESERVED
+    for cls, (module, attribute) in locations.items():
+        is_ambiguous = counts[attribute] > 1 or attribute in RESERVED
         prefix = (module[len(name) + 1 :] or module).replace(".", "_") + "_" if is_ambiguous else ""
-        classes.append(LayerClass(prefix + attribute, module, attribute))
-    return ModuleContents(sorted(classes), unreadable)
+        paths = (f"{module}.{attribute}", f"{cls.__module__}.{cls.__name__}")
+        if not exclusions.leave_out(prefix + attribute, attribute, *paths):
+            classes.append(LayerClass(prefix + attribute, module, attribute))
+    if exclusions.unused or not classes:
+        pattern = exclusions.unused[:1]
+        problem = f"{pattern[0]!r} matches nothing" if pattern else "leaves no class"
+        raise ConformanceError(
+            "bad-exclude",
+            f"--exclude {problem} in {name}.",
+            f"Name a class, or a module in full, such as {name}.extras. * matches any text.",
+        )
+    return ModuleContents(sorted(classes), unreadable, sorted(exclusions.found))
 
 
 def require_present(name: str) -> None:
@@ -79,7 +112,12 @@ def require_present(name: str) -> None:
 
 
 def _walk(
-    name: str, module: ModuleType, base: type, packages: set[str], unreadable: dict[str, str]
+    name: str,
+    module: ModuleType,
+    base: type,
+    packages: set[str],
+    unreadable: dict[str, str],
+    exclusions: _Exclusions,
 ) -> Iterator[tuple[str, str, type]]:
     exports_layers = False
     for attribute, cls in _public_classes(name, module, unreadable):
@@ -91,14 +129,16 @@ def _walk(
         if _NOT_PUBLIC.fullmatch(child.name) or (exports_layers and not child.ispkg):
             continue
         child_name = f"{name}.{child.name}"
-        if not child.name.isidentifier() or _is_compiled(child_name):
+        if not child.name.isidentifier() or exclusions.leave_out(child_name):
+            continue
+        if _is_compiled(child_name):
             continue
         try:
             imported = importlib.import_module(child_name)
         except (Exception, SystemExit) as error:
             unreadable[child_name] = describe_cause(error)
         else:
-            yield from _walk(child_name, imported, base, packages, unreadable)
+            yield from _walk(child_name, imported, base, packages, unreadable, exclusions)
 
 
 def _is_compiled(module: str) -> bool:

@@ -140,8 +140,8 @@ def _draw(name: str, spec: Any, rng: np.random.RandomState, variation: Variation
         values = rng.randint(low, max(high, low + 1), variation.shape(spec), dtype="int64")
         return Input(name, np.asarray(values).astype(spec.dtype), spec.dtype)
     if isinstance(spec, Mask):
-        dtype = "float32" if spec.dtype == "float" else spec.dtype
-        pinned = "float32" if spec.dtype == "float32" else None
+        dtype = "float32" if spec.dtype in ("float", "compute") else spec.dtype
+        pinned = spec.dtype if spec.dtype in ("float32", "compute") else None
         return Input(name, _mask(spec, rng, variation).astype(dtype), dtype, pinned)
     if isinstance(spec, np.ndarray):
         if spec.dtype.kind != "f":

@@ -16,6 +16,8 @@ from conformance.plugin.messages import MESSAGE
 from conformance.plugin.omissions import Omissions, set_earlier_report_aside
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from conformance.plugin.execution import Executor
     from conformance.plugin.recording import Recorder
     from conformance.plugin.worker_crashes import CrashHandler
@@ -85,6 +87,23 @@ def _start_capture(config: pytest.Config) -> None:
     if reporter is not None:
         config.pluginmanager.register(reporter, "conformance-capture-reporter")
     config.pluginmanager.register(Capturer(config, chosen, reporter), "conformance-capturer")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[None, Any, None]:
+    """Collect the file that a scan wrote, although its name is not that of a test."""
+    collectors = (yield).get_result()
+    is_collected = any(isinstance(found, pytest.Module) for found in collectors)
+    if not is_collected and _is_a_scans_suite(file_path, parent.session):
+        collectors.append(pytest.Module.from_parent(parent, path=file_path))
+
+
+def _is_a_scans_suite(path: Path, session: pytest.Session) -> bool:
+    """One in the default report directory is a draft, unless the command names that directory."""
+    if not path.name.endswith("_scan.py"):
+        return False
+    is_draft = path.parent.name == "conformance-report" and not session.isinitpath(path.parent)
+    return not is_draft and b"@conformance.parametrize(" in path.read_bytes()
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -25,7 +25,7 @@ from conformance.plugin.outcomes import CaseOutcome, correct_report, is_known, o
 from conformance.plugin.watchdog import Watchdog
 from conformance.results import causes
 from conformance.results.cells import ERROR, Cell, deciding_cell
-from conformance.results.storage import cell_to_json
+from conformance.results.storage import cell_from_json, cell_to_json
 from conformance.runner import Runner, skipped_cell
 from conformance.runner.confirmation import Confirmation
 from conformance.runner.steps import Verdict, explain
@@ -184,6 +184,8 @@ class Executor:
     def _cell(self, case: Case) -> Cell:
         target, cell = case.target, _empty_cell(case)
         self._verdict = None
+        if case.id in self._options.finished:
+            return cell_from_json(self._options.finished[case.id])
         arguments, test_id = (target, case.policy, case.check, case.mode), self._item.nodeid
         try:
             verdict = self._runner.verdict(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import random
 import re
@@ -34,6 +35,7 @@ class Options:
     baseline: Path | None
     update_baseline: bool
     known: Mapping[str, Mapping[str, Any]]  # the fields of each `KnownFailure`, by case id
+    finished: Mapping[str, Mapping[str, Any]]  # the cells of a scan that is resumed, by case id
     shard: tuple[int, int]
     name: str
     memory_limit: float | None
@@ -48,6 +50,7 @@ class Options:
         """What a worker cannot read for itself: the baseline file, and a random stress seed."""
         return {
             "known": dict(self.known),
+            "finished": dict(self.finished),
             "stress_seed": self.settings.stress_seed,
             "must_check": self.must_check,
         }
@@ -76,6 +79,7 @@ def add_options(parser: pytest.Parser) -> None:
         action="store_true",
         help="check captured layers in the tests' own process, and run no test twice",
     )
+    add("finished", "FILE", argparse.SUPPRESS)  # for `conformance scan --resume` alone
     add("policy", "|".join(POLICIES), "repeatable; default: all", action="append")
     add("check", "NAME", "repeatable; default: all", action="append")
     add("mode", "|".join(MODES), "repeatable; default: eager, or xla on a TPU", action="append")
@@ -129,6 +133,7 @@ def read_options(config: pytest.Config) -> Options:
         baseline=baseline,
         update_baseline=updating,
         known=shared["known"] if shared else known_failures(baseline, updating),
+        finished=shared["finished"] if shared else _finished_cells(path("finished")),
         shard=parse_shard(get("shard")),
         name=get("name"),
         memory_limit=get("memory-limit"),
@@ -181,6 +186,14 @@ def known_failures(baseline: Path | None, updating: bool) -> dict[str, Mapping[s
 
     known = read_baseline(baseline, _check_names())
     return {case: vars(entry) for case, entry in known.items()}
+
+
+def _finished_cells(progress: Path | None) -> Mapping[str, Mapping[str, Any]]:
+    if progress is None:
+        return {}
+    from conformance.core.files import read_json
+
+    return dict(read_json(progress)["cells"])
 
 
 def parse_shard(text: str) -> tuple[int, int]:

@@ -24,6 +24,7 @@ _OPENINGS = {
         r'\{\s*"schema":\s*\d+,\s*"environment":\s*\{\s*"python":\s*"[^"]*",\s*"keras"'
     ),
     "history.json": r'\{\s*"schema":\s*\d+,\s*"entries":\s*\[\s*(\],\s*"environments"|\{\s*"time")',
+    "*_scan_progress.json": r'\{\s*"scan_progress":',
     "matrix.md*": r"# Mixed precision matrix\s+Keras .* on .*, Python ",
     "answer.md*": r"# Is it safe in mixed precision\?\r?\n",
     "diff.md": r"## Changes since the last run\s+\d+ regressions?, ",

@@ -82,7 +82,7 @@ def test_a_search_keeps_its_finished_classes_under_another_name(project):
     (project / "library.py").write_text(LIBRARY.format(dtype="float32"))
     run = cancel(project, to_the_command, *SCAN)
     assert run.status == 2, run.output
-    (suite,) = (project / "out").iterdir()
+    (suite,) = (project / "out").glob("*.py")
     assert suite.name == "library_scan_partial.py"
     assert suite.name in run.output
     text = suite.read_text()

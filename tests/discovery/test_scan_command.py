@@ -226,7 +226,8 @@ def test_arguments_come_from_examples_and_error_messages(scan):
 
 
 def test_inputs_keep_to_the_domain_of_the_layer(scan):
-    assert scan.targets["FromSpec"].inputs[0].shape == (4, 6, 6, 5)
+    _, height, width, channels = scan.targets["FromSpec"].inputs[0].shape
+    assert (height, height.up_to, channels) == (width, 256, 5)
     assert scan.targets["Logarithm"].inputs[0].low > 0
     assert isinstance(scan.targets["Lookup"].inputs[0], Ints)
     logits, labels = scan.targets["Ranks"].inputs

@@ -6,12 +6,14 @@ from conformance.cli import main
 from conformance.core.errors import ConformanceError
 from conformance.discovery.importing import LayerClass
 from conformance.discovery.scan.pool import Limits, scan_module
-from conformance.discovery.scan.suite import ClassResult, Scan, suite_path, write_suite
+from conformance.discovery.scan.results import ClassResult, Scan, TargetText
+from conformance.discovery.scan.suite import suite_path, write_suite
 
 
 def scan_of(*names):
     results = [
-        ClassResult(LayerClass(n, "lib", n), [f'Target("{n}", {n}, [floats(2)])']) for n in names
+        ClassResult(LayerClass(n, "lib", n), [TargetText(f'Target("{n}", {n}, [floats(2)])')])
+        for n in names
     ]
     return Scan("lib", "import keras", results, {})
 

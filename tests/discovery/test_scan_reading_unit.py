@@ -83,13 +83,10 @@ Attend(width, [0.5, width], inner=Dense(3), mode="fast")(keras.Input(shape=(7,))
 """
 
 
-def test_docstrings_give_shapes_and_literal_arguments():
+def test_docstrings_give_shapes():
     assert docstrings.shapes(docstrings.entry(DOCSTRING, "query")) == [("batch", "T", "dim")]
     assert docstrings.ranks(docstrings.entry(DOCSTRING, "mask")) == [2, 1]
     assert list(docstrings.example_shapes(DOCSTRING)) == [(2, 5, 8), (None, 7)]
-    assert list(docstrings.example_calls(DOCSTRING, "Attend")) == [
-        ([8, [0.5, 8]], {"inner": ..., "mode": "fast"})
-    ]
 
 
 def test_a_reason_is_one_line_that_is_the_same_on_every_machine():

@@ -95,7 +95,8 @@ def _magnitude_axes(spec: Floats, precision: Format) -> list[Axis]:
 def _size_axis(size: Size) -> Axis:
     doublings = (size.value * 2**power for power in range(1, size.up_to.bit_length()))
     up = sorted({min(value, size.up_to) for value in doublings} - {size.value})
-    down = sorted({1, (size.value + 1) // 2} - {size.value}, reverse=True)
+    half = max(size.down_to, (size.value + 1) // 2)
+    down = sorted({size.down_to, half} - {size.value}, reverse=True)
     return Axis(size.name, size.value, (tuple(up), tuple(down)), frozenset({size.value, *down}))
 
 

@@ -2,104 +2,32 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
 import re
-from typing import Any, Dict, Iterator, Sequence, TypeVar
+from typing import Dict, Iterator, Sequence, TypeVar
 
 from conformance.discovery.scan import docstrings
-from conformance.discovery.scan.description import Description, Parameter
-from conformance.discovery.scan.guesses import HEADS, OPTIONS, WIDTH, source_of
-
-_DENSE, _LSTM, _CELL = (
-    f"keras.layers.{kind}({WIDTH}, {OPTIONS})" for kind in ("Dense", "LSTM", "GRUCell")
+from conformance.discovery.scan.description import Description, Parameter, describe_argument
+from conformance.discovery.scan.guesses import source_of
+from conformance.discovery.scan.package import function_tree
+from conformance.discovery.scan.usage import uses
+from conformance.discovery.scan.usual_values import (
+    ANY_VALUES,
+    DENSE,
+    NEVER_SET,
+    by_name,
+    by_type,
+    is_location,
 )
-_WIDE = str(WIDTH)
-WIDTHS = (
-    r"(.*_)?(units?|dims?|dimension|filters|channels|features|depth|hidden|model)"
-    r"|d_.*|(hidden|embed(ding)?|intermediate|head|feature|model|state|proj(ection)?)_size"
-)
-# A guess here could read a file or start a download.
-_LOCATIONS = r".*(path|file(name)?|dir(ectory)?|url|uri|handle|preset|checkpoint)s?"
-
-# The first pattern that matches a parameter's name gives its values.
-_BY_NAME: tuple[tuple[str, tuple[str, ...]], ...] = (
-    (r"(.*_)?layer|(sub)?module|block", (_DENSE, _LSTM)),
-    (r"layers|sublayers", (f"[{_DENSE}, {_DENSE}]",)),
-    (r"cell", (_CELL,)),
-    (r"cells", (f"[{_CELL}, {_CELL}]",)),
-    (r"(.*_)?activation", ('"tanh"',)),
-    (r"(.*_)?initializer", ('"glorot_uniform"',)),
-    (r"(.*_)?(function|fn|func)", ("keras.activations.tanh",)),
-    (r"data_format", ('"channels_last"',)),
-    (r"padding", ('"same"', "1")),
-    (r"(.*_)?(axis|axes)", ("-1", "1")),
-    (r"(.*_)?value_range", ("(0, 255)",)),
-    (r"(sampling|sample)_rate", ("16000",)),
-    (r"(.*_)?dilation(_rate)?|strides?(_\d)?|pad|min_.*|.*_(id|value)", ("1",)),
-    (r"(.*_)?eps(ilon)?", ("1e-3",)),
-    (r"(.*_)?factor", ("0.2", "2", "(0.2, 0.5)", "4")),
-    (r"(.*_)?(rate|dropout|prob|probability|p|stddev|sigma|noise)|drop_path", ("0.2",)),
-    (r"(.*_)?(scale|alpha|beta|gamma|momentum|temperature|threshold|ratio)", ("0.5", "2")),
-    (r"(.*_)?(heads?|groups?|layers|blocks|stages|stacks|experts|scales)|n|k", (str(HEADS),)),
-    (r"vocab(ulary)?_size|(num|max|n)_(tokens|bins|classes|buckets|embeddings)", (_WIDE,)),
-    (r"vocab(ulary)?", ("[1, 2, 3]",)),
-    (r"(.*_)?(length|len|positions|position_embeddings)", ("128",)),
-    (r"(.*_)?boundaries", ("[-1.0, 0.0, 1.0]",)),
-    (r"(.*_)?kernel_size", ("3", "1")),
-    (r"image_(shape|size)", ("(16, 16)", "(16, 16, 3)", "16")),
-    (r"target_shape", ("(-1, 2)",)),
-    (r"num_units", ("4",)),
-    (WIDTHS, (_WIDE, f"[{WIDTH}, {WIDTH}]", "4")),
-    (r"height|width", ("8",)),
-    (r"(.*_)?size|max_.*", ("2", "(2, 2)", "(2, 2, 2)", "(4, 12, 12, 16)")),
-    (r"(use|is|has|from|return|with|do|add|apply)_.*", ("True", "False")),
-    (r"(num|n|nb)_.*", ("2",)),
-)
-_BY_TYPE: tuple[tuple[str, tuple[str, ...]], ...] = (
-    (r"(list|tuple|sequence|iterable)s?\W+(of )?(\w+ )?float", ("[0.5, 1.0]",)),
-    (r"list|tuple|sequence|iterable", ("[1, 2]", "(2, 2, 2)", "[2]")),
-    (r"bool(ean)?", ("True", "False")),
-    (r"int(eger)?", ("2", _WIDE, "1")),
-    (r"float", ("0.5", "2.0")),
-    (r"layer", (_DENSE,)),
-)
-_UNKNOWN = ("2", "0.5", _WIDE)
-
-
-def _by_name(parameter: Parameter) -> tuple[str, ...]:
-    return next((values for name, values in _BY_NAME if parameter.is_named(name)), ())
-
-
-def is_location(parameter: Parameter) -> bool:
-    return parameter.is_named(_LOCATIONS)
-
-
-def _values(description: Description, parameter: Parameter) -> list[str]:
-    if is_location(parameter):
-        return []
-    literals = parameter.annotation if "Literal" in parameter.annotation else ""
-    quoted = [source_of(word) for word in docstrings.choices(f"{literals} {parameter.doc}")[:2]]
-    named, examples = _by_name(parameter), _examples_of(description, parameter.name)
-    typed = _by_type(parameter) if parameter.annotation or not named else ()
-    values = [*quoted, *named] if literals else [*named, *examples, *quoted, *typed]
-    return list(dict.fromkeys(values or _UNKNOWN))
-
-
-def _by_type(parameter: Parameter) -> tuple[str, ...]:
-    """Values for the first type that the annotation names, or else the start of the docs."""
-    for text in (parameter.annotation, parameter.doc[:40]):
-        matches = ((re.search(rf"\b(?:{kind})", text, re.IGNORECASE), v) for kind, v in _BY_TYPE)
-        found = [(match.start(), values) for match, values in matches if match]
-        if found:
-            return min(found, key=lambda pair: pair[0])[1]
-    return ()
-
 
 Arguments = Dict[str, str]
 Item = TypeVar("Item")
 
-# The policy and the name are for the harness to choose.
-_NEVER_SET = ("dtype", "name", "trainable", "seed", "weights")
+_MOST_USES = 4
+_DEEPEST_OBJECT = 2
+_WANTS_SEQUENCE = re.compile(r"'(int|float)' (object is not (iterable|subscriptable)|has no len)")
+_WANTS_CALLABLE = re.compile(r"'(int|float)' object is not callable")
 
 
 def likeliest_first(choices: Sequence[Sequence[Item]]) -> Iterator[tuple[Item, ...]]:
@@ -112,59 +40,147 @@ def likeliest_first(choices: Sequence[Sequence[Item]]) -> Iterator[tuple[Item, .
             yield from itertools.product(*options)
 
 
-def first_guesses(description: Description) -> Iterator[Arguments]:
-    required = [p for p in description.constructor if p.is_required]
-    names = [p.name for p in required]
-    combinations = likeliest_first([_values(description, p) for p in required])
-    guesses = (dict(zip(names, combination)) for combination in combinations)
-    first = next(guesses, None)
-    if first is not None:
-        yield first
-        # The docstring's examples come next, because their arguments agree with each other.
-        yield from ({**first, **example} for example in _examples(description)[:3])
-        yield from guesses
+class Constructor:
+    """`depth` counts the objects around this one, if it is built as an argument."""
 
+    def __init__(self, description: Description, depth: int = 0) -> None:
+        self._description, self._depth = description, depth
+        self._uses: list[Arguments] | None = None
 
-def suggested_by_error(
-    description: Description, arguments: Arguments, message: str
-) -> Iterator[Arguments]:
-    """The arguments with another value for each parameter that the error message names."""
-    words = re.findall(r"\w+", message)
-    missing = docstrings.choices(message) if "missing" in words and "required" in words else []
-    settings = description.settings
-    if missing and all(name in settings for name in missing):
-        for found in likeliest_first([_values(description, settings[name]) for name in missing]):
-            yield {**arguments, **dict(zip(missing, found))}
-        return
-    for name in dict.fromkeys(words):
-        parameter = settings.get(name)
-        if parameter is None or name in _NEVER_SET or is_location(parameter):
-            continue
-        is_quoted = type(parameter.default) is int and str(parameter.default) in words
-        if name in arguments:
+    @property
+    def uses(self) -> list[Arguments]:
+        if self._uses is None:
+            self._uses = list(itertools.islice(uses(self._description), _MOST_USES))
+        return self._uses
+
+    def guesses(self) -> Iterator[Arguments]:
+        required = [p for p in self._description.constructor if p.is_required]
+        names = [p.name for p in required]
+        combinations = likeliest_first([self.values(p) for p in required])
+        guesses = (dict(zip(names, combination)) for combination in combinations)
+        first = next(guesses, None)
+        if first is not None:
+            yield first
+            # The package's own calls come next, because their arguments agree with each other.
+            yield from ({**first, **use} for use in self.uses)
+            yield from guesses
+
+    def values(self, parameter: Parameter) -> list[str]:
+        name, annotation = parameter.name, parameter.annotation
+        if is_location(name):
+            return []
+        literals = annotation if "Literal" in annotation else ""
+        quoted = [source_of(word) for word in docstrings.choices(f"{literals} {parameter.doc}")[:2]]
+        named, typed = by_name(name), by_type(annotation, parameter.doc)
+        if literals:
+            return list(dict.fromkeys([*quoted, *named] or ANY_VALUES))
+        objects = self._objects(f"{annotation} {parameter.doc}", name)
+        is_list = typed[:1] and DENSE in typed[0]  # such as num_layers, but with layers in it
+        values = [
+            *(objects if not named or parameter.is_named(".*(config|params|args|options)") else ()),
+            *(
+                typed
+                if is_list and named[:1] and named[0].isdigit() and not name.startswith("n")
+                else ()
+            ),
+            *named,
+            *self._used(name),
+            *quoted,
+            *self._compared_with(name),
+            *objects,
+            *typed,
+        ]
+        return list(dict.fromkeys(values or ANY_VALUES))
+
+    def suggested_by_error(self, arguments: Arguments, message: str) -> Iterator[Arguments]:
+        """The arguments with another value for each parameter that the error message names."""
+        words = re.findall(r"\w+", message)
+        missing = docstrings.choices(message) if "missing" in words and "required" in words else []
+        settings = self._description.settings
+        if re.fullmatch(r"'\w+'", message) and self._description.takes_options:
+            missing = words  # a KeyError, from a constructor that reads its `**kwargs`
+            settings = {words[0]: Parameter(words[0]), **settings}
+        if missing and all(name in settings and name not in arguments for name in missing):
+            for found in likeliest_first([self.values(settings[name]) for name in missing]):
+                yield {**arguments, **dict(zip(missing, found))}
+            return
+        in_prose = [n for n in settings if "_" in n and n.replace("_", " ") in message.lower()]
+        for name in dict.fromkeys([*words, *in_prose]):
+            if name in settings and name not in NEVER_SET and not is_location(name):
+                texts = self._other_values(settings[name], name in arguments, message)
+                yield from ({**arguments, name: text} for text in texts)
+        for name in (name for name, text in arguments.items() if re.fullmatch(r"[\d.]+", text)):
+            if _WANTS_SEQUENCE.search(message):
+                yield {**arguments, name: f"[{arguments[name]}, {arguments[name]}]"}
+            elif _WANTS_CALLABLE.search(message):
+                yield {**arguments, name: DENSE}
+
+    def _other_values(self, parameter: Parameter, is_given: bool, message: str) -> list[str]:
+        name, settings = parameter.name, self._description.settings
+        objects = self._objects(message.replace(self._description.class_name + " ", ""))
+        if is_given:
             offered = [word for word in docstrings.choices(message) if word not in settings]
             is_choice = re.search(r"one of|must be|[Ee]xpected|[Ss]upported", message)
-            texts = list(map(source_of, offered[:3])) if is_choice else []
-        elif parameter.default is None or is_quoted:
-            texts = [*_by_name(parameter), *_examples_of(description, name)][:2]
-        else:
-            continue
-        yield from ({**arguments, name: text} for text in texts)
+            return [*map(source_of, offered[:3] if is_choice else ()), *objects]
+        default = parameter.default
+        if default is None or default in ((), [], "") if type(default) in _PLAIN else False:
+            found = [text for text in self.values(parameter) if text != "None"]
+            return [] if found == list(ANY_VALUES[:-1]) else found[:3]
+        if type(default) is int and re.search(rf"\b{default}\b", message):
+            return [*by_name(name), *self._used(name)][:2]
+        return []
+
+    def _used(self, name: str) -> list[str]:
+        return [use[name] for use in self.uses if name in use][:2]
+
+    def _compared_with(self, name: str) -> list[str]:
+        """The strings that the class's own code compares this parameter with."""
+        methods = filter(callable, vars(self._description.cls).values())
+        trees = filter(None, map(function_tree, filter(_is_function, methods)))
+        found = [
+            source_of(constant.value)
+            for tree in trees
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Compare)
+            and getattr(node.left, "attr", getattr(node.left, "id", "")).lstrip("_") == name
+            for constant in ast.walk(node.comparators[0])
+            if isinstance(constant, ast.Constant) and isinstance(constant.value, str)
+        ]
+        return list(dict.fromkeys(found))[:3]
+
+    def _objects(self, text: str, parameter: str = "") -> list[str]:
+        """Objects of the first class of the package that the text names."""
+        description, classes = self._description, self._description.package.classes
+        declared = getattr(description.cls, f"{parameter}_class", None)
+        names = [*re.findall(r"\b[A-Z]\w+", text), getattr(declared, "__name__", "")]
+        if parameter == "config":
+            names += [name for name in (f"{description.class_name}Config",) if name in classes]
+        name = next(
+            (n for n in names if classes.get(n, description.cls) is not description.cls), ""
+        )
+        if not name or self._depth >= _DEEPEST_OBJECT:
+            return []
+        inner = describe_argument(name, description.package)
+        guesses = list(itertools.islice(Constructor(inner, self._depth + 1).guesses(), 3))
+        guesses[:0] = [{**guess, **_smaller_sizes(inner)} for guess in guesses[:1]]
+        texts = list(dict.fromkeys(map(inner.construction, guesses)))
+        is_list = re.search(rf"\b(list|sequence|tuple)\b[^.]*?[\w.]*{name}", text, re.IGNORECASE)
+        return [f"[{text}]" for text in texts] if is_list else texts
 
 
-def _examples_of(description: Description, name: str) -> list[str]:
-    return [example[name] for example in _examples(description) if name in example][:2]
+_PLAIN = (type(None), tuple, list, str)
 
 
-def _examples(description: Description) -> list[Arguments]:
-    names, settings = [p.name for p in description.constructor], description.settings
+def _is_function(value: object) -> bool:
+    return hasattr(value, "__code__")
 
-    def is_usable(name: str, value: Any) -> bool:
-        if name not in settings or name in _NEVER_SET or is_location(settings[name]):
-            return False
-        return value is not ... and "/" not in repr(value)
 
-    return [
-        {k: source_of(v) for k, v in (*zip(names, args), *kwargs.items()) if is_usable(k, v)}
-        for args, kwargs in docstrings.example_calls(description.docstring, description.class_name)
-    ]
+def _smaller_sizes(description: Description) -> Arguments:
+    """The defaults of a config often describe a model of millions of weights."""
+    usual = ((p, by_name(p.name)[:1]) for p in description.constructor if type(p.default) is int)
+    return {
+        p.name: texts[0]
+        for p, texts in usual
+        if texts and texts[0].isdigit() and 1 < int(texts[0]) < p.default
+        if not p.is_named(r"(.*_)?(image|patch|window|kernel|pool)_size")
+    }

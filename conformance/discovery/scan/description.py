@@ -5,9 +5,11 @@ from __future__ import annotations
 import inspect
 import re
 from dataclasses import dataclass
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 from conformance.discovery.scan import docstrings
+from conformance.discovery.scan.guesses import OPTIONS
+from conformance.discovery.scan.package import Package
 
 REQUIRED = inspect.Parameter.empty
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
@@ -33,11 +35,22 @@ class Parameter:
 @dataclass(frozen=True)
 class Description:
     name: str
-    class_name: str
+    cls: type
+    package: Package
     docstring: str
     constructor: Sequence[Parameter]
     inherited: Sequence[Parameter]  # what `**kwargs` may hand to a base class
     call: Sequence[Parameter]
+    call_method: Any
+    takes_options: bool  # its constructor has `**kwargs`
+
+    @property
+    def class_name(self) -> str:
+        return self.cls.__name__
+
+    @property
+    def takes_training(self) -> bool:
+        return any(p.name == "training" for p in self.call)
 
     @property
     def settings(self) -> dict[str, Parameter]:
@@ -55,12 +68,24 @@ class Description:
 
     @property
     def input_doc(self) -> str:
-        shape = docstrings.entry(self.docstring, "Input shape")
+        shape = " ".join(docstrings.input_section(self.docstring).split())
         # "Arbitrary" goes on to describe the `input_shape` keyword, which is not the input.
         return f"{self.tensors[0].doc} {shape.partition('Arbitrary')[0]}".strip()
 
+    def construction(self, arguments: Mapping[str, str]) -> str:
+        """The source that makes one of these as an argument of another class."""
+        is_layer = issubclass(self.cls, self.package.layer_base)
+        texts = [f"{name}={text}" for name, text in arguments.items()]
+        return f"{self.name}({', '.join(texts + [OPTIONS] * (is_layer and self.takes_options))})"
 
-def describe(name: str, cls: type, call_method: Any, base: type) -> Description:
+
+def describe_argument(name: str, package: Package) -> Description:
+    """One of the package's classes, which is to be built and never called."""
+    return describe(name, package.classes[name], None, package)
+
+
+def describe(name: str, cls: type, call_method: Any, package: Package) -> Description:
+    base = package.layer_base if issubclass(cls, package.layer_base) else object
     ancestors = [c for c in cls.__mro__ if issubclass(c, base) and c is not base]
     documented = [c for c in ancestors if c is cls or c.__name__ not in _GENERIC_DOCS]
     docstring = next((inspect.cleandoc(c.__doc__) for c in documented if c.__doc__), "")
@@ -68,13 +93,20 @@ def describe(name: str, cls: type, call_method: Any, base: type) -> Description:
     chain: list[list[Parameter]] = []
     for initializer in initializers:
         chain.append(_parameters(initializer, docstring))
-        if not any(p.kind is p.VAR_KEYWORD for p in _signature(initializer)):
+        if not _takes_options(initializer):
             break
     call = _parameters(call_method, docstring)
     if any(p.kind in _VARIADIC for p in _signature(call_method)[:1]):
         call.insert(0, Parameter("inputs"))
     inherited = [p for parameters in chain[1:] for p in parameters]
-    return Description(name, cls.__name__, docstring, chain[0] if chain else [], inherited, call)
+    own, takes_options = chain[0] if chain else [], all(map(_takes_options, initializers[:1]))
+    return Description(
+        name, cls, package, docstring, own, inherited, call, call_method, takes_options
+    )
+
+
+def _takes_options(method: Any) -> bool:
+    return any(p.kind is p.VAR_KEYWORD for p in _signature(method))
 
 
 def _signature(method: Any) -> list[inspect.Parameter]:
@@ -85,7 +117,7 @@ def _signature(method: Any) -> list[inspect.Parameter]:
 
 
 def _parameters(method: Any, class_docstring: str) -> list[Parameter]:
-    own = inspect.cleandoc(method.__doc__ or "")
+    own = inspect.cleandoc(method.__doc__ or "") if method else ""
     return [
         Parameter(
             p.name,

@@ -10,6 +10,16 @@ from typing import Any, Iterator
 
 _FENCED = re.compile(r"```(?:python)?\n(.*?)```", re.DOTALL)
 _PROMPTED = re.compile(r"^ *(?:>>>|\.\.\.) ?(.*)$", re.MULTILINE)
+_LITERAL_BLOCK = re.compile(r"( *)\S.*\n((?:\n|\1 +\S.*\n?)+)")
+_INPUT_HEADING = re.compile(
+    r"^[#* ]*Input(?:s| [Ss]hapes?)?[* ]*(?::[* ]*(.*))?$(?:\n *-{3,})?", re.MULTILINE
+)
+_NEXT_HEADING = re.compile(
+    r"^ *(?:[#* ]*(?:Output|Return|Arg|Param|Attribute|Example|Raise|Reference|Call)[\w ]{0,12}"
+    r"[* ]*(?::|$)|:\w+[ :])",
+    re.MULTILINE,
+)
+_OPTIONAL_BATCH = re.compile(r"\(\[(\w+),?\],? ?([^()]*)\)")
 _DIMENSION = r"[\w.*?]+(?: [\w]+)?"
 _SHAPE = re.compile(rf"[(\[] ?({_DIMENSION},(?: ?{_DIMENSION},?)*) ?[)\]]")
 
@@ -25,8 +35,32 @@ def entry(docstring: str, name: str) -> str:
     return " ".join(match[2].split()) if match else ""
 
 
+def input_section(docstring: str) -> str:
+    """The text under a heading such as "Input shape", with its line breaks."""
+    text = prose(docstring)
+    heading = _INPUT_HEADING.search(text)
+    if heading is None:
+        return ""
+    return (heading[1] or "") + _NEXT_HEADING.split(text[heading.end() :], maxsplit=1)[0]
+
+
+def items(text: str) -> list[str]:
+    """The entries of a list, or else the clauses of a paragraph that each end with a shape."""
+    entries = [" ".join(entry.split()) for entry in re.split(r"(?m)^ *(?:[-*]|\d\.) +", text)]
+    entries = [entry for entry in entries if shapes(entry)]
+    if len(entries) != 1:
+        return entries
+    ends = [0, *(match.end() for match in _SHAPE.finditer(entries[0]))]
+    return [entries[0][start:end] for start, end in zip(ends, ends[1:])]
+
+
+def has_optional_batch(text: str) -> bool:
+    return _OPTIONAL_BATCH.search(text) is not None
+
+
 def shapes(text: str) -> list[tuple[str, ...]]:
-    """Each shape in a description, as its dimensions' names."""
+    """Each shape in a description, as its dimensions' names. `([batch], n)` stands for two."""
+    text = _OPTIONAL_BATCH.sub(r"(\2,) (\1, \2)", text)
     found = (match.rstrip(",").split(",") for match in _SHAPE.findall(text))
     return [tuple(word.strip(" *?") or "..." for word in words) for words in found]
 
@@ -42,12 +76,15 @@ def choices(text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"""["']([A-Za-z][\w-]*)["']""", text)))
 
 
-def example_calls(docstring: str, callee: str) -> Iterator[tuple[list[Any], dict[str, Any]]]:
-    """The literal arguments of each call to `callee`. `...` stands for any other argument."""
-    for call, constants in _calls(docstring):
-        if getattr(call.func, "attr", getattr(call.func, "id", None)) == callee:
-            keywords = {k.arg: _literal(k.value, constants) for k in call.keywords if k.arg}
-            yield [_literal(node, constants) for node in call.args], keywords
+def examples(docstring: str) -> Iterator[ast.Module]:
+    """Each block of code that can be parsed."""
+    blocks = [*_FENCED.findall(docstring), "\n".join(_PROMPTED.findall(docstring))]
+    rest = prose(docstring)
+    starts = (match.start() for match in re.finditer(r"(?m)^.*(::|Examples?:|python)$", rest))
+    blocks += [match[2] for match in (_LITERAL_BLOCK.match(rest, at) for at in starts) if match]
+    for block in filter(str.strip, blocks):
+        with suppress(SyntaxError, ValueError):
+            yield ast.parse(textwrap.dedent(block))
 
 
 def example_shapes(docstring: str) -> Iterator[tuple[int | None, ...]]:
@@ -71,12 +108,8 @@ def example_shapes(docstring: str) -> Iterator[tuple[int | None, ...]]:
 
 def _calls(docstring: str) -> Iterator[tuple[ast.Call, dict[str, Any]]]:
     constants: dict[str, Any] = {}
-    for block in (*_FENCED.findall(docstring), "\n".join(_PROMPTED.findall(docstring))):
-        try:
-            statements = ast.parse(textwrap.dedent(block)).body
-        except (SyntaxError, ValueError):
-            continue
-        for statement in statements:
+    for example in examples(docstring):
+        for statement in example.body:
             yield from ((n, constants) for n in ast.walk(statement) if isinstance(n, ast.Call))
             if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
                 constants[statement.targets[0].id] = _literal(statement.value, constants)

@@ -12,15 +12,13 @@ from conformance.backends.probing import Probe
 from conformance.core.specs import floats, free, ints, mask
 from conformance.core.targets import Target
 from conformance.core.wording import cause_of, describe_cause
-from conformance.discovery.scan.constructor_arguments import WIDTHS
+from conformance.discovery.scan.abstract import NO_CALL, Abstract, unimplemented_method
 from conformance.discovery.scan.description import Description
-from conformance.discovery.scan.first_input import (
-    NOT_FINITE,
-    READS_INDICES,
-    InputHints,
-    input_hints,
-)
-from conformance.discovery.scan.guesses import LENGTH_SOURCE, Guess, Shape, indices
+from conformance.discovery.scan.first_input import NOT_FINITE, READS_INDICES
+from conformance.discovery.scan.guesses import Guess, Shape, indices
+from conformance.discovery.scan.helpers import helpers
+from conformance.discovery.scan.hints import InputHints, input_hints
+from conformance.discovery.scan.usual_values import WIDTHS
 from conformance.numerics import Array
 from conformance.numerics.batches import Batch, draw_batch
 
@@ -30,6 +28,7 @@ class Rejected(Exception):
         super().__init__(reason)
         self.guess, self.reason = guess, reason
         self.message = reason if message is None else message  # in full, to guide the next guess
+        self.unimplemented: str | None = None  # the method that raised, if that is all it does
 
 
 class Accepted(NamedTuple):
@@ -41,15 +40,15 @@ class Accepted(NamedTuple):
 
 class Evaluator:
     def __init__(
-        self, probe: Probe, description: Description, cls: type, on_attempt: Callable[[Guess], None]
+        self, probe: Probe, description: Description, on_attempt: Callable[[Guess], None]
     ) -> None:
         self.weights_made = 0  # a measure of effort that is the same on every machine
         self._probe, self._description, self._on_attempt = probe, description, on_attempt
-        self._names: dict[str, Any] = {f.__name__: f for f in (floats, free, ints, mask, Target)}
-        self._names.update(partial=functools.partial, np=np, keras=probe.keras)
-        self._names[description.name] = cls
-        exec(LENGTH_SOURCE, self._names)
-        takes_training = any(p.name == "training" for p in description.call)
+        self._names: dict[str, Any] = {**description.package.classes, "np": np, **probe.modules}
+        self._names.update({f.__name__: f for f in (floats, free, ints, mask, Target)})
+        self._names.update({"partial": functools.partial, description.name: description.cls})
+        exec("\n".join(helpers("tf" in probe.modules).values()), self._names)
+        takes_training = description.takes_training
         self._phases = [{"training": False}, {"training": True}] if takes_training else [{}]
 
     def construct(self, guess: Guess) -> InputHints:
@@ -58,22 +57,30 @@ class Evaluator:
             layer = self._probe.build(self._evaluate(guess, guess.build))
             self.weights_made += self._probe.count_weights(layer)
             widths = [p.name for p in self._description.settings.values() if p.is_named(WIDTHS)]
-            return input_hints(layer, widths)
+            hints = input_hints(layer, widths)
         except (Exception, SystemExit) as error:
-            raise Rejected(guess, describe_cause(error), cause_of(error)) from None
+            raise self._rejected(guess, error) from None
+        if self._probe.call_method(type(layer)) is None:
+            raise Abstract(NO_CALL)
+        return hints
+
+    def target(self, guess: Guess) -> Target:
+        self._on_attempt(guess)
+        target: Target = self._evaluate(guess, guess.source)
+        return target
 
     def call(self, guess: Guess) -> Accepted:
-        self._on_attempt(guess)
-        layer = None
+        built = None
         try:
-            target = self._evaluate(guess, guess.source)
+            target = self.target(guess)
             batch = draw_batch(target, seed=0)
-            layer = self._probe.build(target.build)
+            built = self._probe.build(target.build)
+            layer = _called_as_in(target, built)
             results = [self._probe.call(layer, batch, **phase) for phase in self._phases]
         except (Exception, SystemExit) as error:
-            raise Rejected(guess, describe_cause(error), cause_of(error)) from None
+            raise self._rejected(guess, error) from None
         finally:
-            self.weights_made += self._probe.count_weights(layer)
+            self.weights_made += self._probe.count_weights(built)
         for outputs in results:
             if not outputs or not outputs[0].size:
                 raise Rejected(guess, "It returns no numbers.")
@@ -81,9 +88,9 @@ class Evaluator:
             if any(v.size and (np.isnan(v).any() or not np.isfinite(v).any()) for v in outputs):
                 raise Rejected(guess, NOT_FINITE)
         for name, tensor in guess.tensors:
-            is_new = name.startswith(guess.variant) and "high=" not in tensor.details
+            is_new = name.startswith(guess.variant) and not tensor.details and not tensor.form
             if is_new and self._reads_as_integers(layer, batch, name, results[0]):
-                if name.startswith("inputs[0]"):
+                if name == next(guess.tensors)[0]:
                     raise Rejected(guess, READS_INDICES)
                 return self.call(guess.with_tensor(name, indices(tensor.shape)))
         if guess.adds_noise:
@@ -92,11 +99,14 @@ class Evaluator:
                 # A recurrent cell keeps its dropout mask until its caller resets it, so two builds
                 # of it could not be compared.
                 raise Rejected(guess, "It keeps its noise from one call to the next.")
-        others = {key: value for key, value in batch.kwargs.items() if key != guess.variant}
-        has_no_effect = guess.variant in batch.kwargs and all(
-            self._returns(outputs, layer, Batch(batch.args, others), phase)
-            for outputs, phase in zip(results, self._phases)
-        )
+        has_no_effect = False
+        if guess.variant in batch.kwargs:
+            others = {key: value for key, value in guess.kwargs.items() if key != guess.variant}
+            plain = self.target(replace(guess, kwargs=others))
+            has_no_effect = all(
+                self._returns(outputs, _called_as_in(plain, built), draw_batch(plain, 0), phase)
+                for outputs, phase in zip(results, self._phases)
+            )
         is_informative = bool(guess.variant) or (
             any(v.size == 1 or len(np.unique(v)) > 1 for outputs in results for v in outputs)
             and self._probe.can_train(layer, batch, **self._phases[-1])
@@ -104,8 +114,13 @@ class Evaluator:
         return Accepted(guess, results[0][0].shape, has_no_effect, is_informative)
 
     def _evaluate(self, guess: Guess, expression: str) -> Any:
-        exec(guess.definition, self._names)
+        exec("\n".join(guess.definitions), self._names)
         return eval(expression, self._names)
+
+    def _rejected(self, guess: Guess, error: BaseException) -> Rejected:
+        failure = Rejected(guess, describe_cause(error), cause_of(error))
+        failure.unimplemented = unimplemented_method(self._description.cls, error)
+        return failure
 
     def _reads_as_integers(self, layer: Any, batch: Batch, name: str, outputs: list[Array]) -> bool:
         """Whether only a float input's whole part matters, as when it is cast to indices."""
@@ -127,3 +142,7 @@ class Evaluator:
         except Exception:
             return False
         return len(found) == len(outputs) and all(map(np.array_equal, found, outputs))
+
+
+def _called_as_in(target: Target, layer: Any) -> Any:
+    return functools.partial(target.call, layer) if target.call else layer

@@ -5,16 +5,15 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import replace
-from numbers import Real
-from typing import Any, Iterable, Iterator, NamedTuple, Sequence
+from typing import Any, Iterable, Iterator
 
 from conformance.core.trees import leaves
 from conformance.discovery.scan import docstrings
-from conformance.discovery.scan.description import Description
+from conformance.discovery.scan.description import Description, Parameter
+from conformance.discovery.scan.graph_inputs import describes_a_graph
 from conformance.discovery.scan.guesses import (
     BATCH,
     IMAGE,
-    LENGTH,
     PROBABILITIES,
     STEPS,
     WIDTH,
@@ -23,6 +22,7 @@ from conformance.discovery.scan.guesses import (
     indices,
     one_hot,
 )
+from conformance.discovery.scan.hints import InputHints
 from conformance.discovery.scan.other_inputs import (
     FRACTIONS,
     LABELS,
@@ -31,53 +31,17 @@ from conformance.discovery.scan.other_inputs import (
     integers,
     is_one_hot,
 )
-
-
-class InputHints(NamedTuple):
-    """What the attributes of a layer that has not been called yet say of its inputs."""
-
-    rank: int | None
-    min_rank: int
-    sizes: tuple[tuple[int, int], ...]  # by axis
-    inputs: int
-    states: int | None
-    widths: tuple[int, ...]
-    value_range: tuple[float, float] | None
-
-
-def input_hints(layer: Any, width_names: Sequence[str]) -> InputHints:
-    specs = [spec for _, spec in leaves(layer.input_spec) if spec is not None]
-    rank, min_rank, sizes = _allowed_by(specs[0]) if specs else (None, 0, {})
-    states = getattr(getattr(layer, "cell", layer), "state_size", None)
-    widths = (getattr(layer, name, None) for name in width_names)
-    return InputHints(
-        rank,
-        min_rank,
-        sizes=tuple((int(axis), n) for axis, n in sizes.items() if type(n) is int),
-        inputs=len(specs) or 1,
-        states=None if states is None else len(list(leaves(states))),
-        widths=tuple(dict.fromkeys(n for n in widths if type(n) is int and n > 0))[:2],
-        value_range=_value_range(layer),
-    )
-
-
-def _allowed_by(spec: Any) -> tuple[int | None, int, dict[Any, Any]]:
-    """The rank, the least rank and the sizes by axis."""
-    shape = dict(enumerate(spec.shape)) if spec.shape is not None else {}
-    return spec.ndim or len(shape) or None, spec.min_ndim or 0, {**shape, **(spec.axes or {})}
-
-
-def _value_range(layer: Any) -> tuple[float, float] | None:
-    bounds = [bound for _, bound in leaves(getattr(layer, "value_range", None))]
-    is_pair = len(bounds) == 2 and all(isinstance(bound, Real) for bound in bounds)
-    return (bounds[0], bounds[1]) if is_pair and bounds[0] < bounds[1] else None
-
+from conformance.discovery.scan.repairs import as_complex, as_ragged
 
 NOT_FINITE = "Its float32 output is not finite."
 READS_INDICES = "It reads its input as integers."
 
 _AUDIO = (BATCH, 4096)
 _AUDIO_WORDS = r"audio|speech|sampl\w+_rate|fft|frame_length"
+_ONE_CHANNEL = ((BATCH, 16, 16, 1), (BATCH, 64, 1), (BATCH, 1))
+_LESS_USUAL = ((BATCH, 3, 16, 16), (BATCH, 32, 32, 3), (BATCH, 16, 16, 16), (BATCH, 1, WIDTH))
+_IS_COMPLEX = re.compile(r"(?i)\bcomplex(64|128|[- ](valued|input|tensor|number|dtype|`))")
+_IS_RAGGED = re.compile(r"(?i)(?<!or )(?<!or `)(?<!or `tf\.)\bragged")
 _IMAGE_WORDS = r"image|pixel|value_range|height|bounding"
 _TOKEN_SETTINGS = r"vocabulary|(mask|pad|oov|unk)_token(_id)?"
 _LARGEST_EXAMPLE = 200_000
@@ -86,12 +50,15 @@ _WANTS_LIST = re.compile(r"\b(list|tuple|pair) of\b|\b(two|2|three|3) (input|ten
 
 
 class FirstInputs:
-    def __init__(self, description: Description, hints: InputHints) -> None:
+    """In a `layout` of several parts, these are the values for its first part."""
+
+    def __init__(self, description: Description, hints: InputHints, layout: Any) -> None:
         self._description, self._hints = description, hints
-        doc, first = description.input_doc, description.tensors[0]
-        self._is_sequence = any(
-            p.is_named(r"(.*_)?(mask|sequences?|positions)") for p in description.call
-        )
+        first, *parts = (part for _, part in leaves(layout))
+        is_whole = isinstance(layout, Parameter)
+        self._first, self._doc = first, description.input_doc if is_whole else first.doc
+        self._is_graph = any(map(describes_a_graph, (*parts, *description.tensors[1:])))
+        doc = self._doc
         self._takes_pixels = re.search(r"\b255\b", description.prose) is not None
         shapes = list(dict.fromkeys(self._fitted(self._shapes())))
         floats = [Tensor("floats", shape, self._bounds(shape)) for shape in shapes]
@@ -105,17 +72,22 @@ class FirstInputs:
         has_tokens = any(p.is_named(_TOKEN_SETTINGS) for p in description.constructor)
         is_integer = has_tokens or holds_integers(first, doc)
         tensors = integer_inputs + floats if is_integer else floats + integer_inputs
+        if _IS_COMPLEX.search(f"{doc} {description.prose.partition('.')[0]}"):
+            tensors = [*map(as_complex, floats[:8]), *tensors]
+        elif _IS_RAGGED.search(doc[:80]):
+            tensors = [*map(as_ragged, tensors[:4]), *tensors]
         is_list = re.match(r"(an? )?(list|tuple|pair)", doc, re.IGNORECASE)
         counts = [2, 3, 1] if is_list else [1, 2, 3]
-        if hints.inputs > 1:
-            counts = [hints.inputs]
-        self._waiting = [(tensor, count) for count in counts for tensor in tensors]
+        if hints.inputs > 1 or not is_whole:
+            counts = [hints.inputs if is_whole else 1]
+        # Many ops would stack a list into one tensor, so lists come last unless the docs ask.
+        tensors = list(dict.fromkeys(tensors))
+        in_lists = list(dict.fromkeys(tensors[:8] + integer_inputs[:3]))
+        self._waiting = [(t, n) for n in counts for t in (tensors if n == 1 else in_lists)]
 
     def __iter__(self) -> Iterator[Any]:
         while self._waiting:
             self._latest = tensor, count = self._waiting.pop(0)
-            if self._is_sequence and tensor.shape == (BATCH, STEPS, WIDTH):
-                tensor = replace(tensor, shape=(BATCH, LENGTH, WIDTH))
             yield tensor if count == 1 else [tensor] * count
 
     def reorder_after(self, message: str) -> None:
@@ -136,25 +108,35 @@ class FirstInputs:
 
     def _shapes(self) -> Iterator[Shape]:
         description = self._description
-        names = " ".join([*description.settings, description.tensors[0].name])
+        names = " ".join([*description.settings, self._first.name])
         opening = description.prose.partition("\n")[0]
         is_visual = re.search(_IMAGE_WORDS, f"{names} {opening}".lower()) or self._takes_pixels
+        for words in docstrings.shapes(self._doc)[:2]:
+            if "..." not in words and len(words) < 6 and self._is_graph:
+                yield (STEPS, WIDTH) if len(words) == 2 else _documented(words)
+        if self._is_graph:
+            yield from ((STEPS, WIDTH), (BATCH, STEPS, WIDTH))
         if is_visual and self._hints.rank is None:
             yield IMAGE
         if re.search(_AUDIO_WORDS, names):
             yield from (_AUDIO, (*_AUDIO, 1))
-        doc = description.input_doc
+        doc = self._doc
         for words in docstrings.shapes(doc)[:1]:
-            if words[-1].isdigit() and "..." not in words:
-                yield (*_of_rank(len(words))[:-1], int(words[-1]))
+            if any(map(str.isdigit, words)) and "..." not in words:
+                yield _documented(words)
         usual = (4, 3, 5, 2) if "data_format" in description.settings else (3, 2, 4, 5)
         yield from map(_of_rank, (*docstrings.ranks(doc), *usual))
-        yield from ((*_of_rank(r)[:-1], w) for w in self._hints.widths for r in (3, 2, 4))
-        yield from (IMAGE, (BATCH,))
+        widths = self._hints.widths
+        yield from ((*_of_rank(r)[:-1], w) for w in widths[:2] for r in (3, 2, 4))
+        yield from (IMAGE, (BATCH,), *_ONE_CHANNEL)
         for example in list(docstrings.example_shapes(description.docstring))[:4]:
             shape = tuple(BATCH if size is None else size for size in example)
             if 0 < math.prod(shape) <= _LARGEST_EXAMPLE:
                 yield shape
+        yield from _LESS_USUAL
+        yield from ((*_of_rank(r)[:-1], w) for w in widths[2:] for r in (3, 2, 4))
+        yield from ((BATCH, w, w, 3) for w in widths if WIDTH < w <= 256)
+        yield from ((BATCH, w, WIDTH) for w in widths)
 
     def _fitted(self, shapes: Iterable[Shape]) -> Iterator[Shape]:
         """The shapes that `input_spec` allows, with the sizes that it fixes."""
@@ -162,6 +144,8 @@ class FirstInputs:
         rank = hints.rank or hints.min_rank
         for shape in (*shapes, *([_of_rank(rank)] if rank else [])):
             sizes = list(shape)
+            if hints.is_channels_first and len(sizes) > 2:
+                sizes.insert(1, sizes.pop())
             if len(sizes) >= hints.min_rank and hints.rank in (None, len(sizes)):
                 for axis, size in hints.sizes:
                     if -len(sizes) <= axis < len(sizes):
@@ -172,9 +156,14 @@ class FirstInputs:
         """Values outside a layer's domain are clipped, which would leave nothing to check."""
         if self._hints.value_range:
             return "low={:g}, high={:g}".format(*self._hints.value_range)
-        if self._description.tensors[0].is_named(FRACTIONS):
+        if self._first.is_named(FRACTIONS):
             return PROBABILITIES
         return "low=0, high=255" if shape == IMAGE and self._takes_pixels else ""
+
+
+def _documented(words: tuple[str, ...]) -> Shape:
+    usual = _of_rank(len(words))
+    return tuple(int(word) if word.isdigit() and int(word) else n for word, n in zip(words, usual))
 
 
 def _of_rank(rank: int) -> Shape:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any, Iterator, Mapping, NamedTuple
 
 from conformance.core.trees import leaves
 from conformance.discovery.scan import docstrings
 from conformance.discovery.scan.description import Parameter
+from conformance.discovery.scan.graph_inputs import describes_a_graph, graph_values
 from conformance.discovery.scan.guesses import (
     HEADS,
     IMAGE,
     PROBABILITIES,
     STEPS,
     WIDTH,
-    Length,
     Shape,
     Tensor,
     indices,
@@ -24,6 +25,8 @@ from conformance.discovery.scan.guesses import (
 LABELS = r"(.*_)?labels|y_true"  # class numbers, or one-hot rows
 # Parameters with these names may be probabilities, so they get values from 0 to 1.
 FRACTIONS = r".*(weights?|probs|probabilit(y|ies)|predictions?)|y_pred"
+STATES = r"(initial_)?states?"
+MASK_DTYPES = ("", 'dtype="compute"', 'dtype="int32"')  # the first is bool
 _INTEGER_NAMES = r"(.*_)?(ids?|indices|indexes|idx|tokens|positions|labels|tags)|y_true"
 _FLOAT_NAMES = r"(.*_)?(logits|scores|predictions|embeddings?|embeds|states?|query|probs)"
 _MASK_NAMES = r"(.*_)?masks?"
@@ -38,6 +41,7 @@ class CallContext(NamedTuple):
     arguments: Mapping[str, str]
     states: int | None = None  # the number of recurrent states, from `state_size`
     output: Shape | None = None
+    first_doc: str = ""
 
 
 def holds_integers(parameter: Parameter, doc: str) -> bool:
@@ -73,37 +77,45 @@ def may_be_tensor(parameter: Parameter) -> bool:
 
 
 def values_to_try(parameter: Parameter, context: CallContext) -> list[Any]:
-    return list({repr(value): value for value in _candidates(parameter, context)}.values())
+    shape = _first_tensor(context).shape
+    documented = list(_documented_shapes(parameter, shape, context))
+    of_graph = list(graph_values(parameter, shape, documented))
+    others = list(_candidates(parameter, context, documented))
+    is_surely = describes_a_graph(parameter) or shape[0] == STEPS
+    values = of_graph + others if is_surely else others[:2] + of_graph + others[2:]
+    return [value for place, value in enumerate(values) if value not in values[:place]]
 
 
-def _candidates(parameter: Parameter, context: CallContext) -> Iterator[Any]:
+def _first_tensor(context: CallContext) -> Tensor:
     first: Tensor = next(leaves(context.first_input))[1]
+    return first
+
+
+def _candidates(
+    parameter: Parameter, context: CallContext, documented: list[Shape]
+) -> Iterator[Any]:
+    first = _first_tensor(context)
     full_shape = first.shape
     # A tensor of ids has no feature axis.
     row_shape = (
         full_shape[:-1] if first.function == "floats" and len(full_shape) > 1 else full_shape
     )
-    documented = list(_documented_shapes(parameter, full_shape, context))
     if parameter.is_named(r"(.*_)?(index|offset|step)"):
         yield 0
     elif parameter.is_named(r"(.*_)?(lengths?|lens?)"):
-        longest = (
-            "high=length" if any(isinstance(n, Length) for n in full_shape) else f"high={STEPS}"
-        )
-        yield Tensor("ints", full_shape[:1], f"low=1, {longest}")
+        for shape in (*documented, full_shape[:1], (full_shape[0], 1)):
+            yield Tensor("ints", shape, f"low=1, high={STEPS}", counts_steps=True)
     elif is_one_hot(parameter) and len(full_shape) == 2:
         yield one_hot(*full_shape)
     elif holds_integers(parameter, parameter.doc):
         for shape in (*documented, row_shape, full_shape, full_shape[:1], row_shape[1:]):
-            is_position = parameter.is_named(".*positions") and Length in map(type, full_shape)
-            yield (
-                Tensor("ints", shape, "high=length") if is_position else integers(parameter, shape)
-            )
+            is_position = parameter.is_named(".*positions")
+            yield replace(integers(parameter, shape), counts_steps=is_position)
             if parameter.is_named(LABELS) and len(shape) == 2:
                 yield one_hot(*shape)
     elif parameter.is_named(_MASK_NAMES):
         yield from _masks(parameter, context, [*documented, row_shape], full_shape, row_shape)
-    elif parameter.is_named(r"(initial_)?states?"):
+    elif parameter.is_named(STATES):
         shapes = filter(None, [context.output, (full_shape[0], WIDTH)])
         for state in (Tensor("floats", shape, "std=0.5") for shape in shapes):
             yield from ([state] * count for count in (context.states or 1, 1, 2, 4))
@@ -119,9 +131,11 @@ def _candidates(parameter: Parameter, context: CallContext) -> Iterator[Any]:
             (full_shape[0], WIDTH),
             full_shape[:1],
         ):
-            yield Tensor("floats", shape, details)
+            yield Tensor("floats", shape, details, first.form if shape == full_shape else "")
         if not holds_floats(parameter):
             yield indices(row_shape)
+        yield Tensor("floats", (*row_shape, row_shape[-1]), details)
+        yield Tensor("floats", (*row_shape, 1), details)
 
 
 def _masks(
@@ -141,19 +155,27 @@ def _masks(
         full_shape[:2],
         (row_shape[0], 1, row_shape[-1], row_shape[-1]),
     ]
-    is_list = isinstance(context.first_input, list)
-    for dtype in ("", 'dtype="float"', 'dtype="int32"'):
-        for_each = (
-            [[Tensor("mask", row_shape, dtype)] * len(context.first_input)] if is_list else []
-        )
-        single = [Tensor("mask", shape, dtype) for shape in shapes]
-        yield from for_each + single if "list" in parameter.doc.lower() else single + for_each
+    parts = context.first_input if isinstance(context.first_input, list) else []
+    are_alike = all(part == parts[0] for part in parts)
+    for dtype in MASK_DTYPES:
+        rows = Tensor("mask", row_shape, dtype)
+        column = replace(rows, form="as_column")
+        single = [*(Tensor("mask", shape, dtype) for shape in shapes), column]
+        # Keras hands a layer one mask for each input, and None for an input that has none.
+        for_each: list[Any] = [[rows] * len(parts)] if parts else []
+        if not are_alike:
+            for_each = [[mask, *[None] * (len(parts) - 1)] for mask in (rows, column)]
+        is_list = "list" in parameter.doc.lower() or not are_alike
+        yield from for_each + single if is_list else single + for_each
 
 
 def _documented_shapes(
     parameter: Parameter, full_shape: Shape, context: CallContext
 ) -> Iterator[Shape]:
-    for words in docstrings.shapes(parameter.doc)[:2]:
+    found = docstrings.shapes(parameter.doc)[:2]
+    # A first input of nodes has no batch, and then neither have the others.
+    found.sort(key=lambda words: _is_batch(words[0]) == (full_shape[0] == STEPS))
+    for words in found:
         shape = _resolve(words, full_shape, context)
         if shape:
             yield shape
@@ -163,22 +185,33 @@ def _documented_shapes(
         yield IMAGE
 
 
+def _is_batch(word: str) -> bool:
+    return re.match(r"b$|n$|batch|samples", word, re.IGNORECASE) is not None
+
+
 def _resolve(words: tuple[str, ...], full_shape: Shape, context: CallContext) -> Shape:
     """Sizes for a documented shape such as (batch, 2, length, num_heads, key_dim)."""
     if "..." in words or len(words) > 5:
         return ()
+    alike = [s for s in docstrings.shapes(context.first_doc) if len(s) == len(full_shape)]
+    shared = dict(zip(alike[0], full_shape)) if alike else {}
 
     def size(place: int, word: str) -> int:
+        if word in shared and not word.isdigit():
+            return shared[word]
         given = context.arguments.get(word) or context.arguments.get(word.rstrip("s")) or word
         if given.isdigit() and word != "sequence_length":
             return int(given)
-        if place == 0 and re.match(r"b$|n$|batch|samples", word, re.IGNORECASE):
+        if place == 0 and _is_batch(word):
             return full_shape[0]
+        if re.search(r"(nodes|edges)$", word) and len(full_shape) > 1:
+            return full_shape[-2] * (2 if word.endswith("edges") else 1)
         if "heads" in word:
             return HEADS
-        if re.search(r"dim|depth|feature|channel|hidden|units|classes|^[CDE]$", word):
+        if re.search(r"dim|depth|feature|channel|hidden|units|classes|embed|^[CDE]$", word):
             return full_shape[-1] if len(full_shape) > 2 else WIDTH
-        return full_shape[min(1, len(full_shape) - 1)]
+        steps = full_shape[min(1, len(full_shape) - 1)]
+        return steps if steps > 1 else STEPS
 
     shape = tuple(size(place, word) for place, word in enumerate(words))
     return shape if all(shape) else ()

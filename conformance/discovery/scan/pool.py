@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import os
 import queue
 import sys
 from dataclasses import replace
-from typing import Callable, NamedTuple, Union
+from typing import Callable, Mapping, NamedTuple, Sequence, Union
 
 from conformance.core.errors import ConformanceError
 from conformance.core.processes import Channel, Child, Death, next_message
-from conformance.discovery.importing import LayerClass
-from conformance.discovery.scan.suite import ClassResult, Scan
+from conformance.discovery.importing import LayerClass, ModuleContents
+from conformance.discovery.scan.results import ClassResult, Scan, TargetText
 
 _MIN_CLASSES_PER_WORKER = 20  # each worker pays for importing the framework
 
@@ -27,9 +28,9 @@ class Limits(NamedTuple):
 class Imported(NamedTuple):
     """A worker's first message. From then on it waits for classes to search."""
 
-    classes: list[LayerClass]
-    unreadable: dict[str, str]
+    contents: ModuleContents
     keras_import: str
+    fingerprint: str  # of the code that a search depends on
 
 
 class Trying(NamedTuple):
@@ -37,30 +38,41 @@ class Trying(NamedTuple):
 
 
 class TargetFound(NamedTuple):
-    source: str
-    definition: str
+    text: TargetText
+
+
+class Draft(NamedTuple):
+    text: TargetText
 
 
 class Gap(NamedTuple):
     reason: str
+    is_abstract: bool = False
 
 
 class ClassDone(NamedTuple):
     """The worker is ready for another class."""
 
 
-Message = Union[Imported, ConformanceError, Trying, TargetFound, Gap, ClassDone, Death]
+Message = Union[Imported, ConformanceError, Trying, TargetFound, Draft, Gap, ClassDone, Death]
 
 
 def scan_module(
-    module: str, limits: Limits, progress: Callable[[ClassResult, int], None] | None = None
+    module: str,
+    limits: Limits,
+    progress: Callable[[ClassResult, int, int], None] | None = None,
+    *,
+    excluded: Sequence[str] = (),
+    searched: Callable[[str], Mapping[LayerClass, ClassResult]] = lambda fingerprint: {},
 ) -> Scan:
-    """`progress` gets each class's result as it is finished, and the number of classes.
+    """`progress` gets each class's result as it is finished, and how many of how many are done.
 
+    `searched` gives the results of an earlier scan, for code with a certain fingerprint.
     After Ctrl-C, the scan holds the classes that were done, and names the others as `unsearched`.
     """
     inbox: queue.Queue[tuple[_Worker, Message]] = queue.Queue()
-    workers = [_Worker(module, limits, inbox)]
+    new_worker = functools.partial(_Worker, module, excluded, limits, inbox)
+    workers = [new_worker()]
     scan: Scan | None = None
     waiting: list[ClassResult] = []
     done: list[ClassResult] = []
@@ -73,7 +85,7 @@ def scan_module(
                     continue
                 done.append(worker.result)
                 if progress and scan:
-                    progress(worker.result, len(scan.results))
+                    progress(worker.result, len(done), len(scan.results))
             elif isinstance(message, ConformanceError):
                 raise message
             elif isinstance(message, Death):
@@ -83,14 +95,20 @@ def scan_module(
                     f'`python -X faulthandler -c "import {module}"` shows where.',
                 )
             elif isinstance(message, Imported) and scan is None:
-                waiting = [ClassResult(entry) for entry in message.classes]
-                scan = Scan(module, message.keras_import, list(waiting), message.unreadable)
+                (classes, unreadable, left_out), known = (
+                    message.contents,
+                    searched(message.fingerprint),
+                )
+                results = [known.get(entry) or ClassResult(entry) for entry in classes]
+                done = [result for result in results if result.layer in known]
+                waiting = [result for result in results if result.layer not in known]
+                scan = Scan(module, message.keras_import, results, unreadable, excluded=left_out)
                 count = min(limits.workers, len(waiting) // _MIN_CLASSES_PER_WORKER)
-                workers += [_Worker(module, limits, inbox) for _ in range(count - 1)]
+                workers += [new_worker() for _ in range(count - 1)]
             if isinstance(message, Death) or not waiting:
                 workers.remove(worker)
                 worker.stop()
-                workers += [_Worker(module, limits, inbox)] if waiting else []
+                workers += [new_worker()] if waiting else []
             else:
                 worker.assign(waiting.pop(0))
     except KeyboardInterrupt:
@@ -111,16 +129,20 @@ def _how(death: Death) -> str:
     return f"ended the process with {death.ending}"
 
 
-def _work(channel: Channel, module: str, memory_limit: float | None) -> None:
+def _work(channel: Channel, module: str, excluded: Sequence[str], memory: float | None) -> None:
     sys.path.append(os.getcwd())  # the library need not be installed
-    importlib.import_module(f"{__package__}.worker").main(channel, module, memory_limit)
+    importlib.import_module(f"{__package__}.worker").main(channel, module, excluded, memory)
 
 
 class _Worker(Child):
     def __init__(
-        self, module: str, limits: Limits, inbox: queue.Queue[tuple[_Worker, Message]]
+        self,
+        module: str,
+        excluded: Sequence[str],
+        limits: Limits,
+        inbox: queue.Queue[tuple[_Worker, Message]],
     ) -> None:
-        super().__init__(inbox, _work, module, limits.memory)
+        super().__init__(inbox, _work, module, excluded, limits.memory)
         self.result: ClassResult | None = None
         self._trying = ""
         self._limits = limits
@@ -136,9 +158,11 @@ class _Worker(Child):
         if isinstance(message, Trying):
             self._trying = message.guess
         elif isinstance(message, TargetFound):
-            self.result.targets.append(message.source)
-            self.result.definitions.append(message.definition)
+            self.result.targets.append(message.text)
+        elif isinstance(message, Draft):
+            self.result.draft = message.text
         elif isinstance(message, Gap):
             self.result.gaps.append(message.reason)
+            self.result.is_abstract = message.is_abstract and not self.result.targets
         elif isinstance(message, Death):
             self.result.gaps.append(f"{self._trying}: The search {_how(message)}.")

@@ -1,4 +1,4 @@
-"""The result of a scan, and its suite file, which is never overwritten once it has been edited."""
+"""The suite file of a scan, which is never overwritten once it has been edited."""
 
 from __future__ import annotations
 
@@ -6,53 +6,16 @@ import ast
 import hashlib
 import shlex
 import textwrap
-from dataclasses import dataclass, field
+from contextlib import suppress
 from pathlib import Path
-from typing import Sequence
+from typing import Iterable
 
 from conformance.core.errors import ConformanceError
 from conformance.core.files import cannot_write, require_writable, write_atomically
 from conformance.core.wording import operand
 from conformance.discovery.importing import LayerClass
-from conformance.discovery.scan.guesses import LENGTH_SOURCE, LINE_WIDTH
-
-
-@dataclass
-class ClassResult:
-    layer: LayerClass
-    targets: list[str] = field(default_factory=list)  # as source text
-    definitions: list[str] = field(default_factory=list)  # the targets' build functions
-    gaps: list[str] = field(default_factory=list)  # why the class or an argument has no target
-
-    @property
-    def reasons(self) -> list[str]:
-        """The gaps, each starting with the class's name."""
-        name = self.layer.name
-        return [g if g.startswith((f"{name}(", f"{name}:")) else f"{name}: {g}" for g in self.gaps]
-
-
-@dataclass(frozen=True)
-class Scan:
-    module: str
-    keras_import: str
-    results: list[ClassResult]
-    unreadable: dict[str, str]
-    unsearched: Sequence[str] = ()  # the classes that an interruption left out
-
-    @property
-    def covered(self) -> list[ClassResult]:
-        return [result for result in self.results if result.targets]
-
-    @property
-    def uncovered(self) -> list[ClassResult]:
-        return [result for result in self.results if not result.targets]
-
-    @property
-    def coverage(self) -> str:
-        covered, total = len(self.covered), len(self.results) + len(self.unsearched)
-        share = f"{covered} of {total} layer classes ({100 * covered // total}%)"
-        return f"{share} before the search was interrupted" if self.unsearched else share
-
+from conformance.discovery.scan.guesses import LINE_WIDTH
+from conformance.discovery.scan.results import ClassResult, Scan, TargetText
 
 _DIGEST_PREFIX = "# `conformance scan` replaces this file only while it matches this digest: "
 _HEADING = '''"""Targets that `conformance scan {module}` found.
@@ -99,37 +62,56 @@ def write_suite(scan: Scan, path: Path) -> None:
     write_atomically(path, _with_digest(_text(scan)))
 
 
+def remove_if_unedited(path: Path) -> None:
+    with suppress(ConformanceError, OSError):
+        require_replaceable(path)
+        path.unlink()
+
+
 def _with_digest(text: str) -> str:
     return f"{text}{_DIGEST_PREFIX}{hashlib.sha256(text.encode()).hexdigest()[:16]}\n"
 
 
 def _text(scan: Scan) -> str:
-    covered = scan.covered
-    definitions = list(dict.fromkeys(d for result in covered for d in result.definitions if d))
-    code = "\n".join([*definitions, *(target for result in covered for target in result.targets)])
-    used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
-    has_length = "length" in used
-    functions = sorted(used & {"floats", "ints", "mask"} | ({"free"} if has_length else set()))
-    modules = [s for s in (scan.keras_import, "import numpy as np") if s.split()[-1] in used]
+    targets = [target for result in scan.covered for target in result.targets]
+    definitions = list(dict.fromkeys(text for target in targets for text in target.definitions))
+    imports = _imports(scan, [result.layer for result in scan.covered], targets)
+    functions = [text for text in definitions if text.startswith("def ")]
     preamble = [
         _HEADING.format(module=scan.module, coverage=scan.coverage),
-        "from functools import partial" * ("partial" in used),
-        "\n".join([*sorted(modules), *_imports(covered)]),
-        _IMPORT + f"from keras_conformance import {', '.join(['Target', *functions])}",
-        LENGTH_SOURCE * has_length,
+        *imports[:-1],
+        _IMPORT + imports[-1],
+        "\n".join(sorted(text for text in definitions if text not in functions)),
     ]
-    targets = [
-        "\n".join(["TARGETS = [", *map(_entry, covered), "]"]),
-        "\n".join(_comment(f"Not covered: {result.reasons[0]}") for result in scan.uncovered),
+    listing = [
+        "\n".join(["TARGETS = [", *map(_entry, scan.covered), "]"]),
+        *(_to_complete(scan, result) for result in scan.uncovered),
+        "\n".join(_comment(f"Abstract: {result.reasons[0]}") for result in scan.abstract),
+        "\n".join(_comment(f"Excluded: {name}") for name in scan.excluded),
         "\n".join(_comment(f"Not searched: {name}") for name in scan.unsearched),
     ]
-    opening, closing = ("\n\n".join(filter(None, blocks)) for blocks in (preamble, targets))
-    return "\n\n\n".join([opening, *definitions, closing, _TEST, ""])
+    opening, closing = ("\n\n".join(filter(None, blocks)) for blocks in (preamble, listing))
+    return "\n\n\n".join([opening, *functions, closing, _TEST, ""])
 
 
-def _imports(results: list[ClassResult]) -> list[str]:
+def _imports(scan: Scan, classes: list[LayerClass], targets: list[TargetText]) -> list[str]:
+    """Three blocks: the standard library, other packages, and ours."""
+    code = "\n".join(text for target in targets for text in (*target.definitions, target.source))
+    used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+    modules = {scan.keras_import, "import numpy as np", "import tensorflow as tf"}
+    statements = sorted(statement for statement in modules if statement.split()[-1] in used)
+    by_name = {c.name: c for c in (*(c for t in targets for c in t.imports), *classes)}
+    specs = sorted(used & {"floats", "free", "ints", "mask"})
+    return [
+        "from functools import partial" * ("partial" in used),
+        "\n".join([*statements, *_class_imports(sorted(by_name.values()))]),
+        f"from keras_conformance import {', '.join(['Target', *specs])}",
+    ]
+
+
+def _class_imports(classes: Iterable[LayerClass]) -> list[str]:
     modules: dict[str, list[str]] = {}
-    for name, module, attribute in (result.layer for result in results):
+    for name, module, attribute in classes:
         modules.setdefault(module, []).append(
             name if name == attribute else f"{attribute} as {name}"
         )
@@ -142,8 +124,20 @@ def _imports(results: list[ClassResult]) -> list[str]:
 
 
 def _entry(result: ClassResult) -> str:
-    lines = [textwrap.indent(f"{target},", "    ") for target in result.targets]
+    lines = [textwrap.indent(f"{target.source},", "    ") for target in result.targets]
     return "\n".join(lines + [_comment(reason, "    ") for reason in result.reasons])
+
+
+def _to_complete(scan: Scan, result: ClassResult) -> str:
+    """A target in comments, with its own imports, so that it needs no other change to the file."""
+    heading, draft = _comment(f"Not covered: {result.reasons[0]}"), result.draft
+    if draft is None:
+        return heading
+    imports = _imports(scan, [result.layer], [draft])
+    code = "\n".join([*filter(None, imports), *draft.definitions, f"TARGETS += [{draft.source}]"])
+    return f"{heading}\n# Complete this target, and remove the comment signs:\n" + textwrap.indent(
+        code, "# "
+    )
 
 
 def _comment(text: str, indent: str = "") -> str:

@@ -1,17 +1,19 @@
-"""Vary a call that runs, so that the layer's optional arguments and its dropout run too."""
+"""Vary a call that runs, so that the layer's optional arguments and other paths run too."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from typing import Any, Iterable, Iterator, NamedTuple
 
+from conformance.discovery.scan import docstrings
 from conformance.discovery.scan.description import Description
 from conformance.discovery.scan.evaluation import Accepted, Evaluator, Rejected
-from conformance.discovery.scan.guesses import Guess
+from conformance.discovery.scan.guesses import BATCH, Guess, Tensor
 from conformance.discovery.scan.other_inputs import CallContext, may_be_tensor, values_to_try
+from conformance.discovery.scan.repairs import takes_sample_data
 
 _NOISE = r"(.*_)?(dropout|drop_path|drop|noise)(_rate|_prob)?|.*_factor"
-_MAX_VALUES = 12
+_MAX_VALUES = 24
 
 
 class Unexercised(NamedTuple):
@@ -49,6 +51,28 @@ def variants(
         if "mask" not in parameter.name:
             with_data.append(result.guess)
     yield from _with_noise(description, evaluator, base)
+    for guess in _other_forms(description, base):
+        result = _first_that_runs(evaluator, guess.variant, [guess])
+        if isinstance(result, Accepted):
+            yield result.guess
+
+
+def _other_forms(description: Description, base: Guess) -> Iterator[Guess]:
+    """The layer need not take these, so one that does not run is no gap."""
+    if not base.set_up and takes_sample_data(description.cls, "adapt"):
+        yield replace(base, set_up="adapt", variant="adapted")
+    if any(tensor.function == "ring" and not tensor.form for _, tensor in base.tensors):
+        yield replace(base.map_tensors(_sparse_matrix), variant="sparse")
+        if len(base.first.shape) == 2 and docstrings.has_optional_batch(description.input_doc):
+            yield replace(base.map_tensors(_in_a_batch), variant="batched")
+
+
+def _sparse_matrix(_: str, tensor: Tensor) -> Tensor:
+    return replace(tensor, form="as_sparse") if tensor.function == "ring" else tensor
+
+
+def _in_a_batch(_: str, tensor: Tensor) -> Tensor:
+    return replace(tensor, shape=(BATCH, *tensor.shape))
 
 
 def _with_argument(
@@ -79,10 +103,11 @@ def _with_noise(
         for p in description.constructor
         if p.is_named(_NOISE) and p.name not in base.arguments and _is_off(p.default)
     ]
-    if off and any(p.name == "training" for p in description.call):
+    if off and description.takes_training:
         arguments = {**base.arguments, **dict.fromkeys(off, "0.2")}
         is_taken = any(p.name == off[0] for p in description.call)
-        guess = replace(base, arguments=arguments, variant=off[0] + "=0.2" * is_taken)
+        name = off[0] + "=0.2" * is_taken
+        guess = replace(base, arguments=arguments, variant=name, adds_noise=True)
         result = _first_that_runs(evaluator, off[0], [guess])
         yield result.guess if isinstance(result, Accepted) else result
 

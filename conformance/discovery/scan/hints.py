@@ -1,0 +1,92 @@
+"""What a layer that has been made, and not yet called, tells about its inputs."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from numbers import Real
+from typing import Any, NamedTuple, Sequence
+
+from conformance.backends.tensors import dtype_of, shape_of
+from conformance.core.trees import leaves, map_leaves
+from conformance.discovery.scan.guesses import BATCH, STEPS, Tensor, complex_numbers
+
+_IMAGE_SIDE = 32  # a model may halve it five times
+_LARGEST_SIZE = 4100
+
+
+class InputHints(NamedTuple):
+    rank: int | None
+    min_rank: int
+    sizes: tuple[tuple[int, int], ...]  # by axis
+    inputs: int
+    states: int | None
+    widths: tuple[int, ...]
+    value_range: tuple[float, float] | None
+    is_channels_first: bool
+    declared: Any  # the tensors that a Functional model takes, or None
+
+
+def input_hints(layer: Any, width_names: Sequence[str]) -> InputHints:
+    specs = [spec for _, spec in leaves(layer.input_spec) if spec is not None]
+    rank, min_rank, sizes = _allowed_by(specs[0]) if specs else (None, 0, {})
+    states = getattr(getattr(layer, "cell", layer), "state_size", None)
+    config = _config(layer)
+    named = (getattr(layer, name, None) for name in width_names)
+    widths = list(dict.fromkeys(n for n in named if type(n) is int and n > 0))[:2]
+    # A list may have an entry for each feature, and a nested config may name the input's size.
+    lengths = [len(value) for value in config.values() if isinstance(value, (list, tuple))]
+    numbers = [value for _, value in leaves(config) if type(value) is int and value > 2]
+    more = [n for n in dict.fromkeys([*lengths, *numbers]) if 1 < n <= _LARGEST_SIZE][:3]
+    return InputHints(
+        rank,
+        min_rank,
+        sizes=tuple((int(axis), n) for axis, n in sizes.items() if type(n) is int),
+        inputs=len(specs) or 1,
+        states=None if states is None else len(list(leaves(states))),
+        widths=tuple(dict.fromkeys([*widths, *more])),
+        value_range=_value_range(layer),
+        is_channels_first=any(
+            isinstance(v, str) and v == "channels_first" for v in config.values()
+        ),
+        declared=_declared_inputs(layer),
+    )
+
+
+def _config(layer: Any) -> dict[str, Any]:
+    with suppress(Exception):  # many layers have none that works
+        return dict(layer.get_config())
+    return {}
+
+
+def _declared_inputs(layer: Any) -> Any:
+    with suppress(Exception):  # Keras raises for a layer that is not part of a model
+        if layer.inputs:
+            return map_leaves(lambda _, symbolic: _tensor_like(symbolic), layer.input)
+    return None
+
+
+def _tensor_like(symbolic: Any) -> Tensor:
+    sizes, dtype = shape_of(symbolic) or (None,), dtype_of(symbolic)
+    unknown = _IMAGE_SIDE if len(sizes) > 3 else STEPS
+    shape = (sizes[0] or BATCH, *(size or unknown for size in sizes[1:]))
+    is_ragged, is_sparse = (word in repr(symbolic) for word in ("Ragged", "Sparse"))
+    form = "as_ragged" if is_ragged else "as_sparse" if is_sparse else ""
+    if dtype == "bool":
+        return Tensor("mask", shape)
+    if "complex" in dtype:
+        return complex_numbers(shape)
+    if "int" in dtype:
+        return Tensor("ints", shape, "high=2", form)  # within any vocabulary
+    return Tensor("sentences" if dtype == "string" else "floats", shape, "", form)
+
+
+def _allowed_by(spec: Any) -> tuple[int | None, int, dict[Any, Any]]:
+    """The rank, the least rank and the sizes by axis."""
+    shape = dict(enumerate(spec.shape)) if spec.shape is not None else {}
+    return spec.ndim or len(shape) or None, spec.min_ndim or 0, {**shape, **(spec.axes or {})}
+
+
+def _value_range(layer: Any) -> tuple[float, float] | None:
+    bounds = [bound for _, bound in leaves(getattr(layer, "value_range", None))]
+    is_pair = len(bounds) == 2 and all(isinstance(bound, Real) for bound in bounds)
+    return (bounds[0], bounds[1]) if is_pair and bounds[0] < bounds[1] else None

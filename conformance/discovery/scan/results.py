@@ -1,0 +1,58 @@
+"""What a scan found, for each class and in all."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Sequence
+
+from conformance.discovery.importing import LayerClass
+
+
+class TargetText(NamedTuple):
+    source: str
+    definitions: Sequence[str] = ()  # the sizes and the functions that it names
+    imports: Sequence[LayerClass] = ()  # the classes that it builds as arguments
+
+
+@dataclass
+class ClassResult:
+    layer: LayerClass
+    targets: list[TargetText] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)  # why the class or an argument has no target
+    draft: TargetText | None = None  # to be completed by hand, if there is no target
+    is_abstract: bool = False
+
+    @property
+    def reasons(self) -> list[str]:
+        """The gaps, each starting with the class's name."""
+        name = self.layer.name
+        return [g if g.startswith((f"{name}(", f"{name}:")) else f"{name}: {g}" for g in self.gaps]
+
+
+@dataclass(frozen=True)
+class Scan:
+    module: str
+    keras_import: str
+    results: list[ClassResult]
+    unreadable: dict[str, str]
+    unsearched: Sequence[str] = ()  # the classes that an interruption left out
+    excluded: Sequence[str] = ()  # the classes and modules that the user left out
+
+    @property
+    def covered(self) -> list[ClassResult]:
+        return [result for result in self.results if result.targets]
+
+    @property
+    def uncovered(self) -> list[ClassResult]:
+        return [result for result in self.results if not result.targets and not result.is_abstract]
+
+    @property
+    def abstract(self) -> list[ClassResult]:
+        return [result for result in self.results if result.is_abstract]
+
+    @property
+    def coverage(self) -> str:
+        covered = len(self.covered)
+        total = covered + len(self.uncovered) + len(self.unsearched)
+        share = f"{covered} of {total} layer classes ({100 * covered // max(total, 1)}%)"
+        return f"{share} before the search was interrupted" if self.unsearched else share
