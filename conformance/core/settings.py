@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import sys
 from dataclasses import dataclass
 from typing import Collection
@@ -18,6 +19,12 @@ PROFILES = ("default", "quick", "nightly")
 MAX_SEED = 2**32 - 1  # NumPy's
 MAX_PROCESSES = 1024
 MAX_SECONDS = 10**9
+_CAPTURED = re.compile(r"\A(\w+)[(\[].*(?<=\])(\.[0-9a-f]{8})(?=-|\Z)")
+
+
+def without_arguments(text: str) -> str:
+    """A name or a case id. A captured call is identified by its class and its digest alone."""
+    return _CAPTURED.sub(r"\1\2", text)
 
 
 def case_id(target: str, policy: str, check: str, mode: str = EAGER) -> str:

@@ -18,6 +18,7 @@ from conformance.core.packages import distribution_of
 from conformance.core.targets import Target
 from conformance.core.trees import map_leaves
 from conformance.core.wording import describe_error
+from conformance.discovery.naming import label_of
 from conformance.discovery.recordings import peak, target_of
 from conformance.models import calls
 from conformance.models.calls import Arguments, Placeholder, Unrecordable
@@ -88,7 +89,8 @@ class Capture:
         config = fingerprint(layer, self._constructions)
         family = _digest(config, map_leaves(_without_sizes, outline.nests))
         magnitudes = [_magnitude(leaf) for _, leaf in plain.leaves()]
-        name = f"{type(layer).__name__}.{_digest(config, outline, magnitudes, is_symbolic)}"
+        digest = _digest(config, outline, magnitudes, is_symbolic)
+        name = f"{label_of(layer, self._constructions, outline)}.{digest}"
         # The test whose id sorts first wins, so that the order of tests cannot change the inputs.
         if name in self._recordings and self._recordings[name].test <= test:
             return

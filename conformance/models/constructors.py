@@ -16,6 +16,7 @@ from conformance.core.trees import leaves
 from conformance.models.layers import FLOATS, holds_state, is_layer
 
 PLAIN = (bool, int, float, complex, str, bytes, type(None))
+_FROM_GET_CONFIG = {"name", "trainable", "dtype"}  # every layer's has them
 
 
 class Construction(NamedTuple):
@@ -115,7 +116,8 @@ def constructor_of(layer: Any, made: Constructions) -> Callable[..., Any] | None
     if arguments is None or any(holds_state(leaf) for _, leaf in leaves(arguments)):
         return None
     kind: Callable[..., Any] = type(layer)
-    return functools.partial(kind, *arguments[0], **arguments[1])
+    args, kwargs = without_saved_policies(*arguments)
+    return functools.partial(kind, *args, **kwargs)
 
 
 def by_keyword(kind: type, args: Any, kwargs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -144,9 +146,23 @@ def without_policies(config: Mapping[str, Any], names: Collection[str]) -> dict[
     }
 
 
+def without_saved_policies(
+    args: tuple[Any, ...], kwargs: Mapping[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """A constructor's arguments. In a layer's config among them, Keras wrote the `dtype`."""
+
+    def cleaned(value: Any) -> Any:
+        holds_config = any(path.endswith("['trainable']") for path, _ in leaves(value))
+        return _within(value, FLOATS) if holds_config else value
+
+    return tuple(map(cleaned, args)), {name: cleaned(value) for name, value in kwargs.items()}
+
+
 def _within(value: Any, names: Collection[str]) -> Any:
     if is_layer_config(value):
         return {**value, "config": without_policies(value["config"], names)}
+    if isinstance(value, dict) and value.keys() >= _FROM_GET_CONFIG:
+        return without_policies(value, names)
     if isinstance(value, dict):
         return {key: _within(item, names) for key, item in value.items()}
     if isinstance(value, list):

@@ -21,6 +21,7 @@ from conformance.models.constructors import (
     is_layer_config,
     policy_name,
     without_policies,
+    without_saved_policies,
 )
 from conformance.models.layers import (
     FLOATS,
@@ -152,6 +153,8 @@ class Copier:
         dropped = FLOATS if self._alone and layer is self._root else NARROW
         if policy_name(kwargs.get("dtype")) in dropped:
             del kwargs["dtype"]
+        if self._alone:
+            args, kwargs = without_saved_policies(args, kwargs)
         return type(layer)(*self._argument(args), **{**self._argument(kwargs), **options})
 
     def _by_config(self, layer: Any, options: dict[str, Any]) -> Any:

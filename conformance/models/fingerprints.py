@@ -12,7 +12,7 @@ from conformance.backends.tensors import has_values, is_tensor, shape_of, to_num
 from conformance.models.constructors import PLAIN, Constructions, arguments_of, without_policies
 from conformance.models.layers import FLOATS, is_graph, is_layer
 
-_INCIDENTAL = ("name", "seed")  # they do not change what a layer does
+INCIDENTAL = ("name", "seed")  # they do not change what a layer does
 _DEEPEST = 12
 
 
@@ -28,7 +28,7 @@ def fingerprint(value: Any, made: Constructions, depth: int = 0) -> str:
     if depth > _DEEPEST:
         return kind
     if isinstance(value, Mapping):
-        named = (f"{key}={inner(item)}" for key, item in value.items() if key not in _INCIDENTAL)
+        named = (f"{key}={inner(item)}" for key, item in value.items() if key not in INCIDENTAL)
         return f"{{{', '.join(sorted(named))}}}"
     if isinstance(value, (list, tuple)):
         return f"[{', '.join(map(inner, value))}]"
@@ -63,6 +63,6 @@ def _shallow(attributes: Mapping[Any, Any]) -> str:
     plain = {
         str(name): value
         for name, value in attributes.items()
-        if type(value) in PLAIN and not str(name).startswith("_") and name not in _INCIDENTAL
+        if type(value) in PLAIN and not str(name).startswith("_") and name not in INCIDENTAL
     }
     return repr(sorted(plain.items()))

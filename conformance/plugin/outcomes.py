@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from conformance.core.settings import without_arguments
 from conformance.core.wording import encodable
 from conformance.plugin.messages import MESSAGE, Message
 from conformance.plugin.options import Options
@@ -32,7 +33,8 @@ def is_known(cell: Cell, options: Options) -> bool:
 
 
 def _entry_for(cell: Cell, options: Options) -> KnownFailure | None:
-    return KnownFailure(**options.known[cell.id]) if cell.id in options.known else None
+    entry = options.known.get(without_arguments(cell.id))
+    return None if entry is None else KnownFailure(**entry)
 
 
 def outcome_of(cell: Cell, options: Options) -> CaseOutcome:

@@ -11,7 +11,7 @@ import pytest
 from conformance.checks.registry import CHECKS
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32
-from conformance.core.settings import split_case_id
+from conformance.core.settings import split_case_id, without_arguments
 from conformance.core.wording import first_of
 from conformance.plugin.messages import USAGE_ERROR, message_of
 from conformance.plugin.omissions import NOTHING_CHECKED
@@ -130,7 +130,7 @@ class Recorder:
         if options.baseline is not None and options.update_baseline:
             added, removed = update_baseline(options.baseline, results.cells, results.checks)
             self._notes.append(f"{options.baseline.name}: {added} added, {removed} removed.")
-        declared = {entry.target for entry in results.declared}
+        declared = {without_arguments(entry.target) for entry in results.declared}
         targets = (split_case_id(case, results.checks) for case in options.known)
         uncollected = {case[0] for case in targets if case} - declared
         if uncollected:

@@ -20,7 +20,7 @@ from conformance.core.files import (
     write_atomically,
 )
 from conformance.core.policies import MIXED_POLICIES
-from conformance.core.settings import case_id, split_case_id
+from conformance.core.settings import case_id, split_case_id, without_arguments
 from conformance.core.wording import encodable
 from conformance.results import causes, toml_text
 from conformance.results.cells import COMPATIBLE, FAIL, Cell
@@ -63,7 +63,7 @@ class KnownFailure:
 
 
 def read_baseline(path: Path, checks: Sequence[str]) -> dict[str, KnownFailure]:
-    """The known failures by case id. `checks` are the names that an id may hold."""
+    """The known failures by case id `without_arguments`. An id may hold any of `checks`."""
     return _entries(_parse(_read_text(path), path), path, checks)
 
 
@@ -76,7 +76,7 @@ def update_baseline(path: Path, cells: Iterable[Cell], checks: Sequence[str]) ->
     before = _read_text(path) if exists else _HEADER
     data = _parse(before, path)
     _entries(data, path, checks)
-    known, by_id = data.get("known", {}), {cell.id: cell for cell in cells}
+    known, by_id = data.get("known", {}), {without_arguments(cell.id): cell for cell in cells}
     cell_of = {key: by_id.get(_canonical(key, path, checks)) for key in known}
     judged = {key: cell for key, cell in cell_of.items() if cell is not None}
     listed = {cell.id for cell in judged.values()}
@@ -195,7 +195,7 @@ def _canonical(key: str, path: Path, checks: Sequence[str]) -> str:
             f"{', '.join(MIXED_POLICIES)} and a check from {', '.join(checks)}."
         )
         raise _malformed(path, f"{key!r} is not a case id", hint)
-    return case_id(*parts)
+    return without_arguments(case_id(*parts))
 
 
 def _entry(key: str, entry: object, path: Path) -> KnownFailure:

@@ -1,3 +1,4 @@
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -77,6 +78,32 @@ def test_fails():
     assert keras.mixed_precision.global_policy().name == "mixed_float16"
 """
 
+RESIDUAL = """
+from model_parts import layers
+
+
+class Residual(layers.Layer):
+    def __init__(self, branch, last=None, **options):
+        super().__init__(**options)
+        load = layers.deserialize if "class_name" in branch else layers.Dense.from_config
+        self.branch, self.last = load(dict(branch)), last
+
+    def call(self, x):
+        return x + self.branch(x if self.last is None else self.last(x))
+"""
+
+CONFIG_TESTS = """
+from captured_library import Residual
+from model_parts import BATCH, layers, ops
+
+
+def test_configs():
+    x, dense = ops.convert_to_tensor(BATCH), layers.Dense(8)
+    Residual(layers.serialize(dense))(x)
+    Residual(dense.get_config())(x)
+    Residual(layers.serialize(dense), layers.Dense(8))(x)
+"""
+
 CAPTURE = (
     "--conformance-capture",
     "--conformance-no-isolation",
@@ -120,6 +147,7 @@ def test_calls_are_checked_once_each_and_outcomes_stay(library, capsys):
     assert "Distinct calls: 3 checked, 1 not." in shown
     assert "Not checked: Shift (1). It raises AttributeError" in shown
     (failure,) = (cell for cell in cells_of(library) if cell.status == "fail")
+    assert re.fullmatch(r"Square\(root=True\)\[4x8\]\.[0-9a-f]{8}", failure.target)
     assert str(failure.location) == "captured_library.py:12"
     assert failure.reproducer.script or failure.reproducer.reason
     again = outcomes(library.inline_run(*shlex.split(failure.reproducer.command)[1:]))
@@ -133,6 +161,25 @@ def test_a_baseline_excuses_a_captured_failure(library):
     options = (*CAPTURE, "-k=large", "--conformance-baseline=known.toml")
     assert library.runpytest(*options, "--conformance-update-baseline").ret == 0
     library.runpytest(*options).assert_outcomes(passed=1, xfailed=1)
+
+    baseline = library.path / "known.toml"
+    as_in_release_0_1 = baseline.read_text().replace("Square(root=True)[4x8].", "Square.")
+    assert as_in_release_0_1 != baseline.read_text()
+    baseline.write_text(as_in_release_0_1)
+    result = library.runpytest(*options)
+    result.assert_outcomes(passed=1, xfailed=1)
+    result.stdout.no_fnmatch_line("*not collected*")
+    library.runpytest(*options, "--conformance-update-baseline")
+    assert baseline.read_text() == as_in_release_0_1
+
+
+def test_the_float32_in_a_nested_config_is_not_kept(library):
+    library.makepyfile(captured_library=RESIDUAL, test_captured=CONFIG_TESTS)
+    library.runpytest(*CAPTURE, "--conformance-check=dtypes")
+    statuses = {(c.target.partition("[")[0], c.check, c.status) for c in cells_of(library)}
+    names = ("(branch=Dense)", "(branch={...})", "(branch=Dense,last=Dense)")
+    checks = ("forward", "dtypes")
+    assert statuses == {(f"Residual{name}", check, "pass") for name in names for check in checks}
 
 
 def test_a_run_without_layers_says_so(library):

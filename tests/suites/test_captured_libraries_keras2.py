@@ -23,10 +23,10 @@ def test_the_tests_of_recommenders_show_a_retrieval_fault(pytester):
     module = "tensorflow_recommenders.tasks.retrieval_test"
     pytester.runpytest_subprocess("--pyargs", module, *OPTIONS, "--conformance-check=inputs")
     cell = failures(pytester)[0]
-    assert cell.target.startswith("Retrieval.")
+    assert cell.target.startswith(("Retrieval(", "Retrieval["))
     assert str(cell.location) == "tensorflow_recommenders/tasks/retrieval.py:160"
     again = pytester.runpytest_subprocess(*shlex.split(cell.reproducer.command)[1:])
-    again.stdout.fnmatch_lines([f"{cell.target} fails under mixed_float16: dtype-mismatch"])
+    assert f"{cell.target} fails under mixed_float16: dtype-mismatch" in again.outlines
 
 
 def test_the_tests_of_compression_show_a_float32_constant(pytester):
