@@ -112,7 +112,8 @@ class Sublayers:
                 type(layer).__name__,
                 layer.dtype_policy.name,
                 key in own,
-                made[key][1] if key in made else (),
+                made[key].frames if key in made else (),
+                key in made and made[key].by_keras,
             )
             for key, layer in observer.called.items()
             if self._adapter.is_layer(layer)

@@ -55,6 +55,10 @@ class Instance:
         return str(self.obj.dtype_policy.name) if self.adapter.is_layer(self.obj) else None
 
     @property
+    def is_model(self) -> bool:
+        return isinstance(self.obj, self.adapter.keras.Model)
+
+    @property
     def takes_training(self) -> bool:
         given = [*self.parameters[: len(self.target.inputs)], *self.target.kwargs]
         return "training" in self.parameters and "training" not in given

@@ -26,6 +26,14 @@ class Node(NamedTuple):
     stage: Stage
 
 
+class Made(NamedTuple):
+    """A new layer. The other fields are as in a `LayerCall`."""
+
+    layer: Any
+    frames: tuple[Frame, ...]
+    by_keras: bool
+
+
 class Observer:
     def __init__(self, noise: Noise, mode: str = EAGER) -> None:
         self.noise, self.mode = noise, mode
@@ -39,7 +47,7 @@ class Observer:
         self.lacked_kernel = False
         self.nodes: dict[str, Node] = {}  # a graph's, by name
         self.variables: dict[int, tuple[Any, tuple[Frame, ...]]] = {}
-        self.made: dict[int, tuple[Any, tuple[Frame, ...]]] = {}
+        self.made: dict[int, Made] = {}
         self.called: dict[int, Any] = {}
         self.foreign: list[Any] = []
         self.stack: list[Any] = []
@@ -94,5 +102,7 @@ class Recorder:
         )
         if given is not None:
             op.given = Snapshot.of(0, "", np.asarray(given, "float64")).sample
+        if name == "Const" and layers:
+            op.layer = layers[-1]
         self.trace.ops.append(op)
         return op

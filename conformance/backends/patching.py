@@ -5,10 +5,11 @@ from __future__ import annotations
 import inspect
 import sys
 from contextlib import contextmanager
+from types import FrameType
 from typing import Any, Callable, Iterator
 
 from conformance.backends.faults import Function, acts_for_target, for_target
-from conformance.backends.observer import Observer
+from conformance.backends.observer import Made, Observer
 from conformance.backends.trace import Frame, current_frames
 
 
@@ -43,7 +44,8 @@ def watching_layers(base: Any, current: Callable[[], Observer | None]) -> Iterat
     def init(layer: Any, /, *args: Any, **kwargs: Any) -> None:
         observer = current()
         if observer is not None:
-            observer.made.setdefault(id(layer), (layer, _where_policy_is_chosen(layer)))
+            made = Made(layer, _where_policy_is_chosen(layer), _is_made_by_keras(layer, base))
+            observer.made.setdefault(id(layer), made)
         for_target(native_init, layer, *args, **kwargs)
 
     @unconverted
@@ -69,6 +71,21 @@ def noting_foreign_calls(other: Any, observer: Observer) -> Any:
         return native(layer, *args, **kwargs)
 
     return patched(other, "__call__", call)
+
+
+def _is_made_by_keras(layer: Any, base: Any) -> bool:
+    """Whether a method of one of Keras's layers makes it, with no other code in between."""
+    frameworks = (base.__module__.partition(".")[0], "tensorflow")
+    frame: FrameType | None = sys._getframe(2)
+    while frame is not None:
+        owner = frame.f_locals.get("self")
+        if owner is not layer:
+            if str(frame.f_globals.get("__name__")).partition(".")[0] not in frameworks:
+                return False
+            if isinstance(owner, base):
+                return True
+        frame = frame.f_back
+    return False
 
 
 def _where_policy_is_chosen(layer: Any) -> tuple[Frame, ...]:

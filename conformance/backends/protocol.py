@@ -62,6 +62,7 @@ class LayerCall(NamedTuple):
     policy: str
     own: bool
     made_at: tuple[Frame, ...] = ()
+    made_by_keras: bool = False  # inside one of its own layers, where no library has a say
 
 
 class MissingKernel(NamedTuple):

@@ -8,7 +8,7 @@ import traceback
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
-from typing import Iterator, NamedTuple
+from typing import Any, Iterator, NamedTuple
 
 import numpy as np
 
@@ -115,6 +115,7 @@ class Op:
     sublayer_policy: str | None
     forward: Op | None = None  # in the backward pass, the op whose gradient this is
     given: Array | None = None  # for a constant, its value before conversion
+    layer: Any = None  # for a constant, the layer whose code made it
 
 
 @dataclass

@@ -28,12 +28,14 @@ class Outcome:
     frames: tuple[Frame, ...] = ()
     sublayer: str = ""
     evidence: str | None = None
+    fix: str | None = None  # if the check can name what to change
     invocation: Invocation | None = None
     tensor: str | None = None
     crash: Crash | None = None
     deviation: Deviation | None = None  # how far `tensor` is from float32's
     move: Move | None = None  # how the weights in `invocation` were moved
     op: str | None = None  # the one that has no kernel
+    is_note: bool = False  # a pass whose message is listed in reports
     is_unavailable: bool = False  # a skip that the checks which rest on it share
 
 
@@ -58,6 +60,11 @@ class Check:
 
 def passed(message: str = "", **details: Any) -> Outcome:
     return Outcome(PASS, message, **details)
+
+
+def noted(message: str, **details: Any) -> Outcome:
+    """For what the user sees at once or asked for, and for what is Keras's own doing."""
+    return Outcome(PASS, message, is_note=True, **details)
 
 
 def warned(message: str, **details: Any) -> Outcome:

@@ -9,7 +9,8 @@ import numpy as np
 
 from conformance.backends.instance import Instance
 from conformance.backends.protocol import VARIABLE, Run, State
-from conformance.checks.declaration import Check, Earlier, Outcome, failed, passed, warned
+from conformance.checks.declaration import Check, Earlier, Outcome, failed, noted, passed, warned
+from conformance.checks.soundness import pass_the_policy
 from conformance.core.policies import FLOAT32
 from conformance.execution.invocations import Crash, Invocation, in_float32
 from conformance.execution.session import TargetSession
@@ -39,12 +40,18 @@ def policy_is_followed(session: TargetSession, policy: str, earlier: Earlier) ->
     }
     if instance.policy not in (None, policy):
         message = f"It has the policy {instance.policy}, so it gains no speed."
-        return warned(message, cause=causes.IGNORED_POLICY, frames=instance.defined_at, **details)
+        if share is None or "dtype" in getattr(session.original.target.build, "keywords", ()):
+            return noted(message, **details)  # it has no product to speed up, or was told to
+        fix = "Let `dtype` default to None, and pass it on to `Layer.__init__`."
+        return warned(
+            message, cause=causes.IGNORED_POLICY, frames=instance.defined_at, fix=fix, **details
+        )
     if share is not None and share < 0.5:
         return warned(
             f"{1 - share:.0%} of its matrix-product work stays float32, so it gains little speed.",
             cause=causes.IGNORED_POLICY,
             frames=run.float32_product,
+            fix=_for_float32_products(run, session.state),
             **details,
         )
     return passed(**details)
@@ -60,6 +67,15 @@ CHECK = Check(
 )
 
 
+def _for_float32_products(run: Run, state: State) -> str:
+    with_kernels = {v.name.rpartition(".")[0] for v in state.variables if v.values.ndim > 1}
+    paths = [layer.path for layer in run.layers if layer.policy == FLOAT32 and layer.path]
+    paths = [path for path in paths if path in with_kernels]
+    if paths:
+        return f"{pass_the_policy(paths)} `self.dtype` is float32 under every policy."
+    return "Cast the operands of this line's product to `self.compute_dtype`."
+
+
 def has_16bit_weight(instance: Instance, invocation: Invocation) -> Outcome | None:
     for variable in instance.state().variables:
         if variable.trainable and variable.dtype in SIXTEEN_BIT:
@@ -68,6 +84,7 @@ def has_16bit_weight(instance: Instance, invocation: Invocation) -> Outcome | No
                 "are lost.",
                 cause=causes.WEIGHTS_16BIT,
                 frames=variable.made_at,
+                fix=f"Create `{variable.name}` in float32, and let Keras cast it when it is read.",
                 invocation=invocation,
             )
     return None
@@ -108,6 +125,7 @@ def _rounds_variables(session: TargetSession, invocation: Invocation) -> Outcome
                 cause=causes.WEIGHTS_16BIT,
                 invocation=invocation,
                 tensor=VARIABLE + variable.name,
+                fix=f"Keep `{variable.name}` in float32, and update it from float32 values.",
                 frames=variable.made_at,
             )
     return None

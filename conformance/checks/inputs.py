@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, warned
+from conformance.checks.declaration import Check, Earlier, Outcome, crashed, noted, passed
 from conformance.checks.soundness import judge_soundness, worst
 from conformance.core.policies import FLOAT32, compute_dtype
 from conformance.execution.invocations import Crash
 from conformance.execution.session import TargetSession
-from conformance.results import causes
 from conformance.results.cells import FAIL, WARN
 
 
@@ -37,9 +36,7 @@ def excused_by_contract(session: TargetSession, outcome: Outcome) -> Outcome:
     if contract is None or outcome.status != FAIL:
         return outcome if contract is None else passed()
     dtype = "the compute dtype" if contract[0] == "compute" else contract[0]
-    return warned(
-        f"By contract, inputs must be in {dtype}: {contract[1]}", cause=causes.INPUT_CONTRACT
-    )
+    return noted(f"By contract, inputs must be in {dtype}: {contract[1]}")
 
 
 def _fed_as(session: TargetSession, policy: str, dtype: str, only: str | None = None) -> Outcome:

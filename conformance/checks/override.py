@@ -7,14 +7,13 @@ from dataclasses import replace
 from typing import Any, Callable, Sequence
 
 from conformance.backends.protocol import LayerCall, Stage
-from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, skipped, warned
+from conformance.checks.declaration import Check, Earlier, Outcome, crashed, noted, passed, skipped
 from conformance.checks.inputs import excused_by_contract
 from conformance.checks.soundness import judge_policies, worst
 from conformance.core.policies import FLOAT32
 from conformance.core.targets import unwrap
 from conformance.execution.invocations import REFERENCE, Crash, Invocation, Setup, attempting
 from conformance.execution.session import TargetSession
-from conformance.results import causes
 
 
 def dtype_argument_works(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
@@ -26,23 +25,14 @@ def dtype_argument_works(session: TargetSession, policy: str, earlier: Earlier) 
         return skipped("Its build function takes no `dtype` keyword.")
     try:
         session.cached("takes dtype", lambda: bool(session.instance(Setup(FLOAT32, FLOAT32))))
-    except Crash as crash:
-        return _rejected(session, crash)
+    except Crash:
+        return noted("It rejects `dtype=`, so only the global policy can choose its precision.")
     return worst(
         _obeys(session, setup) for setup in (Setup(policy, FLOAT32), Setup(FLOAT32, policy))
     )
 
 
 CHECK = Check("override", dtype_argument_works, order=7, depends_on_mode=False)
-
-
-def _rejected(session: TargetSession, crash: Crash) -> Outcome:
-    return warned(
-        f"It rejects `dtype=`, so only the global policy can choose its precision. {crash}",
-        cause=causes.IGNORED_POLICY,
-        frames=session.instance(REFERENCE).defined_at,
-        invocation=crash.invocation,
-    )
 
 
 def _takes_dtype(build: Callable[..., Any]) -> bool:
@@ -76,7 +66,9 @@ def _obeys(session: TargetSession, setup: Setup) -> Outcome:
     except Crash as crash:
         raised = crash.raised
         if raised.stage is Stage.BUILD and wanted != FLOAT32 and wanted in raised.text:
-            return _rejected(session, crash)  # its `dtype` is a plain dtype, and no policy
+            return noted(
+                "Its `dtype=` takes no mixed policy, so only the global policy can set one."
+            )
         return replace(crashed(crash), message=f"{situation}: {crash}")
     return judge_policies(layers, _usual_layers(session, wanted), invocation, f"{situation},")
 

@@ -13,6 +13,7 @@ from conformance.checks.declaration import (
     Outcome,
     errored,
     failed,
+    noted,
     passed,
     skipped,
     unavailable,
@@ -60,10 +61,11 @@ def results_match_float32(session: TargetSession, policy: str, earlier: Earlier)
             return skipped("Every output is beyond the dtype's range; see forward.")
         return errored("No output has a finite entry to compare.", causes.BROKEN_IN_FLOAT32)
     outcome = judge_deviations(session, deviations)
-    if outcome.status == PASS:
+    if outcome.status == PASS and not outcome.is_note:
         outcome = _is_well_conditioned(deviations)
     if outcome.status == PASS and earlier("gradient", policy).is_unavailable:
-        outcome = passed("Only the outputs were compared, because the gradient cannot run here.")
+        gap = "Only the outputs were compared, because the gradient cannot run here."
+        outcome = replace(outcome, message=f"{outcome.message} {gap}".strip())
     outcome = replace(outcome, measurements=_measurements(deviations))
     if outcome.status == FAIL:
         return outcome
@@ -103,7 +105,7 @@ def judge_deviations(session: TargetSession, deviations: Sequence[Deviation]) ->
     tolerance = session.target.tolerance
     if tolerance is not None and largest.error <= tolerance[0]:
         message = f"{_describe(largest)} The declared tolerance is {_percent(tolerance[0])}: "
-        return warned(message + tolerance[1], cause=causes.DECLARED_TOLERANCE, **details)
+        return noted(message + tolerance[1])
     return failed(_describe(largest), **details)
 
 
@@ -121,11 +123,11 @@ def _with_moved_weights(
     if moved is None:
         return replace(initially, message=f"{initially.message} {_NOT_MOVED}".strip())
     judged = moved.failure or judge_deviations(session, moved.deviations)
-    if initially.status == PASS and moved.wakes_any_of(effects):
-        initially = replace(initially, move=moved.move)
     outcome = worst(
         [initially, judged if judged.status == PASS else after_move(judged, moved.move)]
     )
+    if outcome.status == PASS and moved.wakes_any_of(effects):
+        outcome = replace(outcome, move=moved.move)
     measurements = {} if moved.failure else _measurements([*deviations, *moved.deviations])
     return replace(outcome, measurements={**measurements, "moved": len(moved.move.names)})
 

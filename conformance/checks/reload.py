@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from conformance.backends.instance import Instance
 from conformance.backends.protocol import CONFIG, KERAS_FILE, Run
-from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, skipped
+from conformance.checks.declaration import Check, Earlier, Outcome, crashed, noted, passed, skipped
 from conformance.checks.dtypes import has_16bit_weight
 from conformance.checks.parity import judge_deviations
 from conformance.checks.soundness import judge_policies, judge_soundness, worst
@@ -18,6 +18,11 @@ from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
 from conformance.results.cells import FAIL, PASS
+
+_MODEL_POLICY_IS_LOST = (
+    "Keras does not save a model's own policy. Once loaded, the model reports the global one, and "
+    "its layers compute as they did."
+)
 
 
 def round_trips_work(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
@@ -90,6 +95,10 @@ def _comes_back(session: TargetSession, setup: Setup) -> Outcome:
         outcome = crashed(crash)
     if outcome.status != PASS:
         return replace(outcome, message=f"{situation}: {outcome.message}")
+    as_saved = sorted(layer.policy for layer in original.layers if layer.path)
+    keeps_policies = as_saved == sorted(layer.policy for layer in run.layers if layer.path)
+    if as_saved and keeps_policies and loaded.policy != setup.policy and loaded.is_model:
+        return noted(_MODEL_POLICY_IS_LOST)
     usual = (original if loaded.policy == setup.policy else reference).layers
     return judge_policies(
         run.layers, usual, invocation, f"{situation}, it reports {loaded.policy}, but"

@@ -8,9 +8,11 @@ from typing import Iterable, Sequence
 
 import numpy as np
 
+from conformance.backends.paths import outermost
 from conformance.backends.protocol import OUTPUT, LayerCall, Run
-from conformance.checks.declaration import Outcome, failed, passed, warned
+from conformance.checks.declaration import Outcome, failed, noted, passed, warned
 from conformance.core.policies import FLOAT32
+from conformance.core.wording import first_of
 from conformance.execution.comparison import Comparison
 from conformance.execution.invocations import Invocation, perturbed
 from conformance.execution.session import TargetSession
@@ -23,6 +25,7 @@ from conformance.results.cells import FAIL, STATUSES
 
 _TOTAL_FAN_IN = 16
 _SHAPE_TRIALS = 16
+_LISTED_SUBLAYERS = 4
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
@@ -32,7 +35,7 @@ def worst(outcomes: Iterable[Outcome]) -> Outcome:
         seen.append(outcome)
         if outcome.status == FAIL:
             break
-    return min(seen, key=lambda outcome: STATUSES.index(outcome.status))
+    return min(seen, key=lambda outcome: (STATUSES.index(outcome.status), not outcome.is_note))
 
 
 def judge_soundness(
@@ -80,6 +83,7 @@ def judge_kernels(invocation: Invocation, run: Run, reference: Run) -> Outcome:
                 cause=causes.MISSING_KERNEL,
                 frames=missing.frames,
                 op=missing.op,
+                fix=f"Cast the operands of {missing.op} to one dtype that it has a kernel for.",
                 invocation=invocation,
             )
     return passed()
@@ -149,16 +153,29 @@ def judge_policies(
     missed = _mismatches(layers, usual)
     if not missed:
         return passed()
-    first, others = missed[0], len(missed) - 1
+    own = [layer for layer in missed if not layer.made_by_keras]
+    first, others = (own or missed)[0], len(missed) - 1
     subject = f"its sublayer {first.path}" if first.path else "the layer"
     more = f", as do {others} more" if others > 1 else ", as does one more" if others else ""
+    if not own:
+        return noted(
+            "Keras does not hand a layer's policy on to the sublayers that it makes itself."
+        )
     return warned(
         f"{situation} {subject} computes in {first.policy}{more}.",
+        fix=pass_the_policy(outermost([layer.path for layer in own])),
         cause=causes.IGNORED_POLICY,
         frames=first.made_at,
         sublayer=first.path,
         invocation=invocation,
     )
+
+
+def pass_the_policy(paths: Sequence[str]) -> str:
+    if not all(paths):
+        return "Pass `dtype` on to `Layer.__init__`, and keep it in `get_config`."
+    names = first_of([f"`{path}`" for path in dict.fromkeys(paths)], _LISTED_SUBLAYERS)
+    return f"Pass `dtype=self.dtype_policy` to {names}."
 
 
 def _mismatches(layers: Sequence[LayerCall], usual: Sequence[LayerCall]) -> list[LayerCall]:

@@ -17,6 +17,10 @@ class Diagnosis(NamedTuple):
     frames: tuple[Frame, ...]
     sublayer: str = ""
     evidence: str | None = None
+    fix: str | None = None  # in the words of the faulty line
+    origin: tuple[Frame, ...] = ()  # where the value that breaks this line is made
+    op: Op | None = None  # the one that is to blame for wrong numbers
+    constant: Op | None = None  # the one that the dtype cannot hold
 
 
 class Replayable(Protocol):
@@ -62,11 +66,15 @@ class Graph:
             self._places[id(op.frames)] = self.locator.frame(op.frames)
         return self._places[id(op.frames)]
 
-    def blame(self, op: Op, cause: str | None, evidence: str) -> Diagnosis:
+    def blame(
+        self, op: Op, cause: str | None, evidence: str, constant: Op | None = None
+    ) -> Diagnosis:
         site = self.site(op)
         where = "In the backward pass, " if op.forward is not None else ""
         text = where + evidence if where else evidence[0].upper() + evidence[1:]
-        return Diagnosis(cause, site.frames, (op.forward or op).sublayer, text)
+        return Diagnosis(
+            cause, site.frames, (op.forward or op).sublayer, text, op=site, constant=constant
+        )
 
     def operands(self, op: Op) -> list[Snapshot]:
         return [self.tensors[tensor] for tensor in op.inputs if tensor in self.tensors]

@@ -40,21 +40,25 @@ def explain_origin(graph: Graph, counterparts: Counterparts, op: Op) -> Diagnosi
     if result.dtype in SIXTEEN_BIT and not is_pole:
         largest = format_of(result.dtype).largest
         limit = f"in {result.dtype} (largest value {largest:g})"
-        value = _given(op) if op.given is not None else counterpart.largest if counterpart else 0.0
+        value = (
+            given_value(op) if op.given is not None else counterpart.largest if counterpart else 0.0
+        )
         value = operands[0].largest if op.name == "Cast" and operands else value
         # The backward pass carries the loss scale, which the float32 counterpart does not.
         if abs(value) > largest * 0.99:
             became = f"{value:.3g} became {np.sign(value) * np.inf} {limit}."
-            is_cast_mask = op.name == "Cast" and _is_huge_by_a_constant(graph, op, largest)
-            if op.name == "Const" or is_cast_mask:
-                return graph.blame(op, causes.CONSTANT_OVERFLOW, f"the constant {became}")
+            mask = _huge_constant(graph, op, largest) if op.name == "Cast" else None
+            if op.name == "Const" or mask:
+                return graph.blame(
+                    op, causes.CONSTANT_OVERFLOW, f"the constant {became}", mask or op
+                )
             # As when two masks of the dtype's own minimum are added.
-            if _is_huge_by_a_constant(graph, op, largest / 2):
+            if _huge_constant(graph, op, largest / 2):
                 return graph.blame(op, causes.CONSTANT_OVERFLOW, f"with a huge constant, {became}")
             return graph.blame(op, causes.VALUE_OVERFLOW, f"{op.name} overflows: {became}")
     if lost is not None:
         evidence = f"{op.name} makes {made}, because {describe_epsilon(graph, lost)}."
-        return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
+        return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence, lost)
     if any(_lost_to_zero(operand, counterparts) for operand in operands):
         evidence = f"{op.name} makes {made} from a value that was rounded to 0, unlike float32's."
         return graph.blame(op, causes.VALUE_UNDERFLOW, evidence)
@@ -84,7 +88,7 @@ def lost_epsilon(graph: Graph, op: Op) -> Op | None:
 def describe_epsilon(graph: Graph, constant: Op) -> str:
     held = constant.outputs[0]
     return (
-        f"the constant {_given(constant):.9g} at {graph.locator.short(constant.frames)} is "
+        f"the constant {given_value(constant):.9g} at {graph.locator.short(constant.frames)} is "
         f"{held.sample[0]:g} in {held.dtype}"
     )
 
@@ -93,21 +97,21 @@ def _before_conversion(graph: Graph, op: Op) -> float | None:
     if not op.outputs or op.outputs[0].sample.size != 1:
         return None
     if op.given is not None:
-        return _given(op)
+        return given_value(op)
     operands = graph.operands(op)
     return operands[0].largest if op.name == "Cast" and operands else None
 
 
-def _given(op: Op) -> float:
-    values = np.asarray(op.given)
+def given_value(op: Op) -> float:
+    values = np.asarray(op.outputs[0].sample if op.given is None else op.given)
     values = values[np.isfinite(values)]
     return float(values[np.argmax(np.abs(values))]) if values.size else 0.0
 
 
-def _is_huge_by_a_constant(graph: Graph, op: Op, threshold: float) -> bool:
-    """Whether a scalar constant leads to this op through nothing but values above the threshold."""
+def _huge_constant(graph: Graph, op: Op, threshold: float) -> Op | None:
+    """A scalar constant that leads to this op through nothing but values above the threshold."""
     huge = graph.upstream(op.inputs, lambda tensor: abs(tensor.largest) > threshold)
-    return any(source.name == "Const" and source.outputs[0].sample.size == 1 for source in huge)
+    return next((x for x in huge if x.name == "Const" and x.outputs[0].sample.size == 1), None)
 
 
 def _has_zero(tensor: Snapshot) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from conformance.backends.protocol import VARIABLE
 from conformance.backends.trace import Op, Snapshot
 from conformance.diagnosis import non_finite
+from conformance.diagnosis.fixes import with_fix
 from conformance.diagnosis.graph import Diagnosis, Graph, Replayable
 from conformance.diagnosis.locations import SourceLocator
 from conformance.diagnosis.non_finite import Counterparts
@@ -40,13 +41,13 @@ def explain_numbers(
     results = [found for key, found in graph.trace.results.items() if name in (None, key)]
     origin = non_finite.origin_of(graph, counterparts, results)
     if origin is not None:
-        return non_finite.explain_origin(graph, counterparts, origin)
+        return with_fix(graph, non_finite.explain_origin(graph, counterparts, origin))
     policy = invocation.setup.policy
     nudged = in_float32(perturbed(invocation.call, policy, session.seed("diagnosis")).call, scale)
     errors = _Errors(graph, counterparts, Graph(session, nudged, locator), policy)
     trails = map(errors.trail, errors.worst_first(results) if name is None else results)
     trail = next(filter(None, trails), None)
-    return _explain_error(graph, errors, trail) if trail else None
+    return with_fix(graph, _explain_error(graph, errors, trail)) if trail else None
 
 
 class _Errors:
@@ -116,7 +117,7 @@ def _explain_error(graph: Graph, errors: _Errors, trail: list[Op]) -> Diagnosis:
     counterpart = errors.counterparts.get(result.id)
     if op.name == "Const" and not result.sample.any():
         evidence = f"{non_finite.describe_epsilon(graph, op)}."
-        return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
+        return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence, op)
     if counterpart is not None and result.dtype == "float16" and _is_tiny(counterpart, errors):
         evidence = (
             f"{op.name} gives values near {rms(counterpart.sample):.1g}, too small for float16."
@@ -133,7 +134,7 @@ def _explain_error(graph: Graph, errors: _Errors, trail: list[Op]) -> Diagnosis:
     lost = non_finite.lost_epsilon(graph, op)
     if lost is not None and error > 0.5:
         evidence = f"{leaves}, and {non_finite.describe_epsilon(graph, lost)}."
-        return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence)
+        return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence, lost)
     # If float32 takes the same steps to get here, only rounding can be at work.
     steps = [step for step in history[:_SAME_STEPS] if step.name not in ("Cast", "Const")]
     is_rounding = counterpart is not None and all(

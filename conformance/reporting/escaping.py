@@ -24,6 +24,15 @@ def markdown_text(text: str, limit: int | None = None) -> str:
     return _LIST_NUMBER.sub(r"\1\\\2", escaped)
 
 
+def markdown_with_code(text: str) -> str:
+    """As `markdown_text`, but each pair of backticks makes a code span."""
+    parts = re.split(r"((?<!`)`[^`]+`(?!`))", one_line(text))
+    return "".join(
+        part if index % 2 else _MARKDOWN_SYNTAX.sub(r"\\\g<0>", part)
+        for index, part in enumerate(parts)
+    )
+
+
 def log_text(text: str, limit: int | None = None) -> str:
     """For the middle of a line in a CI log, where GitHub obeys `##[command]` at any column."""
     return one_line(text, limit).replace("##[", "## [")

@@ -54,15 +54,16 @@ def describe_workaround(workaround: Workaround) -> str:
 
 
 def seen_in(finding: Finding) -> str:
-    """The checks and policies that show the fault, and the other targets that have it."""
+    """The checks and policies that show the fault, and the other targets and lines that have it."""
     checks = dict.fromkeys(cell.check for cell in finding.cells)
     policies = dict.fromkeys(cell.policy for cell in finding.cells)
     # In a run of only a few checks, their names say more than "every check" does.
     is_everywhere = finding.is_in_every_check and len(checks) > _NAMES_SHOWN
     where = "every check" if is_everywhere else ", ".join(checks)
     under = "every policy" if len(policies) == len(POLICIES) else " and ".join(policies)
-    others = finding.targets[1:]
-    return f"{where} under {under}" + (f"; also in {first_few(others)}" if others else "")
+    others = {"in": finding.targets[1:], "at": finding.lines[1:]}
+    more = (f"; also {word} {first_few(names)}" for word, names in others.items() if names)
+    return f"{where} under {under}{''.join(more)}"
 
 
 def first_few(names: Sequence[str]) -> str:
@@ -104,7 +105,8 @@ def explain_finding(finding: Finding, directory: str | None = None, width: int =
 
 def explain_briefly(finding: Finding, width: int) -> str:
     cell = finding.main_cell
-    details = (cell.message, place(cell), f"Seen in {seen_in(finding)}")
+    fix = cell.fix and f"Fix: {cell.fix}"
+    details = (cell.message, place(cell), f"Seen in {seen_in(finding)}", fix)
     lines = [line for detail in details for line in _labelled(width, detail, "  ")]
     return "\n".join([printable(title(cell)), *lines])
 
@@ -172,6 +174,15 @@ def describe_run(results: Results) -> list[str]:
     if any(cell.not_searched for cell in results.cells):
         lines.append("Not searched: inputs beyond the declared ones, for some targets or for all.")
     return [*lines, *describe_not_checked(results)]
+
+
+def describe_notes(results: Results) -> list[str]:
+    """A line for each note, however many targets have it."""
+    by_message: dict[str, dict[str, None]] = {}
+    for cell in results.cells:
+        if cell.is_note:
+            by_message.setdefault(cell.message, {})[cell.target] = None
+    return [f"{first_few(list(targets))}: {message}" for message, targets in by_message.items()]
 
 
 def describe_not_checked(results: Results) -> list[str]:

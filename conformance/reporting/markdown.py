@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from conformance.reporting.escaping import fenced, markdown_block, markdown_text
+from conformance.reporting.escaping import fenced, markdown_block, markdown_text, markdown_with_code
 from conformance.reporting.explanation import (
     Entry,
     describe_environment,
+    describe_notes,
     describe_run,
     describe_workaround,
     place,
@@ -31,6 +32,7 @@ def matrix_markdown(results: Results, link_bug_reports: bool) -> str:
             f"## {markdown_text(results.environment.with_version(library))}",
             "\n".join(table),
         ]
+    notes = [f"- {markdown_text(note)}" for note in describe_notes(results)]
     findings = group_findings(results)
     blocks += ["## Findings"] if findings else []
     for finding in findings:
@@ -38,6 +40,7 @@ def matrix_markdown(results: Results, link_bug_reports: bool) -> str:
         if finding.main_cell.status != ERROR:
             label, path = "Bug report, with the way to reproduce it", f"bugs/{finding.name}.md"
             blocks.append(f"[{label}]({path})" if link_bug_reports else f"{label}: `{path}`")
+    blocks += ["## Notes", "\n".join(notes)] if notes else []
     return "\n\n".join(blocks) + "\n"
 
 
@@ -73,7 +76,7 @@ def _finding_blocks(finding: Finding) -> list[str]:
     blocks.append(markdown_block(cell.evidence or ""))
     facts = {"Seen in": seen_in(finding), "Known": cell.known}
     items = [f"- **{label}:** {markdown_text(text)}" for label, text in facts.items() if text]
-    items += [f"- **Usual fix:** {finding.fix}"] if finding.fix else []
+    items += [f"- **Fix:** {markdown_with_code(finding.fix)}"] if finding.fix else []
     blocks.append("\n".join(items))
     for workaround in cell.workarounds:
         blocks.append(f"**Workaround:** {markdown_text(describe_workaround(workaround))}")

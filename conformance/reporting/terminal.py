@@ -7,8 +7,9 @@ import unicodedata
 from itertools import zip_longest
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
-from conformance.reporting.escaping import printable
+from conformance.reporting.escaping import printable, wrap
 from conformance.reporting.explanation import (
+    describe_notes,
     describe_run,
     explain_briefly,
     explain_finding,
@@ -47,6 +48,8 @@ def render(results: Results, directory: str | None, width: int, colour: bool) ->
             else explain_finding(finding, directory, width)
         ).splitlines()
         lines += ["", str(_Styled(heading, styles[finding.main_cell.status])), *body]
+    notes = [line for note in describe_notes(results) for line in wrap(note, width, "  ", "    ")]
+    lines += ["", str(_Styled("Notes on passes", styles[_HEADING])), *notes] if notes else []
     if directory is not None:
         lines += ["", f"Wrote {directory}/results.json and {directory}/matrix.md"]
     return "".join(f"{line.rstrip()}\n" for line in lines)

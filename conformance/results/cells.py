@@ -83,6 +83,8 @@ class Cell:
     workarounds: tuple[Workaround, ...] = ()
     reproducer: Reproducer | None = None
     known: str | None = None  # the baseline's reason
+    fix: str | None = None  # for this very fault, where the cause's usual fix is only a rule
+    origin: str | None = None  # the file and line that make the value which breaks `location`
 
     @property
     def key(self) -> CellKey:
@@ -109,6 +111,11 @@ class Cell:
     @property
     def library_is_a_guess(self) -> bool:
         return self.measurements.get("library_known") is False
+
+    @property
+    def is_note(self) -> bool:
+        """Whether it passed, with a message that is worth knowing but asks for nothing."""
+        return self.status == PASS and self.measurements.get("note") is True
 
     @property
     def not_searched(self) -> bool:

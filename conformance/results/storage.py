@@ -22,6 +22,7 @@ from conformance.results.run import Declared, Environment, Results
 SCHEMA = 1
 FILE_NAME = "results.json"
 _ALWAYS_WRITTEN = ("cause", "message", "location", "measurements")
+_FREE_FORM = {"message", "evidence", "fix", "origin", "measurements", "workarounds"}
 _EMPTY: tuple[object, ...] = (None, (), [])
 _JSON_TYPES: Mapping[str, tuple[type, ...]] = {
     "str": (str,),
@@ -61,7 +62,7 @@ def to_plain(value: Any) -> Any:
 
 def cell_to_json(cell: Cell) -> dict[str, Any]:
     data = {k: v for k, v in vars(cell).items() if k in _ALWAYS_WRITTEN or v not in _EMPTY}
-    for key in data.keys() & {"message", "evidence", "measurements", "workarounds"}:
+    for key in data.keys() & _FREE_FORM:
         data[key] = to_plain(data[key])
     for key, part in (("location", cell.location), ("reproducer", cell.reproducer)):
         if part is not None:

@@ -132,9 +132,8 @@ class Runner:
         target = work.judge(EAGER).session.target
         locator = SourceLocator(self._root, cell.library, target, self.backend.framework_modules)
         message = locator.scrub(outcome.message)
-        cell = replace(
-            cell, status=outcome.status, message=message, measurements=outcome.measurements
-        )
+        measurements = {**outcome.measurements, **({"note": True} if outcome.is_note else {})}
+        cell = replace(cell, status=outcome.status, message=message, measurements=measurements)
         if outcome.status not in (FAIL, WARN, ERROR):
             return Verdict(_left_open(cell))
         fault = Fault(outcome, work, locator, test_id, self._wording, self._switches)

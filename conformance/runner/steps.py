@@ -153,8 +153,11 @@ def bug_to_show(cell: Cell, fault: Fault) -> Bug:
 
 
 def with_diagnosis(cell: Cell, fault: Fault, diagnosis: Diagnosis) -> Cell:
+    fix, origin = diagnosis.fix or fault.outcome.fix, fault.locator.locate(diagnosis.origin)
     return replace(
         cell,
+        fix=fix and fault.locator.scrub(fix),
+        origin=str(origin) if origin else None,
         cause=fault.outcome.cause or diagnosis.cause or causes.UNKNOWN,
         location=fault.locator.locate(diagnosis.frames, diagnosis.sublayer) or cell.location,
         evidence=diagnosis.evidence and fault.locator.scrub(diagnosis.evidence),

@@ -87,4 +87,4 @@ def _holds(tried: Judge, check: str, policy: str) -> bool:
     outcome = tried.outcome(check, policy)
     if outcome.status == SKIP:  # as for a target without gradients, whatever its policy
         return check == "gradient" and tried.outcome(check, FLOAT32).status == SKIP
-    return outcome.status == PASS or outcome.cause == causes.DECLARED_TOLERANCE
+    return outcome.status == PASS

@@ -142,21 +142,23 @@ def test_a_mix_of_dtypes_that_breaks_is_a_warning(cells):
     assert cell.message.startswith("Only inputs[0] is float32.")
 
 
-def test_an_input_contract_is_a_warning_only_where_it_is_needed(cells):
+def test_an_input_contract_is_a_note_only_where_it_is_needed(cells):
     contract = ("float32", "It is a lookup in a float32 table.")
     strict = Target("strict", lambda: lambda x: x + tf.ones(4), X, input_contract=contract)
     assert cells(strict, F16, "forward").status == "pass"
-    assert verdict(cells(strict, F16, "inputs")) == ("warn", "input-contract")
+    assert cells(strict, F16, "inputs").is_note
     assert contract[1] in cells(strict, F16, "inputs").message
     lenient = Target("lenient", Dense, X, input_contract=contract)
-    assert cells(lenient, F16, "inputs").status == "pass"
+    cell = cells(lenient, F16, "inputs")
+    assert (cell.status, cell.is_note) == ("pass", False)
 
 
-@pytest.mark.parametrize(("tolerance", "status"), [(0.9, "warn"), (0.005, "fail")])
+@pytest.mark.parametrize(("tolerance", "status"), [(0.9, "pass"), (0.005, "fail")])
 def test_a_declared_tolerance_excuses_only_what_it_covers(cells, tolerance, status):
     inputs = [floats(64, low=0.005, high=0.01)]
     target = Target("a", lambda: lambda x: 1 - tf.exp(-x), inputs, tolerance=(tolerance, "Rough."))
-    assert cells(target, F16, "parity").status == status
+    cell = cells(target, F16, "parity")
+    assert (cell.status, cell.is_note) == (status, status == "pass")
 
 
 def test_dtype_is_overridden_only_where_the_build_can_take_it(cells):
@@ -164,15 +166,29 @@ def test_dtype_is_overridden_only_where_the_build_can_take_it(cells):
         def __init__(self):
             super().__init__()
 
-    assert verdict(cells(Target("a", Rejects, X), F16, "override")) == ("warn", "ignored-policy")
+    assert cells(Target("a", Rejects, X), F16, "override").is_note
     assert cells(Target("b", lambda: Dense(), X), F16, "override").status == "skip"
     assert cells(Target("c", lambda **kw: Dense(**kw), X), F16, "override").status == "pass"
 
 
 def test_a_layer_that_defaults_to_float32_may_still_obey_dtype(cells):
     target = Target("a", partial(Dense, dtype="float32"), X)
-    assert verdict(cells(target, F16, "dtypes")) == ("warn", "ignored-policy")
+    assert cells(target, F16, "dtypes").is_note
     assert cells(target, F16, "override").status == "pass"
+
+
+def test_a_float32_that_nobody_asked_for_is_a_warning(cells):
+    class Stubborn(layers.Dense):
+        def __init__(self, dtype="float32"):
+            super().__init__(4, dtype=dtype)
+
+    assert verdict(cells(Target("a", Stubborn, X), F16, "dtypes")) == ("warn", "ignored-policy")
+
+
+def test_a_models_own_policy_is_lost_by_keras_and_is_only_a_note(cells):
+    cell = cells(Target("a", lambda: tf.keras.Sequential([Dense()]), X), F16, "reload")
+    assert cell.is_note
+    assert cell.message.startswith("Keras does not save a model's own policy.")
 
 
 def test_a_sublayer_that_the_user_hands_over_is_not_the_targets_to_set(cells):

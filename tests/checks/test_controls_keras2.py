@@ -19,7 +19,6 @@ REAL_FAULTS = {
     "CategoryEncoding": {("override", policy) for policy in MIXED_POLICIES},
 }
 FLOAT16_RANGE = {("stress", MIXED_FLOAT16)}
-REPORTS_FLOAT32_WHEN_LOADED = {("reload", policy) for policy in MIXED_POLICIES}
 REAL_LIMITS = {
     "Dense(regularized)": FLOAT16_RANGE,
     "GroupNormalization": FLOAT16_RANGE,
@@ -28,10 +27,6 @@ REAL_LIMITS = {
     "MultiHeadAttention": FLOAT16_RANGE,
     "Dot": FLOAT16_RANGE,
     "Dot(cosine)": FLOAT16_RANGE,
-    "CategoryEncoding": {("dtypes", policy) for policy in MIXED_POLICIES},
-    "Discretization": {("override", policy) for policy in MIXED_POLICIES},
-    "deep_stack": REPORTS_FLOAT32_WHEN_LOADED,
-    "convolutional_network": REPORTS_FLOAT32_WHEN_LOADED,
 }
 ONE_OF_EACH_FAMILY = (
     "Dense(regularized)",

@@ -36,6 +36,12 @@ def test_breakage_outside_the_declared_inputs_warns_with_the_safe_range():
     assert range_of(found, "std")["safe"] == [1e-4, 100]
 
 
+def test_breakage_a_thousand_times_beyond_the_declared_magnitude_is_a_note():
+    found = stress(lambda: lambda x: tf.square(x / 16) / 1024, floats(4, 8, std=3))
+    assert (found.status, found.is_note) == (PASS, True)
+    assert found.message.startswith("It breaks only far from the declared inputs, with input std")
+
+
 def test_breakage_inside_the_declared_inputs_fails():
     found = stress(RootMeanSquare, floats(4, 8, std=(1, 500)))
     assert found.status == FAIL

@@ -4,6 +4,8 @@ import tensorflow as tf
 from conformance import Target, floats
 from conformance.backends.tensorflow.ops import Tracer
 from conformance.results.causes import USUAL_FIX
+from conformance.results.findings import group_findings
+from tests.support.samples import run
 from tests.zoo.keras2 import ENTRIES
 
 F16 = "mixed_float16"
@@ -152,3 +154,50 @@ def test_a_diagnosis_that_breaks_changes_no_verdict(cells, monkeypatch):
 def test_each_cause_has_a_section_in_the_docs(pytestconfig):
     lines = (pytestconfig.rootpath / "docs/causes.md").read_text().splitlines()
     assert {line[4:] for line in lines if line.startswith("### ")} == set(USUAL_FIX)
+
+
+@pytest.mark.parametrize(
+    ("name", "fix"),
+    [
+        ("ScaledScores", "Cast `width` to `scores.dtype`."),
+        ("DropPath", "Cast `kept` to `x.dtype`, or make it in that dtype at hard_coded.py:"),
+        ("StartToken", "Cast `tf.zeros((x.shape[0], 1))` to `x.dtype`."),
+        ("Modulation", "Cast `shift` to `x.dtype`."),
+        ("Float32Gate", "Cast the output of `gate` to `x.dtype`."),
+        ("StoredTableDtype", "Cast `table` to `x.dtype`."),
+        ("Head", "Pass `dtype=self.dtype_policy` to `dense`."),
+        ("FourierMixing", "Cast `x` to float32 for this line"),
+        ("Ramp", "Compute `steps` in float32"),
+        ("EnergyPenalty", "Compute `tf.reduce_sum(energy)` in float32"),
+        ("MaskedSoftmax", "Replace `-1e9` with"),
+        ("LayerScale", "Create `scale` in float32"),
+    ],
+)
+def test_the_fix_names_the_operand_or_the_attribute(cells, without_workarounds, name, fix):
+    (entry,) = (entry for entry in ENTRIES if entry.name == name)
+    assert cells(entry.faulty, entry.policies[0], entry.check).fix.startswith(fix)
+
+
+def test_the_fix_names_the_attribute_that_holds_a_lost_constant(cells, without_workarounds):
+    class LogEnergy(Layer):
+        floor = 1e-10
+
+        def call(self, x):
+            return tf.math.log(tf.nn.relu(x) + self.floor)
+
+    assert cells(Target("a", LogEnergy, X), F16, "forward").fix.startswith("Raise `self.floor` to")
+
+
+def test_lines_that_break_on_one_float32_value_are_one_finding(cells, without_workarounds):
+    def ramp():
+        return tf.range(4.0)
+
+    def add(x):
+        return x + ramp()
+
+    def multiply(x):
+        return x * ramp()
+
+    found = [cells(Target(f.__name__, lambda f=f: f, X), F16, "forward") for f in (add, multiply)]
+    (finding,) = group_findings(run(found))
+    assert len(finding.lines) == 2

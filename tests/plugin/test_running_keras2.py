@@ -57,7 +57,7 @@ def test_a_failure_is_explained_once_below_the_table(project):
             r"    > return x \+ tf.ones\(4\)",
             r"    The float32 operand comes from a constant that is made in float32 at test_layers",
             r"  Seen in     forward, inputs under mixed_float16 and mixed_bfloat16",
-            r"  Fix         Cast the odd operand",
+            r"  Fix         Cast `tf.ones\(4\)` to `x.dtype`",
             r"  Workaround  .*verified",
             r"  Reproduce   python out/repro/",
         ]

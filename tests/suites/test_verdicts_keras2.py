@@ -84,11 +84,13 @@ FAULTS = [
 ]
 WARNINGS = [
     ("TFBertModel", "override", "ignored-policy"),
-    ("Retrieval", "override", "ignored-policy"),
     ("CRF", "dtypes", "ignored-policy"),
     ("Cross", "dtypes", "ignored-policy"),
-    ("NoisyDeepFactorized", "inputs", "input-contract"),
-    *((model, "inputs", "input-contract") for model in ENTROPY_MODELS),
+]
+NOTES = [
+    ("Retrieval", "override", "It rejects `dtype=`"),
+    ("NoisyDeepFactorized", "inputs", "By contract"),
+    *((model, "inputs", "By contract") for model in ENTROPY_MODELS),
 ]
 
 
@@ -140,6 +142,14 @@ def test_faults_are_found_at_their_line(cell, target, policies, check, cause, li
 def test_costs_and_limits_are_warnings(cell, target, check, cause):
     found = [cell(target, policy, check) for policy in BOTH]
     assert {(each.status, each.cause) for each in found} == {("warn", cause)}
+
+
+@pytest.mark.parametrize(("target", "check", "start"), sampled(NOTES))
+def test_what_the_user_sees_at_once_or_asked_for_is_a_note(cell, target, check, start):
+    for policy in BOTH:
+        found = cell(target, policy, check)
+        assert found.is_note, found
+        assert found.message.startswith(start), found
 
 
 @pytest.mark.parametrize("target", sampled(ROUND_TRIPS))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Mapping, Sequence
 
 from conformance.backends.protocol import Run
-from conformance.checks.declaration import Check, Earlier, Outcome, crashed, passed, skipped
+from conformance.checks.declaration import Check, Earlier, Outcome, crashed, noted, passed, skipped
 from conformance.checks.moved_weights import after_move
 from conformance.checks.parity import comparable_phases, has_gradients, judge_deviations
 from conformance.checks.soundness import is_in_domain, judge_soundness
@@ -15,6 +15,7 @@ from conformance.checks.stress.axes import (
     Point,
     axes_of,
     describe,
+    is_far_fetched,
     is_resolved,
     magnitude_at,
     variation_at,
@@ -76,6 +77,9 @@ def declared_range_is_safe(session: TargetSession, policy: str, earlier: Earlier
     assert outcome is not None
     outcome = after_move(outcome, move) if move else outcome
     measurements["failing_input"] = where = describe(axes, report.failing)
+    if is_far_fetched(axes, report.failing):
+        message = f"It breaks only far from the declared inputs, with {where}."
+        return noted(message, measurements={**measurements, "searched": True})
     place = "inside" if report.is_declared else "outside"
     message = f"It breaks with {where}, {place} the declared inputs. {outcome.message} {safe}"
     return replace(

@@ -15,6 +15,8 @@ STD, OFFSET, ZERO_ROWS, MASKS = "std", "offset", "zero rows", "masks"
 _MAGNITUDES = (*(float(f"{lead}e{power}") for power in range(-4, 4) for lead in (1, 3)), 1e4)
 # Rounding must leave the inputs this many steps to a standard deviation, or it has erased them.
 _STEPS_PER_STD = 4
+# Nobody who has declared one magnitude feeds the target this many times more, or less.
+_FAR = 1000
 _MASK_WORDS = {
     "full": "a mask that keeps everything",
     "single": "a mask row that keeps one entry",
@@ -107,6 +109,13 @@ def _resolves(precision: Format, std: float, offset: float) -> bool:
 def is_resolved(axes: Sequence[Axis], point: Point, precision: Format) -> bool:
     values = {axis.name: value for axis, value in zip(axes, point.values)}
     return _resolves(precision, values.get(STD, 1.0), values.get(OFFSET, 0.0))
+
+
+def is_far_fetched(axes: Sequence[Axis], point: Point) -> bool:
+    return any(
+        axis.name == STD and not min(axis.declared) / _FAR < value < max(axis.declared) * _FAR
+        for axis, value in zip(axes, point.values)
+    )
 
 
 def variation_at(axes: Sequence[Axis], point: Point) -> Variation:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Callable, Iterator, Sequence
 
-from conformance.checks.stress.axes import Axis, Point
+from conformance.checks.stress.axes import Axis, Point, is_far_fetched
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class Search:
                 safe[-1] += direction[:reach]
                 if reach < len(direction) and self._known[self._along(index, direction[reach])]:
                     broken.append((reach, self._along(index, direction[reach])))
-        nearest = [point for _, point in sorted(broken, key=lambda entry: entry[0])]
+        broken.sort(key=lambda entry: (is_far_fetched(self._axes, entry[1]), entry[0]))
+        nearest = [point for _, point in broken]
         declared = [[v for v in values if v in a.declared] for a, values in zip(self._axes, safe)]
         failing = (
             next(filter(self._is_declared, nearest), None)

@@ -19,7 +19,7 @@ function findingBody(cell) {
       ["Cause", cell.cause && h("a", { href: address({ view: "findings", q: cell.cause }) }, cell.cause)],
       ["Sublayer", cell.location?.sublayer && h("code", cell.location.sublayer)],
       ["Evidence", cell.evidence?.includes("\n") ? snippet(cell.evidence) : cell.evidence],
-      ["Usual fix", fix],
+      ["Fix", fix],
       ["In the baseline", cell.known],
     ]),
     workarounds && [h("h3", "Workarounds", borrowed("workarounds")), workarounds.map(workaround)],
