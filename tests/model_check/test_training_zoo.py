@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import pytest
 
+from conformance.plugin.options import names_marker
 from tests.support.pairs import BOTH
 from tests.zoo.trainings import BY_NAME, FAULTY, SOUND
 from tests.zoo.trainings.parts import keras
@@ -24,7 +25,7 @@ def each(trainings):
 
 @pytest.fixture(autouse=True)
 def download_only_when_asked(request):
-    if "pretrained" in request.keywords and "pretrained" not in request.config.option.markexpr:
+    if "pretrained" in request.keywords and not names_marker(request.config, "pretrained"):
         pytest.skip("It downloads weights. Ask for it with `-m pretrained`.")
 
 

@@ -54,7 +54,9 @@ class MeanDistance(keras.Model):
 
     def compute_loss(self, x=None, y=None, y_pred=None, sample_weight=None, training=True):
         y_pred = self.cast(y_pred)
-        miss = (ops.cast(y, y_pred.dtype) - y_pred) * ops.cast(y != 0, y_pred.dtype)
+        # XLA turns a product with a boolean mask into a selection, which would drop the NaN.
+        visible = ops.cast(ops.sign(ops.abs(y)), y_pred.dtype)
+        miss = (ops.cast(y, y_pred.dtype) - y_pred) * visible
         distances = ops.sqrt(ops.sum(ops.square(miss), axis=-1) + 1e-9)  # fault
         return wide(ops.mean(distances))
 

@@ -1,9 +1,11 @@
 """Everyday trainings that are sound under both policies."""
 
 from functools import partial
+from importlib.metadata import version
 from importlib.util import find_spec
 
 import numpy as np
+from packaging.specifiers import SpecifierSet
 
 from tests.zoo.trainings import generative
 from tests.zoo.trainings.feeds import Batches, endless, pipeline
@@ -187,8 +189,9 @@ TRAININGS = [
         tolerance=0.1,
     ),
 ]
-# transformers has no models for Keras 3.
-if KERAS_2 and find_spec("transformers"):
+# transformers has no models for Keras 3, and 4.57 cannot load these weights into TensorFlow.
+LOADS_DISTILBERT = SpecifierSet(">=4.49,<4.53")
+if KERAS_2 and find_spec("transformers") and version("transformers") in LOADS_DISTILBERT:
     TRAININGS.append(
         Training(
             "distilbert", distilbert, reviews, reviews_right, epochs=4, batch_size=8, downloads=True

@@ -24,6 +24,7 @@ else:
         exp=tf.exp,
         log=tf.math.log,
         mean=tf.reduce_mean,
+        sign=tf.sign,
         softplus=tf.math.softplus,
         sqrt=tf.sqrt,
         square=tf.square,

@@ -10,8 +10,9 @@ from tests.zoo.trainings.parts import PLATFORM
 
 # How a fault shows: the trained model is worse, something raises, or fit() logs a wrong figure.
 LOW_SCORE, RAISES, WRONG_LOG = "low score", "raises", "wrong log"
-# The way out: dtype="float32" on layers, other loss scaling, or a cast in the marked line.
-FLOAT32_LAYERS, TRAIN_STEP, CAST = "float32 layers", "train_step", "cast"
+# The way out: dtype="float32" on layers, a cast in the marked line, or other loss scaling, either
+# in the step or in the optimizer that compile() is given.
+FLOAT32_LAYERS, CAST, TRAIN_STEP, OPTIMIZER = "float32 layers", "cast", "train_step", "optimizer"
 
 LOSSES_ARE_FLOAT32 = "Keras 3 converts the labels and predictions of a loss to float32."
 # On torch, binary cross-entropy raises for a NaN probability.
