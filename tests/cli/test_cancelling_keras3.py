@@ -78,7 +78,14 @@ def test_a_run_keeps_its_finished_cells(project, command, how):
     ]
 
 
-def test_a_search_keeps_its_finished_classes_under_another_name(project):
+def resumed(project):
+    """The library's files stay as they are, since a change to them would start the scan afresh."""
+    (project / "disasters.py").write_text("def announce_and_sleep(): pass")
+    command = [sys.executable, "-m", *SCAN, "--resume"]
+    return subprocess.run(command, cwd=project, capture_output=True, text=True)
+
+
+def test_a_search_keeps_its_finished_classes_under_another_name_and_resumes(project):
     (project / "library.py").write_text(LIBRARY.format(dtype="float32"))
     run = cancel(project, to_the_command, *SCAN)
     assert run.status == 2, run.output
@@ -89,6 +96,23 @@ def test_a_search_keeps_its_finished_classes_under_another_name(project):
     assert "1 of 2 layer classes (50%) before the search was interrupted" in text
     assert 'Target("Fine"' in text
     assert "# Not searched: Slow" in text
+    run = resumed(project)
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert "Fine" not in run.stderr
+    assert "covered 2 of 2 layer classes" in run.stdout
+    assert [path.name for path in (project / "out").glob("library_*")] == ["library_scan.py"]
+
+
+@slow
+def test_a_resumed_scan_runs_only_the_cases_that_are_left(project):
+    assert cancel(project, to_the_command, *SCAN).status == 2
+    progress = project / "out" / "library_scan_progress.json"
+    progress.write_text(progress.read_text().replace('"message": ""', '"message": "kept"'))
+    run = resumed(project)
+    assert run.returncode == 0, run.stdout + run.stderr
+    results = read_results(project / "out")
+    assert not results.interrupted
+    assert [cell.message for cell in results.cells] == ["kept"] * 4 + [""] * 2
 
 
 def test_a_run_without_targets_dies_as_it_always_did(project):

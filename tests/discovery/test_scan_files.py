@@ -6,6 +6,7 @@ from conformance.cli import main
 from conformance.core.errors import ConformanceError
 from conformance.discovery.importing import LayerClass
 from conformance.discovery.scan.pool import Limits, scan_module
+from conformance.discovery.scan.progress import Progress
 from conformance.discovery.scan.results import ClassResult, Scan, TargetText
 from conformance.discovery.scan.suite import suite_path, write_suite
 
@@ -71,3 +72,19 @@ def test_an_import_that_ends_the_process_is_an_error_of_set_up(tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     with pytest.raises(ConformanceError, match="Importing leaving ended the process with status 7"):
         scan_module("leaving", Limits())
+
+
+def test_progress_is_reused_only_for_the_same_code(tmp_path):
+    path, (result,) = suite_path("lib", tmp_path), scan_of("Old").results
+    progress = Progress(path, resuming=False)
+    progress.searched("code")
+    progress.add_class(result)
+    assert Progress(path, resuming=True).searched("code") == {result.layer: result}
+    assert Progress(path, resuming=True).searched("other code") == {}
+    assert Progress(path, resuming=False).searched("code") == {}
+
+
+def test_damaged_progress_says_how_to_go_on(tmp_path, capsys):
+    (tmp_path / "lib_scan_progress.json").write_text('{"scan_progress": 1, "classes": [')
+    assert main(["scan", "lib", f"--out={tmp_path}", "--resume"]) == 2
+    assert "Scan again without --resume" in capsys.readouterr().err

@@ -68,6 +68,20 @@ def test_the_classes_found_are_those_that_a_package_makes_public(package):
     assert not contents.unreadable
 
 
+def test_an_excluded_module_is_not_even_imported(package):
+    layers = "class Kept(Layer): pass\nclass OldConv(Layer): pass"
+    name = package({"__init__.py": "", "layers.py": layers, "extras/__init__.py": "1 / 0"})
+    contents = find_layer_classes(name, Layer, ["Old*", f"{name}.extras"])
+    assert [c.name for c in contents.classes] == ["Kept"]
+    assert (contents.unreadable, contents.excluded) == ({}, ["OldConv", f"{name}.extras"])
+
+
+@pytest.mark.parametrize(("pattern", "text"), [("Typo", "matches nothing"), ("*", "leaves no")])
+def test_an_exclusion_that_cannot_be_meant_is_an_error(package, pattern, text):
+    with pytest.raises(ConformanceError, match=text):
+        find_layer_classes(package({"__init__.py": "class Kept(Layer): pass"}), Layer, [pattern])
+
+
 DOCSTRING = """Attends.
 
 Call arguments:

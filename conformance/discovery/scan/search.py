@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from dataclasses import replace
 from typing import Any, Iterable, Iterator
 
 from conformance.core.trees import leaves, map_leaves
@@ -91,7 +92,8 @@ def search(description: Description, evaluator: Evaluator) -> Accepted:
     first = (failed_calls or failed_builds)[0]
     count = len(failed_calls) + len(failed_builds)
     ending = f" None of {count} guesses ran." if count > 1 else ""
-    raise NotCovered(f"{first.guess}: {first.reason}{ending}", first.guess)
+    draft = first.guess if failed_calls else replace(outline(description), arguments=tried[0])
+    raise NotCovered(f"{first.guess}: {first.reason}{ending}", draft)
 
 
 class _InputSearch:

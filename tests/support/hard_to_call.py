@@ -1,0 +1,145 @@
+"""A small library whose layers need more than one dense tensor and a few numbers."""
+
+import abc
+import dataclasses
+
+import numpy as np
+
+from conformance.backends import keras_adapter
+from conformance.backends.selection import generation
+
+keras = keras_adapter().keras
+Layer = keras.layers.Layer
+if generation() == 3:
+    from keras.ops import cast, imag, matmul, real
+    from keras.ops import sum as total
+else:
+    from tensorflow import cast, matmul
+    from tensorflow import reduce_sum as total
+    from tensorflow.math import imag, real
+
+
+class Declared(Layer, metaclass=abc.ABCMeta):
+    @abc.abstractmethod
+    def call(self, inputs): ...
+
+
+class Template(Layer):
+    def call(self, inputs):
+        return self.transform(inputs)
+
+    def transform(self, inputs):
+        raise NotImplementedError
+
+
+class Propagate(Layer):
+    def call(self, inputs):
+        features, adjacency = inputs
+        return matmul(adjacency, features)
+
+
+class Keyed(Layer):
+    def call(self, inputs):
+        return inputs["query"] * inputs["item"]
+
+
+class Phase(Layer):
+    """Multiplies the two parts of a complex tensor."""
+
+    def call(self, inputs):
+        return real(inputs) * imag(inputs)
+
+
+class FiveBands(Layer):
+    def call(self, inputs):
+        if inputs.shape[-1] != 5:
+            raise ValueError(f"Expected 5 bands, got {inputs.shape[-1]}.")
+        return inputs
+
+
+class Planes(Layer):
+    def __init__(self, data_format="channels_first", **options):
+        super().__init__(**options)
+        self.data_format = data_format
+
+    def get_config(self):
+        return {**super().get_config(), "data_format": self.data_format}
+
+    def call(self, images):
+        return images
+
+
+@dataclasses.dataclass
+class TowerConfig:
+    hidden_size: int = 4096
+
+
+class Tower(Layer):
+    def __init__(self, config: TowerConfig, **options):
+        super().__init__(**options)
+        self.dense = keras.layers.Dense(config.hidden_size, **options)
+
+    def call(self, inputs):
+        return self.dense(inputs)
+
+
+class Recipe(Layer):
+    def __init__(self, plan, **options):
+        super().__init__(**options)
+        self.factor = plan["stages"][1]
+
+    def call(self, inputs):
+        return inputs * self.factor
+
+
+def default_recipe(last=3):
+    plan = {"stages": [1, last]}
+    return Recipe(plan)
+
+
+class Centre(Layer):
+    centre = None
+
+    def adapt(self, data):
+        self.centre = float(np.mean(data))
+
+    def call(self, inputs):
+        if self.centre is None:
+            raise RuntimeError("It has seen no data.")
+        return inputs - self.centre
+
+
+class Gate(Layer):
+    """Sound with the masks that its library makes, which have the compute dtype."""
+
+    def call(self, inputs, gate_mask=None):
+        if gate_mask is None:
+            return inputs
+        if "bool" in str(gate_mask.dtype):
+            gate_mask = cast(gate_mask, "float32")
+        if gate_mask.dtype != inputs.dtype:
+            raise TypeError("The dtypes differ.")
+        return inputs * gate_mask[..., None]
+
+
+class Brightness(Layer):
+    """Takes the mean of each channel of an image."""
+
+    def call(self, images):
+        count = cast(images.shape[1] * images.shape[2], images.dtype)  # inf at 256 by 256
+        return cast(total(cast(images, "float32"), axis=(1, 2)), images.dtype) / count
+
+
+class Secret(Layer):
+    def __init__(self, word, **options):
+        super().__init__(**options)
+        if str(word)[::-1] != "emases":
+            raise ValueError("No.")
+
+    def call(self, inputs):
+        return inputs
+
+
+class Unwanted(Layer):
+    def call(self, inputs):
+        return inputs
