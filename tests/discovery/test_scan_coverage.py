@@ -45,7 +45,7 @@ def targets_in(path):
 
 
 def test_abstract_and_excluded_classes_are_named_and_not_counted(scan):
-    assert "covered 10 of 11 layer classes (90%)" in scan.printed
+    assert "covered 12 of 13 layer classes (92%)" in scan.printed
     assert "Declared: It has abstract methods." in scan.printed
     assert "Template: It leaves `transform` to its subclasses." in scan.printed
     assert "Excluded, and not counted:\n  Unwanted" in scan.printed
@@ -65,6 +65,17 @@ def test_inputs_have_the_nesting_and_the_sizes_that_the_code_needs(scan):
 def test_arguments_come_from_config_classes_and_from_the_packages_own_calls(scan):
     assert scan.targets["Tower"].build().dense.units == 16
     assert scan.targets["Recipe"].build().factor == 3
+
+
+def test_a_sequence_can_be_a_grid_that_a_smaller_window_divides(scan):
+    target = scan.targets["Windows"]
+    assert (target.build().window_size, target.inputs[0].shape[1]) == (2, 4)
+
+
+def test_the_options_in_a_docstrings_example_get_a_target(scan, cell):
+    assert cell("Rounded", "forward").status == "pass"
+    assert cell("Rounded(example)", "forward").status == "fail"
+    assert "Rounded(mask)" not in scan.targets  # its call never reads the mask
 
 
 def test_every_build_is_adapted_to_the_same_data(scan):

@@ -97,6 +97,34 @@ def default_recipe(last=3):
     return Recipe(plan)
 
 
+class Windows(Layer):
+    def __init__(self, patches, window_size=7, **options):
+        super().__init__(**options)
+        self.patches, self.window_size = patches, window_size
+
+    def call(self, inputs):
+        height, width = self.patches
+        assert inputs.shape[1] == height * width
+        assert height % self.window_size == 0
+        return inputs
+
+
+class Rounded(Layer):
+    """Example:
+
+    >>> layer = Rounded(method="nearest")
+    """
+
+    def __init__(self, method=None, **options):
+        super().__init__(**options)
+        self.method = method
+
+    def call(self, inputs, mask=None):
+        if self.method and self.compute_dtype != "float32":
+            raise TypeError("The table is float32.")
+        return inputs
+
+
 class Centre(Layer):
     centre = None
 

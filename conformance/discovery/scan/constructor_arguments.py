@@ -26,7 +26,11 @@ Item = TypeVar("Item")
 
 _MOST_USES = 4
 _DEEPEST_OBJECT = 2
-_WANTS_SEQUENCE = re.compile(r"'(int|float)' (object is not (iterable|subscriptable)|has no len)")
+_WANTS_SEQUENCE = re.compile(
+    r"'(int|float)' (object is not (iterable|subscriptable)|has no len)|non-iterable (int|float)"
+)
+_DIVISORS = r"(.*_)?(heads?|groups?|(window|patch|block|chunk|group)_size|reduction(_ratio)?)"
+_WANTS_MORE_ITEMS = re.compile(r"index out of range|not enough values to unpack")
 _WANTS_CALLABLE = re.compile(r"'(int|float)' object is not callable")
 
 
@@ -35,9 +39,15 @@ def likeliest_first(choices: Sequence[Sequence[Item]]) -> Iterator[tuple[Item, .
     if not all(choices):
         return
     for count in range(3):
-        for places in itertools.combinations(range(len(choices)), count):
-            options = [c[1:] if place in places else c[:1] for place, c in enumerate(choices)]
-            yield from itertools.product(*options)
+        picks = (
+            pick
+            for places in itertools.combinations(range(len(choices)), count)
+            for pick in itertools.product(
+                *(range(1, len(c)) if place in places else [0] for place, c in enumerate(choices))
+            )
+        )
+        for pick in sorted(picks, key=sum):  # a long list must not hold up the others
+            yield tuple(options[index] for options, index in zip(choices, pick))
 
 
 class Constructor:
@@ -114,6 +124,16 @@ class Constructor:
                 yield {**arguments, name: f"[{arguments[name]}, {arguments[name]}]"}
             elif _WANTS_CALLABLE.search(message):
                 yield {**arguments, name: DENSE}
+        for name, text in arguments.items() if _WANTS_MORE_ITEMS.search(message) else ():
+            pair = re.fullmatch(r"[(\[]([\d.]+), \1[)\]]", text)
+            if pair:
+                yield {**arguments, name: f"({pair[1]}, {pair[1]}, {pair[1]})"}
+
+    def with_small_divisors(self, arguments: Arguments) -> Arguments:
+        """A default such as 12 heads, or a window of 7, does not divide a small input."""
+        divisors = (p for p in self._description.constructor if p.is_named(_DIVISORS))
+        small = {p.name: "2" for p in divisors if type(p.default) is int and p.default > 2}
+        return {**small, **arguments}
 
     def _other_values(self, parameter: Parameter, is_given: bool, message: str) -> list[str]:
         name, settings = parameter.name, self._description.settings

@@ -22,6 +22,7 @@ _NEXT_HEADING = re.compile(
 _OPTIONAL_BATCH = re.compile(r"\(\[(\w+),?\],? ?([^()]*)\)")
 _DIMENSION = r"[\w.*?]+(?: [\w]+)?"
 _SHAPE = re.compile(rf"[(\[] ?({_DIMENSION},(?: ?{_DIMENSION},?)*) ?[)\]]")
+_LIST_OF_NAMES = re.compile(r"(?i)(?!.*shape)(an? )?(list|tuple)\b")
 
 
 def prose(docstring: str) -> str:
@@ -47,7 +48,7 @@ def input_section(docstring: str) -> str:
 def items(text: str) -> list[str]:
     """The entries of a list, or else the clauses of a paragraph that each end with a shape."""
     entries = [" ".join(entry.split()) for entry in re.split(r"(?m)^ *(?:[-*]|\d\.) +", text)]
-    entries = [entry for entry in entries if shapes(entry)]
+    entries = [entry for entry in entries if shapes(entry) and not _LIST_OF_NAMES.match(entry)]
     if len(entries) != 1:
         return entries
     ends = [0, *(match.end() for match in _SHAPE.finditer(entries[0]))]

@@ -127,6 +127,7 @@ class FirstInputs:
         usual = (4, 3, 5, 2) if "data_format" in description.settings else (3, 2, 4, 5)
         yield from map(_of_rank, (*docstrings.ranks(doc), *usual))
         widths = self._hints.widths
+        yield from ((BATCH, area, WIDTH) for area in self._hints.areas)
         yield from ((*_of_rank(r)[:-1], w) for w in widths[:2] for r in (3, 2, 4))
         yield from (IMAGE, (BATCH,), *_ONE_CHANNEL)
         for example in list(docstrings.example_shapes(description.docstring))[:4]:

@@ -8,7 +8,7 @@ from typing import Iterator
 
 from conformance.discovery.scan import docstrings
 from conformance.discovery.scan.description import Parameter
-from conformance.discovery.scan.guesses import WIDTH, Shape, Tensor
+from conformance.discovery.scan.guesses import WIDTH, Guess, Shape, Tensor
 
 _MATRIX = r"a|(.*_)?adj(acency|s)?(_.*)?|(.*_)?laplacian|fltr|support"
 _EDGES = r"edge_(index|indices|list)|edges"
@@ -50,3 +50,12 @@ def graph_values(part: Parameter, features: Shape, documented: list[Shape]) -> I
     is_group = part.is_named(_GROUPS) or re.search(r"(?i)(graph|batch) (ids|ind)", opening)
     if is_group and not batch:
         yield Tensor("two_segments", (nodes,))
+
+
+def without_edges_between_groups(guess: Guess) -> Guess:
+    """Nodes in two groups are two graphs, so each group gets a ring of its own."""
+    if not any(tensor.function == "two_segments" for _, tensor in guess.tensors):
+        return guess
+    return guess.map_tensors(
+        lambda _, t: replace(t, details="count=2") if t.function.startswith("ring") else t
+    )

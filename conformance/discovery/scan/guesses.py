@@ -17,6 +17,7 @@ IMAGE = (BATCH, 16, 16, 3)
 PROBABILITIES = "low=0.05, high=0.95"
 # A build function passes this on, so that inner layers get the `dtype=` of the override check.
 OPTIONS = "**options"
+EXAMPLE = "example"  # the variant with the options that the package itself uses
 LINE_WIDTH = 100  # of the suite file
 _SAMPLES = 64  # for a set-up method such as `adapt`
 
@@ -166,7 +167,7 @@ class Guess:
     @property
     def _build_name(self) -> str:
         ending = "_with_noise" * self.adds_noise + f"_and_{self.set_up}" * bool(self.set_up)
-        return f"build_{self.layer}{ending}"
+        return f"build_{self.layer}{f'_{EXAMPLE}' * (self.variant == EXAMPLE)}{ending}"
 
     @property
     def _build_function(self) -> str:

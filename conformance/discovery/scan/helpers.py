@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 _ARRAYS = {
-    "ring": '''def ring(*shape):
-    """The adjacency matrix of nodes in a ring."""
-    following = np.roll(np.eye(shape[-1]), 1, axis=1)
+    "ring": '''def ring(*shape, count=1):
+    """The adjacency matrix of nodes in `count` rings."""
+    following = np.kron(np.eye(count), np.roll(np.eye(shape[-1] // count), 1, axis=1))
     return np.broadcast_to(following + following.T, shape)''',
-    "ring_edges": '''def ring_edges(*shape):
-    """The two nodes of each edge of a ring, in both directions."""
-    following = np.roll(np.eye(max(shape) // 2), 1, axis=1)
+    "ring_edges": '''def ring_edges(*shape, count=1):
+    """The two nodes of each edge of `count` rings, in both directions."""
+    following = np.kron(np.eye(count), np.roll(np.eye(max(shape) // 2 // count), 1, axis=1))
     edges = np.argwhere(following + following.T).astype("int32")
     return edges if shape[-1] == 2 else edges.T''',
     "two_segments": '''def two_segments(rows):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import suppress
 from numbers import Real
 from typing import Any, NamedTuple, Sequence
@@ -21,6 +22,7 @@ class InputHints(NamedTuple):
     inputs: int
     states: int | None
     widths: tuple[int, ...]
+    areas: tuple[int, ...]  # a sequence may be a flattened grid
     value_range: tuple[float, float] | None
     is_channels_first: bool
     declared: Any  # the tensors that a Functional model takes, or None
@@ -37,6 +39,7 @@ def input_hints(layer: Any, width_names: Sequence[str]) -> InputHints:
     lengths = [len(value) for value in config.values() if isinstance(value, (list, tuple))]
     numbers = [value for _, value in leaves(config) if type(value) is int and value > 2]
     more = [n for n in dict.fromkeys([*lengths, *numbers]) if 1 < n <= _LARGEST_SIZE][:3]
+    areas = [math.prod(value) for value in config.values() if _is_grid(value)]
     return InputHints(
         rank,
         min_rank,
@@ -44,6 +47,7 @@ def input_hints(layer: Any, width_names: Sequence[str]) -> InputHints:
         inputs=len(specs) or 1,
         states=None if states is None else len(list(leaves(states))),
         widths=tuple(dict.fromkeys([*widths, *more])),
+        areas=tuple(dict.fromkeys(n for n in areas if 1 < n <= _LARGEST_SIZE))[:2],
         value_range=_value_range(layer),
         is_channels_first=any(
             isinstance(v, str) and v == "channels_first" for v in config.values()
@@ -53,9 +57,17 @@ def input_hints(layer: Any, width_names: Sequence[str]) -> InputHints:
 
 
 def _config(layer: Any) -> dict[str, Any]:
-    with suppress(Exception):  # many layers have none that works
-        return dict(layer.get_config())
-    return {}
+    """Its config, and its plain attributes, since many layers leave `get_config` incomplete."""
+    public = {name: value for name, value in vars(layer).items() if not name.startswith("_")}
+    plain = {n: v for n, v in public.items() if type(v) in (int, str) or _is_grid(v)}
+    with suppress(Exception):
+        return {**layer.get_config(), **plain}
+    return plain
+
+
+def _is_grid(value: Any) -> bool:
+    is_short = isinstance(value, (list, tuple)) and len(value) in (2, 3)
+    return is_short and all(type(size) is int for size in value)
 
 
 def _declared_inputs(layer: Any) -> Any:

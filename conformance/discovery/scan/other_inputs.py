@@ -42,6 +42,7 @@ class CallContext(NamedTuple):
     states: int | None = None  # the number of recurrent states, from `state_size`
     output: Shape | None = None
     first_doc: str = ""
+    is_graph: bool = False  # another argument is surely a part of a graph
 
 
 def holds_integers(parameter: Parameter, doc: str) -> bool:
@@ -81,7 +82,7 @@ def values_to_try(parameter: Parameter, context: CallContext) -> list[Any]:
     documented = list(_documented_shapes(parameter, shape, context))
     of_graph = list(graph_values(parameter, shape, documented))
     others = list(_candidates(parameter, context, documented))
-    is_surely = describes_a_graph(parameter) or shape[0] == STEPS
+    is_surely = context.is_graph or describes_a_graph(parameter) or shape[0] == STEPS
     values = of_graph + others if is_surely else others[:2] + of_graph + others[2:]
     return [value for place, value in enumerate(values) if value not in values[:place]]
 

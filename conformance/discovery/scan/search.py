@@ -17,6 +17,7 @@ from conformance.discovery.scan.constructor_arguments import (
 from conformance.discovery.scan.description import Description, Parameter
 from conformance.discovery.scan.evaluation import Accepted, Evaluator, Rejected
 from conformance.discovery.scan.first_input import FirstInputs
+from conformance.discovery.scan.graph_inputs import describes_a_graph, without_edges_between_groups
 from conformance.discovery.scan.guesses import BATCH, STEPS, WIDTH, Guess, Tensor
 from conformance.discovery.scan.hints import InputHints
 from conformance.discovery.scan.layouts import layouts
@@ -84,6 +85,7 @@ def search(description: Description, evaluator: Evaluator) -> Accepted:
             messages = list(dict.fromkeys(failure.message for failure in inputs.failures))
         others = (a for m in messages for a in constructor.suggested_by_error(arguments, m))
         suggested[:0] = itertools.islice((a for a in others if a not in tried), 4)
+        suggested.append(constructor.with_small_divisors(arguments))
     if fallback:
         return fallback
     for rejected in (*failed_calls, *failed_builds):
@@ -165,8 +167,14 @@ class _InputSearch:
     def _calls(self, first_input: Any, layout: Any) -> Iterator[Guess]:
         description, built = self._description, self._built
         first, *parts = (part for _, part in leaves(layout))
-        context = CallContext(first_input, built.arguments, self._hints.states, first_doc=first.doc)
         others = (*parts, *description.tensors[1:])
+        context = CallContext(
+            first_input,
+            built.arguments,
+            self._hints.states,
+            first_doc=first.doc,
+            is_graph=any(map(describes_a_graph, others)),
+        )
         # Arguments after a parameter that is left out must be passed by keyword.
         in_order = [
             a is b and not a.keyword_only for a, b in zip(description.tensors, description.call)
@@ -177,13 +185,7 @@ class _InputSearch:
         ):
             given = (_filled(layout, iter(values)), *values[1 + len(parts) :])
             kwargs = {p.name: v for p, v in zip(description.tensors[count:], given[count:])}
-            yield Guess(
-                built.layer,
-                built.arguments,
-                given[:count],
-                kwargs,
-                takes_training=built.takes_training,
-            )
+            yield without_edges_between_groups(replace(built, inputs=given[:count], kwargs=kwargs))
 
 
 def _filled(layout: Parameter | Any, values: Iterator[Any]) -> Any:

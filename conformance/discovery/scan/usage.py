@@ -128,7 +128,9 @@ class _Reader:
             return self._dict(keys, [keyword.value for keyword in call.keywords], depth)
         if name in self._package.classes:
             callee = describe_argument(name, self._package)
-            return Code(callee.construction(self.arguments(call, callee, depth)))
+            required = (p.name for p in callee.constructor if p.is_required)
+            usual = {name: by_name(name)[0] for name in required if by_name(name)}
+            return Code(callee.construction({**usual, **self.arguments(call, callee, depth)}))
         is_numpy = owner in ("np", "numpy") and name in _NUMPY_FUNCTIONS
         if not is_numpy and (owner != "layers" or not name[:1].isupper()):
             return UNKNOWN

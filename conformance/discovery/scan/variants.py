@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import ast
+import itertools
+import re
 from dataclasses import replace
 from typing import Any, Iterable, Iterator, NamedTuple
 
 from conformance.discovery.scan import docstrings
+from conformance.discovery.scan.constructor_arguments import Constructor
 from conformance.discovery.scan.description import Description
 from conformance.discovery.scan.evaluation import Accepted, Evaluator, Rejected
-from conformance.discovery.scan.guesses import BATCH, Guess, Tensor
+from conformance.discovery.scan.guesses import BATCH, EXAMPLE, Guess, Tensor, source_of
 from conformance.discovery.scan.other_inputs import CallContext, may_be_tensor, values_to_try
+from conformance.discovery.scan.package import function_tree
 from conformance.discovery.scan.repairs import takes_sample_data
 
 _NOISE = r"(.*_)?(dropout|drop_path|drop|noise)(_rate|_prob)?|.*_factor"
@@ -28,13 +33,14 @@ def variants(
 ) -> Iterator[Guess | Unexercised]:
     base = found.guess
     first_input = base.inputs[0] if base.inputs else base.kwargs[description.tensors[0].name]
-    context = CallContext(
-        first_input, base.arguments, evaluator.construct(base).states, found.output
-    )
+    hints = evaluator.construct(base)
+    context = CallContext(first_input, base.arguments, hints.states, found.output)
     with_data: list[Guess] = []
     for parameter in description.call:
         if parameter in description.tensors:
             continue
+        if parameter.name == "mask" and (hints.declared or _never_reads_mask(description)):
+            continue  # it is there because Keras asks for it
         if may_be_tensor(parameter):
             values = values_to_try(parameter, context)[:_MAX_VALUES]
         elif parameter.default is False and parameter.is_named(r".*(mask|causal).*"):
@@ -57,14 +63,34 @@ def variants(
             yield result.guess
 
 
+def _never_reads_mask(description: Description) -> bool:
+    tree = function_tree(description.call_method)
+    return tree is not None and all(getattr(node, "id", "") != "mask" for node in ast.walk(tree))
+
+
 def _other_forms(description: Description, base: Guess) -> Iterator[Guess]:
     """The layer need not take these, so one that does not run is no gap."""
+    yield from itertools.islice(_with_options_in_use(description, base), 1)
     if not base.set_up and takes_sample_data(description.cls, "adapt"):
         yield replace(base, set_up="adapt", variant="adapted")
     if any(tensor.function == "ring" and not tensor.form for _, tensor in base.tensors):
         yield replace(base.map_tensors(_sparse_matrix), variant="sparse")
         if len(base.first.shape) == 2 and docstrings.has_optional_batch(description.input_doc):
             yield replace(base.map_tensors(_in_a_batch), variant="batched")
+
+
+def _with_options_in_use(description: Description, base: Guess) -> Iterator[Guess]:
+    """With the modes and flags that the package's own examples set. Numbers open no new path."""
+    settings = description.settings
+    for use in Constructor(description).uses:
+        options = {
+            name: text
+            for name, text in use.items()
+            if name not in base.arguments and re.match(r'"\w|True|False|[A-Z]\w+\(', text)
+            if text != source_of(settings[name].default)
+        }
+        if options:
+            yield replace(base, arguments={**base.arguments, **options}, variant=EXAMPLE)
 
 
 def _sparse_matrix(_: str, tensor: Tensor) -> Tensor:
