@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-from benchmarks import large_site, libraries, many_targets, start_up, stock_layer
+from benchmarks import large_site, libraries, many_targets, scanning, start_up, stock_layer
 from benchmarks.measuring import Row
 
 
@@ -17,6 +17,7 @@ def main() -> int:
     benchmarks: dict[str, Callable[[Path], list[Row]]] = {
         "libraries": libraries.measure,
         "pretrained": libraries.measure_pretrained,
+        "scan": scanning.measure,
         "stock-layer": lambda _: stock_layer.measure(dict(options.keras3)),
         "start-up": start_up.measure,
         "many-targets": many_targets.measure,

@@ -1,5 +1,6 @@
 """SIGTERM keeps what was finished, blames no layer, and leaves no process behind."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -98,7 +99,7 @@ def test_a_search_keeps_its_finished_classes_under_another_name_and_resumes(proj
     assert "# Not searched: Slow" in text
     run = resumed(project)
     assert run.returncode == 0, run.stdout + run.stderr
-    assert "Fine" not in run.stderr
+    assert re.findall(r"1 target +(\w+)", run.stderr) == ["Slow"]
     assert "covered 2 of 2 layer classes" in run.stdout
     assert [path.name for path in (project / "out").glob("library_*")] == ["library_scan.py"]
 
