@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from conformance.core.errors import ConformanceError
-    from conformance.core.specs import floats, free, ints, mask
+    from conformance.core.specs import floats, free, ints, labels, mask
     from conformance.core.targets import Case, Target, Task, parametrize
     from conformance.model_check.api import check, rebuild
     from conformance.precision import cast_inputs, in_float32, keep_float32
 
 _EXPORTS = {
     "core.errors": ["ConformanceError"],
-    "core.specs": ["floats", "free", "ints", "mask"],
+    "core.specs": ["floats", "free", "ints", "labels", "mask"],
     "core.targets": ["Case", "Target", "Task", "parametrize"],
     "model_check.api": ["check", "rebuild"],
     "precision": ["cast_inputs", "in_float32", "keep_float32"],
@@ -39,6 +39,7 @@ __all__ = [
     "in_float32",
     "ints",
     "keep_float32",
+    "labels",
     "mask",
     "parametrize",
     "rebuild",

@@ -1,4 +1,4 @@
-"""The conditional random field in tensorflow-addons."""
+"""The conditional random field, losses, metrics and optimizers in tensorflow-addons."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import tensorflow as tf
 import tensorflow_addons as tfa
 
 import keras_conformance as conformance
-from keras_conformance import Case, Target, Task, floats, free, ints, mask
+from keras_conformance import Case, Target, Task, floats, free, ints, labels, mask
 
 KERAS = 2
 LIBRARY = "tensorflow-addons"
@@ -20,6 +20,32 @@ SHORT = free("length", 4, up_to=64)
 
 target = partial(Target, library=LIBRARY)
 layer_target = partial(target, requires="tensorflow-addons>=0.14")
+recent_target = partial(target, requires="tensorflow-addons>=0.19")
+losses, metrics, optimizers = tfa.losses, tfa.metrics, tfa.optimizers
+
+CLASSES = 1000
+one_hot = [labels("one_hot"), floats(32, CLASSES, std=6)]
+grades = [labels("one_hot"), floats(256, 5, std=3)]
+attributes = [labels("binary"), floats(64, 16, std=3)]
+maps = [labels("binary"), floats(2, 256, 256, 1, std=3)]
+values = [labels("values"), floats(64, 4)]
+embeddings = [ints(32, high=6), floats(32, 16, std=0.25)]
+
+
+def boxes(seed: int) -> Any:
+    """Corners as shares of the image, near to those of any other seed."""
+    corners = np.random.RandomState(0).uniform(0.1, 0.3, (64, 4)) + np.array([0, 0, 0.5, 0.5])
+    return np.float32(corners + np.random.RandomState(seed).normal(0, 0.03, corners.shape))
+
+
+def sgd(rate: float = 0.01) -> Any:
+    """From TensorFlow 2.11 on, the wrappers take only the older family of optimizers."""
+    return getattr(tf.keras.optimizers, "legacy", tf.keras.optimizers).SGD(rate)
+
+
+def rate_for_each_layer(model: Any) -> Any:
+    layers = [layer for layer in model.layers if layer.weights]
+    return optimizers.MultiOptimizer([(sgd(0.1**i), x) for i, x in enumerate(layers, 1)])
 
 
 def decode(potentials: Any, transitions: Any) -> Any:
@@ -113,6 +139,47 @@ TARGETS = [
         kwargs={"mask": mask(2, 6, 6, dtype="float32")},
     ),
     target("GroupNormalization", partial(tfa.layers.GroupNormalization, 2), [floats(4, 6, 6, 8)]),
+    target(
+        "ContrastiveLoss", losses.ContrastiveLoss, [ints(64, high=2), floats(64, low=0, high=2)]
+    ),
+    target("GIoULoss", losses.GIoULoss, [boxes(1), boxes(2)]),
+    target("LiftedStructLoss", losses.LiftedStructLoss, embeddings),
+    target("PinballLoss", partial(losses.PinballLoss, 0.9), values),
+    target("SigmoidFocalCrossEntropy", losses.SigmoidFocalCrossEntropy, maps, activation="sigmoid"),
+    target("SparsemaxLoss", losses.SparsemaxLoss, one_hot),
+    target("TripletHardLoss", losses.TripletHardLoss, embeddings),
+    target("TripletSemiHardLoss", losses.TripletSemiHardLoss, embeddings),
+    target("WeightedKappaLoss", partial(losses.WeightedKappaLoss, 5), grades, activation="softmax"),
+    recent_target("CohenKappa", partial(metrics.CohenKappa, 5), grades, activation="softmax"),
+    target("F1Score", partial(metrics.F1Score, CLASSES, "micro"), one_hot, activation="softmax"),
+    target(
+        "HammingLoss",
+        partial(metrics.HammingLoss, "multilabel", threshold=0.5),
+        attributes,
+        activation="sigmoid",
+    ),
+    recent_target(
+        "MatthewsCorrelationCoefficient",
+        partial(metrics.MatthewsCorrelationCoefficient, 5),
+        grades,
+        activation="softmax",
+    ),
+    recent_target("RSquare", metrics.RSquare, values),
+    recent_target("AdaBelief", lambda: optimizers.AdaBelief()),
+    target("AdamW", partial(optimizers.AdamW, 1e-4)),
+    recent_target("COCOB", lambda: optimizers.COCOB()),
+    target("ConditionalGradient", partial(optimizers.ConditionalGradient, 0.99, 0.1)),
+    target("LAMB", optimizers.LAMB),
+    target("LazyAdam", optimizers.LazyAdam),
+    target("Lookahead", lambda: optimizers.Lookahead(sgd(1e-4))),
+    target("MovingAverage", lambda: optimizers.MovingAverage(sgd())),
+    recent_target("MultiOptimizer", rate_for_each_layer),
+    target("NovoGrad", optimizers.NovoGrad),
+    target("ProximalAdagrad", optimizers.ProximalAdagrad),
+    target("RectifiedAdam", optimizers.RectifiedAdam),
+    target("SGDW", partial(optimizers.SGDW, 1e-4, 0.01, 0.9)),
+    target("SWA", lambda: optimizers.SWA(sgd())),
+    target("Yogi", optimizers.Yogi),
 ]
 
 

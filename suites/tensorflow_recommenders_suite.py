@@ -1,4 +1,4 @@
-"""Retrieval, its corrections and metrics, and feature crosses in tensorflow-recommenders."""
+"""Retrieval, its corrections, metrics, crosses and optimizers in tensorflow-recommenders."""
 
 from __future__ import annotations
 
@@ -86,6 +86,14 @@ def top_5_recall(model: Any, pairs: Any, _: None) -> float:
     return float(np.mean((best == pairs["item"][:, None]).any(axis=1)))
 
 
+def composite_optimizer(model: Any) -> Any:
+    """One optimizer for the first variable, as for an embedding table, and one for the rest."""
+    stock = getattr(tf.keras.optimizers, "legacy", tf.keras.optimizers)
+    first, *rest = model.trainable_variables
+    parts = [(stock.Adagrad(0.1), lambda: [first]), (stock.Adam(), lambda: rest)]
+    return tfrs.experimental.optimizers.CompositeOptimizer(parts)
+
+
 TARGETS = [
     target("Retrieval", Retrieval, embeddings),
     target("Retrieval(large_batch)", Retrieval, large_batch),
@@ -164,6 +172,12 @@ TARGETS = [
         # Gradients below Adam's epsilon take small steps, which the learning rate makes up for.
         task=Task(purchases, top_5_recall, goal=0.9, learning_rate=3.0),
     ),
+    target(
+        "ClippyAdagrad",
+        lambda: tfrs.experimental.optimizers.ClippyAdagrad(),
+        requires="tensorflow-recommenders>=0.7.3",
+    ),
+    target("CompositeOptimizer", composite_optimizer),
 ]
 
 

@@ -55,6 +55,7 @@ class KerasAdapter(Protocol):
     casts_every_argument: bool  # whether a layer casts all its float arguments, or only the first
     builds_functional: bool  # whether a Functional model runs a layer other than a plain call does
     optimizers_unscale: bool  # whether a `LossScaleOptimizer` unscales what it is given to apply
+    counts_skipped_steps: bool  # whether `iterations` advances on a step that loss scaling skips
     vets_modules: bool  # whether its loader limits which modules a file can make it import
     loads_saved_models: bool  # if not, it loads a directory as an unzipped `.keras` file
 
@@ -232,6 +233,17 @@ class KerasAdapter(Protocol):
 
     def compile(self, model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatcher:
         """Compile with Adam as a user would, and leave it to Keras to add loss scaling."""
+
+    def compile_options(self, mode: str) -> dict[str, bool]:
+        """The arguments that make `compile()` run its steps in this mode."""
+
+    def as_compiled(self, y_true: Any, y_pred: Any, weights: Any) -> tuple[Any, Any, Any]:
+        """What `compile()` makes of these, before it hands them to a loss or a metric."""
+        return y_true, y_pred, weights
+
+    def unconverted(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Keras 2 sends losses and metrics through AutoGraph even eagerly, which hides lines."""
+        return function
 
     def first_moments(self, optimizer: Any) -> list[Any]:
         """Adam's running means of the gradients, as tensors."""

@@ -6,7 +6,6 @@ import platform
 import random
 import sys
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -16,15 +15,20 @@ from conformance.backends.faults import HarnessFault, chain_of, for_target, is_h
 from conformance.backends.instance import Instance
 from conformance.backends.interfaces import Framework
 from conformance.backends.observer import Observer, Recorder
+from conformance.backends.optimizer_instance import OptimizerInstance, model_and_optimizer
 from conformance.backends.patching import noting_foreign_calls, watching_layers
 from conformance.backends.protocol import Stage, TargetRaised, Unavailable
+from conformance.backends.scorers import AfterFloat32Layer, LossInstance, MetricInstance
 from conformance.backends.trace import error_frames, stacks_starting_here
 from conformance.core.errors import ConformanceError, declaration_error, ignoring_warnings
+from conformance.core.kinds import OPTIMIZER
 from conformance.core.packages import distribution_of, version_of, versions_of
 from conformance.core.policies import compute_dtype
 from conformance.core.targets import Target
 from conformance.numerics.noise import Noise
 from conformance.results.run import Environment
+
+_INSTANCES = {c.kind: c for c in (Instance, LossInstance, MetricInstance, OptimizerInstance)}
 
 
 class Backend:
@@ -81,18 +85,26 @@ class Backend:
     def build(self, target: Target, policy: str, seed: int, dtype: str | None = None) -> Instance:
         """Build under the global `policy`, passing `dtype=` if one is given."""
         keywords = {} if dtype is None else {"dtype": self.adapter.dtype_argument(dtype)}
-        return self.make(target, partial(target.build, **keywords), policy, seed, Stage.BUILD)
+
+        def make() -> Any:
+            if target.kind == OPTIMIZER:
+                return model_and_optimizer(self.adapter.keras, target.build, sparse=False)[1]
+            return for_target(target.build, **keywords)
+
+        return self.make(target, make, policy, seed, Stage.BUILD)
 
     def make(
         self, target: Target, make: Callable[[], Any], policy: str, seed: int, stage: Stage
     ) -> Instance:
         observer = Observer(Noise(seed))
         with self.guarded(observer, policy, stage):
-            obj = for_target(make)
+            made = for_target(make)
+            obj = made.scorer if isinstance(made, AfterFloat32Layer) else made
             others = tuple(self.adapter.other_layer_classes())
             parts = (obj, *(part for _, part in self.adapter.walk(obj)))
             observer.foreign += [part for part in parts if isinstance(part, others)]
-        if isinstance(obj, type) or not (callable(obj) or target.call):
+        kind = target.kind_of(obj)
+        if isinstance(obj, type) or not (callable(obj) or target.call or kind == OPTIMIZER):
             what = f"the class {obj.__name__}" if isinstance(obj, type) else type(obj).__name__
             raise declaration_error(
                 f"The build of {target.name!r} returned {what}, not something to call.",
@@ -103,7 +115,10 @@ class Backend:
                 f"The build of {target.name!r} returned a layer that existed already.",
                 "A layer keeps the policy that it was made under: make a new one in `build`.",
             )
-        return Instance(self, target, obj, policy, observer)
+        instance = _INSTANCES[kind](self, target, obj, policy, observer)
+        if isinstance(instance, (LossInstance, MetricInstance)):
+            instance.widens = made is not obj
+        return instance
 
     @contextmanager
     def watching(self, observer: Observer, recorder: Recorder | None = None) -> Iterator[None]:

@@ -20,7 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # The modules and packages that run a target or hook into it. Keras's adapter is not among them,
 # because the wrappers of `conformance.precision` use it as part of a target.
 _RUNNING = ("backend", "contents", "evaluation", "faults", "instance", "saving", "training")
-_TRAINING = ("fitting", "predicting", "optimizers")
+_TRAINING = ("fitting", "predicting", "optimizer", "scorers")
 _HOOKING = ("observer", "patching", "trace", "jax", "tensorflow", "torch")
 _HARNESS = (
     os.path.dirname(numerics.__file__),

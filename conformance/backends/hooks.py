@@ -23,6 +23,15 @@ def clear_losses(layer: Any) -> None:
     layer._clear_losses()
 
 
+def as_loss(keras: Any, function: Any) -> Any:
+    """In the wrapper that `compile()` puts around a function, which not every Keras exports."""
+    return keras.losses.MeanSquaredError.__base__(function, name="loss")
+
+
+def as_metric(keras: Any, function: Any) -> Any:
+    return keras.metrics.MeanSquaredError.__base__(function, name="metric")
+
+
 def is_eager_tensor(value: Any) -> bool:
     """Whether it is a tensor of TensorFlow that has values."""
     return hasattr(type(value), "_numpy")

@@ -17,6 +17,7 @@ from conformance.backends.protocol import Call, Fit, Run, Stage, State, Step, Ta
 from conformance.backends.trace import Frame, Trace
 from conformance.backends.training import run_fit, run_steps
 from conformance.core.errors import declaration_error
+from conformance.core.kinds import LAYER, kind_of_class
 from conformance.core.settings import EAGER
 from conformance.core.targets import Target, Task
 from conformance.numerics import Array
@@ -30,12 +31,14 @@ if TYPE_CHECKING:
 class Instance:
     """A target, built under one global policy. Calls may raise `TargetRaised` or `Unavailable`."""
 
+    kind = LAYER
+
     def __init__(
         self, backend: Backend, target: Target, obj: Any, policy: str, builder: Observer
     ) -> None:
         self.backend, self.adapter, self.framework = backend, backend.adapter, backend.framework
         self.target, self.obj, self.global_policy = target, obj, policy
-        self.is_layer = isinstance(obj, self.adapter.keras.layers.Layer)
+        self.is_layer = self.kind == LAYER and isinstance(obj, self.adapter.keras.layers.Layer)
         self.evaluator = Evaluator(self)
         self._seed = builder.noise.seed
         self.variables = Variables(self.adapter, self.framework, obj, builder)
@@ -71,7 +74,8 @@ class Instance:
     @property
     def defined_at(self) -> tuple[Frame, ...]:
         """Where the object's constructor starts."""
-        return _definition(type(self.obj).__init__ if self.is_layer else self.obj)
+        is_made = self.is_layer or kind_of_class(type(self.obj)) != LAYER
+        return _definition(type(self.obj).__init__ if is_made else self.obj)
 
     @property
     def called_at(self) -> tuple[Frame, ...]:

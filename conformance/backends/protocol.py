@@ -129,6 +129,7 @@ class Stage(Enum):
     TRAINING = "in training"
     BACKWARD = "in the backward pass"
     OPTIMIZER = "in the optimizer step"
+    RESET = "in reset_state()"
     FIT = "in fit()"
     FUNCTIONAL = "in a Functional model"
     SAVE_CONFIG = f"while saving a {CONFIG}"

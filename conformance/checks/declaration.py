@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Callable, Mapping
 
 from conformance.backends.trace import Frame
+from conformance.core.kinds import LAYER
 from conformance.execution.comparison import Deviation
 from conformance.execution.invocations import Crash, Invocation
 from conformance.execution.moving import Move
@@ -49,6 +50,7 @@ class Check:
     name: str  # it is part of each test id, and so has no hyphen
     rule: Rule  # it runs under float32 too, and a `Crash` that it lets through fails the check
     order: int  # its place in reports
+    kinds: tuple[str, ...] = (LAYER,)  # others are skipped, unless a check of this name has them
     rests_on: str | None = None  # the check that must not fail, for this one to mean anything
     depends_on_mode: bool = True  # if not, compiled modes take the eager outcome
     decides_for_models: bool = False  # `conformance check` always runs it, and answers by it

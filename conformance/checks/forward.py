@@ -9,6 +9,7 @@ import numpy as np
 from conformance.backends.protocol import LOSSES, OUTPUT, VARIABLE
 from conformance.checks.declaration import Check, Earlier, Outcome, errored, passed
 from conformance.checks.soundness import judge_soundness, worst
+from conformance.core.kinds import LAYER, SCORERS
 from conformance.core.policies import FLOAT32
 from conformance.execution.invocations import REFERENCE, Crash, Invocation, Setup
 from conformance.execution.session import TargetSession
@@ -25,7 +26,9 @@ def outputs_are_finite(session: TargetSession, policy: str, earlier: Earlier) ->
     return replace(outcome, measurements={"devices": devices})
 
 
-CHECK = Check("forward", outputs_are_finite, order=1, decides_for_models=True)
+CHECK = Check(
+    "forward", outputs_are_finite, order=1, kinds=(LAYER, *SCORERS), decides_for_models=True
+)
 
 
 def _holds_in_phase(session: TargetSession, policy: str, training: bool) -> Outcome:

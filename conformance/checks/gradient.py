@@ -9,6 +9,7 @@ import numpy as np
 from conformance.backends.protocol import Run, Step
 from conformance.checks.declaration import Check, Earlier, Outcome, failed, skipped
 from conformance.checks.soundness import describe_non_finite, judge_kernels, the
+from conformance.core.kinds import LAYER, LOSS
 from conformance.core.policies import FLOAT32, POLICY
 from conformance.execution.invocations import Crash, Invocation, Setup, attempting, in_float32
 from conformance.execution.session import TargetSession
@@ -61,6 +62,7 @@ CHECK = Check(
     "gradient",
     a_step_applies,
     order=4,
+    kinds=(LAYER, LOSS),
     decides_for_models=True,
     rests_on="forward",
     is_optional=True,

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from conformance.checks.declaration import Check, Earlier, Outcome, crashed, noted, passed
 from conformance.checks.soundness import judge_soundness, worst
+from conformance.core.kinds import LAYER, SCORERS
 from conformance.core.policies import FLOAT32, compute_dtype
 from conformance.execution.invocations import Crash
 from conformance.execution.session import TargetSession
@@ -28,7 +29,7 @@ def float32_inputs_work(session: TargetSession, policy: str, earlier: Earlier) -
     return outcome
 
 
-CHECK = Check("inputs", float32_inputs_work, order=2)
+CHECK = Check("inputs", float32_inputs_work, order=2, kinds=(LAYER, *SCORERS))
 
 
 def excused_by_contract(session: TargetSession, outcome: Outcome) -> Outcome:

@@ -22,6 +22,7 @@ from conformance.checks.declaration import (
 from conformance.checks.gradient import ALL_ZERO
 from conformance.checks.moved_weights import after_move, compare_with_moved_weights, effects_in
 from conformance.checks.soundness import the, worst
+from conformance.core.kinds import LAYER, SCORERS
 from conformance.core.policies import FLOAT32, MIXED_FLOAT16
 from conformance.core.settings import EAGER
 from conformance.execution.comparison import Comparison, Deviation
@@ -76,6 +77,7 @@ CHECK = Check(
     "parity",
     results_match_float32,
     order=5,
+    kinds=(LAYER, *SCORERS),
     decides_for_models=True,
     rests_on="gradient",
     compares=True,

@@ -6,28 +6,38 @@ import pkgutil
 from importlib import import_module
 
 from conformance import checks
-from conformance.checks.declaration import Check
+from conformance.checks.declaration import Check, Rule
+from conformance.core.kinds import LAYER
 from conformance.core.policies import FLOAT32
 
 _RUNS_THE_CHECKS = ("registry", "verdicts")
 
 
-def _declared_checks() -> dict[str, Check]:
+def _declared_checks() -> tuple[dict[str, Check], dict[tuple[str, str], Rule]]:
+    """The checks by name, and the rule of each by its name and a kind of target."""
     names = (module.name for module in pkgutil.iter_modules(checks.__path__))
     modules = [import_module(f"{checks.__name__}.{n}") for n in names if n not in _RUNS_THE_CHECKS]
     found = [value for m in modules for value in vars(m).values() if isinstance(value, Check)]
-    named = {check.name: check for check in sorted(found, key=lambda check: check.order)}
+    found.sort(key=lambda check: (check.order, LAYER in check.kinds))
+    named = {check.name: check for check in found}
+    rules = {(check.name, kind): check.rule for check in found for kind in check.kinds}
     for check in found:
-        is_well_named = check.name.isidentifier() and named[check.name] is check
+        is_well_named = check.name.isidentifier() and all(
+            rules[check.name, kind] is check.rule for kind in check.kinds
+        )
         if not is_well_named or check.rests_on not in (None, *named):
             raise ValueError(
                 f"The check {check.name!r} needs a one-word name of its own, and may rest "
                 "only on a check that exists."
             )
-    return named
+    return named, rules
 
 
-CHECKS = _declared_checks()
+CHECKS, _RULES = _declared_checks()
+
+
+def rule_for(check: str, kind: str) -> Rule | None:
+    return CHECKS[check].rule if kind in CHECKS[check].kinds else _RULES.get((check, kind))
 
 
 def foundations(check: str) -> tuple[str, ...]:

@@ -9,9 +9,10 @@ from pathlib import Path
 from conformance.backends.faults import HarnessFault
 from conformance.backends.protocol import Unavailable
 from conformance.checks.declaration import Outcome, crashed, errored, skipped, unavailable
-from conformance.checks.registry import CHECKS, foundations, skip_reason
+from conformance.checks.registry import CHECKS, foundations, rule_for, skip_reason
 from conformance.core.errors import ConformanceError
 from conformance.core.files import is_full_disk
+from conformance.core.kinds import with_article
 from conformance.core.policies import FLOAT32
 from conformance.execution.invocations import Crash
 from conformance.execution.session import TargetSession
@@ -71,7 +72,10 @@ class Judge:
 
     def _apply_rule(self, check: str, policy: str) -> Outcome:
         try:
-            outcome = CHECKS[check].rule(self.session, policy, self.outcome)
+            rule = rule_for(check, self.session.kind)
+            if rule is None:
+                return skipped(f"It does not apply to {with_article(self.session.kind)}.")
+            outcome = rule(self.session, policy, self.outcome)
         except Crash as crash:
             outcome = crashed(crash)
         except Unavailable as reason:

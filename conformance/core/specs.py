@@ -51,7 +51,13 @@ class Mask:
     empty_rows: bool
 
 
-SPECS = (Floats, Ints, Mask)
+@dataclass(frozen=True)
+class Labels:
+    form: str
+
+
+SPECS = (Floats, Ints, Mask, Labels)
+_LABEL_FORMS = ("one_hot", "index", "binary", "values")
 
 
 def free(name: str, value: int, *, up_to: int | None = None, down_to: int = 1) -> Size:
@@ -125,6 +131,18 @@ def mask(*shape: Extent, dtype: str = "bool", empty_rows: bool = False) -> Mask:
     if not shape:
         raise declaration_error("mask() got no sizes.", "Give them, as in mask(8, 16).")
     return Mask(_shape("mask", shape), dtype, empty_rows)
+
+
+def labels(form: str) -> Labels:
+    """The first input of a loss or a metric, drawn to fit the second as in a trained model.
+
+    `"one_hot"` and `"index"` pick a class from the softmax of the second input's last axis, and
+    `"binary"` picks 0 or 1 from the sigmoid of each entry. `"values"` adds noise to it.
+    """
+    if form not in _LABEL_FORMS:
+        choices = ", ".join(map(repr, _LABEL_FORMS))
+        raise declaration_error(f"labels() got {form!r}.", f"Choose from: {choices}.")
+    return Labels(form)
 
 
 def _is_count(value: Any) -> bool:

@@ -12,10 +12,11 @@ from typing import Any, Callable, Iterable, Mapping, Sequence, TypeVar
 import numpy as np
 from packaging.requirements import InvalidRequirement, Requirement
 
+from conformance.core import kinds
 from conformance.core.errors import ConformanceError, declaration_error, require_choice
 from conformance.core.settings import case_id
-from conformance.core.specs import SPECS
-from conformance.core.trees import map_leaves
+from conformance.core.specs import SPECS, Floats, Labels
+from conformance.core.trees import leaves, map_leaves
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,13 @@ class Task:
 
 
 class Target:
-    """A layer, model, module or function, and the inputs to call it with.
+    """A layer, model, function, loss, metric or optimizer, and the inputs to call it with.
 
     Args:
         name: Unique within a run; test ids start with it.
         build: Makes a fresh object each time that it is called, under the policy then in force.
         inputs: The call's positional arguments: specs, arrays, constants, or nests of them.
+            A loss or a metric takes labels and predictions, and an optimizer takes none.
         kwargs: Its keyword arguments, of the same kinds.
         call: `call(obj, *inputs, **kwargs)` replaces the plain call.
         loss: `loss(outputs)` replaces the default loss, a fixed random projection.
@@ -65,13 +67,15 @@ class Target:
         requires: Requirements such as `"mylib>=2"`; where one is not met, the cases skip.
         library: The row in reports; by default the distribution that defines the object.
         marks: Names of pytest markers for its cases, such as `"pretrained"`.
+        kind: `"loss"` or `"metric"` for a function that is one. An object tells its own kind.
+        activation: `"softmax"` or `"sigmoid"`, if a last layer makes the predictions from logits.
     """
 
     def __init__(
         self,
         name: str,
         build: Callable[..., Any],
-        inputs: Sequence[Any],
+        inputs: Sequence[Any] | None = None,
         *,
         kwargs: Mapping[str, Any] | None = None,
         call: Callable[..., Any] | None = None,
@@ -82,6 +86,8 @@ class Target:
         requires: str | Sequence[str] = (),
         library: str | None = None,
         marks: str | Sequence[str] = (),
+        kind: str | None = None,
+        activation: str | None = None,
         **unknown: Any,
     ) -> None:
         self.name = name
@@ -90,10 +96,21 @@ class Target:
         for keyword in unknown:
             valid = list(inspect.signature(Target).parameters)[3:-1]
             require_choice("Target keyword", keyword, valid)
+        if kind is not None:
+            require_choice("kind", kind, kinds.KINDS)
+        if activation is not None:
+            require_choice("activation", activation, kinds.ACTIVATIONS)
+        self.kind, self.activation = kind, activation
+        if (
+            inputs is None
+            and kind in (None, kinds.OPTIMIZER)
+            and not hasattr(unwrap(build), "call")
+        ):
+            self.kind, inputs = kinds.OPTIMIZER, []
         self.build = self._checked_build(build)
         if not isinstance(inputs, (list, tuple)):
             raise self._wrong(
-                "has inputs that are not a list",
+                "has no inputs" if inputs is None else "has inputs that are not a list",
                 "List the call's positional arguments, as in inputs=[floats(8, 16)].",
             )
         if kwargs is not None and not isinstance(kwargs, Mapping):
@@ -113,29 +130,89 @@ class Target:
         self.input_contract = input_contract
         self.tolerance = tolerance
         self._check_exemptions()
+        self._check_kind()
         self.requires = tuple(map(self._requirement, listed(requires)))
         self.marks = listed(marks)
 
     def __repr__(self) -> str:
         return f"Target({self.name!r})"
 
+    def kind_of(self, built: Any) -> str:
+        """A loss or a metric that is declared with a call of its own is checked as a function."""
+        found = kinds.kind_of_class(type(built))
+        if self.kind == kinds.OPTIMIZER != found:
+            raise self._wrong(
+                f"has no inputs, and builds a {type(built).__name__}, which is no optimizer",
+                "List the call's positional arguments, as in inputs=[floats(8, 16)].",
+            )
+        if self.kind is None and found == kinds.OPTIMIZER and self.call is None:
+            raise self._wrong("builds an optimizer, which takes no inputs", "Leave them out.")
+        if self.kind in kinds.SCORERS and found not in (self.kind, kinds.LAYER, kinds.LOSS):
+            problem = f"has kind={self.kind!r}, and builds {kinds.with_article(found)}"
+            raise self._wrong(problem, "Leave `kind` out.")
+        kind = self.kind or (found if found in kinds.SCORERS and self._can_score else kinds.LAYER)
+        if self.activation is not None and kind not in kinds.SCORERS:
+            raise self._wrong(
+                "has an activation, but is not known to be a loss or a metric",
+                'Say which it is, with kind="loss" or kind="metric".',
+            )
+        return kind
+
+    @property
+    def _can_score(self) -> bool:
+        """Whether it is called as `compile()` calls a loss or a metric."""
+        given = [*self.inputs, *self.kwargs.values()]
+        are_tensors = all(isinstance(x, (*SPECS, np.ndarray)) for x in given)
+        is_plain = self.call is None and self.loss is None and self.task is None
+        fits = len(self.inputs) >= 2 and len(given) <= 3 and set(self.kwargs) <= {"sample_weight"}
+        return are_tensors and is_plain and fits
+
+    def _check_kind(self) -> None:
+        if (self.kind in kinds.SCORERS or self.activation) and not self._can_score:
+            raise self._wrong(
+                "is not called as compile() calls a loss or a metric",
+                "Give inputs=[labels, predictions], perhaps with sample weights as a third, and "
+                "no `call`, `loss` or `task`.",
+            )
+        extras = (self.inputs, self.kwargs, self.call, self.loss, self.task, self.input_contract)
+        if self.kind == kinds.OPTIMIZER and any(extras):
+            raise self._wrong(
+                "is declared as an optimizer, which is neither called nor given inputs",
+                "Give an optimizer only its name and build, and anything else its `inputs`.",
+            )
+        count = sum(isinstance(x, Labels) for _, x in leaves([self.inputs, self.kwargs]))
+        if count and (count > 1 or list(map(type, self.inputs[:2])) != [Labels, Floats]):
+            raise self._wrong(
+                "has labels() with no predictions to fit",
+                'Put them first, before floats(): inputs=[labels("index"), floats(32, 1000)].',
+            )
+
     def _wrong(self, problem: str, hint: str) -> ConformanceError:
         return declaration_error(f"Target {self.name!r} {problem}.", hint)
 
     def _checked_build(self, build: Any) -> Callable[..., Any]:
-        if not callable(build) or (
-            not inspect.isclass(build) and hasattr(type(build), "trainable_variables")
+        own_kind = kinds.kind_of_class(type(build))
+        if (
+            not callable(build)
+            or own_kind == kinds.METRIC
+            or (not inspect.isclass(build) and hasattr(type(build), "trainable_variables"))
         ):
             raise self._wrong(
                 f"got a {type(build).__name__} object to build",
                 "Each policy needs a fresh one: pass the class, a functools.partial or a lambda.",
             )
+        if not inspect.isclass(unwrap(build)) and not kinds.accepts(build, 0):
+            if (self.kind in kinds.SCORERS or own_kind == kinds.LOSS) and kinds.accepts(build, 2):
+                return kinds.Given(build)
+            if self.kind == kinds.OPTIMIZER and kinds.accepts(build, 1):
+                return build  # type: ignore[no-any-return]  # it takes the model
         try:
             inspect.signature(build).bind()
         except TypeError as error:
             raise self._wrong(
                 f"cannot be built without arguments ({error})",
-                "Bind them with functools.partial; to check a function, pass `lambda: function`.",
+                "Bind them with functools.partial; to check a function, pass `lambda: function`, "
+                'or say kind="loss" or kind="metric" if it is one.',
             ) from None
         except ValueError:
             pass  # some built-in callables have no signature

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from conformance.checks.declaration import Outcome
+from conformance.core.kinds import METRIC, OPTIMIZER
 from conformance.core.settings import EAGER
 from conformance.diagnosis.crashes import explain_crash
 from conformance.diagnosis.graph import Diagnosis
 from conformance.diagnosis.locations import SourceLocator
 from conformance.diagnosis.numbers import explain_numbers, explain_rounded_write
+from conformance.diagnosis.optimizers import explain_path
 from conformance.execution.session import TargetSession
 from conformance.results import causes
 from conformance.results.cells import ERROR
@@ -28,6 +30,10 @@ def diagnose(outcome: Outcome, session: TargetSession, locator: SourceLocator) -
         return explain_crash(outcome.crash, session, locator)
     if outcome.tensor is None or not backend.observes_ops:
         return None
+    if session.kind == OPTIMIZER:
+        return explain_path(invocation, outcome.tensor, session, locator)
+    if outcome.cause == causes.WEIGHTS_16BIT and session.kind == METRIC:
+        return None  # the check has named the line that makes the total
     if session.mode != EAGER and not backend.lacks(invocation.setup.policy, EAGER):
         mode = session.mode
         evidence = f"Eager mode does not show it, so it comes from what {mode} mode rewrites."

@@ -42,6 +42,7 @@ class Graph:
             session.run(invocation, self.trace)
         except Crash as crash:
             self.crash = crash
+        _link_through_variables(self.trace)
         self.producers: dict[int, Op] = {}
         self.tensors: dict[int, Snapshot] = {}
         self.order = {op: index for index, op in enumerate(self.trace.ops)}
@@ -120,3 +121,13 @@ class Graph:
                 if is_float or counterparts[op.inputs[0]].sample.dtype.kind != "f":
                     counterparts[op.outputs[0].id] = counterparts[op.inputs[0]]
         return counterparts
+
+
+def _link_through_variables(trace: Trace) -> None:
+    """On TensorFlow, a read names only the variable, and not the value last written to it."""
+    written: dict[int, int] = {}
+    for op in trace.ops:
+        if op.name.startswith("Assign") and len(op.inputs) == 2:
+            written[op.inputs[0]] = op.inputs[1]
+        elif op.name == "ReadVariableOp" and op.inputs and op.inputs[0] in written:
+            op.inputs = (*op.inputs, written[op.inputs[0]])

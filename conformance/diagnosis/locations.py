@@ -22,7 +22,7 @@ _STANDARD_LIBRARY = sysconfig.get_paths()["stdlib"] + os.sep
 _PLUMBING_MODULES = ("numpy", "_pytest", "pluggy", "hypothesis", "typeguard", "wrapt", "decorator")
 _INSTALLED = re.compile(r".*[/\\](?:site|dist)-packages[/\\]")
 _ABSOLUTE_PATH = re.compile(r"(?<![\w.:/\\)\]>~%-])(?:[A-Za-z]:\\|/)(?:[\w.@+~-]+[/\\])+[\w.@+~-]*")
-_LAYERS_DIRECTORY = f"{os.sep}layers{os.sep}"
+_STOCK_CODE = re.compile(r"[/\\]layers[/\\]|keras[/\\](src[/\\])?(losses|metrics)[/\\.]")
 
 # Whose frame to blame, from the first choice to the last. Plumbing is never blamed.
 LIBRARY, OTHER_CODE, STOCK_LAYER, DECLARATION, PLUMBING = range(5)
@@ -94,7 +94,7 @@ class SourceLocator:
 
     def _rank_file(self, file: str) -> int:
         if file.startswith(_roots(self._framework_names)):
-            return STOCK_LAYER if _LAYERS_DIRECTORY in file else PLUMBING
+            return STOCK_LAYER if _STOCK_CODE.search(file) else PLUMBING
         is_harness = file.startswith(_HARNESS) and not file.startswith(_SUITES)
         is_standard = file.startswith(_STANDARD_LIBRARY) and not _INSTALLED.match(file)
         is_generated = "__autograph_generated" in file or (

@@ -9,6 +9,7 @@ from functools import cached_property
 from conformance.backends.backend import Backend
 from conformance.backends.instance import Instance
 from conformance.backends.protocol import Call, State, Wrap
+from conformance.core.kinds import SCORERS
 from conformance.core.policies import FLOAT32, compute_dtype
 from conformance.core.settings import Settings
 from conformance.core.targets import Target
@@ -97,6 +98,13 @@ class Builds:
             is_first = x.name.startswith("inputs[0]")
             return replace(x, pinned="compute") if is_state and not is_first and not x.pinned else x
 
+        def as_data(x: Input) -> Input:
+            """Labels and weights come from the data set, so rounding them is already a fault."""
+            is_data = x.is_float and x.name != "inputs[1]"
+            return replace(x, pinned=FLOAT32, continuous=False) if is_data else x
+
+        if self.instance(REFERENCE).kind in SCORERS:
+            batch = batch.map(as_data)
         compute = compute_dtype(policy)
         contract = self.target.input_contract
         dtype = FLOAT32 if contract and contract[0] == FLOAT32 else compute

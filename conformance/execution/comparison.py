@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Callable, Iterable, Mapping
 
 from conformance.backends.protocol import Run
+from conformance.core.kinds import SCORERS
 from conformance.core.policies import FLOAT32, POLICY
 from conformance.execution.invocations import Crash, Invocation, Setup, in_float32, perturbed
 from conformance.execution.moving import Move
@@ -34,6 +35,9 @@ _ROUNDING_SCALES = (1.1, 1.4, 1.7)
 _NOISE_SHARE = 0.1
 # Moved weights are a guess at trained ones, and an unlucky guess makes a sound layer less accurate.
 _MARGIN_IF_MOVED = 3.0
+# The value of a loss or a metric is only read, and no layer computes on from it. It is also a mean,
+# in which the perturbations cancel while the bias of a rounded constant stays.
+_HARMLESS_IN_A_SCORE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +104,8 @@ class Comparison:
         """
         first = self._draw(0, gradients)
         margin = _MARGIN_IF_MOVED if self._move else 1.0
-        tally = Tally(first.parts, first.errors, format_of(self._policy), margin)
+        harmless = _HARMLESS_IN_A_SCORE if self._session.kind in SCORERS and not gradients else 0.0
+        tally = Tally(first.parts, first.errors, format_of(self._policy), margin, harmless)
         if gradients:  # their errors are known, and the runs to come need the memory
             self.result = replace(self.result, weight_gradients={})
         if tally.is_open():

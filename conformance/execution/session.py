@@ -15,7 +15,7 @@ from conformance.backends.trace import Trace
 from conformance.core.policies import FLOAT32
 from conformance.core.settings import EAGER
 from conformance.execution.builds import Builds
-from conformance.execution.invocations import Invocation, Setup, attempting
+from conformance.execution.invocations import REFERENCE, Invocation, Setup, attempting
 from conformance.execution.moving import Move, moved_state
 from conformance.numerics.batches import Batch, Variation
 from conformance.numerics.formats import format_of
@@ -61,6 +61,10 @@ class TargetSession:
     @property
     def is_workaround(self) -> bool:
         return self.original is not self
+
+    @property
+    def kind(self) -> str:
+        return self.builds.instance(REFERENCE).kind
 
     @property
     def state(self) -> State:

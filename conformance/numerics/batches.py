@@ -9,11 +9,13 @@ from typing import Any, Callable
 
 import numpy as np
 
-from conformance.core.specs import Extent, Floats, Ints, Mask, Size
+from conformance.core.specs import Extent, Floats, Ints, Labels, Mask, Size
 from conformance.core.targets import Target, Task
 from conformance.core.trees import leaves, map_leaves
 from conformance.numerics import Array
 
+BATCHES = "batches"  # the keyword that tells a metric how often it gets the batch
+LABEL_NOISE = 0.3  # of labels("values"), as a share of the spread of the predictions
 _HELD_OUT = 256
 _GENERATOR = np.random.RandomState(0)
 
@@ -27,6 +29,7 @@ class Variation:
     zero_rows: bool = False
     masks: str = "declared"
     sizes: tuple[tuple[str, int], ...] = ()
+    batches: int = 1
 
     def extent(self, size: Extent) -> int:
         return dict(self.sizes).get(size.name, size.value) if isinstance(size, Size) else size
@@ -45,6 +48,7 @@ class Draw:
     spec: Any
     seed: int
     variation: Variation
+    fitted_to: Input | None = None  # the predictions, for labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +105,10 @@ def draw_batch(target: Target, seed: int, variation: Variation = AS_DECLARED) ->
         return replace(value, draw=how) if isinstance(value, Input) else value
 
     kwargs = {key: map_leaves(draw, value, key) for key, value in target.kwargs.items()}
-    return Batch(map_leaves(draw, target.inputs, "inputs"), kwargs)
+    args = map_leaves(draw, target.inputs, "inputs")
+    if args and isinstance(args[0], Labels):
+        args[0] = _labels(Draw(args[0], stream_seed(seed, "labels"), variation, args[1]), args[1])
+    return Batch(args, kwargs if variation.batches == 1 else {**kwargs, BATCHES: variation.batches})
 
 
 def task_draws(task: Task, seed: int) -> list[tuple[int, int]]:
@@ -167,6 +174,22 @@ def _floats(spec: Floats, rng: np.random.RandomState, variation: Variation) -> A
     if spec.low is not None or spec.high is not None:
         values = np.array(np.clip(values, spec.low, spec.high))
     return values.astype("float32")
+
+
+def _labels(draw: Draw, predictions: Input) -> Input:
+    """Each class is as likely as the logits say, so a confident prediction is seldom wrong."""
+    rng, x, form = _reseeded(draw.seed), predictions.values, draw.spec.form
+    values: Array
+    if form == "values":
+        values = x + rng.normal(0, LABEL_NOISE * float(x.std()), x.shape)
+    elif form == "binary":
+        values = x + rng.logistic(size=x.shape) > 0
+    else:
+        values = np.asarray((x + rng.gumbel(size=x.shape)).argmax(-1))
+    if form == "one_hot":
+        values = values[..., None] == np.arange(x.shape[-1])
+    dtype = "int32" if form == "index" else "float32"
+    return Input("inputs[0]", np.asarray(values, dtype), dtype, draw=draw)
 
 
 def _mask(spec: Mask, rng: np.random.RandomState, variation: Variation) -> Array:

@@ -8,6 +8,7 @@ from typing import Any, Mapping, NamedTuple
 import numpy as np
 
 from conformance.backends import keras_adapter
+from conformance.core.kinds import SCORERS
 from conformance.numerics.batches import Input
 from conformance.numerics.formats import SIXTEEN_BIT, format_of
 from conformance.reproducers.source import CodeOrigins, SourceWriter, Unwritable
@@ -78,11 +79,14 @@ class TargetSource:
     def building(self, name: str = "layer") -> list[str]:
         dtype = self.bug.dtype
         keywords = {"dtype": self.writer.dtype_argument(dtype, "layer_policy")} if dtype else {}
-        return [
-            f"{self.keras}.mixed_precision.set_global_policy(policy)",
-            self.seeding(),
-            folded(f"{name} = {self.writer.application(self.bug.target.build, **keywords)}"),
-        ]
+        target, kind = self.bug.target, self.bug.reference.kind
+        built = self.writer.application(target.build, **keywords)
+        if kind in SCORERS:
+            built = self.use(f"compiled_{kind}", built, self.writer.expression(target.activation))
+        return [*self.starting(), folded(f"{name} = {built}")]
+
+    def starting(self) -> list[str]:
+        return [f"{self.keras}.mixed_precision.set_global_policy(policy)", self.seeding()]
 
     def call(self, placeholders: Mapping[str, str] | None = None, training: bool = False) -> str:
         """The call on the inputs, or a call in inference on these placeholders."""

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 
+from conformance.backends.optimizer_instance import CHANGED, PATH
 from conformance.backends.protocol import GRADIENT, LOSSES, VARIABLE, Stage
+from conformance.core.kinds import OPTIMIZER, accepts
 from conformance.core.policies import POLICY
 from conformance.core.settings import EAGER, XLA
 from conformance.execution.moving import TRAINING_CALLS, Move
@@ -30,6 +32,8 @@ def shares_weights(bug: Bug) -> bool:
 
 def run_body(source: TargetSource) -> list[str]:
     bug = source.bug
+    if bug.reference.kind == OPTIMIZER:
+        return _optimizer_steps(source)
     if bug.task_draws:
         return _training(source)
     if bug.call.functional:
@@ -163,6 +167,21 @@ def _weight_dtypes(source: TargetSource) -> list[str]:
     live = source.use("live_variables")
     made = f"return [v.dtype for v in {live}.values() if id(v) not in before]"
     return [f"before = {live}", *lines, made]
+
+
+def _optimizer_steps(source: TargetSource) -> list[str]:
+    bug, given = source.bug, source.bug.call.batch.kwargs
+    sparse, build = str(given.get("sparse", False)), bug.target.build
+    optimizer = source.writer.application(build, *([] if accepts(build, 0) else ["model"]))
+    batches = source.use("exact_batches", sparse, overflows=str(given.get("overflows", ())))
+    options = {name: str(on) for name, on in source.adapter.compile_options(bug.call.mode).items()}
+    steps = source.use("optimizer_steps", "model", optimizer, batches, **options)
+    return [
+        *source.starting(),
+        f"model = {source.use('exact_model', source.keras, sparse=sparse)}",
+        folded(f"output = {steps}"),
+        f"return len({CHANGED})" if bug.tensor == CHANGED else f"return {PATH}",
+    ]
 
 
 def _training(source: TargetSource) -> list[str]:

@@ -14,6 +14,7 @@ import numpy as np
 from conformance.backends.instance import Instance
 from conformance.backends.protocol import GRADIENT, Call, Stage
 from conformance.checks.declaration import Outcome
+from conformance.core.kinds import LAYER
 from conformance.core.policies import FLOAT32
 from conformance.core.settings import EAGER
 from conformance.core.targets import Target
@@ -74,7 +75,8 @@ class Bug:
 
     @cached_property
     def has_weights(self) -> bool:
-        return lists_variables(self.reference.obj) and bool(self.reference.state().variables)
+        is_listed = self.reference.kind == LAYER and lists_variables(self.reference.obj)
+        return is_listed and bool(self.reference.state().variables)
 
     @property
     def mixed_policy(self) -> str:
@@ -126,7 +128,7 @@ def bug_of(outcome: Outcome, session: TargetSession, switches: Sequence[tuple[st
         return replace(bug, symptom=Symptom.NOT_LEARNING, limit=_allowed_shortfall(outcome))
     if outcome.op is not None:
         return replace(bug, symptom=Symptom.MISSING_KERNEL, op=outcome.op)
-    if outcome.cause == causes.WEIGHTS_16BIT:
+    if outcome.cause == causes.WEIGHTS_16BIT and session.kind == LAYER:
         return replace(bug, symptom=Symptom.ROUNDED_WRITE if bug.tensor else Symptom.NARROW_WEIGHTS)
     if bug.tensor is not None and not bug.tensor.startswith(GRADIENT):
         bug = replace(bug, call=replace(call, loss_scale=None))

@@ -12,6 +12,8 @@ LOST_GRADIENT = "lost-gradient"
 WEIGHTS_16BIT = "16-bit-weights"
 IGNORED_POLICY = "ignored-policy"
 MISSING_LOSS_SCALING = "missing-loss-scaling"
+SKIPPED_STEP = "skipped-step"
+OTHER_PATH = "other-path"
 MISSING_KERNEL = "missing-kernel"
 UNSUPPORTED_DTYPE = "unsupported-dtype"
 INPUT_CONTRACT = "input-contract"
@@ -38,6 +40,8 @@ USUAL_FIX = {
     WEIGHTS_16BIT: "Create variables in float32, and compute their updates from float32 values.",
     IGNORED_POLICY: "Accept `dtype=`, and give sublayers `dtype=self.dtype_policy`.",
     MISSING_LOSS_SCALING: "Scale the loss through the optimizer, and unscale the gradients once.",
+    SKIPPED_STEP: "Change state only with an update, and do not take `iterations` for their count.",
+    OTHER_PATH: "Update in the methods that Keras calls for each variable, and in its dtype.",
     MISSING_KERNEL: "Give the op one dtype that it has a kernel for, and cast its result.",
     UNSUPPORTED_DTYPE: "Accept 16-bit floats here, or cast to float32 before this call.",
     INPUT_CONTRACT: "Cast the inputs as the contract says.",

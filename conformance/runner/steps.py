@@ -10,6 +10,7 @@ from typing import Callable, TypeVar
 from conformance.checks.declaration import Outcome
 from conformance.checks.registry import CHECKS
 from conformance.checks.verdicts import Judge
+from conformance.core.kinds import SCORERS
 from conformance.core.settings import EAGER
 from conformance.diagnosis import diagnose, without_a_trace
 from conformance.diagnosis.graph import Diagnosis
@@ -20,6 +21,7 @@ from conformance.results import causes
 from conformance.results.cells import FAIL, WARN, Cell, Reproducer
 from conformance.runner.switches import TargetSwitches
 from conformance.workarounds import WorkaroundSearch
+from conformance.workarounds.last_layer import says_whether_it_mends
 from conformance.workarounds.snippets import Snippets
 from conformance.workarounds.trying import Attempts
 
@@ -144,7 +146,9 @@ def add_workarounds(cell: Cell, fault: Fault) -> Cell:
     snippets = Snippets(judge.session, origins, fault.locator, dtype)
     quickest, _ = _where_it_shows_best(cell, fault)
     search = WorkaroundSearch(cell, outcome, judge, quickest, fault.work.attempts, snippets)
-    return replace(cell, workarounds=search.run())
+    cell = replace(cell, workarounds=search.run())
+    is_scorer = judge.session.kind in SCORERS
+    return replace(cell, message=says_whether_it_mends(cell)) if is_scorer else cell
 
 
 def bug_to_show(cell: Cell, fault: Fault) -> Bug:

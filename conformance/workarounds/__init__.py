@@ -11,6 +11,7 @@ from conformance.backends.protocol import Stage
 from conformance.checks.declaration import Outcome
 from conformance.checks.dtypes import matmul_share_16bit
 from conformance.checks.verdicts import Judge
+from conformance.core.kinds import LAYER, SCORERS
 from conformance.core.policies import FLOAT32, MIXED_POLICIES, compute_dtype
 from conformance.execution.invocations import REFERENCE, Setup
 from conformance.numerics.budget import MULTIPLE
@@ -18,6 +19,11 @@ from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
 from conformance.reproducers import policy_snippet
 from conformance.results.cells import SKIP, Cell, Workaround
+from conformance.workarounds.last_layer import (
+    FLOAT32_LAST_LAYER,
+    after_float32_layer,
+    float32_last_layer,
+)
 from conformance.workarounds.snippets import Snippets
 from conformance.workarounds.sublayers import SublayerSearch
 from conformance.workarounds.trying import ESSENTIALS, Attempts, gaps_of, mends, release
@@ -46,6 +52,8 @@ class WorkaroundSearch:
 
     def run(self) -> tuple[Workaround, ...]:
         """Those that fail no check come first, and then those that keep most work in 16 bits."""
+        if self.judge.session.kind != LAYER:
+            return (*self._float32_last_layer(), *self._other_policy())
         casting = list(self._cast_inputs())
         found = [*casting, *self._other_policy()]
         # Nothing below does better than a cast, and each attempt runs several checks.
@@ -54,6 +62,14 @@ class WorkaroundSearch:
             if whole:  # what float32 throughout does not mend, float32 in part will not
                 found += [*self._keep_float32(), *whole]
         return tuple(sorted(found, key=_rank))
+
+    def _float32_last_layer(self) -> Iterator[Workaround]:
+        session, policy = self.judge.session, self.cell.policy
+        if session.kind in SCORERS:
+            tried = self.attempts.judge(self.judge, FLOAT32_LAST_LAYER, after_float32_layer)
+            if mends(tried, self.cell.check, policy):
+                yield self._checked(float32_last_layer(session.target.activation), tried, policy)
+            release(tried)
 
     def _cast_inputs(self) -> Iterator[Workaround]:
         if not self._a_cast_could_help():
@@ -182,7 +198,7 @@ class WorkaroundSearch:
         self, way: Workaround, with_cast: Judge, policy: str, extend: Callable[[str], str]
     ) -> Workaround:
         """The workaround together with `cast_inputs`, if that leaves fewer checks failing."""
-        if _FEED_FLOAT32.isdisjoint(way.still_fails):
+        if _FEED_FLOAT32.isdisjoint(way.still_fails) or self.judge.session.kind != LAYER:
             return way
         if not self._works_with_cast(with_cast, policy):
             release(with_cast)
@@ -201,6 +217,8 @@ def _casting(build: Callable[[], Any]) -> Any:
 
 
 def _share_16bit(judge: Judge, policy: str) -> float | None:
+    if judge.session.kind != LAYER:
+        return None
     measured = judge.outcome("dtypes", policy).measurements
     if "matmul_share_16bit" in measured:
         share: float | None = measured["matmul_share_16bit"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from conformance import ConformanceError, Target, Task, floats, free, ints, mask
+from conformance import ConformanceError, Target, Task, floats, free, ints, labels, mask
 from conformance.numerics.batches import Variation, draw_batch
 
 X = [floats(2)]
@@ -26,6 +26,14 @@ def build():
         (lambda: Target("A", build, X, tolerance=0.1), "why it is acceptable"),
         (lambda: Target("A", build, X, input_contract=("float16", "x")), '"float32" or "compute"'),
         (lambda: Target("A", build, X, requires="numpy >>> 1"), "as for pip"),
+        (lambda: Target("A", build, X, kind="los"), "Did you mean 'loss'"),
+        (lambda: Target("A", build, X * 2, activation="relu"), "softmax"),
+        (lambda: Target("A", lambda y, p: p, X * 2), 'say kind="loss"'),
+        (lambda: Target("A", build, X, kind="loss"), r"inputs=\[labels, predictions\]"),
+        (lambda: Target("A", build, kind="metric"), "has no inputs"),
+        (lambda: Target("A", build, X, kind="optimizer"), "only its name and build"),
+        (lambda: Target("A", build, [*X, labels("index")]), "Put them first"),
+        (lambda: labels("sparse"), "Choose from"),
         (lambda: Task(None, len, 1), "data=None"),
         (lambda: Task(len, len, 1, steps=0), "positive number"),
         (lambda: floats(2, None), "positive whole numbers"),
@@ -63,3 +71,15 @@ def test_free_sizes_move_together():
     values, positions = draw_batch(target, 0, Variation(sizes=(("length", 9),))).inputs
     assert values.values.shape == (2, 9)
     assert positions.values.max() == 8
+
+
+def test_labels_mostly_agree_with_confident_predictions():
+    def drawn(form):
+        target = Target("A", build, [labels(form), floats(500, 20, std=10)])
+        return [x.values for x in draw_batch(target, seed=0).inputs]
+
+    index, logits = drawn("index")
+    assert 0.7 < np.mean(index == logits.argmax(-1)) < 1
+    assert np.array_equal(drawn("one_hot")[0], np.eye(20)[index])
+    assert 0.9 < np.mean(drawn("binary")[0] == (logits > 0)) < 1
+    assert np.std(drawn("values")[0] - logits) == pytest.approx(3, rel=0.1)

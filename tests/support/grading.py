@@ -1,8 +1,8 @@
 """Hold the harness's verdicts to the zoo's right answers."""
 
 from conformance.checks.registry import CHECKS
-from conformance.core.policies import MIXED_POLICIES
-from conformance.results.cells import ERROR, FAIL, PASS, WARN
+from conformance.core.policies import MIXED_BFLOAT16, MIXED_POLICIES
+from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
 from tests.support.verdicts import outcomes
 
 REBUILDING = ("override", "reload")
@@ -39,6 +39,8 @@ def twin_mistakes(entry, found):
 
 
 def _wrong_statuses(target, found, check, expected):
+    if (target.kind, check) == ("optimizer", "gradient"):
+        expected = {**expected, MIXED_BFLOAT16: SKIP}  # it has no loss scale, and skips no step
     return [
         _mistake(target, check, policy, found[check, policy], expected.get(policy, PASS))
         for policy in MIXED_POLICIES

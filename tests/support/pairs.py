@@ -51,6 +51,7 @@ class Entry:
 
 def pair(
     kind,
+    /,
     faulty,
     twin,
     inputs,

@@ -32,7 +32,8 @@ def before_and_after(project, target, mended, policy, check, mode="eager"):
         target.name,
         library.build,
         target.inputs,
-        **{name: getattr(target, name) for name in ("kwargs", "call", "loss", "task")},
+        kind=target.kind,
+        **{n: getattr(target, n) for n in ("kwargs", "call", "loss", "task", "activation")},
     )
     cell = runner.cell(released, policy, check, mode)
     assert cell.status == "fail", cell

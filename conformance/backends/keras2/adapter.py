@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.util
 import threading
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, ClassVar, ContextManager, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Callable, ClassVar, ContextManager, Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -34,6 +34,7 @@ class Keras2Adapter(hooks.Keras2Hooks):
     casts_every_argument = False
     builds_functional = False
     optimizers_unscale = False
+    counts_skipped_steps = True
     vets_modules = False
     loads_saved_models = True
 
@@ -134,6 +135,18 @@ class Keras2Adapter(hooks.Keras2Hooks):
         from conformance.backends.keras2 import training
 
         return training.compiled(model, learning_rate, loss, mode)
+
+    def compile_options(self, mode: str) -> dict[str, bool]:
+        from conformance.backends.keras2 import training
+
+        return training.compile_options(mode)
+
+    def unconverted(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        is_eager = tf.executing_eagerly()
+        return tf.autograph.experimental.do_not_convert(function) if is_eager else function
+
+    def as_compiled(self, y_true: Any, y_pred: Any, weights: Any) -> tuple[Any, Any, Any]:
+        return hooks.match_dtype_and_rank(y_true, y_pred, weights)
 
     @contextmanager
     def seeds_and_phase_restored(self) -> Iterator[None]:

@@ -120,6 +120,12 @@ def installation_of(layer_class: type) -> str:
     return _BUNDLED_KERAS if module.startswith(_BUNDLED_KERAS) else module.partition(".")[0]
 
 
+def match_dtype_and_rank(y_true: Any, y_pred: Any, weights: Any) -> tuple[Any, Any, Any]:
+    utilities = sys.modules[tf.keras.Model.__module__].compile_utils
+    matched: tuple[Any, Any, Any] = utilities.match_dtype_and_rank(y_true, y_pred, weights)
+    return matched
+
+
 def errors_as_raised() -> ContextManager[None]:
     """Keras would put numbered layer names in an error's message."""
     utilities = getattr(sys.modules[tf.keras.layers.Layer.__module__], "traceback_utils", None)

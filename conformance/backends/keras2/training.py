@@ -33,10 +33,15 @@ class Optimizer:
         self._optimizer.apply_gradients(pairs)
 
 
-def compiled(model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatcher:
+def compile_options(mode: str) -> dict[str, bool]:
     options = {"jit_compile": True} if mode == XLA else {}
     if options and "jit_compile" not in inspect.signature(tf.keras.Model.compile).parameters:
         raise Unavailable("Before TensorFlow 2.8, `compile()` cannot ask for XLA.")
+    return options
+
+
+def compiled(model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatcher:
+    options = compile_options(mode)
     model.compile(optimizer=tf.keras.optimizers.Adam(learning_rate), loss=loss, **options)
     return StepWatcher(model.optimizer)
 

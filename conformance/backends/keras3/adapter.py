@@ -41,6 +41,7 @@ class Keras3Adapter(hooks.Keras3Hooks):
     casts_every_argument = True
     builds_functional = True
     optimizers_unscale = True
+    counts_skipped_steps = False
     vets_modules = True
     loads_saved_models = False
 
@@ -60,6 +61,7 @@ class Keras3Adapter(hooks.Keras3Hooks):
     input_cast_method = None
 
     optimizer = staticmethod(training.Optimizer)
+    compile_options = staticmethod(training.compile_options)
     compile = staticmethod(training.compiled)
 
     def casts_inputs(self, layer: Any) -> bool:

@@ -45,8 +45,12 @@ def _without_recording() -> Any:
     return sys.modules["torch"].no_grad() if keras.backend.backend() == "torch" else ExitStack()
 
 
+def compile_options(mode: str) -> dict[str, bool]:
+    return {"run_eagerly": mode == EAGER, "jit_compile": mode == XLA}
+
+
 def compiled(model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatcher:
-    options = {"run_eagerly": mode == EAGER, "jit_compile": mode == XLA}
+    options = compile_options(mode)
     frames: list[tuple[Frame, ...]] = []
     announced = _announced(keras.Model.compile, lambda: frames.append(current_frames()))
     with patched(keras.Model, "compile", announced):

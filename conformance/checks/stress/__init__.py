@@ -21,6 +21,7 @@ from conformance.checks.stress.axes import (
     variation_at,
 )
 from conformance.checks.stress.search import Search
+from conformance.core.kinds import LAYER, SCORERS
 from conformance.core.policies import FLOAT32, compute_dtype
 from conformance.core.settings import EAGER
 from conformance.execution.comparison import Comparison
@@ -91,7 +92,13 @@ def declared_range_is_safe(session: TargetSession, policy: str, earlier: Earlier
 
 
 CHECK = Check(
-    "stress", declared_range_is_safe, order=9, rests_on="parity", is_slow=True, searches_inputs=True
+    "stress",
+    declared_range_is_safe,
+    order=9,
+    kinds=(LAYER, *SCORERS),
+    rests_on="parity",
+    is_slow=True,
+    searches_inputs=True,
 )
 
 

@@ -13,6 +13,7 @@ from conformance.numerics.formats import Format
 
 STD, OFFSET, ZERO_ROWS, MASKS = "std", "offset", "zero rows", "masks"
 _MAGNITUDES = (*(float(f"{lead}e{power}") for power in range(-4, 4) for lead in (1, 3)), 1e4)
+_LOGIT_MAGNITUDES = (1.0, 3.0, 10.0)
 # Rounding must leave the inputs this many steps to a standard deviation, or it has erased them.
 _STEPS_PER_STD = 4
 # Nobody who has declared one magnitude feeds the target this many times more, or less.
@@ -67,7 +68,7 @@ def axes_of(target: Target, precision: Format, with_sizes: bool = True) -> list[
         # The reported std is this input's. The others keep their ratio to it.
         main = min(floats, key=lambda spec: spec.low is not None and spec.high is not None)
         axes += [
-            *_magnitude_axes(main, precision),
+            *([_logit_axis(main)] if target.activation else _magnitude_axes(main, precision)),
             Axis(ZERO_ROWS, False, ((True,),), frozenset({False})),
         ]
     if masks:
@@ -92,6 +93,16 @@ def _magnitude_axes(spec: Floats, precision: Format) -> list[Axis]:
     )
     std = Axis(STD, nominal, (up, down), declared)
     return [std, Axis(OFFSET, 0.0, (offsets,), frozenset({0.0}))] if offsets else [std]
+
+
+def _logit_axis(spec: Floats) -> Axis:
+    """From the logits of an untrained model to those of an overconfident one."""
+    low, high = spec.std_range
+    steps = sorted({*_LOGIT_MAGNITUDES, low, high})
+    down = tuple(step for step in reversed(steps) if step < spec.std * 0.999)
+    up = tuple(step for step in steps if step > spec.std * 1.001)
+    declared = frozenset({spec.std, *(step for step in steps if low <= step <= high)})
+    return Axis(STD, spec.std, (up, down), declared)
 
 
 def _size_axis(size: Size) -> Axis:

@@ -84,3 +84,25 @@ def gradient_norms(model: Any, steps: int, data: Any, **options: Any) -> Any:
     )
     model.fit(*data, steps_per_epoch=steps, callbacks=[note], **options)
     return np.array(norms)
+
+
+def compiled_loss(loss: Any, activation: Any) -> Any:
+    """The loss as `fit()` calls it, on what a last layer with this activation makes of `x`."""
+    model, last = tf.keras.Model(), tf.keras.activations.get(activation)
+    model.compile(loss=loss)
+    return lambda y, x, sample_weight=None: model.compiled_loss(y, last(x), sample_weight)
+
+
+def compiled_metric(metric: Any, activation: Any) -> Any:
+    """The metric as `fit()` updates it, with what a last layer with this activation gives."""
+    model, last = tf.keras.Model(), tf.keras.activations.get(activation)
+    model.compile(weighted_metrics=[metric])
+
+    def evaluate(y: Any, x: Any, sample_weight: Any = None, batches: int = 1) -> Any:
+        predictions = last(x)
+        model.reset_metrics()
+        for _ in range(batches):
+            model.compiled_metrics.update_state(y, predictions, sample_weight)
+        return model.compiled_metrics.metrics[0].result()
+
+    return evaluate

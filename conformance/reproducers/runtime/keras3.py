@@ -88,3 +88,25 @@ def gradient_norms(model: Any, steps: int, data: Any, **options: Any) -> Any:
             moments = [v.numpy().ravel() for v in adam.variables if v.name.endswith("momentum")]
             return np.array([10 * np.linalg.norm(np.float64(np.concatenate(moments)))])
     return np.array([np.inf])
+
+
+def compiled_loss(loss: Any, activation: Any) -> Any:
+    """The loss as `fit()` calls it, on what a last layer with this activation makes of `x`."""
+    model, last = keras.Sequential(), keras.activations.get(activation)
+    model.compile(loss=loss)
+    return lambda y, x, sample_weight=None: model.compute_loss(None, y, last(x), sample_weight)
+
+
+def compiled_metric(metric: Any, activation: Any) -> Any:
+    """The metric as `fit()` updates it, with what a last layer with this activation gives."""
+    model, last = keras.Sequential(), keras.activations.get(activation)
+    model.compile(weighted_metrics=[metric])
+
+    def evaluate(y: Any, x: Any, sample_weight: Any = None, batches: int = 1) -> Any:
+        predictions = last(x)
+        model.reset_metrics()
+        for _ in range(batches):
+            model.compute_metrics(None, y, predictions, sample_weight)
+        return model.metrics[-1].metrics[0].result()
+
+    return evaluate

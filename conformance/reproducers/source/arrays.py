@@ -9,9 +9,9 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
-from conformance.core.specs import Floats, Ints
+from conformance.core.specs import Floats, Ints, Labels
 from conformance.numerics import Array
-from conformance.numerics.batches import Draw, Input
+from conformance.numerics.batches import LABEL_NOISE, Draw, Input
 from conformance.reproducers.source.syntax import Unwritable
 
 _LONGEST_LITERAL = 2_000
@@ -35,6 +35,8 @@ def _drawing(draw: Draw, shape: tuple[int, ...]) -> str | None:
     if isinstance(spec, Ints):
         low, high = int(variation.extent(spec.low)), int(variation.extent(spec.high))
         return f"{rng}.randint({low}, {max(high, low + 1)}, {shape})"
+    if isinstance(spec, Labels) and draw.fitted_to is not None:
+        return _labels(spec.form, rng, draw.fitted_to)
     if not isinstance(spec, Floats):
         return None
     scale, bounds = variation.scale, (spec.low, spec.high)
@@ -55,6 +57,20 @@ def _drawing(draw: Draw, shape: tuple[int, ...]) -> str | None:
         low, high = (None if bound is None else float(bound) for bound in bounds)  # type: ignore[assignment]
         text = f"np.clip({text}, {low}, {high})"
     return text
+
+
+def _labels(form: str, rng: str, predictions: Input) -> str | None:
+    shape = predictions.values.shape
+    drawn = _drawing(predictions.draw, shape) if predictions.draw else None
+    if drawn is None:
+        return None
+    x = f"np.float32({drawn})"
+    if form == "values":
+        return f"{x} + {rng}.normal(0, {LABEL_NOISE * float(predictions.values.std())!r}, {shape})"
+    if form == "binary":
+        return f"np.float32({x} + {rng}.logistic(size={shape}) > 0)"
+    index = f"np.argmax({x} + {rng}.gumbel(size={shape}), -1)"
+    return index if form == "index" else f"np.float32({index}[..., None] == np.arange({shape[-1]}))"
 
 
 def array_expression(values: Array, require: Callable[[str], None]) -> str:

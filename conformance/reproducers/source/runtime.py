@@ -10,7 +10,7 @@ import functools
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
-from conformance.backends import keras_adapter
+from conformance.backends import keras_adapter, stepping
 from conformance.numerics import weights
 from conformance.reproducers.source import syntax
 
@@ -30,7 +30,8 @@ class Runtime:
         self.functions: dict[str, Function] = {}
         self.imports: dict[str, tuple[str, str | None]] = {}  # a module and a member, by name
         modules = ("judging", "any_keras", f"keras{generation}", f"on_{framework}")
-        for path in (Path(weights.__file__), *(_DIRECTORY / f"{name}.py" for name in modules)):
+        shared = (Path(weights.__file__), Path(stepping.__file__))
+        for path in (*shared, *(_DIRECTORY / f"{name}.py" for name in modules)):
             file = syntax.File(path.read_text("utf-8"))
             for node in file.tree.body:
                 if isinstance(node, ast.FunctionDef):

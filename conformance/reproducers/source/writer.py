@@ -18,6 +18,7 @@ from typing import Any, Iterable, Sequence
 import numpy as np
 
 from conformance.backends import framework_class, keras_adapter
+from conformance.core.kinds import Given
 from conformance.core.shadowing import is_ours
 from conformance.numerics.batches import Input
 from conformance.reproducers.source.arrays import array_expression, input_expression
@@ -88,6 +89,8 @@ class SourceWriter:
 
     def application(self, function: Any, /, *args: str, **kwargs: str) -> str:
         """The source of a call of `function` on arguments that are source already."""
+        if isinstance(function, Given):
+            return self.expression(function.function)
         while type(function) is functools.partial:
             args = (*map(self.expression, function.args), *args)
             bound = {k: self.expression(v) for k, v in function.keywords.items() if k not in kwargs}

@@ -16,6 +16,7 @@ from tests.zoo.keras2 import (
     hard_coded,
     initial_weights,
     kernels,
+    kinds,
     loss_scaling,
     overflows,
     resolution,
@@ -39,6 +40,7 @@ ENTRIES = [
         resolution,
         false_passes,
         initial_weights,
+        kinds,
     )
     for entry in module.ENTRIES
 ]

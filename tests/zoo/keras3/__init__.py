@@ -9,6 +9,7 @@ from tests.zoo.keras3 import (
     children,
     false_alarms,
     initial_weights,
+    kinds,
     promotion,
     ranges,
     state,
@@ -16,7 +17,7 @@ from tests.zoo.keras3 import (
 
 ENTRIES = [
     entry
-    for module in (promotion, children, ranges, state, backward, initial_weights)
+    for module in (promotion, children, ranges, state, backward, initial_weights, kinds)
     for entry in module.ENTRIES
 ]
 SOUND = [*false_alarms.TARGETS, *initial_weights.TARGETS]

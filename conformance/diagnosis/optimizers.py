@@ -1,0 +1,54 @@
+"""Find the line at which an optimizer leaves its float32 path, which has no skipped steps."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from conformance.backends.optimizer_instance import CHANGED, steps_of
+from conformance.backends.trace import Op
+from conformance.diagnosis.graph import Diagnosis, Graph
+from conformance.diagnosis.locations import SourceLocator
+from conformance.execution.invocations import Invocation, in_float32
+from conformance.execution.session import TargetSession
+
+
+def explain_path(
+    invocation: Invocation, tensor: str, session: TargetSession, locator: SourceLocator
+) -> Diagnosis:
+    unskipped = replace(invocation.call, batch=steps_of(invocation.call.batch.kwargs["sparse"]))
+    graph = Graph(session, invocation, locator)
+    reference = Graph(session, in_float32(unskipped), locator)
+    ours, theirs = _own_ops(graph), _own_ops(reference)
+    more = Counter(map(graph.line, ours)) - Counter(map(reference.line, theirs))
+    lines = set(map(graph.line, ours))
+    counterparts = graph.counterparts(reference)
+
+    def differs(op: Op, kinds: str) -> bool:
+        known = (t for t in op.outputs if t.id in counterparts and t.sample.dtype.kind in kinds)
+        return any(not np.array_equal(t.sample, counterparts[t.id].sample) for t in known)
+
+    repeated = [op for op in reversed(ours) if tensor == CHANGED and graph.line(op) in more]
+    suspects = {
+        "This line runs on a skipped step too.": repeated,
+        "This test comes out the other way, since Keras 2 counts a skipped step in `iterations`.": [
+            op for op in ours if invocation.call.batch.kwargs["overflows"] and differs(op, "b")
+        ],
+        "This line runs in float32, and the loss-scaling wrapper goes around it.": [
+            op for op in theirs if reference.line(op) not in lines
+        ],
+        "This is the first line that gives other values than in float32.": [
+            op for op in ours if differs(op, "bf")
+        ],
+    }
+    for evidence, ops in suspects.items():
+        if ops:
+            return Diagnosis(None, ops[0].frames, "", evidence)
+    return Diagnosis(None, session.instance(invocation.setup).defined_at)
+
+
+def _own_ops(graph: Graph) -> list[Op]:
+    """Those that the optimizer's code runs, and not the model's layers."""
+    return [op for op in graph.trace.ops if graph.locator.is_own_code(op.frames)]
