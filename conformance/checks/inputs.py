@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from conformance.backends.instance import Instance
 from conformance.checks.declaration import Check, Earlier, Outcome, crashed, noted, passed
 from conformance.checks.soundness import judge_soundness, worst
 from conformance.core.kinds import LAYER, SCORERS
 from conformance.core.policies import FLOAT32, compute_dtype
-from conformance.execution.invocations import Crash
+from conformance.execution.invocations import Crash, Invocation, attempting
 from conformance.execution.session import TargetSession
 from conformance.results.cells import FAIL, WARN
 
@@ -38,6 +39,25 @@ def excused_by_contract(session: TargetSession, outcome: Outcome) -> Outcome:
         return outcome if contract is None else passed()
     dtype = "the compute dtype" if contract[0] == "compute" else contract[0]
     return noted(f"By contract, inputs must be in {dtype}: {contract[1]}")
+
+
+def with_masks_from_outside(instance: Instance, invocation: Invocation, policy: str) -> Invocation:
+    """Other layers make a mask of the compute dtype, and they follow the global `policy`.
+
+    If the call raises on such a mask, it keeps those in the layer's own dtype.
+    """
+    batch, dtype = invocation.call.batch, compute_dtype(policy)
+    masks = {x.name: x.dtype for x in batch.inputs if x.pinned == "compute" and not x.continuous}
+    if set(masks.values()) <= {dtype}:
+        return invocation
+    batch = batch.map(lambda x: replace(x, dtype=dtype) if x.name in masks else x)
+    other = Invocation(invocation.setup, replace(invocation.call, batch=batch))
+    try:
+        with attempting(other):
+            instance.run(other.call)
+    except Crash:
+        return invocation
+    return other
 
 
 def _fed_as(session: TargetSession, policy: str, dtype: str, only: str | None = None) -> Outcome:

@@ -8,7 +8,7 @@ from typing import Any, Callable, Sequence
 
 from conformance.backends.protocol import LayerCall, Stage
 from conformance.checks.declaration import Check, Earlier, Outcome, crashed, noted, passed, skipped
-from conformance.checks.inputs import excused_by_contract
+from conformance.checks.inputs import excused_by_contract, with_masks_from_outside
 from conformance.checks.soundness import judge_policies, worst
 from conformance.core.policies import FLOAT32
 from conformance.core.targets import unwrap
@@ -61,6 +61,7 @@ def _obeys(session: TargetSession, setup: Setup) -> Outcome:
         instance = session.instance(setup)
         for training in session.phases:
             invocation = Invocation(setup, session.call(wanted, training))
+            invocation = with_masks_from_outside(instance, invocation, setup.policy)
             with attempting(invocation):
                 layers = instance.run(invocation.call).layers
     except Crash as crash:

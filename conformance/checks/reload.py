@@ -8,6 +8,7 @@ from conformance.backends.instance import Instance
 from conformance.backends.protocol import CONFIG, KERAS_FILE, Run
 from conformance.checks.declaration import Check, Earlier, Outcome, crashed, noted, passed, skipped
 from conformance.checks.dtypes import has_16bit_weight
+from conformance.checks.inputs import with_masks_from_outside
 from conformance.checks.parity import judge_deviations
 from conformance.checks.soundness import judge_policies, judge_soundness, worst
 from conformance.core.policies import FLOAT32, MIXED_FLOAT16, POLICIES
@@ -70,6 +71,8 @@ def _reloaded_run(session: TargetSession, setup: Setup) -> tuple[Instance, Invoc
         loaded = session.instance(setup)
         reported = loaded.policy if loaded.policy in POLICIES else FLOAT32
         invocation = Invocation(setup, replace(invocation.call, batch=session.batch(str(reported))))
+    if setup.reload:
+        invocation = with_masks_from_outside(loaded, invocation, setup.reload[1])
     with attempting(invocation):
         run = loaded.run(invocation.call)
         if setup.reload and setup.reload[0] == KERAS_FILE:  # which people go on training from

@@ -43,6 +43,7 @@ def build():
         (lambda: ints(2, high=0.5), "whole numbers"),
         (lambda: mask(), "got no sizes"),
         (lambda: free("length", 8, up_to=4), "at least 8"),
+        (lambda: free("length", 8, down_to=9), "from 1 to 8"),
     ],
 )
 def test_a_wrong_declaration_names_the_fix(declare, message):

@@ -56,6 +56,8 @@ def test_inputs_have_the_nesting_and_the_sizes_that_the_code_needs(scan):
     ((features, adjacency),) = scan.targets["Propagate"].inputs
     assert adjacency.shape == (features.shape[0],) * 2
     assert (adjacency == adjacency.T).all()
+    assert (adjacency.sum(axis=-1) == 1).all()
+    assert "Propagate(sparse)" not in scan.targets
     assert set(scan.targets["Keyed"].inputs[0]) == {"query", "item"}
     assert scan.targets["FiveBands"].inputs[0].shape[-1] == 5
     assert scan.targets["Planes"].inputs[0].shape[1] == 3
@@ -83,9 +85,9 @@ def test_every_build_is_adapted_to_the_same_data(scan):
     assert build().centre == build().centre == pytest.approx(0, abs=0.1)
 
 
-@pytest.mark.parametrize("check", ["forward", "inputs"])
+@pytest.mark.parametrize("check", ["forward", "inputs", "override", "reload"])
 def test_a_guessed_mask_is_not_the_cause_of_a_failure(scan, cell, check):
-    assert cell("Gate(gate_mask)", check).status == "pass"
+    assert cell("Gate(gate_mask)", check).status == cell("Gate", check).status != "fail"
     assert "Gate: `gate_mask` is given as the compute dtype" in scan.printed
 
 

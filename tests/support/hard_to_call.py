@@ -33,6 +33,11 @@ class Template(Layer):
 
 
 class Propagate(Layer):
+    """Input shape:
+    - Node features of shape `(n_nodes, n_features)`;
+    - A normalized, dense adjacency matrix of shape `(n_nodes, n_nodes)`.
+    """
+
     def call(self, inputs):
         features, adjacency = inputs
         return matmul(adjacency, features)
@@ -140,7 +145,12 @@ class Centre(Layer):
 class Gate(Layer):
     """Sound with the masks that its library makes, which have the compute dtype."""
 
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.inner = keras.layers.Activation("tanh")  # it follows the global policy
+
     def call(self, inputs, gate_mask=None):
+        inputs = self.inner(inputs)
         if gate_mask is None:
             return inputs
         if "bool" in str(gate_mask.dtype):

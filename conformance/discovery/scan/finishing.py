@@ -89,7 +89,7 @@ class Finisher:
             if tensor.function in ("ring", "np.eye") and dtype == _FLOAT32:
                 return replace(tensor, form="as_float32")
             if tensor.function == "floats" and (is_data or (is_guessed and dtype == _COMPUTE)):
-                return replace(tensor, details=", ".join(filter(None, [tensor.details, dtype])))
+                return tensor.with_detail(dtype)
             return tensor
 
         for dtype in (*MASK_DTYPES, _FLOAT32):

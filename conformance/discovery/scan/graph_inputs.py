@@ -14,6 +14,7 @@ _MATRIX = r"a|(.*_)?adj(acency|s)?(_.*)?|(.*_)?laplacian|fltr|support"
 _EDGES = r"edge_(index|indices|list)|edges"
 _EDGE_VALUES = r"e|edge_\w+"
 _GROUPS = r"i|batch|(segment|graph|batch)_(ids?|index|indices|idx)|.*graph_(index|indicator)"
+_NORMALIZED = re.compile(r"(?i)(?<!un)normali[sz]ed|laplacian")
 # With these names, a parameter is taken for a part of a graph only after other guesses.
 _AMBIGUOUS = r"\w|support|batch|segment_ids?"
 
@@ -37,7 +38,9 @@ def graph_values(part: Parameter, features: Shape, documented: list[Shape]) -> I
     if is_matrix(part):
         squares = [shape for shape in documented if len(shape) > 1 and shape[-1] == shape[-2]]
         shapes = [*squares[:1], (*batch, nodes, nodes), (nodes, nodes)]
-        yield from (Tensor("ring", shape) for shape in shapes if shape[-1] > 2)
+        # A node has two neighbours. Powers of a matrix that should be normalized would blow up.
+        details = "weight=0.5" * bool(_NORMALIZED.search(f"{part.name} {part.doc}"))
+        yield from (Tensor("ring", shape, details) for shape in shapes if shape[-1] > 2)
     if part.is_named(_EDGES) or re.search(r"(?i)edge (ind|list)", opening):
         shapes = [(2, edges), (edges, 2)]
         is_tall = any(words[-1] == "2" for words in docstrings.shapes(part.doc))
@@ -57,5 +60,5 @@ def without_edges_between_groups(guess: Guess) -> Guess:
     if not any(tensor.function == "two_segments" for _, tensor in guess.tensors):
         return guess
     return guess.map_tensors(
-        lambda _, t: replace(t, details="count=2") if t.function.startswith("ring") else t
+        lambda _, t: t.with_detail("count=2") if t.function.startswith("ring") else t
     )

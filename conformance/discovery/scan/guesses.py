@@ -62,6 +62,9 @@ class Tensor:
     def is_fixed(self) -> bool:
         return self.function not in ("floats", "ints", "mask")
 
+    def with_detail(self, text: str) -> Tensor:
+        return replace(self, details=f"{self.details}, {text}" if self.details else text)
+
     def in_form(self, text: str) -> str:
         return f"{self.form}({text})" if self.form else text
 

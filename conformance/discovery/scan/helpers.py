@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 _ARRAYS = {
-    "ring": '''def ring(*shape, count=1):
+    "ring": '''def ring(*shape, count=1, weight=1.0):
     """The adjacency matrix of nodes in `count` rings."""
     following = np.kron(np.eye(count), np.roll(np.eye(shape[-1] // count), 1, axis=1))
-    return np.broadcast_to(following + following.T, shape)''',
+    return np.broadcast_to(weight * (following + following.T), shape)''',
     "ring_edges": '''def ring_edges(*shape, count=1):
     """The two nodes of each edge of `count` rings, in both directions."""
     following = np.kron(np.eye(count), np.roll(np.eye(max(shape) // 2 // count), 1, axis=1))

@@ -86,7 +86,7 @@ def as_complex(tensor: Tensor) -> Tensor:
 def _as_int64(tensor: Tensor) -> Tensor:
     if tensor.function != "ints" or "dtype" in tensor.details:
         return tensor
-    return replace(tensor, details=f'{tensor.details}, dtype="int64"')
+    return tensor.with_detail('dtype="int64"')
 
 
 def _resized(tensor: Tensor, old: int, new: int) -> Tensor:
