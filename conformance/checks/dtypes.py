@@ -51,7 +51,7 @@ def policy_is_followed(session: TargetSession, policy: str, earlier: Earlier) ->
             f"{1 - share:.0%} of its matrix-product work stays float32, so it gains little speed.",
             cause=causes.IGNORED_POLICY,
             frames=run.float32_product,
-            fix=_for_float32_products(run, session.state),
+            fix=_for_float32_sublayers(run, session.state),
             **details,
         )
     return passed(**details)
@@ -67,13 +67,11 @@ CHECK = Check(
 )
 
 
-def _for_float32_products(run: Run, state: State) -> str:
+def _for_float32_sublayers(run: Run, state: State) -> str | None:
     with_kernels = {v.name.rpartition(".")[0] for v in state.variables if v.values.ndim > 1}
     paths = [layer.path for layer in run.layers if layer.policy == FLOAT32 and layer.path]
     paths = [path for path in paths if path in with_kernels]
-    if paths:
-        return f"{pass_the_policy(paths)} `self.dtype` is float32 under every policy."
-    return "Cast the operands of this line's product to `self.compute_dtype`."
+    return f"{pass_the_policy(paths)} `self.dtype` is always float32." if paths else None
 
 
 def has_16bit_weight(instance: Instance, invocation: Invocation) -> Outcome | None:

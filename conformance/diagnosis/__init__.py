@@ -6,10 +6,11 @@ from conformance.checks.declaration import Outcome
 from conformance.core.kinds import METRIC, OPTIMIZER
 from conformance.core.settings import EAGER
 from conformance.diagnosis.crashes import explain_crash
-from conformance.diagnosis.graph import Diagnosis
+from conformance.diagnosis.graph import Diagnosis, Graph
 from conformance.diagnosis.locations import SourceLocator
 from conformance.diagnosis.numbers import explain_numbers, explain_rounded_write
 from conformance.diagnosis.optimizers import explain_path
+from conformance.diagnosis.promotion import explain_float32_product
 from conformance.execution.session import TargetSession
 from conformance.results import causes
 from conformance.results.cells import ERROR
@@ -28,6 +29,8 @@ def diagnose(outcome: Outcome, session: TargetSession, locator: SourceLocator) -
         return None
     if outcome.crash is not None:
         return explain_crash(outcome.crash, session, locator)
+    if outcome.cause == causes.IGNORED_POLICY and outcome.fix is None and backend.observes_ops:
+        return explain_float32_product(Graph(session, invocation, locator), outcome.frames)
     if outcome.tensor is None or not backend.observes_ops:
         return None
     if session.kind == OPTIMIZER:

@@ -43,3 +43,18 @@ def test_each_entry_has_its_own_name_a_known_cause_and_one_marked_line():
         file, line = entry.location()
         assert (ROOT / file).read_text().splitlines()[line - 1].endswith("# fault")
         assert entry.cause in causes.USUAL_FIX
+
+
+@pytest.mark.parametrize(
+    ("name", "fix"),
+    [
+        ("RampedProjection", "Cast `ramp`, which is made in float32 at promotion.py:"),
+        ("UncastProjection", "Cast the argument inputs[0] to `self.compute_dtype`."),
+        ("Float32Head", "Pass `dtype=self.dtype_policy` to `dense`."),
+        ("EnergyPenalty", "Compute `ops.sum(energy)` in float32"),
+        ("MaskedMean", "Raise `1e-9` to"),
+    ],
+)
+def test_the_fix_names_the_operand_or_the_attribute(cells, without_workarounds, name, fix):
+    (entry,) = (entry for entry in ENTRIES if entry.name == name)
+    assert cells(entry.faulty, entry.policies[0], entry.check).fix.startswith(fix)

@@ -121,3 +121,27 @@ def test_a_write_that_is_cut_short_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         write_atomically(tmp_path / "results.json", "new")
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"results.json": "old"}
+
+
+@pytest.mark.slow
+def test_a_failure_inside_a_custom_gradient_leaves_the_exit_status_alone(project):
+    """Its traceback keeps TensorFlow's tape alive until the interpreter shuts down."""
+    code = """
+    @tf.custom_gradient
+    def forward(x):
+        return x * tf.ones(4), lambda upstream: upstream
+
+    @tf.custom_gradient
+    def backward(x):
+        return x * x, lambda upstream: upstream * x * tf.ones(4)
+    """
+    project.declare(
+        'Target("forward", lambda: forward, X)',
+        'Target("backward", lambda: backward, X)',
+        code=code,
+    )
+    result = project.run(
+        "--conformance-policy=mixed_float16", checks=("forward", "gradient"), subprocess=True
+    )
+    result.assert_outcomes(passed=1, failed=2, skipped=1)
+    assert result.ret == 1
