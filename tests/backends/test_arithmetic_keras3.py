@@ -1,14 +1,18 @@
 """Which of JAX's and torch's CPU kernels add up in 16 bits. `-s` prints the errors."""
 
 import sys
+from functools import partial
 
 import keras
 import numpy as np
 import pytest
 
+from conformance import Target, floats
 from conformance.backends.observer import Observer
+from conformance.core.settings import Settings
 from conformance.numerics.formats import format_of
 from conformance.numerics.noise import Noise
+from conformance.runner import Runner
 from tests.support.verdicts import backend
 
 FRAMEWORK = keras.backend.backend()
@@ -105,3 +109,10 @@ def test_an_op_is_left_alone_because_it_is_accurate(name):
 def test_every_widened_op_is_measured():
     module = {"jax": "jax.arithmetic", "torch": "torch.ops"}[backend().framework.name]
     assert set(sys.modules[f"keras_conformance.backends.{module}"].WIDENED) == set(WIDENED)
+
+
+def test_a_convolution_with_one_filter_does_not_fail_for_the_cpus_sake(tmp_path):
+    target = Target(
+        "head", partial(keras.layers.Conv2D, 1, 7, padding="same"), [floats(4, 6, 6, 2)]
+    )
+    assert Runner(Settings(), tmp_path).cell(target, "mixed_float16", "parity").status == "pass"

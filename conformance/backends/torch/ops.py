@@ -30,6 +30,8 @@ _MATRIX_PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "dot": 0, "addmm": 1, "baddbmm":
 _NO_KERNEL = re.compile(
     r"not implemented for '(Half|BFloat16)'|Unsupported dtype (Half|BFloat16)", re.IGNORECASE
 )
+# A CPU's fallback for float16 convolutions rejects the strides of a kernel with one filter.
+_FALLBACK_KERNEL = re.compile(r"slow_conv\w*: \w+ must be contiguous")
 
 Listener = Callable[[str, Any, Any, Callable[[], Any]], Any]
 
@@ -54,6 +56,8 @@ class OpHandler:
                 return _in_float32(op, args, kwargs)
             result = for_target(op, *args, **kwargs)
         except RuntimeError as error:
+            if self._widen and _FALLBACK_KERNEL.match(str(error)):
+                return _in_float32(op, args, kwargs)
             self._skip_if_cpu_lacks_kernel(error, name, args)
             raise
         self._count(name, args, result)
