@@ -1,10 +1,9 @@
-"""Import the module that a user names, and find the public layer classes that it defines."""
+"""Import the module that a user names, and find the public code in it that can be a target."""
 
 from __future__ import annotations
 
 import importlib
 import importlib.util
-import inspect
 import os
 import pkgutil
 import re
@@ -12,10 +11,12 @@ from collections import Counter
 from fnmatch import fnmatchcase
 from importlib.machinery import ExtensionFileLoader
 from types import ModuleType
-from typing import Iterator, NamedTuple, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 from conformance.core.errors import ConformanceError
+from conformance.core.kinds import KINDS, LAYER
 from conformance.core.wording import describe_cause
+from conformance.discovery.kinds import kind_of_export
 
 
 def import_named(name: str) -> ModuleType:
@@ -36,12 +37,17 @@ def import_named(name: str) -> ModuleType:
 _NOT_PUBLIC = re.compile(r"_.*|src|setup|conftest|tests?|testing|test_.*|.*_tests?|examples?")
 # A suite file defines these names itself, so a class with one of them needs a prefix.
 RESERVED = {"Target", "TARGETS", "keras", "partial", "floats", "free", "ints", "mask", "ring"}
+RESERVED |= {"labels", "boxes"}
+_OTHER_KINDS = re.compile("loss|objective|metric|score|optimi[sz]")
 
 
 class LayerClass(NamedTuple):
+    """For a loss or a metric, it may be a function."""
+
     name: str  # unique in the scan: the suite imports the class as this
     module: str
     attribute: str
+    kind: str = LAYER
 
 
 class ModuleContents(NamedTuple):
@@ -76,7 +82,7 @@ def find_layer_classes(name: str, base: type, excluded: Sequence[str] = ()) -> M
     # A module can be an alias of another package, as tensorflow.keras is.
     packages = {name.partition(".")[0], root.__name__.partition(".")[0]}
     unreadable: dict[str, str] = {}
-    locations: dict[type, tuple[str, str]] = {}
+    locations: dict[Any, tuple[str, str]] = {}
     exclusions = _Exclusions(excluded)
     for module, attribute, cls in _walk(name, root, base, packages, unreadable, exclusions):
         is_better_name = (
@@ -93,7 +99,8 @@ def find_layer_classes(name: str, base: type, excluded: Sequence[str] = ()) -> M
         prefix = (module[len(name) + 1 :] or module).replace(".", "_") + "_" if is_ambiguous else ""
         paths = (f"{module}.{attribute}", f"{cls.__module__}.{cls.__name__}")
         if not exclusions.leave_out(prefix + attribute, attribute, *paths):
-            classes.append(LayerClass(prefix + attribute, module, attribute))
+            kind = kind_of_export(cls) or LAYER
+            classes.append(LayerClass(prefix + attribute, module, attribute, kind))
     if exclusions.unused or not classes:
         pattern = exclusions.unused[:1]
         problem = f"{pattern[0]!r} matches nothing" if pattern else "leaves no class"
@@ -118,15 +125,19 @@ def _walk(
     packages: set[str],
     unreadable: dict[str, str],
     exclusions: _Exclusions,
-) -> Iterator[tuple[str, str, type]]:
-    exports_layers = False
-    for attribute, cls in _public_classes(name, module, unreadable):
-        if issubclass(cls, base) and cls.__module__.partition(".")[0] in packages:
-            exports_layers = True
+    kinds: frozenset[str] = frozenset(KINDS),
+) -> Iterator[tuple[str, str, Any]]:
+    exported = set()
+    for attribute, cls, kind in _exports(name, module, unreadable):
+        is_usable = kind in kinds and (kind != LAYER or issubclass(cls, base))
+        if is_usable and str(cls.__module__).partition(".")[0] in packages:
+            exported.add(kind)
             yield name, attribute, cls
     for child in pkgutil.iter_modules(getattr(module, "__path__", ())):
-        # A package that exports layers has chosen which of its files' classes are public.
-        if _NOT_PUBLIC.fullmatch(child.name) or (exports_layers and not child.ispkg):
+        # A package that exports some of a kind has chosen which of its files' ones are public.
+        wanted = frozenset(KINDS) - (set() if child.ispkg else exported)
+        is_worth_importing = LAYER in wanted or _OTHER_KINDS.search(child.name)
+        if _NOT_PUBLIC.fullmatch(child.name) or not is_worth_importing:
             continue
         child_name = f"{name}.{child.name}"
         if not child.name.isidentifier() or exclusions.leave_out(child_name):
@@ -138,7 +149,7 @@ def _walk(
         except (Exception, SystemExit) as error:
             unreadable[child_name] = describe_cause(error)
         else:
-            yield from _walk(child_name, imported, base, packages, unreadable, exclusions)
+            yield from _walk(child_name, imported, base, packages, unreadable, exclusions, wanted)
 
 
 def _is_compiled(module: str) -> bool:
@@ -150,9 +161,9 @@ def _is_compiled(module: str) -> bool:
     return spec is not None and isinstance(spec.loader, ExtensionFileLoader)
 
 
-def _public_classes(
+def _exports(
     name: str, module: ModuleType, unreadable: dict[str, str]
-) -> Iterator[tuple[str, type]]:
+) -> Iterator[tuple[str, Any, str]]:
     for attribute in sorted(getattr(module, "__all__", None) or dir(module)):
         if attribute.startswith("_"):
             continue
@@ -161,14 +172,15 @@ def _public_classes(
         except Exception as error:  # a lazy module imports here
             unreadable[f"{name}.{attribute}"] = describe_cause(error)
             continue
-        if inspect.isclass(value) and hasattr(value, "call"):
-            yield attribute, value
+        kind = kind_of_export(value)
+        if kind is not None:
+            yield attribute, value, kind
 
 
 def _nothing_to_scan(
     name: str, root: ModuleType, base: type, unreadable: dict[str, str]
 ) -> ConformanceError:
-    exported = [cls for _, cls in _public_classes(name, root, {})]
+    exported = [cls for _, cls, kind in _exports(name, root, {}) if kind == LAYER]
     borrowed = [cls for cls in exported if issubclass(cls, base) and cls is not base]
     hint = "Name the module or package that defines them."
     if any(c.__name__ == "Layer" and c is not base for cls in exported for c in cls.__mro__):
@@ -179,4 +191,6 @@ def _nothing_to_scan(
         hint = "Mend its imports first. {} does not import: {}".format(*min(unreadable.items()))
     elif borrowed:
         hint = f"It only imports some, such as {borrowed[0].__name__}. {hint}"
-    return ConformanceError("no-layers", f"{name} defines no public layer class.", hint)
+    return ConformanceError(
+        "no-layers", f"{name} defines no public layer class, loss, metric or optimizer.", hint
+    )

@@ -6,6 +6,7 @@ import inspect
 from typing import Any, Iterable, Mapping
 
 from conformance.backends.tensors import is_tensor
+from conformance.discovery.capture_kinds import Use
 from conformance.models.calls import Arguments, Placeholder
 from conformance.models.constructors import Constructions, arguments_of, is_layer_config
 from conformance.models.fingerprints import INCIDENTAL
@@ -16,9 +17,19 @@ _LONGEST_LIST, _LONGEST_WORD = 32, 20
 def label_of(layer: Any, made: Constructions, outline: Arguments) -> str:
     """Such as `Dense(units=4)[8x16]`. It holds only what the layer's fingerprint does."""
     args, kwargs = arguments_of(layer, made) or ((), {})
-    made_with = _listed(args, _in_order(kwargs, type(layer).__init__))
     called_with = _listed(outline.args, _in_order(outline.kwargs, layer.call))
-    return type(layer).__name__ + (f"({made_with})" if made_with else "") + f"[{called_with}]"
+    return f"{_made(type(layer).__name__, type(layer).__init__, args, kwargs)}[{called_with}]"
+
+
+def label_of_use(use: Use, outline: Arguments) -> str:
+    """The same for a loss or a metric. An optimizer has no inputs."""
+    made = _made(use.subject.__name__, use.subject, use.args, use.kwargs)
+    return f"{made}[{_listed(outline.args, {})}]" if outline.args else made
+
+
+def _made(name: str, constructor: Any, args: Iterable[Any], kwargs: Mapping[str, Any]) -> str:
+    made_with = _listed(args, _in_order(kwargs, constructor))
+    return f"{name}({made_with})" if made_with else name
 
 
 def _in_order(kwargs: Mapping[str, Any], function: Any) -> dict[str, Any]:

@@ -27,7 +27,11 @@ def holds_state(value: Any) -> bool:
 
 def is_stock(kind: type) -> bool:
     """Whether the class comes with Keras, a framework or Python, and not from the user."""
-    return kind.__module__.partition(".")[0] in _STOCK
+    return is_stock_module(kind.__module__)
+
+
+def is_stock_module(name: str) -> bool:
+    return name.partition(".")[0] in _STOCK
 
 
 def is_graph(layer: Any) -> bool:

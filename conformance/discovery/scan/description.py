@@ -105,18 +105,25 @@ def describe(name: str, cls: type, call_method: Any, package: Package) -> Descri
     )
 
 
+def describe_function(name: str, function: Any, package: Package, skipped: int) -> Description:
+    """Its settings, which follow its first `skipped` parameters, stand for a constructor's."""
+    docstring = inspect.cleandoc(function.__doc__ or "")
+    settings = _parameters(function, docstring, skipped)
+    return Description(name, function, package, docstring, settings, (), (), None, False)
+
+
 def _takes_options(method: Any) -> bool:
     return any(p.kind is p.VAR_KEYWORD for p in _signature(method))
 
 
-def _signature(method: Any) -> list[inspect.Parameter]:
+def _signature(method: Any, skipped: int = 1) -> list[inspect.Parameter]:
     try:
-        return list(inspect.signature(method).parameters.values())[1:]
+        return list(inspect.signature(method).parameters.values())[skipped:]
     except (TypeError, ValueError):
         return []
 
 
-def _parameters(method: Any, class_docstring: str) -> list[Parameter]:
+def _parameters(method: Any, class_docstring: str, skipped: int = 1) -> list[Parameter]:
     own = inspect.cleandoc(method.__doc__ or "") if method else ""
     return [
         Parameter(
@@ -126,7 +133,7 @@ def _parameters(method: Any, class_docstring: str) -> list[Parameter]:
             docstrings.entry(own, p.name) or docstrings.entry(class_docstring, p.name),
             p.kind is p.KEYWORD_ONLY,
         )
-        for p in _signature(method)
+        for p in _signature(method, skipped)
         if p.kind not in _VARIADIC
     ]
 

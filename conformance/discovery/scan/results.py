@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple, Sequence
 
+from conformance.core.kinds import LAYER
 from conformance.discovery.importing import LayerClass
 
 
@@ -52,7 +53,16 @@ class Scan:
 
     @property
     def coverage(self) -> str:
-        covered = len(self.covered)
-        total = covered + len(self.uncovered) + len(self.unsearched)
-        share = f"{covered} of {total} layer classes ({100 * covered // max(total, 1)}%)"
+        shares = []
+        for are_layers, noun in (
+            (True, "layer classes"),
+            (False, "losses, metrics and optimizers"),
+        ):
+            covered, missed = (
+                sum((result.layer.kind == LAYER) == are_layers for result in results)
+                for results in (self.covered, self.uncovered)
+            )
+            total = covered + missed + are_layers * len(self.unsearched)
+            shares += [f"{covered} of {total} {noun} ({100 * covered // total}%)"] if total else []
+        share = " and ".join(shares) or "nothing"
         return f"{share} before the search was interrupted" if self.unsearched else share

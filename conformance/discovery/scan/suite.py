@@ -101,7 +101,7 @@ def _imports(scan: Scan, classes: list[LayerClass], targets: list[TargetText]) -
     modules = {scan.keras_import, "import numpy as np", "import tensorflow as tf"}
     statements = sorted(statement for statement in modules if statement.split()[-1] in used)
     by_name = {c.name: c for c in (*(c for t in targets for c in t.imports), *classes)}
-    specs = sorted(used & {"floats", "free", "ints", "mask"})
+    specs = sorted(used & {"floats", "free", "ints", "labels", "mask"})
     return [
         "from functools import partial" * ("partial" in used),
         "\n".join([*statements, *_class_imports(sorted(by_name.values()))]),
@@ -111,7 +111,7 @@ def _imports(scan: Scan, classes: list[LayerClass], targets: list[TargetText]) -
 
 def _class_imports(classes: Iterable[LayerClass]) -> list[str]:
     modules: dict[str, list[str]] = {}
-    for name, module, attribute in classes:
+    for name, module, attribute, _ in classes:
         modules.setdefault(module, []).append(
             name if name == attribute else f"{attribute} as {name}"
         )

@@ -10,6 +10,7 @@ from typing import Callable, Sequence
 from conformance.backends import keras_adapter
 from conformance.backends.probing import Probe
 from conformance.core.errors import ConformanceError
+from conformance.core.kinds import LAYER
 from conformance.core.processes import Channel
 from conformance.core.settings import limit_memory
 from conformance.core.wording import describe_cause
@@ -21,6 +22,7 @@ from conformance.discovery.scan.evaluation import Evaluator
 from conformance.discovery.scan.finishing import Finisher
 from conformance.discovery.scan.guesses import Guess
 from conformance.discovery.scan.helpers import helpers
+from conformance.discovery.scan.other_kinds import OtherSearch
 from conformance.discovery.scan.package import Package
 from conformance.discovery.scan.results import TargetText
 from conformance.discovery.scan.search import NotCovered, outline, search
@@ -32,6 +34,12 @@ Send = Callable[[pool.Message], None]
 def scan_class(entry: LayerClass, probe: Probe, package: Package, send: Send) -> None:
     """Each target is sent as it is found, so that a later crash does not lose it."""
     cls = _class_of(entry)
+    if entry.kind != LAYER:
+        other = OtherSearch(entry, cls, probe, package, lambda guess: send(pool.Trying(str(guess))))
+        send(pool.Draft(_text_of(other.outline, probe, package)))
+        for guess in other.targets():
+            send(pool.TargetFound(_text_of(guess, probe, package)))
+        return
     description = describe(entry.name, cls, working_call(cls, probe), package)
     send(pool.Draft(_text_of(outline(description), probe, package)))
     evaluator = Evaluator(probe, description, lambda guess: send(pool.Trying(str(guess))))

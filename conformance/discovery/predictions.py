@@ -1,0 +1,190 @@
+"""Find the labels and predictions that a loss or a metric is meant for, at a realistic size.
+
+Its words say which to try first, and how it behaves in float32 says whether they suit it.
+"""
+
+from __future__ import annotations
+
+import inspect
+import re
+from dataclasses import replace
+from typing import Any, Callable, Iterator, NamedTuple
+
+import numpy as np
+
+from conformance.backends.backend import Backend
+from conformance.core.kinds import LOSS, METRIC, kind_of_class
+from conformance.core.policies import FLOAT32
+from conformance.core.settings import Settings
+from conformance.core.specs import floats, ints, labels
+from conformance.core.targets import Target
+from conformance.discovery.kinds import parameters_of
+from conformance.execution.builds import Builds
+from conformance.execution.invocations import REFERENCE, Crash
+from conformance.execution.session import TargetSession
+from conformance.numerics import Array
+
+_MANY_CLASSES = 3000
+_BOXES = '''def boxes(seed):
+    """Corners as shares of the image, near to those of any other seed."""
+    corners = np.random.RandomState(0).uniform(0.1, 0.3, (64, 4)) + [0, 0, 0.5, 0.5]
+    return np.float32(corners + np.random.RandomState(seed).normal(0, 0.03, (64, 4)))'''
+_OVERLAP = "dice|jaccard|iou|tversky|lovasz|segmentation|pixels?"
+_TWO_CLASSES = "binary|sigmoid|bce"
+
+
+class Form(NamedTuple):
+    inputs: str  # as source text
+    activation: str | None = None
+    words: str = ""  # those that speak for it
+    needs_words: bool = False
+
+    @property
+    def definitions(self) -> list[str]:
+        return [_BOXES] if "boxes(" in self.inputs else []
+
+    def specs(self) -> Any:
+        names = {"np": np, "floats": floats, "ints": ints, "labels": labels}
+        exec("\n".join(self.definitions), names)
+        return eval(self.inputs, names)
+
+
+class Unsuited(Exception):
+    """The text says why."""
+
+    def __init__(self, reason: str, error: BaseException | None = None) -> None:
+        super().__init__(reason)
+        self.error = error
+
+
+class NotForKeras(Exception):
+    """It takes labels and predictions, but no model can be compiled with it."""
+
+
+def forms_for(subject: Any, classes: int | None = None, **arguments: Any) -> list[Form]:
+    """The likeliest first. `subject` is a class or a function, and `arguments` its settings."""
+    name, doc = _words(subject.__name__), _words(subject.__doc__ or "")
+
+    def is_in(text: str, form: Form) -> bool:
+        return bool(form.words and re.search(rf"\b({form.words})\b", text))
+
+    forms = (f for f in _forms(classes) if not f.needs_words or is_in(f"{name} {doc}", f))
+    ranked = sorted(forms, key=lambda f: (not is_in(name, f), not is_in(doc, f)))
+    ranked.sort(key=lambda form: not form.definitions)  # boxes overlap too, but are no maps
+    return (
+        [f._replace(activation=None) for f in ranked]
+        if _takes_logits(subject, arguments)
+        else ranked
+    )
+
+
+def _forms(classes: int | None) -> Iterator[Form]:
+    def form(labels: str, shape: Any, spread: str, *more: Any) -> Form:
+        return Form(f'[labels("{labels}"), floats({", ".join(map(str, shape))}{spread})]', *more)
+
+    rows = (32, classes or _MANY_CLASSES) if (classes or _MANY_CLASSES) > 100 else (256, classes)
+    channels = classes or 1
+    yield form("values", (256, classes or 8), "", None, "regression|quantiles?|error")
+    one_hot = form(
+        "one_hot", rows, ", std=6", "softmax", "categorical|softmax|multi ?class|one hot"
+    )
+    yield from [one_hot] if channels > 1 else ()
+    for batch, side in ((4, 256), (2, 64)) if channels <= 10 else ():
+        shape, words = (batch, side, side, channels), f"{_OVERLAP}|{_TWO_CLASSES}"
+        yield form("binary", shape, ", std=3", "sigmoid", words)
+    yield from [one_hot] if channels == 1 else ()
+    yield form("binary", (64, classes or 16), ", std=3", "sigmoid", f"{_TWO_CLASSES}|multi ?label")
+    yield form("index", rows, ", std=6", "softmax", "sparse")
+    for each in ("one_hot", "index"):
+        yield form(each, (4, 128, 128, min(classes or 3, 10)), ", std=3", "softmax", _OVERLAP)
+    yield form("values", (256, classes or 8), ", low=2, high=5")
+    yield form("values", (2, 256, 256, 3), ", low=0.2, high=0.8", None, "ssim|psnr|images?")
+    yield Form("[ints(64, high=2), floats(64, low=0, high=2)]", None, "contrastive", True)
+    embeddings = "triplets?|lifted|embeddings?|contrastive"
+    yield Form("[ints(32, high=6), floats(32, 16, std=0.25)]", None, embeddings)
+    yield Form("[boxes(1), boxes(2)]", None, "b?box(es)?|[gdc] ?iou", True)
+
+
+def _words(text: str) -> str:
+    spaced = re.sub(
+        r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text.replace("IoU", "Iou")
+    )
+    return re.sub(r"[\W_]+", " ", spaced).lower()
+
+
+def _takes_logits(subject: Any, arguments: dict[str, Any]) -> bool:
+    parameter = inspect.signature(subject).parameters.get("from_logits")
+    if parameter is not None:
+        return bool(arguments.get("from_logits", parameter.default) is True)
+    names = parameters_of(getattr(subject, "call", subject))
+    return any("logit" in name for name in names)
+
+
+def require_suited(target: Target, form: Form, backend: Backend) -> None:
+    session = TargetSession(Builds(target, backend, Settings()))
+    try:
+        with backend.isolated():
+            _Trial(session, form).run()
+    except Crash as crash:
+        raise Unsuited(str(crash), crash.raised.error) from None
+
+
+class _Trial:
+    def __init__(self, session: TargetSession, form: Form) -> None:
+        self._session, self._form = session, form
+        self._invocation = session.plain_run(FLOAT32, True)[0]
+        self._labels, self._last = (x.values for x in self._invocation.call.batch.inputs)
+
+    def run(self) -> None:
+        y, x, form = self._labels, self._last, self._form.inputs
+        fitted, unrelated = self._score(y, x), self._score(np.roll(y, 1, axis=0), x)
+        if not np.isfinite(fitted):
+            raise Unsuited("Its result is not finite in float32.")
+        per_call = self._called_directly()
+        if isinstance(per_call, (np.ndarray, np.generic, float, int, list, tuple)):
+            raise NotForKeras("It returns no tensor, so `compile()` cannot use it.")
+        is_loss = self._session.kind == LOSS
+        if _same(fitted, unrelated) or (is_loss and "labels(" in form and fitted > unrelated):
+            raise Unsuited("Right predictions score no better than wrong ones.")
+        if x.size > 2**17 and is_loss and len(getattr(per_call, "shape", ())) > 2:
+            raise Unsuited("It scores each pixel alone, so the size of a map tests only Keras.")
+        if '"binary"' in form and _same(fitted, self._score(y, np.where(y == 0, -x, x))):
+            raise Unsuited("It ignores the classes that are absent.")
+        if '"values"' in form and x.min() < 0 and not self._takes_any_value():
+            raise Unsuited("It does not take predictions of any size and sign.")
+
+    def _takes_any_value(self) -> bool:
+        """It scores the labels themselves best, and does not clip them to a probability."""
+        y, x = self._labels, self._last
+        exact = self._score(y, y)
+        others = [self._score(y, near) for near in (y / 2, y * 2, y - 0.5, y + 0.5)]
+        sides = {other > exact for other in others if not _same(other, exact)}
+        clips = _same(self._score(y, x), self._score(y, np.clip(x, 0, 1)))
+        return len(sides) == 1 and not np.isnan([exact, *others]).any() and not clips
+
+    def _score(self, *values: Array) -> float:
+        call, given = self._invocation.call, iter(values)
+        batch = call.batch.map(lambda x: replace(x, values=next(given)))
+        outputs = self._session.run(replace(self._invocation, call=replace(call, batch=batch)))
+        # Counts by class add up to the same total whatever is predicted, but their cubes do not.
+        parts = [np.float64(part) for part in outputs.outputs.values() if part.size]
+        power = 1 if self._session.kind == LOSS else 3
+        return float(sum(np.mean(part**power) for part in parts)) if parts else np.nan
+
+    def _called_directly(self) -> Any:
+        """What it returns before Keras converts and averages that, or None."""
+        instance, adapter = self._session.instance(REFERENCE), self._session.backend.adapter
+        if kind_of_class(type(instance.obj)) == METRIC:
+            return None
+        function: Callable[..., Any] = getattr(instance.obj, "call", instance.obj)
+        activation = adapter.keras.activations.get(self._form.activation)
+        try:
+            return function(
+                adapter.to_tensor(self._labels), activation(adapter.to_tensor(self._last))
+            )
+        except Exception:
+            return None
+
+
+def _same(a: float, b: float) -> bool:
+    return bool(np.isclose(a, b, rtol=1e-5, atol=1e-30))

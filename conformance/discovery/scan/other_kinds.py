@@ -1,0 +1,208 @@
+"""Search for a way to build a loss, a metric or an optimizer, and for the inputs that it takes."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import itertools
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Callable, Iterator
+
+import numpy as np
+
+from conformance.backends import load_backend
+from conformance.backends.backend import Backend
+from conformance.backends.probing import Probe
+from conformance.checks.verdicts import Judge
+from conformance.core.kinds import LAYER, METRIC, OPTIMIZER, kind_of_class
+from conformance.core.policies import FLOAT32
+from conformance.core.settings import Settings
+from conformance.core.targets import Target
+from conformance.core.wording import call_text, describe_cause
+from conformance.discovery.importing import LayerClass
+from conformance.discovery.kinds import made_scorer
+from conformance.discovery.predictions import Form, NotForKeras, Unsuited, forms_for, require_suited
+from conformance.discovery.scan.abstract import Abstract, unimplemented_method
+from conformance.discovery.scan.constructor_arguments import Constructor, likeliest_first
+from conformance.discovery.scan.description import Description, describe, describe_function
+from conformance.discovery.scan.guesses import LINE_WIDTH, OPTIONS, Guess, source_of
+from conformance.discovery.scan.package import Package
+from conformance.discovery.scan.search import NotCovered
+from conformance.discovery.scan.usual_values import is_location
+from conformance.execution.builds import Builds
+from conformance.execution.session import TargetSession
+from conformance.results.cells import PASS
+
+_MOST_CONSTRUCTIONS = 6
+_CLASSES = r"(num|n|nb)_?(class(es)?|labels)|classes"
+_FEW_CLASSES, _MANY_CLASSES = 5, 1000
+_USUAL = {
+    _CLASSES: [str(_FEW_CLASSES)],
+    r"(.*_)?optimizer|opt": ["keras.optimizers.SGD()", "keras.optimizers.legacy.SGD()"],
+    r"lr|(.*_)?learning_rate": ["0.01"],
+    r"(.*_)?decay|lambda_?": ["0.001"],
+    r"(.*_)?(function|fn|func)|loss|metric": [
+        "keras.losses.mean_squared_error",
+        "keras.losses.MSE",
+    ],
+    r"(.*_)?(quantile|tau|q)": ["0.9"],
+    r"(.*_)?weights?": ["1.0", "[1.0]", str([1.0] * _FEW_CLASSES)],
+}
+
+
+@dataclass(frozen=True)
+class OtherGuess(Guess):
+    kind: str = ""  # given where the object does not tell it
+    is_function: bool = False  # it is the loss or the metric itself, and makes none
+    form: Form | None = None
+
+    @property
+    def build(self) -> str:
+        is_mutable = any(re.search(r"\w\(", text) for text in self.arguments.values())
+        keywords = ", ".join(self._keywords).replace(f", {OPTIONS}", "").replace(OPTIONS, "")
+        if is_mutable and not self.is_function:
+            return f"lambda: {self.layer}({keywords})"
+        return f"partial({self.layer}, {keywords})" if keywords else self.layer
+
+    @property
+    def definitions(self) -> list[str]:
+        return self.form.definitions if self.form else []
+
+    @property
+    def source(self) -> str:
+        form = self.form
+        options = {"kind": self.kind, "activation": form and form.activation}
+        parts = [source_of(self.name), self.build, *([form.inputs] if form else [])]
+        parts += [f"{name}={source_of(value)}" for name, value in options.items() if value]
+        return call_text("Target", parts, LINE_WIDTH - 5)
+
+    def __str__(self) -> str:
+        inputs = f"({self.form.inputs[1:-1]})" if self.form else ""
+        return f"{self.layer}({', '.join(self._keywords)}){inputs}"
+
+
+class OtherSearch:
+    def __init__(
+        self,
+        entry: LayerClass,
+        subject: Any,
+        probe: Probe,
+        package: Package,
+        on_attempt: Callable[[Guess], None],
+    ) -> None:
+        self._entry, self._subject, self._on_attempt = entry, subject, on_attempt
+        is_class = inspect.isclass(subject)
+        is_function = not is_class and made_scorer(subject) is None
+        tells_its_kind = is_class and kind_of_class(subject) != LAYER
+        kind = "" if tells_its_kind else entry.kind
+        self._plain = OtherGuess(entry.name, {}, kind=kind, is_function=is_function)
+        self._description: Description = (
+            describe(entry.name, subject, None, package)
+            if is_class
+            else describe_function(entry.name, subject, package, skipped=2 * is_function)
+        )
+        self._names = {**package.classes, **probe.modules, entry.name: subject}
+        self._names.update(np=np, partial=functools.partial)
+        self._failures: list[tuple[OtherGuess, Unsuited]] = []
+
+    @property
+    def outline(self) -> Guess:
+        """A start for someone who completes the target by hand."""
+        required = {p.name: "..." for p in self._description.constructor if p.is_required}
+        return next(self._with_forms(replace(self._plain, arguments=required)))
+
+    def targets(self) -> Iterator[Guess]:
+        if inspect.isabstract(self._subject):
+            raise Abstract("It has abstract methods.")
+        for parameter in self._description.constructor:
+            if parameter.is_required and is_location(parameter.name):
+                raise NotCovered(f"It needs `{parameter.name}`, and no location is ever guessed.")
+        guesses = (g for built in self._constructions() for g in self._with_forms(built))
+        found = next(filter(self._runs, guesses), None)
+        if found is None:
+            raise self._why_not()
+        yield found
+        counts = [name for name in found.arguments if re.fullmatch(_CLASSES, name)]
+        if (
+            counts
+            and self._entry.kind == METRIC
+            and found.form
+            and found.form.activation == "softmax"
+        ):
+            arguments = {**found.arguments, counts[0]: str(_MANY_CLASSES)}
+            many = replace(found, arguments=arguments, variant="many_classes")
+            kin = (g for g in self._with_forms(many) if g.form and g.form.words == found.form.words)
+            yield from filter(self._runs, itertools.islice(kin, 1))
+
+    def _constructions(self) -> Iterator[OtherGuess]:
+        constructor = Constructor(self._description)
+        required = [p for p in self._description.constructor if p.is_required]
+        choices = [
+            next((v for pattern, v in _USUAL.items() if p.is_named(pattern)), [])
+            or constructor.values(p)
+            for p in required
+        ]
+        combinations = itertools.islice(likeliest_first(choices), _MOST_CONSTRUCTIONS)
+        waiting = [{p.name: text for p, text in zip(required, texts)} for texts in combinations]
+        for count, arguments in enumerate(waiting):  # it grows with what errors suggest
+            if count == _MOST_CONSTRUCTIONS:
+                return
+            yield replace(self._plain, arguments=arguments)
+            suggested = constructor.suggested_by_error(arguments, str(self._failures[-1][1]))
+            others = (other for other in itertools.islice(suggested, 2) if other not in waiting)
+            waiting[count + 1 : count + 1] = list(others)
+
+    def _with_forms(self, guess: OtherGuess) -> Iterator[OtherGuess]:
+        if self._entry.kind == OPTIMIZER:
+            return iter([guess])
+        counts = (
+            v for k, v in guess.arguments.items() if re.fullmatch(_CLASSES, k) and v.isdigit()
+        )
+        forms = forms_for(self._subject, next(map(int, counts), None))
+        return (replace(guess, form=form) for form in forms)
+
+    def _runs(self, guess: OtherGuess) -> bool:
+        self._on_attempt(guess)
+        try:
+            self._try(guess)
+        except NotForKeras as reason:
+            raise Abstract(str(reason)) from None
+        except Unsuited as reason:
+            self._failures.append((guess, reason))
+            return False
+        return True
+
+    def _try(self, guess: OtherGuess) -> None:
+        form = guess.form
+        try:
+            declare = functools.partial(Target, guess.name, eval(guess.build, self._names))
+            inputs, activation = (form.specs(), form.activation) if form else (None, None)
+            target = declare(inputs, kind=guess.kind or None, activation=activation)
+        except Exception as error:
+            raise Unsuited(describe_cause(error)) from None
+        if form is not None:
+            require_suited(target, form, _backend())
+            return
+        with _backend().isolated():
+            judge = Judge(TargetSession(Builds(target, _backend(), Settings())))
+            outcome = judge.outcome("forward", FLOAT32)
+        if outcome.status != PASS:
+            crash = outcome.crash
+            raise Unsuited(str(crash or outcome.message), crash and crash.raised.error)
+
+    def _why_not(self) -> Exception:
+        if not self._failures:
+            return NotCovered("No value was found for its arguments.")
+        for _, failure in self._failures:
+            method = failure.error and unimplemented_method(self._subject, failure.error)
+            if method:
+                return Abstract(f"It leaves `{method}` to its subclasses.")
+        guess, failure = self._failures[0]
+        ending = f" None of {len(self._failures)} guesses suited it." * (len(self._failures) > 1)
+        return NotCovered(f"{guess}: {failure}{ending}", guess)
+
+
+@functools.lru_cache(maxsize=None)
+def _backend() -> Backend:
+    return load_backend(Settings(device="cpu"))

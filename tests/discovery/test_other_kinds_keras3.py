@@ -1,0 +1,114 @@
+"""A scan and a capture find losses, metrics and optimizers, as classes and as functions."""
+
+import re
+import runpy
+import shutil
+
+import pytest
+
+from conformance.discovery.scan.pool import Limits, scan_module
+from conformance.discovery.scan.suite import write_suite
+from conformance.results.storage import read_results
+from tests.support import scoring_library
+from tests.support.verdicts import outcome
+
+TESTS = """
+import keras
+import numpy as np
+import pytest
+from scoring import Hits, Scaled, Slowed, first, in_numpy, make_loss, second
+
+Y, P = (keras.ops.convert_to_tensor(np.float32(x)) for x in ([[0, 1, 0]], [[0.9999, 0.7, 0.1]]))
+
+
+def test_functions():
+    assert keras.losses.get(second) is second
+    second(Y, y_pred=P)
+    make_loss(3)(Y, P)
+    in_numpy(Y, P)
+    with pytest.raises(Exception):
+        first(Y, P[:, :2])
+
+
+def test_classes():
+    Scaled(2.0)(Y, P)
+    Hits(num_classes=3).update_state(Y, P)
+    Slowed(keras.optimizers.SGD(0.1))
+
+
+def test_only_in_fit():
+    model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(3)])
+    model.compile("sgd", Scaled(4.0))
+    model.train_on_batch(np.ones((2, 2)), np.ones((2, 3)))
+"""
+
+
+@pytest.fixture(scope="module")
+def scanned(tmp_path_factory):
+    """The scan, and the targets in its file by name."""
+    root = tmp_path_factory.mktemp("library")
+    shutil.copy(scoring_library.__file__, root / "my_losses.py")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(root)
+        patch.syspath_prepend(root)
+        scan = scan_module("my_losses", Limits())
+        write_suite(scan, root / "suite.py")
+        yield scan, {t.name: t for t in runpy.run_path(str(root / "suite.py"))["TARGETS"]}
+
+
+def test_a_scan_counts_what_keras_can_use(scanned):
+    scan, _ = scanned
+    assert scan.coverage == "8 of 8 losses, metrics and optimizers (100%)", scan.uncovered
+    assert [result.reasons[0] for result in scan.abstract] == [
+        "Unfinished: It leaves `call` to its subclasses.",
+        "in_numpy: It returns no tensor, so `compile()` cannot use it.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "activation"),
+    [
+        ("first", "values", None),
+        ("second", "binary", "sigmoid"),
+        ("third", "one_hot", "softmax"),
+        ("fourth", "index", None),
+        ("make_loss", "values", None),
+        ("Scaled", "values", None),
+        ("Hits", "one_hot", "softmax"),
+    ],
+)
+def test_a_scan_tells_the_inputs_from_how_each_behaves(scanned, name, form, activation):
+    target = scanned[1][name]
+    assert (target.inputs[0].form, target.activation) == (form, activation)
+
+
+@pytest.mark.parametrize(
+    ("name", "check", "status"),
+    [
+        ("second", "forward", "fail"),
+        ("Hits", "parity", "pass"),
+        ("Hits(many_classes)", "parity", "fail"),
+        ("third", "parity", "pass"),
+        ("make_loss", "parity", "pass"),
+        ("Slowed", "parity", "pass"),
+    ],
+)
+def test_scanned_targets_get_the_right_verdict(scanned, name, check, status):
+    assert outcome(scanned[1][name], check, "mixed_bfloat16").status == status
+
+
+def test_a_capture_checks_each_outermost_use(pytester):
+    shutil.copy(scoring_library.__file__, pytester.path / "scoring.py")
+    pytester.makepyfile(test_scoring=TESTS)
+    options = ["capture", "policy=mixed_float16", "check=forward", "report=out"]
+    run = pytester.runpytest_subprocess(*(f"--conformance-{option}" for option in options))
+    cells = read_results(pytester.path / "out").cells
+    assert {re.sub(r"\[.*|\.\w{8}$", "", cell.target): cell.status for cell in cells} == {
+        "second": "fail",
+        "make_loss(power=3)": "pass",
+        "Scaled(scale=2)": "pass",
+        "Scaled(scale=4)": "pass",
+        "Hits(num_classes=3)": "pass",
+        "Slowed(optimizer=SGD)": "pass",
+    }
+    run.assert_outcomes(passed=8, failed=1)
