@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from dataclasses import dataclass, replace
-from typing import Callable, Iterable, Mapping
+from typing import Callable, Iterable, Mapping, Sequence
 
 from conformance.backends.protocol import Run
 from conformance.core.kinds import SCORERS
@@ -132,7 +132,11 @@ class Comparison:
         """See how far float32 moves when its inputs and weights are off by a few roundoffs."""
         is_first = draw.index == 0
         had_suspects = bool(tally.suspects())
-        for index, multiple in enumerate(_FIRST_DRAW_RUNS if is_first else _LATER_DRAW_RUNS):
+        multiples: Sequence[float] = _FIRST_DRAW_RUNS if is_first else _LATER_DRAW_RUNS
+        if self._session.kind in SCORERS and not draw.invocation.call.loss_scale:
+            # In a small batch, eight times the change from one flipped tie would excuse anything.
+            multiples = [MULTIPLE] * len(multiples)
+        for index, multiple in enumerate(multiples):
             # One run is too rough a measure to excuse an error, so the first three go together.
             if tally.suspects() or (had_suspects and is_first and multiple == 1):
                 purpose = f"perturbation {draw.index + 1}/{index}"
