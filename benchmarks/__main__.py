@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-from benchmarks import large_site, libraries, many_targets, scanning, start_up, stock_layer
+from benchmarks import fixing, large_site, libraries, many_targets, scanning, start_up, stock_layer
 from benchmarks.measuring import Row
 
 
@@ -19,6 +19,7 @@ def main() -> int:
         "pretrained": libraries.measure_pretrained,
         "scan": scanning.measure,
         "stock-layer": lambda _: stock_layer.measure(dict(options.keras3)),
+        "fix": fixing.measure,
         "start-up": start_up.measure,
         "many-targets": many_targets.measure,
         "large-site": large_site.measure,

@@ -13,7 +13,7 @@ import warnings
 from contextlib import suppress
 from typing import Sequence
 
-from conformance.cli import check, diff, doctor, report, run, scan
+from conformance.cli import check, diff, doctor, fix, report, run, scan
 from conformance.core.cancelling import interrupting_on_sigterm
 from conformance.core.errors import ConformanceError
 from conformance.core.files import is_full_disk, require_temporary_directory
@@ -21,6 +21,7 @@ from conformance.core.files import is_full_disk, require_temporary_directory
 _COMMANDS = {
     "run": run,
     "scan": scan,
+    "fix": fix,
     "check": check,
     "report": report,
     "diff": diff,

@@ -39,6 +39,7 @@ def launch(
     workers: int | None,
     remote: Sequence[str],
     out: Path,
+    plugins: Sequence[object] = (),
 ) -> int:
     try:
         require_framework()
@@ -64,7 +65,7 @@ def launch(
     count = worker_count(workers)
     arguments += [f"--numprocesses={count}", f"--dist={'load' if count or remote else 'no'}"]
     progress = _Progress()
-    hooks = [progress, *([_RemoteWorkers(remote)] if remote else [])]
+    hooks = [progress, *plugins, *([_RemoteWorkers(remote)] if remote else [])]
     status = pytest.main([*paths, *arguments, *_QUIET, *_PLUGINS], plugins=hooks)
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise ConformanceError(

@@ -97,7 +97,10 @@ def require_usable_options(options: argparse.Namespace, *, will_run: bool = True
 
 
 def run_suites(
-    suites: Sequence[str], options: argparse.Namespace, finished: Path | None = None
+    suites: Sequence[str],
+    options: argparse.Namespace,
+    finished: Path | None = None,
+    plugins: Sequence[object] = (),
 ) -> int:
     """`finished` is a scan's progress file, whose cases do not run again."""
     from conformance.cli.launch import launch
@@ -116,4 +119,4 @@ def run_suites(
     # Naming the marker is what lets pretrained targets in.
     either = " and (pretrained or mixed_precision)" if options.pretrained else ""
     arguments += ["-m", f"mixed_precision{either}"]
-    return launch(suites, arguments, options.workers, options.tx, options.out)
+    return launch(suites, arguments, options.workers, options.tx, options.out, plugins)

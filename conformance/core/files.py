@@ -58,7 +58,7 @@ def _integer(digits: str) -> int:
     return int(digits)
 
 
-def write_atomically(path: Path, text: str, *, durable: bool = True) -> None:
+def write_atomically(path: Path, text: str | bytes, *, durable: bool = True) -> None:
     """Replace a file in one step, so that a killed run leaves the old one whole.
 
     The file keeps its mode, and a symbolic link to it stays a link.
@@ -72,7 +72,7 @@ def write_atomically(path: Path, text: str, *, durable: bool = True) -> None:
             with draft.open("wb") as stream:
                 if path.exists():
                     shutil.copymode(path, draft)
-                stream.write(text.encode("utf-8", "replace"))
+                stream.write(text.encode("utf-8", "replace") if isinstance(text, str) else text)
                 stream.flush()
                 if durable:
                     os.fsync(stream.fileno())

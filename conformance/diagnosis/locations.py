@@ -47,13 +47,13 @@ class SourceLocator:
 
     def frame(self, frames: Sequence[Frame]) -> Frame | None:
         """The innermost frame of the library, or else of the most specific code there is."""
-        best = min(reversed(frames), key=self._rank, default=None)
-        return best if best is not None and self._rank(best) != PLUMBING else None
+        best = min(reversed(frames), key=self.rank, default=None)
+        return best if best is not None and self.rank(best) != PLUMBING else None
 
     def is_own_code(self, frames: Sequence[Frame]) -> bool:
         """Whether the line to blame is somebody's own, and not one of a stock layer."""
         frame = self.frame(frames)
-        return frame is not None and self._rank(frame) < STOCK_LAYER
+        return frame is not None and self.rank(frame) < STOCK_LAYER
 
     def locate(self, frames: Sequence[Frame], sublayer: str = "") -> Location | None:
         frame = self.frame(frames)
@@ -86,7 +86,7 @@ class SourceLocator:
         text = re.sub(r"\{\{function_node \S+\}\} ?| at 0x[0-9a-f]+", "", text)
         return _ABSOLUTE_PATH.sub(shorten, text)
 
-    def _rank(self, frame: Frame) -> int:
+    def rank(self, frame: Frame) -> int:
         if frame.file not in self._file_ranks:
             self._file_ranks[frame.file] = self._rank_file(frame.file)
         rank = self._file_ranks[frame.file]

@@ -53,6 +53,10 @@ class TargetSession:
     def in_mode(self, mode: str) -> TargetSession:
         return self.eager if mode == EAGER else TargetSession(self.builds, mode, self.eager)
 
+    def share_references(self, other: TargetSession) -> None:
+        """For a session whose float32 results are known to be those of the other."""
+        self._references = other._references
+
     def release(self) -> None:
         """Free the builds and the runs. They are made again if they are needed."""
         self.builds.release()

@@ -27,7 +27,7 @@ from conformance.runner.supervision import DiedOutsideACase, Journal, Limits, su
 
 _LEAST_TEST_SECONDS = 600
 # The child takes the user's options, but starts no worker or debugger and touches no report.
-_OVERRIDES: Mapping[str, Any] = {
+CHILD_OPTIONS: Mapping[str, Any] = {
     "conformance_capture": False,
     "conformance_report": None,
     "conformance_baseline": None,
@@ -101,7 +101,7 @@ class _Repeater:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
-        vars(config.option).update(_OVERRIDES, basetemp=os.path.join(self._job.scratch, "tests"))
+        vars(config.option).update(CHILD_OPTIONS, basetemp=os.path.join(self._job.scratch, "tests"))
         yield
 
     @pytest.hookimpl(tryfirst=True)

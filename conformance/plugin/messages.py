@@ -6,6 +6,7 @@ from typing import Any, Iterable, NamedTuple, Sequence, TypedDict
 
 MESSAGE = "conformance_message"  # the attribute of a test report that holds a `Message`
 CAPTURE_OUTPUT = "conformance_capture"  # the key of a `CaptureResult` in a worker's output
+FIXER = "conformance-fixer"  # the name of the plugin that `conformance fix` adds to its first run
 USAGE_ERROR = 2
 
 

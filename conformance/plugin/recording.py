@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import os
+import shlex
 from dataclasses import replace
 from typing import Any
 
 import pytest
 
 from conformance.checks.registry import CHECKS
+from conformance.core.builtin_suites import suite_named
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32
 from conformance.core.settings import split_case_id, without_arguments
-from conformance.core.wording import first_of
-from conformance.plugin.messages import USAGE_ERROR, message_of
+from conformance.core.wording import first_of, operand
+from conformance.plugin.messages import FIXER, USAGE_ERROR, message_of
 from conformance.plugin.omissions import NOTHING_CHECKED
 from conformance.plugin.options import Options
 from conformance.reporting import github, terminal
 from conformance.reporting.directory import write_report
-from conformance.reporting.escaping import printable
+from conformance.reporting.escaping import printable, printable_command
 from conformance.results.baseline import update_baseline
-from conformance.results.cells import SKIP, Cell, require_no_full_disk
+from conformance.results.cells import FAIL, SKIP, Cell, require_no_full_disk
 from conformance.results.run import Declared, Environment, Results
 from conformance.results.storage import cell_from_json, environment_from_json
 from conformance.results.summary import target_verdicts
@@ -36,6 +38,7 @@ class Recorder:
         self.selected: dict[str, int] = {}
         self._skipped: list[Cell] = []  # by pytest, so that the results have a gap for each
         self._hiding: set[str] = set()
+        self._failing_files: set[str] = set()
         self._notes: list[str] = []
         self._fatal: str | None = None
         self._results: Results | None = None
@@ -56,6 +59,8 @@ class Recorder:
         if "cell" in message:
             cell = cell_from_json(message["cell"])
             self.cells.setdefault(cell.target, {})[cell.id] = cell
+            if cell.status == FAIL and cell.location is not None and cell.known is None:
+                self._failing_files.add(report.nodeid.partition("::")[0])
             if version := message.get("version"):
                 self._versions[cell.library] = version
             if note := message.get("baseline_note"):
@@ -152,5 +157,16 @@ class Recorder:
                 terminal.render(self._results, directory, writer.fullwidth, writer.hasmarkup)
             )
             github.publish(self._results, terminalreporter.write_line, self._config.rootpath)
-        for note in filter(None, [*self._notes, self._fatal]):
+        for note in filter(None, [self._way_to_a_patch(), *self._notes, self._fatal]):
             terminalreporter.write_line(note, bold=True)
+
+    def _way_to_a_patch(self) -> str | None:
+        config, names = self._config, []
+        if config.pluginmanager.has_plugin(FIXER) or config.getoption("--conformance-capture"):
+            return None
+        for file in sorted(self._failing_files):
+            suite = suite_named(str(config.rootpath / file))
+            path = os.path.relpath(config.rootpath / file, config.invocation_params.dir)
+            names.append(suite.library.name if suite else operand(path))
+        command = printable_command(shlex.join(["conformance", "fix", *names]))
+        return f"To get a patch for these failures, run: {command}" if names else None

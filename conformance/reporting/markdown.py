@@ -62,6 +62,9 @@ def bug_report(finding: Finding, environment: Environment) -> str:
     elif reproducer is not None:
         blocks += ["## Reproduce", markdown_text(reproducer.reason or "")]
         blocks.append(fenced(reproducer.command or "", "sh"))
+    if finding.main_cell.patch is not None:
+        note = "With this change, the failing check passes. `conformance fix` wrote and tested it."
+        blocks += ["## Patch", note, fenced(finding.main_cell.patch, "diff")]
     versions = (f"- {markdown_text(f'{n} {v}')}" for n, v in environment.packages.items())
     blocks += ["## Versions", markdown_text(describe_environment(environment)), "\n".join(versions)]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -28,6 +28,8 @@ _OPENINGS = {
     "matrix.md*": r"# Mixed precision matrix\s+Keras .* on .*, Python ",
     "answer.md*": r"# Is it safe in mixed precision\?\r?\n",
     "diff.md": r"## Changes since the last run\s+\d+ regressions?, ",
+    "fixes.md": r"# Fix mixed precision\s+(The patch mends \d|No cell fails)",
+    "fixes*.patch": r"Written by keras-conformance\. ",
     "index.html": r"<!DOCTYPE html>[\s\S]*'sha256-[^>]*>\s*<title>Keras mixed precision</title>",
     "bugs/*.md": rf"# .* under {_POLICY}: [\w-]+\r?\n",
     "repro/*.py": r'"""[^"]*\nWritten by keras-conformance',

@@ -85,6 +85,7 @@ class Cell:
     known: str | None = None  # the baseline's reason
     fix: str | None = None  # for this very fault, where the cause's usual fix is only a rule
     origin: str | None = None  # the file and line that make the value which breaks `location`
+    patch: str | None = None  # a unified diff that mends it, from `conformance fix`
 
     @property
     def key(self) -> CellKey:

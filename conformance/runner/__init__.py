@@ -58,7 +58,7 @@ class Runner:
         return load_backend(self._settings)
 
     @cached_property
-    def _switches(self) -> TargetSwitches:
+    def switches(self) -> TargetSwitches:
         return TargetSwitches(self.backend, self._settings)
 
     def environment(self) -> Environment:
@@ -107,8 +107,8 @@ class Runner:
         judge = work.judge(mode)
         if self._separates_libraries:
             before_build = partial(before_step, _if_the_process_dies(cell, "forward", FLOAT32))
-            self._switches.separate(target, origins_of(self._root, test_id or ""), before_build)
-        with self.backend.isolated(), self._switches.of(target):
+            self.switches.separate(target, origins_of(self._root, test_id or ""), before_build)
+        with self.backend.isolated(), self.switches.of(target):
             for step in prerequisites(check, policy):
                 if step not in judge.outcomes:
                     before_step(_if_the_process_dies(cell, *step))
@@ -136,7 +136,7 @@ class Runner:
         cell = replace(cell, status=outcome.status, message=message, measurements=measurements)
         if outcome.status not in (FAIL, WARN, ERROR):
             return Verdict(_left_open(cell))
-        fault = Fault(outcome, work, locator, test_id, self._wording, self._switches)
+        fault = Fault(outcome, work, locator, test_id, self._wording, self.switches)
         command = command_for(cell, target, self._settings, self._root, fault.test_id)
         cell = replace(cell, reproducer=Reproducer(command=command))
         return Verdict(with_diagnosis(cell, fault, without_a_trace(outcome)), fault)
@@ -147,6 +147,9 @@ class Runner:
         """What the target raised in the latest cell, for a debugger to stop at."""
         outcome = self._work_on(target).judge(mode).outcomes.get((check, policy))
         return outcome.crash.raised.error if outcome and outcome.crash else None
+
+    def judge(self, target: Target, mode: str) -> Judge:
+        return self._work_on(target).judge(mode)
 
     def _work_on(self, target: Target) -> SharedWork:
         if target not in self._work:

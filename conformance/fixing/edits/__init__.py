@@ -1,0 +1,51 @@
+"""The edits that could mend a fault. They come from its cause and the syntax around its line."""
+
+from __future__ import annotations
+
+from typing import Iterator, Sequence
+
+from conformance.execution.invocations import Setup
+from conformance.fixing.edits import constants, operands, policies, scaling, spans, variables
+from conformance.fixing.edits.site import Candidate, Site
+from conformance.results import causes
+
+
+def candidates(
+    sites: Sequence[Site], cause: str, setup: Setup | None, *, has_raised: bool
+) -> list[Candidate]:
+    """`sites` are the library's lines on the stack, innermost first. The best edit comes first."""
+    found = [
+        candidate
+        for site in sites
+        for candidate in (*_for_the_setup(site, setup), *_for_the_cause(site, cause, has_raised))
+    ]
+    return sorted(found, key=lambda candidate: candidate.rank)
+
+
+def _for_the_setup(site: Site, setup: Setup | None) -> Iterator[Candidate]:
+    """A fault that takes `dtype=` or a reload to show is a policy that got lost on the way."""
+    if setup is not None and (setup.reload or setup.dtype):
+        yield from policies.to_sublayers(site)
+    if setup is not None and setup.reload:
+        yield from policies.to_the_config(site)
+
+
+def _for_the_cause(site: Site, cause: str, has_raised: bool) -> Iterator[Candidate]:
+    if cause == causes.MISSING_LOSS_SCALING:
+        yield from scaling.loss_scale(site)
+    elif cause == causes.WEIGHTS_16BIT:
+        yield from variables.made_in_16_bits(site)
+        yield from variables.updated_in_16_bits(site)
+    elif cause == causes.IGNORED_POLICY:
+        yield from policies.to_the_base_class(site)
+        yield from policies.to_sublayers(site)
+        yield from operands.for_speed(site)
+    elif site.statement is site.function and has_raised:
+        yield from policies.to_the_base_class(site)
+    else:
+        yield from policies.from_a_function(site)
+        if has_raised or cause == causes.MISSING_KERNEL:
+            yield from operands.after_a_crash(site)
+        if cause != causes.DTYPE_MISMATCH:
+            yield from constants.out_of_range(site)
+        yield from spans.in_float32(site, has_raised=has_raised)

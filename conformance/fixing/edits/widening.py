@@ -1,0 +1,277 @@
+"""Rewrite some statements to compute in float32, and to hand on 16 bits again."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Collection
+
+import libcst as cst
+
+from conformance.fixing.dataflow import target_of, value_of
+from conformance.fixing.edits.operands import dtype_arguments
+from conformance.fixing.edits.site import Site, entries
+from conformance.fixing.probe import TENSOR, TENSORS
+from conformance.fixing.syntax import Node, Rewrite, callee, parameters
+
+
+class Widening:
+    """`with_products` takes matrix products along. With `stays_wide`, results are not cast back."""
+
+    def __init__(
+        self,
+        site: Site,
+        statements: Collection[Node],
+        *,
+        with_products: bool = False,
+        stays_wide: bool = False,
+        wide: Collection[Node] = (),  # what another part of the edit makes float32
+    ) -> None:
+        self._wide = wide
+        self._site, self._code, self._probe, self._flow = site, site.code, site.probe, site.flow
+        self._chosen = sorted(statements, key=site.code.span)
+        self._with_products, self._stays_wide = with_products, stays_wide
+        self.rewrite = Rewrite(site.code)
+        self._kept = set(filter(self._hands_on_float32, self._chosen))
+        self._inputs: list[cst.BaseExpression] = []  # to be cast to float32
+        self._replaced: list[cst.BaseExpression] = []  # 16-bit dtypes that became float32
+        self._outputs: list[cst.BaseExpression] = []  # to be cast back
+        self._after: list[cst.AugAssign] = []  # whose targets are cast back on the next line
+        self._saved: str | None = None
+        self._unwrapped = False
+
+    def of_statements(self) -> Rewrite | None:
+        """None if there is nothing to do, or no way to name the dtype to go back to."""
+        for statement in self._chosen:
+            self._statement(statement)
+        for read in self._flow.reads:
+            if not self._is_chosen(read) and self._flow.sources[read] & self._kept:
+                self._read_outside(read)
+        return self._finish()
+
+    def of_expression(self, node: cst.BaseExpression) -> Rewrite | None:
+        self._kept = set()
+        self._result(node)
+        return self._finish()
+
+    def _is_chosen(self, node: Node) -> bool:
+        return self._code.statement_of(node) in self._chosen
+
+    def _hands_on_float32(self, statement: Node) -> bool:
+        """Whether the names that it assigns stay float32, until a line outside reads them."""
+        target, value = target_of(statement), value_of(statement)
+        if value is None or isinstance(target, (type(None), cst.Attribute, cst.Subscript)):
+            return False
+        if not isinstance(statement, cst.AugAssign) and self._is_opaque(value):
+            return False
+        readers = self._flow.readers_of(statement)
+        is_used_here = any(
+            self._is_chosen(r) and not self._site.is_only_measured(r) for r in readers
+        )
+        return is_used_here or (isinstance(target, cst.Tuple) and not isinstance(value, cst.Tuple))
+
+    def _is_opaque(self, node: Node) -> bool:
+        """Whether it keeps computing in 16 bits."""
+        is_kept_product = self._site.is_product(node) and not self._with_products
+        return is_kept_product or self._site.calls_a_layer(node)
+
+    def _statement(self, statement: Node) -> None:
+        value = value_of(statement)
+        assert value is not None
+        if isinstance(statement, cst.AugAssign):
+            self._widen(statement.target)
+            self._widen(value)
+            if statement not in self._kept and not self._stays_wide:
+                self._after += [statement] if self._probe.may_be_narrow(statement.target) else []
+            return
+        for entry in entries(value):
+            if statement in self._kept:
+                self._widen(entry)
+            else:
+                self._result(entry)
+
+    def _result(self, node: cst.BaseExpression) -> None:
+        """Compute it in float32, and leave it the dtype that it had."""
+        probe = self._probe
+        if self._is_opaque(node):
+            return self._feed(node)
+        if not self._site.operands(node) and not self._is_wide_name(node):
+            return None
+        if isinstance(node, cst.Call) and probe.value(node).dtype is None and self._is_sink(node):
+            # Keras takes a loss in float32, and a total that is cast back may overflow again.
+            add = self._widen if callee(node) in ("add_loss", "add_metric") else self._result
+            for operand in self._site.operands(node):
+                add(operand)
+            return None
+        self._widen(node)
+        if probe.is_float(node) and probe.may_be_narrow(node) and not self._stays_wide:
+            self._outputs.append(node)
+        return None
+
+    def _is_sink(self, call: cst.Call) -> bool:
+        """Such as `add_loss` or `append`, unlike an op that gives integers."""
+        return self._probe.was_reached(call) and self._probe.value(call).kind != TENSOR
+
+    def _feed(self, opaque: Node) -> None:
+        """Give an op that stays in 16 bits its operands in 16 bits."""
+        for operand in self._site.operands(opaque):
+            reads = self._flow.reads_in(operand)
+            is_fed_wide = any(self._flow.sources[read] & self._kept for read in reads)
+            if self._is_opaque(operand):
+                self._feed(operand)
+            elif is_fed_wide or (len(self._chosen) == 1 and self._is_arithmetic(operand)):
+                self._widen(operand)
+                is_narrow = self._probe.is_float(operand) and self._probe.may_be_narrow(operand)
+                self._outputs += [operand] if is_narrow else []
+
+    def _is_arithmetic(self, node: Node) -> bool:
+        return any(self._site.operands(operand) for operand in self._site.operands(node))
+
+    def _is_wide_name(self, node: Node) -> bool:
+        sources = self._flow.sources.get(node) if isinstance(node, cst.Name) else None
+        return node in self._wide or (bool(sources) and self._kept.issuperset(sources or ()))
+
+    def _widen(self, node: cst.BaseExpression) -> None:
+        """Make every float in it float32."""
+        site, probe = self._site, self._probe
+        if isinstance(node, (cst.ListComp, cst.GeneratorExp)):
+            return self._widen(node.elt)
+        operands = site.operands(node)
+        dtypes = [given for given in dtype_arguments(site, node) if probe.may_be_narrow(given)]
+        dtypes = [given for given in dtypes if self._code.text_of(given) != site.idiom.float32]
+        is_narrow = probe.is_float(node) and probe.may_be_narrow(node)
+        if self._is_opaque(node):
+            self._feed(node)
+        elif callee(node) == "cast" and dtypes and self._is_float32_anyway(operands[0]):
+            return self._unwrap(node, operands[0])
+        elif operands:
+            for given in dtypes:
+                if not (isinstance(given, cst.Attribute) and self._is_wide_name(given.value)):
+                    self._replaced.append(given)
+            is_cast = callee(node) == "cast" or (len(operands) == 1 and probe.is_wide(node))
+            for operand in operands:
+                if operand not in dtypes and not (is_cast and not site.operands(operand)):
+                    self._widen(operand)
+            if dtypes or any(map(self._holds_floats, operands)):
+                return None
+        if is_narrow and not self._is_wide_name(node):
+            self._inputs.append(node)
+        return None
+
+    def _is_float32_anyway(self, node: Node) -> bool:
+        is_computed_here = bool(self._site.operands(node)) and not self._is_opaque(node)
+        return self._probe.is_float(node) and (is_computed_here or self._is_wide_name(node))
+
+    def _unwrap(self, cast: cst.BaseExpression, operand: cst.BaseExpression) -> None:
+        """A cast back that now lies inside the span goes."""
+        is_bare = isinstance(self._code.parents[cast], (cst.Arg, cst.BaseSmallStatement))
+        is_bare &= len(self._code.lines_at(operand)) == 1
+        self.rewrite.keep_only(cast, operand, is_bare or isinstance(operand, (cst.Name, cst.Call)))
+        self._unwrapped = True
+        self._widen(operand)
+
+    def _holds_floats(self, node: Node) -> bool:
+        value = self._probe.value(node)
+        is_list = value.kind == TENSORS and self._is_wide_name(node)
+        is_comprehension = isinstance(node, (cst.ListComp, cst.GeneratorExp))
+        return is_list or is_comprehension or (value.kind == TENSOR and value.dtype is not None)
+
+    def _read_outside(self, read: cst.Name) -> None:
+        parent = self._code.parents[read]
+        asks_dtype = isinstance(parent, cst.Attribute) and parent.attr.value == "dtype"
+        is_compared = isinstance(parent, cst.Comparison) and "None" in self._code.text_of(parent)
+        is_tensor = self._probe.is_float(read) or not self._probe.was_reached(read)
+        if is_tensor and not is_compared and (asks_dtype or not self._site.is_only_measured(read)):
+            was_wide = self._probe.is_float(read) and not self._probe.may_be_narrow(read)
+            self._outputs += [] if was_wide else [read]
+
+    def _finish(self) -> Rewrite | None:
+        if not (self._inputs or self._replaced or self._wide or self._unwrapped):
+            return None
+        site, rewrite = self._site, self.rewrite
+        for given in self._replaced:
+            rewrite.replace(given, site.idiom.float32)
+        self._cast_inputs()
+        for node in (*self._outputs, *(statement.target for statement in self._after)):
+            dtype, statement = self._narrow_dtype_at(node), self._code.statement_of(node)
+            if dtype is None:
+                return None
+            name = self._code.text_of(node)
+            if isinstance(statement, cst.AugAssign) and node is statement.target:
+                add = rewrite.line_after if statement in self._after else rewrite.line_before
+                add(statement, f"{name} = {site.idiom.cast}({name}, {dtype})")
+            else:
+                site.cast(rewrite, node, dtype)
+        return rewrite
+
+    def _cast_inputs(self) -> None:
+        """A name that is read more than once, or that a loop adds to, is cast on its own line."""
+        site, code, flow = self._site, self._code, self._flow
+        groups: dict[object, list[cst.BaseExpression]] = defaultdict(list)
+        for node in sorted(self._inputs, key=code.span):
+            sources = flow.sources.get(node) if isinstance(node, cst.Name) else None
+            groups[(code.text_of(node), sources) if sources else node].append(node)
+        for first, *others in groups.values():
+            name, statement = code.text_of(first), code.statement_of(first)
+            cast = f"{site.idiom.cast}({name}, {site.idiom.float32})"
+            loop = self._loop_that_updates(first)
+            is_updated = isinstance(statement, cst.AugAssign) and first is statement.target
+            is_shared = bool(others) and all(flow.always_precedes(statement, n) for n in others)
+            if loop is not None or is_updated:
+                self.rewrite.line_before(loop or statement, f"{name} = {cast}")
+            elif is_shared and not code.around(cst.IfExp, first):
+                wide = flow.unused_name(f"{name}32")
+                self.rewrite.line_before(statement, f"{wide} = {cast}")
+                for node in (first, *others):
+                    self.rewrite.replace(node, wide)
+            else:
+                for node in (first, *others):
+                    site.cast(self.rewrite, node, site.idiom.float32)
+
+    def _loop_that_updates(self, node: Node) -> Node | None:
+        sources = self._flow.sources.get(node, frozenset()) if isinstance(node, cst.Name) else ()
+        loops = [n for n in self._code.ancestors(node) if isinstance(n, (cst.For, cst.While))]
+        for loop in reversed(loops):
+            inside = {one for one in sources if self._code.is_within(one, loop)}
+            if inside and inside <= self._kept and len(inside) < len(sources):
+                return loop
+        return None
+
+    def _narrow_dtype_at(self, place: Node) -> str | None:
+        """An expression that gives the 16-bit dtype there, and float32 under float32."""
+        site, flow, probe = self._site, self._flow, self._probe
+        changed = {self._code.text_of(n) for n in self._inputs if self._loop_that_updates(n)}
+        changed.update(self._code.text_of(statement.target) for statement in self._after)
+
+        def is_intact(name: str, sources: Collection[Node]) -> bool:
+            is_same = flow.definitions_at(name, place) == frozenset(sources)
+            is_narrow = name not in changed and self._kept.isdisjoint(sources)
+            return is_same and is_narrow and flow.is_bound_at(name, place)
+
+        arguments = [p for p in parameters(site.function) if probe.value(p).kind == TENSOR][:1]
+        for first in filter(probe.is_narrow, arguments):
+            if is_intact(first.name.value, [first]) and not probe.latest(first).is_variable:
+                return f"{first.name.value}.dtype"
+        if site.compute_dtype is not None:
+            return site.compute_dtype
+        names = [n for n in self._inputs if isinstance(n, cst.Name) and site.tells_dtype(n)]
+        for name in names:
+            if is_intact(name.value, flow.sources.get(name, ())):
+                return f"{name.value}.dtype"
+        for given in self._replaced:
+            reads = [read for read in flow.reads_in(given) if flow.sources[read]]
+            if all(is_intact(read.value, flow.sources[read]) for read in reads):
+                return self._code.text_of(given)
+        return self._save_dtype(names)
+
+    def _save_dtype(self, names: list[cst.Name]) -> str | None:
+        first = self._chosen[0]
+        loops = [n for n in self._code.ancestors(first) if isinstance(n, (cst.For, cst.While))]
+        first = loops[-1] if loops else first
+        for name in names if self._saved is None else ():
+            if self._flow.is_bound_at(name.value, first):
+                self._saved = self._flow.unused_name("dtype")
+                self.rewrite.line_before(
+                    first, f"{self._saved} = {name.value}.dtype", is_first=True
+                )
+                break
+        return self._saved

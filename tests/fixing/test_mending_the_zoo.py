@@ -1,0 +1,35 @@
+"""Each faulty layer of this Keras's zoo is mended, and its twin is left alone."""
+
+from importlib import import_module
+
+import pytest
+
+from conformance.backends.selection import generation
+from conformance.checks.registry import CHECKS
+from conformance.results.cells import WARN
+from tests.support.mending import QUICK_CHECKS, mend, new_lines
+
+ENTRIES = import_module(f"tests.zoo.keras{generation()}").ENTRIES
+FIRST_OF_ITS_KIND = {entry.kind: entry for entry in reversed(ENTRIES)}.values()
+every_entry = pytest.mark.parametrize(
+    "entry",
+    [
+        pytest.param(e, id=e.name, marks=() if e in FIRST_OF_ITS_KIND else pytest.mark.slow)
+        for e in ENTRIES
+    ],
+)
+
+
+@every_entry
+def test_a_fault_is_mended_unless_it_lies_beyond_the_declared_inputs(entry):
+    changes, problems = mend(entry.faulty, (*QUICK_CHECKS, entry.check))
+    is_beyond = entry.status == WARN and CHECKS[entry.check].searches_inputs
+    assert problems == []
+    assert bool(changes) != is_beyond
+    assert "conformance" not in new_lines(changes)
+
+
+@every_entry
+def test_a_twin_is_left_alone(entry):
+    changes, problems = mend(entry.twin, (*QUICK_CHECKS, entry.check))
+    assert (new_lines(changes), problems) == ("", [])
