@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import argparse
+import math
 import os
 import sys
 import tempfile
 from pathlib import Path
 from typing import Callable
 
-from benchmarks import fixing, large_site, libraries, many_targets, scanning, start_up, stock_layer
+from benchmarks import (
+    fixing,
+    large_site,
+    libraries,
+    many_targets,
+    scanning,
+    start_up,
+    stock_layer,
+    watching,
+)
 from benchmarks.measuring import Row
 
 
@@ -20,6 +30,7 @@ def main() -> int:
         "scan": scanning.measure,
         "stock-layer": lambda _: stock_layer.measure(dict(options.keras3)),
         "fix": fixing.measure,
+        "watch": lambda _: watching.measure(dict(options.keras3)),
         "start-up": start_up.measure,
         "many-targets": many_targets.measure,
         "large-site": large_site.measure,
@@ -32,14 +43,14 @@ def main() -> int:
         action="append",
         default=[],
         metavar=("BACKEND", "PYTHON"),
-        help="an environment for stock-layer; repeatable",
+        help="an environment for stock-layer and watch; repeatable",
     )
     options = parser.parse_args()
     names = options.names or list(benchmarks)
     if not benchmarks.keys() >= set(names):
         parser.error(f"the benchmarks are {', '.join(benchmarks)}")
-    if "stock-layer" in names and not options.keras3:
-        parser.error("stock-layer needs --keras3 BACKEND PYTHON")
+    if {"stock-layer", "watch"} & set(names) and not options.keras3:
+        parser.error("stock-layer and watch need --keras3 BACKEND PYTHON")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     print("| Work | Measured | Against | Ratio | Bar | |\n|---|---|---|---|---|---|")
     missed = False
@@ -54,6 +65,8 @@ def main() -> int:
 def _line(row: Row) -> str:
     rounded = (float(f"{value:.3g}") for value in (row.ours, row.baseline))
     ours, baseline = (f"{value:,g} {row.unit}".strip() for value in rounded)
+    if math.isinf(row.bar):  # another tool, for comparison
+        return f"| {row.work} | {ours} | {baseline} | {row.ratio:.2f} | | |"
     cells = (row.work, ours, baseline, f"{row.ratio:.2f}", f"{row.bar:g}")
     return f"| {' | '.join(cells)} | {'met' if row.is_met else '**missed**'} |"
 

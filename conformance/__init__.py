@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from conformance.core.targets import Case, Target, Task, parametrize
     from conformance.model_check.api import check, rebuild
     from conformance.precision import cast_inputs, in_float32, keep_float32
+    from conformance.watching.callback import Watch
 
 _EXPORTS = {
     "core.errors": ["ConformanceError"],
@@ -25,6 +26,7 @@ _EXPORTS = {
     "core.targets": ["Case", "Target", "Task", "parametrize"],
     "model_check.api": ["check", "rebuild"],
     "precision": ["cast_inputs", "in_float32", "keep_float32"],
+    "watching.callback": ["Watch"],
 }
 
 __all__ = [
@@ -32,6 +34,7 @@ __all__ = [
     "ConformanceError",
     "Target",
     "Task",
+    "Watch",
     "cast_inputs",
     "check",
     "floats",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import traceback
 from typing import Any
 
 DEFAULT_MARK = "_is_default"  # the attribute of a method that no subclass has replaced
@@ -59,6 +61,31 @@ def compiled_metrics(model: Any) -> Any:
 
 def compiles_with_xla(model: Any) -> bool:
     return bool(getattr(model, "_jit_compile", False))
+
+
+def steps_per_execution(model: Any) -> Any:
+    """A number, or on Keras 2 the variable that holds it."""
+    count = getattr(model, "_steps_per_execution", None)
+    return model.steps_per_execution if count is None else count
+
+
+def is_on_host(iterator: Any) -> bool:
+    """False for an iterator of `tf.data` whose batches are fetched ahead to an accelerator."""
+    return "CPU" in (iterator._iterator_resource.device or "CPU")
+
+
+def go_first(callback: Any) -> None:
+    """Move a callback to the front of the list that is calling it, which is Keras's own copy."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        caller: Any = frame.f_locals.get("self")
+        if any(kind.__name__ == "CallbackList" for kind in type(caller).__mro__):
+            caller.callbacks.sort(key=lambda other: other is not callback)
+            return
+
+
+def accept_tensors_in_logs(callback: Any) -> None:
+    """Otherwise Keras 2 converts the logs of every step for it."""
+    callback._supports_tf_logs = True
 
 
 def take_single_steps(model: Any) -> None:

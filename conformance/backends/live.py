@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any, Callable, Protocol, Sequence
 
 from conformance.backends.selection import keras_adapter
+from conformance.backends.tapping import Tap
 
 Program = Callable[[Any], Any]
 
@@ -14,6 +15,7 @@ class Live(Protocol):
     """Each framework's `live` module has these names."""
 
     compiles: bool
+    Tap: type[Tap]
 
     def stateless(self, function: Callable[[Any], list[Any]], model: Any, example: Any) -> Program:
         """Stacks the function's tensors, and changes no variable and no random stream."""

@@ -10,6 +10,8 @@ from conformance.backends.selection import keras_adapter
 from conformance.backends.tensors import dtype_of, to_numpy
 from conformance.core.trees import leaves
 
+_COUNTERS = ("step_counter", "dynamic_counter")  # of a loss scale, on Keras 3 and on Keras 2
+
 
 def is_optimizer(value: Any) -> bool:
     """Keras 2 has two families of them, with no common base class."""
@@ -49,6 +51,26 @@ def loss_scale(optimizer: Any) -> float | None:
         return None
     variable = hooks.loss_scale_variable(optimizer)
     return float(optimizer.initial_scale if variable is None else to_numpy(variable))
+
+
+def steps_at_this_scale(optimizer: Any) -> int | None:
+    """Since the scale last changed, or a step was skipped. None if the scale is fixed."""
+    counter = getattr(optimizer, _COUNTERS[0], getattr(optimizer, _COUNTERS[1], None))
+    return None if counter is None else int(to_numpy(counter))
+
+
+def variables_of(optimizer: Any) -> list[Any]:
+    """With its learning rate and its loss scale. One that it lacks is None, to keep the order."""
+    own = unwrapped(optimizer).variables
+    counters = (getattr(optimizer, name, None) for name in _COUNTERS)
+    others = (learning_rate_variable(optimizer), hooks.loss_scale_variable(optimizer), *counters)
+    return [*others, *(own() if callable(own) else own)]
+
+
+def learning_rate_variable(optimizer: Any) -> Any:
+    """None where a schedule works the rate out."""
+    rate = getattr(unwrapped(optimizer), "learning_rate", None)
+    return rate if hasattr(rate, "assign") else None
 
 
 def state_norm(optimizer: Any) -> float:

@@ -17,21 +17,19 @@ def draw_curves(
     title: str,
     curves: Mapping[str, Sequence[Any]],
     steps: Sequence[int] | None = None,
-    logarithmic: bool = False,
 ) -> str:
     """A value that is no finite number leaves a gap. Empty if there is nothing to draw."""
 
     def is_drawn(value: Any) -> bool:
-        is_finite = isinstance(value, (int, float)) and math.isfinite(value)
-        return is_finite and (value > 0 or not logarithmic)
+        return isinstance(value, (int, float)) and math.isfinite(value)
 
     values = [value for curve in curves.values() for value in curve if is_drawn(value)]
     if not values:
         return ""
     steps = steps or range(1, max(map(len, curves.values())) + 1)
     low, high = min(values), max(values)
-    x = _scale(steps[0], steps[-1], _LEFT, _RIGHT, float)
-    y = _scale(low, high, _BOTTOM - 4, _TOP, math.log if logarithmic else float)
+    x = _scale(steps[0], steps[-1], _LEFT, _RIGHT)
+    y = _scale(low, high, _BOTTOM - 4, _TOP)
     parts = [
         _text(0, 14, title),
         f'<path d="M{_LEFT} {_TOP}V{_BOTTOM}H{_RIGHT}" stroke="#8c959f"/>',
@@ -56,11 +54,9 @@ def draw_curves(
     return f'<svg role="img" aria-label="{_escaped(title)}" {size} {look}>{"".join(parts)}</svg>'
 
 
-def _scale(
-    low: float, high: float, start: float, end: float, warp: Callable[[float], float]
-) -> Callable[[float], float]:
-    span = warp(high) - warp(low)
-    return lambda value: start + (end - start) * ((warp(value) - warp(low)) / span if span else 0.5)
+def _scale(low: float, high: float, start: float, end: float) -> Callable[[float], float]:
+    span = high - low
+    return lambda value: start + (end - start) * ((value - low) / span if span else 0.5)
 
 
 def _text(x: float, y: float, text: str, anchor: str = "start") -> str:

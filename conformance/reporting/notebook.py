@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import html
+import math
+from typing import Iterable
 
 from conformance.core.policies import FLOAT32
 from conformance.reporting.curves import draw_curves
@@ -11,6 +13,7 @@ from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN, Cell
 from conformance.results.findings import group_findings
 from conformance.results.run import Results
 
+_MOST_LAYERS = 6
 _COLOURS = {PASS: "#2da44e", WARN: "#bf8700", FAIL: "#e5484d", ERROR: "#a371f7", SKIP: "#8c959f"}
 
 
@@ -25,17 +28,26 @@ def render(results: Results, answers: str) -> str:
     table = "".join(f"<tr>{''.join(row)}</tr>" for row in rows)
     findings = map(explain_finding, group_findings(results))
     text = "\n\n".join(["\n".join(describe_run(results)), *findings, answers])
-    plots = "".join(_plots(cell) for cell in results.cells)
-    return f"<table>{table}</table><pre>{html.escape(text)}</pre>{plots}"
+    return f"<table>{table}</table><pre>{html.escape(text)}</pre>{plots(results.cells)}"
 
 
-def _plots(cell: Cell) -> str:
-    measured = cell.measurements
-    if cell.policy == FLOAT32:
-        return ""
-    losses = {cell.policy: measured.get("curve"), FLOAT32: measured.get("reference_curve")}
-    drawn = {name: curve for name, curve in losses.items() if curve}
-    return draw_curves(f"Training loss of {cell.target}", drawn)
+def plots(cells: Iterable[Cell]) -> str:
+    drawn = []
+    for cell in (cell for cell in cells if cell.policy != FLOAT32):
+        measured = cell.measurements
+        losses = {cell.policy: measured.get("curve"), FLOAT32: measured.get("reference_curve")}
+        curves = {name: curve for name, curve in losses.items() if curve}
+        drawn.append(draw_curves(f"Training loss of {cell.target}", curves))
+        for key, what in (("headroom", "activations"), ("gradient_headroom", "scaled gradients")):
+            rooms, steps = measured.get(key, {}), measured.get("steps_measured")
+            tightest = sorted(rooms, key=lambda name: _least(rooms[name]))[:_MOST_LAYERS]
+            title = f"Headroom of the {what}, in doublings"
+            drawn.append(draw_curves(title, {n: rooms[n] for n in tightest}, steps))
+    return "".join(drawn)
+
+
+def _least(values: Iterable[float | None]) -> float:
+    return min((value for value in values if value is not None), default=math.inf)
 
 
 def _element(tag: str, text: str, status: str | None = None) -> str:

@@ -33,6 +33,7 @@ _OPENINGS = {
     "index.html": r"<!DOCTYPE html>[\s\S]*'sha256-[^>]*>\s*<title>Keras mixed precision</title>",
     "bugs/*.md": rf"# .* under {_POLICY}: [\w-]+\r?\n",
     "repro/*.py": r'"""[^"]*\nWritten by keras-conformance',
+    "replay.npz": r"PK[\s\S]{,40}keras-conformance\.npy",
     # Badges, which are named after a policy.
     "*.json": rf'\{{\s*"schemaVersion":\s*1,\s*"label":\s*"{_POLICY}( on .*)?",\s*"message"',
     "*.svg": rf'<\?xml[\s\S]* id="outline"[\s\S]*>{_POLICY}',

@@ -50,7 +50,7 @@ USUAL_FIX = {
     TIMEOUT: "Look for a loop that never ends, or raise `--timeout`.",
     OUT_OF_MEMORY: "Declare smaller inputs, or raise the memory limit.",
     DISK_FULL: "Make room, or set TMPDIR to a directory that has some.",
-    BROKEN_IN_FLOAT32: "Make the declaration work in float32 first; precision is not the cause.",
+    BROKEN_IN_FLOAT32: "Make it work in float32 first; precision is not the cause.",
     STATE_BETWEEN_BUILDS: "Keep caches and counters on the instance, or key a cache by the dtype.",
     BAD_DECLARATION: "Correct the target's declaration as the message says.",
     OTHER_KERAS: "Leave one Keras in the environment; `conformance doctor` says how.",

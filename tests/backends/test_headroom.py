@@ -53,11 +53,13 @@ def test_a_recurrent_layer_is_measured_around_its_loop():
 def test_statistics_and_seeds_are_left_as_they_were():
     model = stack(layers.BatchNormalization, lambda: layers.Dropout(0.5))
     model.compile("sgd", "mse")
-    before = [to_numpy(v, widen=False) for v in model.variables]
+    model.fit(X, X, verbose=0)
+    variables = [*model.variables, *model.metrics[0].variables]
+    before = [to_numpy(v, widen=False) for v in variables]
     streams = random.getstate(), np.random.get_state()[1].tolist()
     assert largest_activations(model, X * 100)["layers.1"] == pytest.approx(1, abs=0.01)
     scaled_gradients(model, (X, X), 8.0)
-    for variable, values in zip(model.variables, before):
+    for variable, values in zip(variables, before):
         np.testing.assert_array_equal(to_numpy(variable, widen=False), values)
     assert streams == (random.getstate(), np.random.get_state()[1].tolist())
 

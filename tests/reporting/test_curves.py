@@ -20,8 +20,8 @@ def test_curves_share_their_axes_and_a_value_that_is_not_finite_leaves_a_gap():
     assert sound[0][2] < sound[1][2] < sound[3][2]
 
 
-def test_a_logarithmic_plot_spaces_decades_evenly_at_the_given_steps():
-    [moves] = strokes(draw_curves("", {"a": [1, 10, 100, 0]}, [0, 10, 40, 80], logarithmic=True))
+def test_points_stand_at_the_given_steps():
+    [moves] = strokes(draw_curves("", {"a": [1, 2, 3, None]}, [0, 10, 40, 80]))
     (_, x0, y0), (_, x1, y1), (_, x2, y2) = moves
     assert (x2 - x0) / (x1 - x0) == 4
     assert y0 - y1 == y1 - y2 > 0

@@ -157,6 +157,19 @@ def test_a_finding_shows_all_that_is_known_about_it(page, site):
     page.get_by_text("Reproducer from Mask-mixed_float16-forward").wait_for()
 
 
+def test_headroom_is_drawn_for_each_layer_with_the_tightest_first(page, site):
+    measured = {
+        "steps_measured": [1, 2, 5],
+        "headroom": {"roomy": [16, 16, 16], "<b>head</b>": [8, None, 4], "silent": [None] * 3},
+        "underflow": {"roomy": [0, 0.25, 0]},
+    }
+    site.report(run(target("Mask", **OVERFLOW, measurements=measured)))
+    visit(page, site, BROKEN_CELL)
+    assert page.locator(".headroom code").all_inner_texts() == ["<b>head</b>", "roomy"]
+    assert page.locator(".headroom path").first.get_attribute("d") == "M0 50h0L100 75h0"
+    assert "least 16; up to 25% underflow" in page.locator(".headroom").inner_text()
+
+
 def test_plots_put_their_marks_where_the_numbers_say(page, site):
     site.report(run(BROKEN))
     visit(page, site, BROKEN_CELL)

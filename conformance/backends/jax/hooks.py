@@ -98,3 +98,9 @@ def traced_afresh() -> Iterator[None]:
         yield
     finally:
         jax.clear_caches()
+
+
+def stacks_batches() -> bool:
+    """Whether this Keras gives an execution of several steps one stack of their batches."""
+    utilities = import_module("keras.src.trainers.data_adapters.data_adapter_utils")
+    return hasattr(utilities, "PartialBatchList")

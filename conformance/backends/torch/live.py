@@ -7,7 +7,9 @@ from typing import Any, Callable, Sequence
 import keras
 import torch
 
+from conformance.backends import tapping
 from conformance.backends.live import Program
+from conformance.core.trees import map_leaves
 
 compiles = False
 
@@ -42,3 +44,17 @@ def gradients(loss: Callable[[], Any], variables: Sequence[Any]) -> Sequence[Any
     with torch.enable_grad():
         found = torch.autograd.grad(loss(), [v.value for v in variables], allow_unused=True)
     return [g if g is None else g.to_dense() for g in found]
+
+
+class Tap(tapping.Tap):
+    def execute(self) -> Any:
+        [batches] = self._arguments
+        # A loader may fill the same memory again, and a step may change its batch in place.
+        self._kept += map_leaves(lambda _, x: x.clone() if torch.is_tensor(x) else x, batches)
+        logs = self._native(batches)
+        self.steps += len(batches)
+        return logs
+
+    def repeat(self, batch: Any) -> Any:
+        copy = map_leaves(lambda _, x: x.clone() if torch.is_tensor(x) else x, batch)
+        return self._native([copy])

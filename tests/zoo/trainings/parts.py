@@ -30,6 +30,7 @@ else:
         square=tf.square,
         subtract=tf.subtract,
         sum=tf.reduce_sum,
+        where=tf.where,
         zeros_like=tf.zeros_like,
     )
     PLATFORM = "keras2"

@@ -71,7 +71,7 @@ class Training:
     def twin(self):
         return replace(self, name=f"{self.name}(twin)", model=self.fault.mended, fault=None)
 
-    def fit(self, model):
+    def fit(self, model, **options):
         """Run the real training, and return the logs of its last epoch."""
         data = self.data()
         named = zip(("x", "y", "sample_weight"), data if isinstance(data, tuple) else (data,))
@@ -81,6 +81,7 @@ class Training:
             epochs=self.epochs,
             steps_per_epoch=self.steps_per_epoch,
             verbose=0,
+            **options,
         )
         return {name: float(values[-1]) for name, values in history.history.items()}
 

@@ -1,7 +1,8 @@
 // Plots of a cell's measurements. Marks are placed in percent, so text keeps its size on a phone.
 
 const TENSORS_SHOWN = 8;
-const PLOTTED = ["tensors", "curve", "reference_curve", "ranges"];
+const PLOTTED = ["tensors", "curve", "reference_curve", "ranges", "steps_measured", "headroom", "gradient_headroom", "underflow", "gradient_underflow"];
+const LAYERS_SHOWN = 6;
 const SAID_IN_WORDS = ["compared", "searched"];
 const MEASUREMENT_NAMES = {
   error: "Worst error",
@@ -113,6 +114,46 @@ function curvePlot(measurements, policy) {
   );
 }
 
+/** One small chart for each layer, the tightest first, all on the same axes. */
+function headroomPlot(caption, steps, rooms, flushed) {
+  const layers = Object.entries(rooms ?? {})
+    .map(([name, values]) => [name, (Array.isArray(values) ? values : []).map((value, n) => [steps[n], value])])
+    .map(([name, points]) => ({ name, points: points.filter((point) => point.every(isNumber)) }))
+    .filter(({ points }) => points.length)
+    .map((layer) => ({ ...layer, range: extent(layer.points.map(([, value]) => value)) }))
+    .sort((a, b) => a.range[0] - b.range[0]);
+  if (!layers.length) return null;
+  const [first, last] = extent(steps.filter(isNumber));
+  const most = Math.max(1, extent(layers.map(({ range }) => range[1]))[1]);
+  const place = ([step, value]) => `${(100 * (step - first)) / (last - first || 1)} ${100 - (100 * value) / most}h0`;
+  const row = ({ name, points, range }) => {
+    const shares = Array.isArray(flushed?.[name]) ? flushed[name].filter(isNumber) : [];
+    const words = `least ${figure(range[0])}${shares.length ? `; up to ${percent(extent(shares)[1])} underflow` : ""}`;
+    const frame = { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": `${name}: ${words}` };
+    return h(
+      "div.row",
+      h("div.labels", h("code", name), h("span", words)),
+      h(
+        "div.chart",
+        h("div.side", h("span", figure(most)), h("span", "0")),
+        h("svg", frame, h("path.mixed", { d: `M${points.map(place).join("L")}` })),
+      ),
+    );
+  };
+  const rows = h("div");
+  const more = paged(rows, layers, row, LAYERS_SHOWN);
+  const ends = h("div.labels", h("span", `step ${first}`), h("span", `step ${last}`));
+  return plot("headroom", caption, { mixed: "doublings before an overflow" }, rows, ends, more);
+}
+
+function headroomPlots({ steps_measured: steps, headroom, gradient_headroom, underflow, gradient_underflow }) {
+  if (!Array.isArray(steps)) return [];
+  return [
+    headroomPlot("Headroom of the activations", steps, headroom, underflow),
+    headroomPlot("Headroom of the scaled gradients", steps, gradient_headroom, gradient_underflow),
+  ];
+}
+
 function rangePlot(measurements) {
   const ranges = objects(measurements.ranges);
   if (!ranges.length) return null;
@@ -137,7 +178,7 @@ function rangePlot(measurements) {
 }
 
 function plots({ measurements = {}, policy }) {
-  return shown([errorPlot(measurements), curvePlot(measurements, policy), rangePlot(measurements)]);
+  return shown([errorPlot(measurements), curvePlot(measurements, policy), rangePlot(measurements), ...headroomPlots(measurements)]);
 }
 
 function numbers({ measurements = {} }) {

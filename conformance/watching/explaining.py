@@ -1,0 +1,253 @@
+"""Run the step of an incident again on copies, to tell why it went wrong and what mends it."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Iterator, Sequence
+
+import numpy as np
+
+from conformance.backends import keras_adapter, optimizers
+from conformance.backends.backend import Backend
+from conformance.backends.fitting import Trainee
+from conformance.backends.protocol import State, TargetRaised
+from conformance.backends.trace import Op
+from conformance.core.errors import ConformanceError
+from conformance.core.policies import FLOAT32, MIXED_BFLOAT16, MIXED_FLOAT16, POLICY
+from conformance.core.trees import leaves
+from conformance.core.wording import first_of, printable_line
+from conformance.diagnosis.graph import Diagnosis, Graph
+from conformance.diagnosis.locations import SourceLocator
+from conformance.diagnosis.non_finite import origin_of
+from conformance.diagnosis.steps import explain_scaling, explain_step
+from conformance.execution.replay import StepReplay
+from conformance.models.compiling import Trainable
+from conformance.models.layers import sublayers
+from conformance.models.rebuilding import calling_with
+from conformance.precision import naming
+from conformance.reproducers import policy_snippet
+from conformance.results import causes
+from conformance.results.cells import ERROR, FAIL, Cell, Workaround
+from conformance.watching.rewinding import Incident, non_finite, size_of_loss
+from conformance.watching.snapshots import WEIGHT, LiveState
+from conformance.workarounds import KEEP_FLOAT32, OTHER_POLICY
+
+_DIVERGED = 100.0  # times the first loss
+_SMALL_LOSS = 0.1  # a first loss below this may be that of a trained model, on an easy batch
+_MOST_ROUNDS = 4
+_MOVED = 1e-5
+_NOT_PRECISION = "Precision is not the cause"
+
+
+class Inquiry:
+    """The model must hold the incident's state. All of this runs in `backend.isolated()`."""
+
+    def __init__(self, backend: Backend, model: Any, incident: Incident, cell: Cell) -> None:
+        self._backend, self._model, self._incident, self._cell = backend, model, incident, cell
+        self._locator = SourceLocator(Path.cwd(), cell.library, None, backend.framework_modules)
+        self._trainable = Trainable.of(model)
+        self._names = naming.names_of(keras_adapter(), model)
+        held = optimizers.optimizers_of(model).items()
+        self._scaled = [name for name, optimizer in held if optimizers.scales_loss(optimizer)]
+        self._reference = self._trainee(FLOAT32)
+        self._weights = self._reference.weights()
+
+    def _trainee(self, policy: str, kept: Sequence[str] = (), scale: float | None = 1.0) -> Trainee:
+        batch = self._incident.batch
+        first_call = calling_with(batch[0] if isinstance(batch, tuple) else batch)
+        build = partial(self._trainable.build, kept, first_call)
+        return Trainee(self._backend, build, policy, [batch], scale=scale)
+
+    def _as_trained(self) -> Trainee:
+        """Keras gives a copy a loss scale even if only the model's layers had the policy."""
+        return self._trainee(self._cell.policy, scale=None if self._scaled else 1.0)
+
+    def _replay(self, trainee: Trainee) -> StepReplay:
+        return StepReplay(trainee, self._reference, self._weights, self._incident.batch)
+
+    def _traced(self, trainee: Trainee) -> tuple[Graph, Op | None, bool]:
+        """The step, the op that its inf or NaN comes from, and whether it is broken at all."""
+        replay = self._replay(trainee)
+        graph = Graph(replay, replay.invocation(), self._locator)
+        origin = origin_of(graph, {}, graph.trace.results.values())
+        losses = [
+            event.loss for event in replay.events.get(trainee.policy, ()) if not event.optimizer
+        ]
+        states = (self._weights, trainee.weights())
+        before, after = ({f"{WEIGHT}:{v.name}": v.values for v in s.variables} for s in states)
+        wrong = non_finite({"loss": sum(losses)}, before, after)
+        return graph, origin, bool(graph.crash or origin or wrong)
+
+    def non_finite(self) -> Cell:
+        """For a loss, a gradient or a weight that is inf or NaN."""
+        wide, origin, breaks = self._traced(self._reference)
+        bad_data = beyond(POLICY[FLOAT32].largest, self._incident.batch) if breaks else None
+        if bad_data:
+            return self._not_precision(f"the data has {bad_data}. Clean or drop that example.")
+        growth = self._divergence()
+        if growth and self._blows_up_in_float32():
+            return self._not_precision(
+                f"the training has diverged, as it does in float32. {growth} Lower the learning "
+                "rate, or clip the gradients."
+            )
+        if breaks:
+            found = wide.blame(origin, None, f"{origin.name} breaks first.") if origin else None
+            return self._not_precision("this step breaks in float32 too.", found)
+        if growth:
+            more = f"{growth} In float32, the same steps do not diverge."
+            return self._failed(more, self._scaling(self._earlier_weights()))
+        mixed = self._trainee(self._cell.policy)
+        graph, origin, breaks = self._traced(mixed)
+        if not breaks:
+            return self._failed(
+                "It does not recur in a replay, so it may depend on a random draw, on the "
+                "optimizer's state or on how the step is compiled.",
+                None,
+            )
+        found = explain_step(self._replay(mixed), self._locator)
+        suspects = self._suspects(graph, origin, ())
+        facts = [f"It begins in {self._names.get(path, path)}." for path in suspects]
+        outlier = beyond(POLICY[self._cell.policy].largest, self._incident.batch)
+        facts += [f"The data has {outlier}."] * bool(outlier)
+        cell = self._failed(" ".join([*facts, "In float32 this step is finite."]), found)
+        return replace(cell, workarounds=tuple(self._remedies(wide, suspects)))
+
+    def stall(self) -> Cell | None:
+        """For weights that stand still though no step is skipped. None if float32's would too."""
+        if not self._moves(self._reference):
+            return None
+        if self._moves(self._as_trained()):
+            return None
+        found = self._scaling(self._weights)
+        found = found or explain_step(self._replay(self._trainee(self._cell.policy)), self._locator)
+        return self._failed("In float32 the same step changes them.", found)
+
+    def _moves(self, trainee: Trainee) -> bool:
+        trainee.load(self._weights)
+        trainee.step(self._incident.batch)
+        pairs = zip(self._weights.variables, trainee.weights().variables)
+        return any(np.any(abs(a.values - b.values) > _MOVED) for a, b in pairs if a.trainable)
+
+    def _scaling(self, weights: State) -> Diagnosis | None:
+        if not POLICY[self._cell.policy].needs_loss_scaling:
+            return None
+        mixed = self._as_trained()
+        batch = [*self._incident.earlier, self._incident.batch][0]
+        replay = StepReplay(mixed, self._reference, weights, batch)
+        found = explain_scaling(replay, self._locator, self._scaled)
+        return found if found and found.evidence else None
+
+    def _divergence(self) -> str | None:
+        """An outlier has a huge loss on sound weights. Here an earlier batch has one too."""
+        incident = self._incident
+        if not incident.earlier or incident.first_loss is None:
+            return None
+        self._reference.load(self._weights)
+        loss = self._loss_in_float32(incident.earlier[0])
+        if not self._is_huge(loss):
+            return None
+        return f"The loss has grown from {incident.first_loss:.3g} at the start to {loss:.3g}."
+
+    def _blows_up_in_float32(self) -> bool:
+        """Wrong gradients can do what a high learning rate does. Slow growth is not tried again."""
+        incident = self._incident
+        if incident.start is None:
+            return True
+        self._reference.load(self._earlier_weights())
+        batches = (*incident.earlier, incident.batch, incident.earlier[0])
+        return any(self._is_huge(10 * self._loss_in_float32(batch)) for batch in batches)
+
+    def _loss_in_float32(self, batch: Any) -> float:
+        with suppress(TargetRaised):  # some losses refuse a NaN
+            return size_of_loss(self._reference.step(batch)[0])
+        return math.inf
+
+    def _is_huge(self, loss: float) -> bool:
+        return loss > _DIVERGED * max(self._incident.first_loss or 0, _SMALL_LOSS)
+
+    def _earlier_weights(self) -> State:
+        live = LiveState(self._model)
+        live.write(self._incident.start or self._incident.state)
+        try:
+            return self._trainee(FLOAT32).weights()
+        finally:
+            live.write(self._incident.state)
+
+    def _suspects(self, graph: Graph, origin: Op | None, kept: Sequence[str]) -> list[str]:
+        """The blamed layer or, for a fault in the loss or in a cast of inputs, the nearest one."""
+        layers = sublayers(self._model)
+        inner = {path for path, layer in layers.items() if len(sublayers(layer)) == 1}
+        blamed = (origin.forward or origin).sublayer if origin else ""
+        while blamed and blamed not in layers:  # a layer that is made during the call
+            blamed = blamed.rpartition(".")[0]
+        if blamed and blamed not in kept:
+            return [blamed]
+        place = graph.order[origin.forward or origin] if origin else len(graph.order)
+        ops = [op for op in graph.trace.ops if op.sublayer in inner and op.sublayer not in kept]
+        forward = (op for op in ops if op.forward is None)
+        nearest = min(forward, key=lambda op: abs(graph.order[op] - place), default=None)
+        return [nearest.sublayer] if nearest else []
+
+    def _remedies(self, wide: Graph, suspects: list[str]) -> Iterator[Workaround]:
+        policy, untried = self._cell.policy, ("training",)
+        layers = sublayers(self._model)
+        inner = [path for path, layer in layers.items() if path and len(sublayers(layer)) == 1]
+        # A value that is too large for the layer which makes it is too large for the next one.
+        too_large = [
+            op.sublayer
+            for op in wide.trace.ops
+            if op.sublayer in inner and op.forward is None and op.name != "Const"
+            if any(abs(t.largest) > POLICY[policy].largest for t in wide.operands(op) if t.shape)
+        ]
+        kept = list(dict.fromkeys([*suspects, *too_large]))
+        with suppress(ConformanceError, TargetRaised):
+            for _ in range(_MOST_ROUNDS if kept else 0):
+                names = [self._names.get(path, path) for path in kept]
+                trainee = self._trainee(policy, names)
+                graph, origin, breaks = self._traced(trainee)
+                if not breaks:
+                    summary = f"Keep {first_of(names, 6)} in float32, as tried on this batch"
+                    snippet = "\n".join(_in_float32(layers[path]) for path in kept)
+                    yield Workaround(KEEP_FLOAT32, summary, snippet, not_checked=untried)
+                    break
+                kept += self._suspects(graph, origin, kept)
+        with suppress(ConformanceError, TargetRaised):
+            if policy == MIXED_FLOAT16 and not self._traced(self._trainee(MIXED_BFLOAT16))[2]:
+                snippet = policy_snippet(MIXED_BFLOAT16)
+                summary = f"Use {MIXED_BFLOAT16}, as tried on this batch"
+                yield Workaround(OTHER_POLICY, summary, snippet, not_checked=untried)
+
+    def _not_precision(self, why: str, found: Diagnosis | None = None) -> Cell:
+        cell = self._failed(f"{_NOT_PRECISION}: {why}", found)
+        return replace(cell, status=ERROR, cause=causes.BROKEN_IN_FLOAT32)
+
+    def _failed(self, more: str, found: Diagnosis | None) -> Cell:
+        found = found or Diagnosis(None, ())
+        return replace(
+            self._cell,
+            status=FAIL,
+            message=f"{self._cell.message} {more}",
+            cause=found.cause or causes.UNKNOWN,
+            location=self._locator.locate(found.frames, found.sublayer),
+            evidence=found.evidence and self._locator.scrub(found.evidence),
+        )
+
+
+def _in_float32(layer: Any) -> str:
+    return printable_line(f'{type(layer).__name__}(..., name={layer.name!r}, dtype="float32")')
+
+
+def beyond(limit: float, batch: Any) -> str | None:
+    """Such as "nan at x['age'][3, 0]": the first float of a batch that is not within the limit."""
+    parts = batch if isinstance(batch, tuple) else (batch,)
+    for part, name in zip(parts, ("x", "y", "sample_weight")):
+        for where, values in leaves(part, name):
+            if isinstance(values, np.ndarray) and values.dtype.kind in "fV":
+                for index in np.argwhere(~(np.abs(values.astype("float64")) <= limit))[:1]:
+                    value = f"{float(values[tuple(index)]):.3g}".replace("nan", "NaN")
+                    return f"{value} at {where}{index.tolist()}"
+    return None
