@@ -94,7 +94,8 @@ class Findings:
         return cell
 
     def _cell_of(self, check: str, incident: Incident) -> Cell:
-        cell = self._cell(check, FAIL, f"At step {incident.step:,}, {incident.symptom}.")
+        when = "By" if incident.batch is None else "At"
+        cell = self._cell(check, FAIL, f"{when} step {incident.step:,}, {incident.symptom}.")
         return replace(cell, cause=causes.UNKNOWN, measurements={"step": incident.step})
 
     def _inquire(

@@ -21,7 +21,7 @@ def stateless(function: Callable[[Any], list[Any]], model: Any, example: Any) ->
     traced = tf.function(lambda arguments: tf.stack(function(arguments)), autograph=False)
     concrete = traced.get_concrete_function(example)
     # The graph does not list a variable that it only adds to, as a metric's.
-    unread = (v for part in (model, *model.metrics) for v in part.non_trainable_variables)
+    unread = [*model.non_trainable_variables, *(v for m in model.metrics for v in m.variables)]
     variables = [*concrete.variables, *map(keras_adapter().value_of, unread)]
     variables = list({id(v): v for v in variables if isinstance(v, tf.Variable)}.values())
 
