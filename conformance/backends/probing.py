@@ -59,7 +59,7 @@ class Probe:
         fed = batch.map(lambda x: self._adapter.to_tensor(x.values))
         outputs = _tensors_in(layer(*fed.args, **fed.kwargs, **phase))
         arrays = (to_numpy(tensor, widen=False) for tensor in outputs)
-        return [values for values in arrays if values.dtype.kind in "biuf"]
+        return [values for values in arrays if values.dtype.kind in "biufc"]
 
     def can_train(self, layer: Any, batch: Batch, **phase: bool) -> bool:
         """Some of TensorFlow's gradient kernels take fewer shapes than the forward ones."""

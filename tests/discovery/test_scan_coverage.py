@@ -45,7 +45,7 @@ def targets_in(path):
 
 
 def test_abstract_and_excluded_classes_are_named_and_not_counted(scan):
-    assert "covered 12 of 13 layer classes (92%)" in scan.printed
+    assert "covered 13 of 14 layer classes (92%)" in scan.printed
     assert "Declared: It has abstract methods." in scan.printed
     assert "Template: It leaves `transform` to its subclasses." in scan.printed
     assert "Excluded, and not counted:\n  Unwanted" in scan.printed

@@ -55,6 +55,11 @@ class Phase(Layer):
         return real(inputs) * imag(inputs)
 
 
+class Spectrum(Layer):
+    def call(self, inputs):
+        return cast(cast(inputs, "float32"), "complex64") * 1j
+
+
 class FiveBands(Layer):
     def call(self, inputs):
         if inputs.shape[-1] != 5:
@@ -161,11 +166,12 @@ class Gate(Layer):
 
 
 class Brightness(Layer):
-    """Takes the mean of each channel of an image."""
+    """Takes the mean square of each channel of an image."""
 
     def call(self, images):
         count = cast(images.shape[1] * images.shape[2], images.dtype)  # inf at 256 by 256
-        return cast(total(cast(images, "float32"), axis=(1, 2)), images.dtype) / count
+        squares = cast(images * images, "float32")  # inf at a magnitude that fewer users meet
+        return cast(total(squares, axis=(1, 2)) / cast(count, "float32"), images.dtype)
 
 
 class Secret(Layer):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Callable, Iterator, Sequence
 
-from conformance.checks.stress.axes import Axis, Point, is_far_fetched
+from conformance.checks.stress.axes import Axis, Point, is_far_fetched, variation_at
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Search:
                 safe[-1] += direction[:reach]
                 if reach < len(direction) and self._known[self._along(index, direction[reach])]:
                     broken.append((reach, self._along(index, direction[reach])))
-        broken.sort(key=lambda entry: (is_far_fetched(self._axes, entry[1]), entry[0]))
+        broken.sort(key=lambda entry: (*self._rarity(entry[1]), entry[0]))
         nearest = [point for _, point in broken]
         declared = [[v for v in values if v in a.declared] for a, values in zip(self._axes, safe)]
         failing = (
@@ -60,6 +60,12 @@ class Search:
         ]
         summary = "; ".join(map(self._in_words, ranges))
         return Report(ranges, summary, failing, failing is not None and self._is_declared(failing))
+
+    def _rarity(self, point: Point) -> tuple[bool, bool]:
+        """More users meet another size than another magnitude, so a size is reported first."""
+        sizes = variation_at(self._axes, point).sizes
+        is_resized = sizes != variation_at(self._axes, self._nominal).sizes
+        return is_far_fetched(self._axes, point), not is_resized
 
     def _breaks(self, point: Point) -> bool | None:
         if point not in self._known:

@@ -63,6 +63,8 @@ class Finisher:
             return guess
         for size, batch in _sizes_to_free(guess.first):
             most = self._largest_affordable(_freed(guess, size, batch), size)
+            if most is None:
+                break
             if most > size:
                 return _freed(guess, Free.of(size.name, size, size.least, most), batch)
         return guess
@@ -117,11 +119,16 @@ class Finisher:
             )
         return _Trouble(forward.count(FAIL), inputs.count(FAIL), inputs.count(WARN))
 
-    def _largest_affordable(self, guess: Guess, size: Free) -> int:
-        """It doubles the size while the same weights fit, and counts work, since a clock varies."""
+    def _largest_affordable(self, guess: Guess, size: Free) -> int | None:
+        """It doubles the size while the same weights fit, and counts work, since a clock varies.
+
+        None if the call is too much work as it is.
+        """
         session, value, growth = self._session(guess), int(size), 1.0
         with self._backend.isolated():
             cost = _cost(session, size.name, value)
+            if 1 < cost < math.inf:
+                return None
             while value < size.most and cost * growth <= 1:
                 is_measured = value == size or cost * growth <= _SURELY_CHEAP
                 larger = _cost(session, size.name, 2 * value) if is_measured else cost * growth
@@ -158,7 +165,8 @@ def _sizes_to_free(first: Tensor) -> Iterator[tuple[Free, int]]:
     elif len(shape) in (2, 3) and middle >= 1024:
         yield Free.of("samples", middle, middle, 65536), BATCH
     elif len(shape) in (2, 3) and middle == STEPS:
-        yield Free.of("length", middle, 2, 512), BATCH
+        # A layer that takes any rank then sees more entries than float16 can count.
+        yield Free.of("length", middle, 2, 1024), BATCH
     if shape[0] == BATCH:
         yield Free.of("batch", BATCH, BATCH, 1024 if len(shape) < 4 else 64), BATCH
     elif shape[0] == STEPS:

@@ -14,6 +14,7 @@ from conformance.discovery.scan.graph_inputs import describes_a_graph
 from conformance.discovery.scan.guesses import (
     BATCH,
     IMAGE,
+    LARGEST_INPUT,
     PROBABILITIES,
     STEPS,
     WIDTH,
@@ -44,7 +45,6 @@ _IS_COMPLEX = re.compile(r"(?i)\bcomplex(64|128|[- ](valued|input|tensor|number|
 _IS_RAGGED = re.compile(r"(?i)(?<!or )(?<!or `)(?<!or `tf\.)\bragged")
 _IMAGE_WORDS = r"image|pixel|value_range|height|bounding"
 _TOKEN_SETTINGS = r"vocabulary|(mask|pad|oov|unk)_token(_id)?"
-_LARGEST_EXAMPLE = 200_000
 _RANK = re.compile(r"(?:ndim|rank)(?:=| of | | must be )(?:at least )?(\d)\b|\b(\d)-?D\b")
 _WANTS_LIST = re.compile(r"\b(list|tuple|pair) of\b|\b(two|2|three|3) (input|tensor)s", re.I)
 
@@ -119,7 +119,8 @@ class FirstInputs:
         if is_visual and self._hints.rank is None:
             yield IMAGE
         if re.search(_AUDIO_WORDS, names):
-            yield from (_AUDIO, (*_AUDIO, 1))
+            has_channels = "data_format" in names
+            yield from (_AUDIO, (*_AUDIO, 1))[:: -1 if has_channels else 1]
         doc = self._doc
         for words in docstrings.shapes(doc)[:1]:
             if any(map(str.isdigit, words)) and "..." not in words:
@@ -132,7 +133,7 @@ class FirstInputs:
         yield from (IMAGE, (BATCH,), *_ONE_CHANNEL)
         for example in list(docstrings.example_shapes(description.docstring))[:4]:
             shape = tuple(BATCH if size is None else size for size in example)
-            if 0 < math.prod(shape) <= _LARGEST_EXAMPLE:
+            if 0 < math.prod(shape) <= LARGEST_INPUT:
                 yield shape
         yield from _LESS_USUAL
         yield from ((*_of_rank(r)[:-1], w) for w in widths[2:] for r in (3, 2, 4))

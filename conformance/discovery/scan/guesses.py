@@ -14,6 +14,7 @@ from conformance.core.wording import call_text
 # These differ, so that an argument of the wrong shape raises instead of broadcasting.
 BATCH, STEPS, WIDTH, HEADS = 4, 6, 16, 2
 IMAGE = (BATCH, 16, 16, 3)
+LARGEST_INPUT = 200_000  # entries, for a shape from an example or an error message
 PROBABILITIES = "low=0.05, high=0.95"
 # A build function passes this on, so that inner layers get the `dtype=` of the override check.
 OPTIONS = "**options"

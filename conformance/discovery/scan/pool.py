@@ -39,6 +39,7 @@ class Trying(NamedTuple):
 
 class TargetFound(NamedTuple):
     text: TargetText
+    replaces_last: bool = False
 
 
 class Draft(NamedTuple):
@@ -158,6 +159,8 @@ class _Worker(Child):
         if isinstance(message, Trying):
             self._trying = message.guess
         elif isinstance(message, TargetFound):
+            if message.replaces_last:
+                self.result.targets.pop()
             self.result.targets.append(message.text)
         elif isinstance(message, Draft):
             self.result.draft = message.text

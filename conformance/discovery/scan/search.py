@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from dataclasses import replace
 from typing import Any, Iterable, Iterator
 
@@ -18,7 +19,7 @@ from conformance.discovery.scan.description import Description, Parameter
 from conformance.discovery.scan.evaluation import Accepted, Evaluator, Rejected
 from conformance.discovery.scan.first_input import FirstInputs
 from conformance.discovery.scan.graph_inputs import describes_a_graph, without_edges_between_groups
-from conformance.discovery.scan.guesses import BATCH, STEPS, WIDTH, Guess, Tensor
+from conformance.discovery.scan.guesses import BATCH, LARGEST_INPUT, STEPS, WIDTH, Guess, Tensor
 from conformance.discovery.scan.hints import InputHints
 from conformance.discovery.scan.layouts import layouts
 from conformance.discovery.scan.other_inputs import CallContext, values_to_try
@@ -143,7 +144,7 @@ class _InputSearch:
             if failure.message not in seen:
                 seen.add(failure.message)
                 resized = repairs.of_another_size(failure.guess, failure.message)
-                accepted = self._first_that_runs(itertools.islice(resized, 8))
+                accepted = self._first_that_runs(itertools.islice(filter(_is_small, resized), 8))
                 if accepted:
                     return accepted
         return None
@@ -186,6 +187,10 @@ class _InputSearch:
             given = (_filled(layout, iter(values)), *values[1 + len(parts) :])
             kwargs = {p.name: v for p, v in zip(description.tensors[count:], given[count:])}
             yield without_edges_between_groups(replace(built, inputs=given[:count], kwargs=kwargs))
+
+
+def _is_small(guess: Guess) -> bool:
+    return all(math.prod(tensor.shape) <= LARGEST_INPUT for _, tensor in guess.tensors)
 
 
 def _filled(layout: Parameter | Any, values: Iterator[Any]) -> Any:

@@ -48,7 +48,9 @@ def scan_class(entry: LayerClass, probe: Probe, package: Package, send: Send) ->
 
     def send_target(guess: Guess) -> Guess:
         guess, notes = finisher.with_working_dtypes(guess)
-        send(pool.TargetFound(_text_of(finisher.with_free_size(guess), probe, package)))
+        send(pool.TargetFound(_text_of(guess, probe, package)))  # larger sizes may end the search
+        grown = _text_of(finisher.with_free_size(guess), probe, package)
+        send(pool.TargetFound(grown, replaces_last=True))
         for note in notes:
             send(pool.Gap(note))
         return guess
