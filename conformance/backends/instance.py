@@ -75,12 +75,12 @@ class Instance:
     def defined_at(self) -> tuple[Frame, ...]:
         """Where the object's constructor starts."""
         is_made = self.is_layer or kind_of_class(type(self.obj)) != LAYER
-        return _definition(type(self.obj).__init__ if is_made else self.obj)
+        return definition_of(type(self.obj).__init__ if is_made else self.obj)
 
     @property
     def called_at(self) -> tuple[Frame, ...]:
         """Where its `call` starts."""
-        return _definition(type(self.obj).call if self.is_layer else self.obj)
+        return definition_of(type(self.obj).call if self.is_layer else self.obj)
 
     def create_variables(self, batch: Batch, noise: Noise, expected: int | None = None) -> None:
         """Make the calls that create any variables, unless they have been made."""
@@ -198,7 +198,7 @@ class Instance:
         return saving.saved(self, route, call, wrap)
 
 
-def _definition(function: Any) -> tuple[Frame, ...]:
+def definition_of(function: Any) -> tuple[Frame, ...]:
     code = getattr(inspect.unwrap(function), "__code__", None)
     if code is None:
         return ()

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any, Callable, Iterator
+from functools import cached_property
+from typing import Any, Callable
 
 import numpy as np
 
 from conformance.backends import stepping
 from conformance.backends.faults import for_target
-from conformance.backends.instance import Instance
+from conformance.backends.instance import Instance, definition_of
 from conformance.backends.protocol import Call, Run, Stage, State
-from conformance.backends.trace import Trace
+from conformance.backends.trace import Frame, Trace
 from conformance.core.kinds import OPTIMIZER, accepts
 from conformance.core.settings import EAGER
 from conformance.numerics.batches import Batch
@@ -55,16 +56,26 @@ class OptimizerInstance(Instance):
             path, changed = for_target(
                 stepping.optimizer_steps, model, optimizer, batches, **options
             )
-            hidden = list(self._hidden_methods(model.optimizer, optimizer))
+            hidden = self._hidden_methods(model.optimizer)
         outputs = {PATH: path, CHANGED: changed, HIDDEN: np.array(hidden)}
         return Run(outputs, {}, {}, (), frozenset(), (), {}, ())
 
-    def _hidden_methods(self, wrapper: Any, optimizer: Any) -> Iterator[str]:
-        frameworks = self.backend.framework_modules
-        bases = type(optimizer).__mro__
-        stock = [c for c in bases if c.__module__.partition(".")[0] in frameworks]
-        for name in dir(type(optimizer)):
-            is_own = not name.startswith("_") and not any(hasattr(c, name) for c in stock)
-            is_method = inspect.isfunction(inspect.getattr_static(type(optimizer), name))
-            if is_own and is_method and not hasattr(wrapper, name):
-                yield name
+    @cached_property
+    def own_methods(self) -> dict[str, Frame]:
+        """Where each method starts that Keras did not write."""
+        return {
+            name: frame
+            for cls in reversed(type(self.obj).__mro__)
+            if not self._is_stock(cls)
+            for name, value in vars(cls).items()
+            if inspect.isfunction(value)
+            for frame in definition_of(value)
+        }
+
+    def _hidden_methods(self, wrapper: Any) -> list[str]:
+        others = (wrapper, *filter(self._is_stock, type(self.obj).__mro__))
+        public = sorted(name for name in self.own_methods if not name.startswith("_"))
+        return [name for name in public if not any(hasattr(other, name) for other in others)]
+
+    def _is_stock(self, cls: type) -> bool:
+        return cls.__module__.partition(".")[0] in self.backend.framework_modules

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from conformance.backends.protocol import Stage
 from conformance.checks.declaration import Outcome
 from conformance.core.kinds import METRIC, OPTIMIZER
 from conformance.core.settings import EAGER
@@ -9,7 +10,7 @@ from conformance.diagnosis.crashes import explain_crash
 from conformance.diagnosis.graph import Diagnosis, Graph
 from conformance.diagnosis.locations import SourceLocator
 from conformance.diagnosis.numbers import explain_numbers, explain_rounded_write
-from conformance.diagnosis.optimizers import explain_path
+from conformance.diagnosis.optimizers import explain_path, explain_refused_call
 from conformance.diagnosis.promotion import explain_float32_product
 from conformance.execution.session import TargetSession
 from conformance.results import causes
@@ -28,6 +29,9 @@ def diagnose(outcome: Outcome, session: TargetSession, locator: SourceLocator) -
     if outcome.status == ERROR or invocation is None:
         return None
     if outcome.crash is not None:
+        is_in_a_step = outcome.crash.raised.stage is Stage.OPTIMIZER and session.kind == OPTIMIZER
+        if is_in_a_step and not locator.is_own_code(outcome.crash.raised.frames):
+            return explain_refused_call(outcome.crash, session)
         return explain_crash(outcome.crash, session, locator)
     if outcome.cause == causes.IGNORED_POLICY and outcome.fix is None and backend.observes_ops:
         return explain_float32_product(Graph(session, invocation, locator), outcome.frames)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import replace
+from typing import Mapping
 
 import numpy as np
 
-from conformance.backends.optimizer_instance import CHANGED, steps_of
-from conformance.backends.trace import Op
+from conformance.backends.optimizer_instance import CHANGED, OptimizerInstance, steps_of
+from conformance.backends.trace import Frame, Op
 from conformance.diagnosis.graph import Diagnosis, Graph
 from conformance.diagnosis.locations import SourceLocator
-from conformance.execution.invocations import Invocation, in_float32
+from conformance.execution.invocations import REFERENCE, Crash, Invocation, in_float32
 from conformance.execution.session import TargetSession
+from conformance.results import causes
 
 
 def explain_path(
@@ -21,7 +24,8 @@ def explain_path(
     unskipped = replace(invocation.call, batch=steps_of(invocation.call.batch.kwargs["sparse"]))
     graph = Graph(session, invocation, locator)
     reference = Graph(session, in_float32(unskipped), locator)
-    ours, theirs = _own_ops(graph), _own_ops(reference)
+    methods = _own_methods(session)
+    ours, theirs = _own_ops(graph, methods), _own_ops(reference, methods)
     more = Counter(map(graph.line, ours)) - Counter(map(reference.line, theirs))
     lines = set(map(graph.line, ours))
     counterparts = graph.counterparts(reference)
@@ -49,6 +53,28 @@ def explain_path(
     return Diagnosis(None, session.instance(invocation.setup).defined_at)
 
 
-def _own_ops(graph: Graph) -> list[Op]:
-    """Those that the optimizer's code runs, and not the model's layers."""
-    return [op for op in graph.trace.ops if graph.locator.is_own_code(op.frames)]
+def explain_refused_call(crash: Crash, session: TargetSession) -> Diagnosis:
+    """For a crash with none of the optimizer's lines on its stack, as from a narrow signature."""
+    methods = _own_methods(session)
+    named = [name for name in re.findall(r"(\w+)\(\)", crash.raised.text) if name in methods]
+    if not named:
+        return Diagnosis(None, session.instance(REFERENCE).defined_at)
+    evidence = f"The loss-scaling wrapper calls `{named[0]}` with more arguments than it takes."
+    fix = f"Let `{named[0]}` take `**kwargs`, and pass them on."
+    return Diagnosis(causes.OTHER_PATH, (methods[named[0]],), "", evidence, fix)
+
+
+def _own_methods(session: TargetSession) -> Mapping[str, Frame]:
+    instance = session.instance(REFERENCE)
+    assert isinstance(instance, OptimizerInstance)
+    return instance.own_methods
+
+
+def _own_ops(graph: Graph, methods: Mapping[str, Frame]) -> list[Op]:
+    """Those that the optimizer's code runs, and not the model or Keras."""
+    places = {(start.file, name) for name, start in methods.items()}
+    return [
+        op
+        for op in graph.trace.ops
+        if any((frame.file, frame.function.rpartition(".")[2]) in places for frame in op.frames)
+    ]

@@ -50,3 +50,10 @@ def test_a_target_that_needs_a_newer_release_skips(cells):
 def test_a_kernel_that_only_this_old_cpu_build_lacks_is_no_fault(cells):
     cell = cells(target("tensorflow_addons", "GroupNormalization"), "mixed_bfloat16", "parity")
     assert cell.status == "pass", cell
+
+
+@pytest.mark.usefixtures("without_workarounds")
+def test_lookahead_loses_its_slow_weights_if_the_first_step_is_skipped(cells):
+    cell = cells(target("tensorflow_addons", "Lookahead"), "mixed_float16", "parity")
+    assert (cell.status, cell.cause) == ("fail", "skipped-step"), cell
+    assert str(cell.location).endswith("/lookahead.py:109"), cell

@@ -47,6 +47,9 @@ SOUND = {
     "GroupNormalization": BOTH,
     "Cross": BOTH,
     "Retrieval": BOTH,
+    "PinballLoss": BOTH,
+    "TripletSemiHardLoss": BOTH,
+    "Lookahead": [F16],
     "Retrieval(temperature)": BOTH,
     "Retrieval(large_batch)": [BF16],
     "Retrieval(remove_accidental_hits)": [BF16],
@@ -62,6 +65,8 @@ SOUND = {
     **dict.fromkeys(ENTROPY_MODELS, BOTH),
 }
 FAULTS = [
+    ("SparsemaxLoss", BOTH, "forward", "missing-kernel", "sparsemax.py:118"),
+    ("NovoGrad", [F16], "parity", "skipped-step", "novograd.py:208"),
     ("TFBertModel(inputs_embeds)", BOTH, "inputs", "dtype-mismatch", "modeling_tf_bert.py:196"),
     ("crf_decode(length=128)", BOTH, "parity", "lost-precision", "crf.py:450"),
     ("MultiHeadAttention(mask)", BOTH, "forward", "dtype-mismatch", "multihead_attention.py:233"),

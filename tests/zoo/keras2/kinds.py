@@ -136,6 +136,13 @@ class HalvingInMinimize(legacy.SGD):
         return self.apply_gradients(zip(gradients, var_list))
 
 
+class Strict(legacy.SGD):
+    """`fit()` passes only the pairs, and the wrapper passes more."""
+
+    def apply_gradients(self, pairs, name=None):  # fault
+        return super().apply_gradients(pairs, name)
+
+
 class Watchful(legacy.SGD):
     """It notes the largest gradient before the wrapper has looked for an overflow."""
 
@@ -188,5 +195,6 @@ ENTRIES = [
     ),
     optimizer(AnchoredByIterations, Anchored, None, FLOAT16, "parity", causes.SKIPPED_STEP, WRONG),
     optimizer(HalvingInMinimize, Halving, None, FLOAT16, "parity", causes.OTHER_PATH, WRONG),
+    optimizer(Strict, Halving, None, FLOAT16, "forward", causes.OTHER_PATH, CRASH),
     optimizer(Watchful, Halving, None, FLOAT16, "gradient", causes.SKIPPED_STEP, OTHER),
 ]
