@@ -69,6 +69,7 @@ class Trainee:
         # The reference must be right even where the step misuses a `LossScaleOptimizer`.
         self._holds_scale = scale is not None or policy == FLOAT32
         self._callback: Any = None
+        self._runs_natively = False  # once a `fit()` has shown that its ops need no change
         self.observer = Observer(Noise(seed))
         self.mode = GRAPH if self._framework.modes[GRAPH] is None else XLA
         self.mode = EAGER if self._framework.modes[self.mode] else self.mode
@@ -125,6 +126,7 @@ class Trainee:
         self, stage: Stage, mode: str | None = None, trace: Trace | None = None
     ) -> Iterator[Observer]:
         observer, path_of = Observer(Noise(self._seed), mode or self.mode), self.sublayers.path_of
+        observer.skips_ops = self._runs_natively and stage is not Stage.INFERENCE and trace is None
         recorder = None if trace is None else Recorder(trace, observer, path_of)
         with self.backend.guarded(observer, self.policy, stage, path_of, recorder):
             yield observer
@@ -147,8 +149,8 @@ class Trainee:
         """During a `fit()` on JAX, reading a callback's model puts the state back in it."""
         getattr(self._callback, "model", None)
 
-    def fit(self, batches: Sequence[Any], listener: Listener, epoch: int = 0) -> float:
-        """A real `fit()`, in epochs of that many steps. Returns the multiplications that it saw."""
+    def fit(self, batches: Sequence[Any], listener: Listener, epoch: int = 0) -> dict[str, float]:
+        """A real `fit()`, in epochs of that many steps. Returns its multiplications, by dtype."""
         epoch = epoch or len(batches)
         options = {"steps_per_epoch": epoch, "epochs": len(batches) // epoch, "verbose": 0}
         with ExitStack() as stack:
@@ -160,7 +162,8 @@ class Trainee:
             stack.enter_context(patched(self, "_callback", self._callback_for(listener)))
             data = self._framework.feed(batches, self._like)
             for_target(self.model.fit, data, shuffle=False, callbacks=[self._callback], **options)
-        return sum(observer.matmul_work.values())
+        self._runs_natively = not observer.changed_an_op
+        return dict(observer.matmul_work)
 
     def _bare_batches(self) -> Any:
         """A generator can yield only tuples, where `fit(x)` gives the step a bare array."""

@@ -25,15 +25,16 @@ class Predictor:
     """It is compiled once, so every batch must have the shapes of the first."""
 
     def __init__(self, trainee: Trainee) -> None:
-        self._trainee, self._model = trainee, trainee.model
+        self.trainee, self._model = trainee, trainee.model
         self._adapter, self._framework = trainee.backend.adapter, trainee.backend.framework
         self._program: Program | None = None
         self._structure: Any = None
         self.dtypes: dict[int, str] = {}
+        self.work = 0.0  # the multiplications for one batch
 
     def predict(self, inputs: Any) -> Prediction:
-        trainee, tree = self._trainee, self._adapter.tree
-        with trainee.guarded(Stage.INFERENCE):
+        trainee, tree = self.trainee, self._adapter.tree
+        with trainee.guarded(Stage.INFERENCE) as observer:
             flat = tree.flatten(trainee.tensors(inputs))
             arguments = {str(place): tensor for place, tensor in enumerate(flat)}
             self._program = self._program or self._compiled(inputs, arguments)
@@ -41,6 +42,7 @@ class Predictor:
                 {int(place): self._framework.to_numpy(tensor) for place, tensor in part.items()}
                 for part in self._program(arguments)
             )
+        self.work = self.work or sum(observer.matmul_work.values())
         return Prediction(values, masks)
 
     def _compiled(self, inputs: Any, example: Tensors) -> Program:
@@ -59,23 +61,23 @@ class Predictor:
             masks = {place: self._adapter.mask_of(y) for place, y in dense.items()}
             return dense, {place: mask for place, mask in masks.items() if mask is not None}
 
-        if self._trainee.mode == EAGER:
+        if self.trainee.mode == EAGER:
             return program
-        variables = [self._adapter.source_of(variable) for _, variable in self._trainee.variables]
-        return framework.compiled(program, self._trainee.mode, variables, example)
+        variables = [self._adapter.source_of(variable) for _, variable in self.trainee.variables]
+        return framework.compiled(program, self.trainee.mode, variables, example)
 
     def score(self, batches: Sequence[Any], predictions: Sequence[Prediction]) -> dict[str, float]:
         """The loss and the metrics that `compile()` got, without regularizers. May be empty."""
         loss, metrics = hooks.compiled_loss(self._model), hooks.compiled_metrics(self._model)
         if loss is None or not isinstance(batches[0], tuple) or len(batches[0]) < 2:
             return {}
-        with self._trainee.guarded(Stage.INFERENCE, EAGER):
+        with self.trainee.guarded(Stage.INFERENCE, EAGER):
             parts = [*getattr(metrics, "metrics", ())]
             for metric in parts:
                 for_target(metric.reset_state)
             total = 0.0
             for batch, prediction in zip(batches, predictions):
-                labels, *weights = self._trainee.tensors(batch[1:])
+                labels, *weights = self.trainee.tensors(batch[1:])
                 arguments = (labels, self._as_output(prediction), *(weights or [None]))
                 total += numbers({"": for_target(loss, *arguments)})[""] / len(batches)
                 if parts:

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from conformance.backends.protocol import Fit
+from conformance.backends.tensors import to_numpy
 from conformance.checks.declaration import Check, Earlier, Outcome, errored, failed, passed, skipped
 from conformance.core.errors import declaration_error
 from conformance.core.policies import FLOAT32, POLICY
 from conformance.core.targets import Task
+from conformance.core.trees import map_leaves
 from conformance.execution.invocations import Invocation, Setup, attempting, perturbed
 from conformance.execution.session import TargetSession
 from conformance.numerics.batches import task_draws
@@ -60,6 +62,17 @@ def _fit(session: TargetSession, task: Task, invocation: Invocation) -> Fit:
     train, held_out = (_data(task, *draw) for draw in task_draws(task, session.settings.seed))
     with attempting(invocation):
         return session.instance(invocation.setup).fit(task, train, held_out, invocation.call)
+
+
+def training_batches(session: TargetSession, task: Task) -> list[Any]:
+    """What each step of the task's `fit()` gets."""
+    x, y = _data(task, *task_draws(task, session.settings.seed)[0])
+
+    def batch(step: int) -> Any:
+        rows = slice(step * task.batch_size, (step + 1) * task.batch_size)
+        return map_leaves(lambda _, values: to_numpy(values[rows]), x if y is None else (x, y))
+
+    return [batch(step) for step in range(task.steps)]
 
 
 def _data(task: Task, seed: int, count: int) -> tuple[Any, Any]:

@@ -86,11 +86,11 @@ class Judge:
         except MemoryError:
             return errored("The check ran out of memory.", causes.OUT_OF_MEMORY)
         except Exception as error:
-            return _harness_error(error)
+            return harness_error(error)
         return _unless_precision_is_blameless(outcome, policy)
 
 
-def _harness_error(error: BaseException) -> Outcome:
+def harness_error(error: BaseException) -> Outcome:
     whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
     fault = error.__cause__ if isinstance(error, HarnessFault) and error.__cause__ else error
     if is_full_disk(fault):

@@ -24,6 +24,7 @@ from conformance.core.settings import (
 )
 
 if TYPE_CHECKING:
+    from conformance.model_check.training.workflow import Training
     from conformance.reporting.checkup import Checkup
     from conformance.runner.supervision import Journal
 
@@ -33,7 +34,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument
     add("model", metavar="MODEL", help="a .keras or .h5 file, a SavedModel, or module:factory")
-    add("--inputs", metavar="FILE", help="one real batch, as .npy or .npz; default: made up")
+    add("--data", metavar="DATA", help="train on this: an .npz file, or module:function")
+    add("--batch-size", type=int, metavar="N", help="for --data that has no batches; default: 32")
+    add("--steps", type=int, metavar="N", help="of each training; default: 20 to 200, by size")
+    add(
+        "--inputs", metavar="FILE", help="without --data: one batch, .npy or .npz; default: made up"
+    )
     add(
         "--import",
         dest="imports",
@@ -60,7 +66,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     from conformance.model_check.loading import name_of
-    from conformance.model_check.progress import Progress
+    from conformance.model_check.progress import Progress, show_progress
     from conformance.reporting.directory import ANSWER_FILE, set_aside
     from conformance.results.cells import require_no_full_disk
     from conformance.runner.supervision import DiedOutsideACase, Journal, Limits, supervised
@@ -71,9 +77,10 @@ def execute(options: argparse.Namespace) -> int:
     require_in_range("timeout", options.timeout, 0, MAX_SECONDS)
     require_in_range("seed", options.seed, 0, MAX_SEED)
     require_usable_limit(options.memory_limit)
+    _training(options)
     set_aside(options.out, also=[ANSWER_FILE])
     work = partial(_check, name, options)
-    progress = Progress(lambda line: print(line, file=sys.stderr, flush=True))
+    progress = Progress(show_progress)
     try:
         if options.no_isolation:
             work(Journal(progress.listen))
@@ -97,17 +104,28 @@ def _policies(options: argparse.Namespace) -> list[str]:
     return [policy for policy in MIXED_POLICIES if policy in options.policy or not options.policy]
 
 
+def _training(options: argparse.Namespace) -> Training | None:
+    from conformance.model_check.training.workflow import training_of
+
+    sizes = (options.batch_size, options.steps)
+    return training_of(options.data, *sizes, options.inputs, options.check, options.mode)
+
+
 def _check(name: str, options: argparse.Namespace, journal: Journal) -> None:
     from conformance.core.settings import Settings
     from conformance.model_check.cells import plan_of
     from conformance.model_check.input_data import read_batch
-    from conformance.model_check.loading import locate, relative
+    from conformance.model_check.loading import locate, locate_data, relative
+    from conformance.model_check.training.workflow import check_training
     from conformance.model_check.workflow import check_model
     from conformance.reproducers.commands import check_command
 
     inputs = None if options.inputs is None else read_batch(Path(options.inputs))
     words = [relative(options.model), *(f"--import={relative(m)}" for m in options.imports)]
-    words += [] if options.inputs is None else [f"--inputs={relative(options.inputs)}"]
+    training = _training(options)
+    for option in ("inputs", "data", "batch_size", "steps"):
+        if getattr(options, option) is not None:
+            words.append(f"--{option.replace('_', '-')}={relative(str(getattr(options, option)))}")
     words += ["--no-safe-mode"] * options.no_safe_mode
     seed = options.seed
     settings = Settings(options.device, options.kernels, seed, stress_seed=seed)
@@ -118,13 +136,13 @@ def _check(name: str, options: argparse.Namespace, journal: Journal) -> None:
         settings,
         lambda cell: check_command(words, cell, settings),
     )
-    checkup = check_model(
-        name,
-        lambda: locate(options.model, options.imports, not options.no_safe_mode),
-        inputs,
-        replace(plan, progress=journal.tell, journal=journal),
-    )
-    journal.tell(checkup)
+    plan = replace(plan, progress=journal.tell, journal=journal)
+    get = partial(locate, options.model, options.imports, not options.no_safe_mode, bool(training))
+    if training is None:
+        journal.tell(check_model(name, get, inputs, plan))
+    else:
+        training = training._replace(data=locate_data(training.data))
+        journal.tell(check_training(name, get, training, plan))
 
 
 def _show(checkup: Checkup | None, out: Path) -> None:

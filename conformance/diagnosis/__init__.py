@@ -12,6 +12,7 @@ from conformance.diagnosis.locations import SourceLocator
 from conformance.diagnosis.numbers import explain_numbers, explain_rounded_write
 from conformance.diagnosis.optimizers import explain_path, explain_refused_call
 from conformance.diagnosis.promotion import explain_float32_product
+from conformance.diagnosis.tasks import explain_task
 from conformance.execution.session import TargetSession
 from conformance.results import causes
 from conformance.results.cells import ERROR
@@ -35,6 +36,8 @@ def diagnose(outcome: Outcome, session: TargetSession, locator: SourceLocator) -
         return explain_crash(outcome.crash, session, locator)
     if outcome.cause == causes.IGNORED_POLICY and outcome.fix is None and backend.observes_ops:
         return explain_float32_product(Graph(session, invocation, locator), outcome.frames)
+    if outcome.cause is None and "curve" in outcome.measurements and backend.observes_ops:
+        return explain_task(session, invocation.setup.policy, locator)
     if outcome.tensor is None or not backend.observes_ops:
         return None
     if session.kind == OPTIMIZER:

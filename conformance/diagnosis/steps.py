@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from conformance.backends.fitting import Event
+from conformance.backends.protocol import State
 from conformance.backends.trace import Op
 from conformance.core.policies import FLOAT32
 from conformance.diagnosis.crashes import explain_crash
 from conformance.diagnosis.graph import Diagnosis, Graph
 from conformance.diagnosis.locations import SourceLocator
 from conformance.diagnosis.numbers import explain_numbers
-from conformance.execution.invocations import Crash, in_float32
+from conformance.execution.histories import History
+from conformance.execution.invocations import Crash, Invocation, in_float32
 from conformance.execution.replay import StepReplay
+from conformance.numerics.formats import SIXTEEN_BIT
 from conformance.results import causes
 
 _SCALED = 8.0  # a loss scale is rarely less, and rounding never changes a loss by as much
@@ -29,7 +31,32 @@ def explain_step(
         return explain_crash(crash, replay, locator)
     if not replay.backend.observes_ops:
         return None
-    return explain_numbers(invocation, None, replay, locator)
+    return _rounded_weights(replay, invocation, locator) or explain_numbers(
+        invocation, None, replay, locator
+    )
+
+
+def scale_for_replay(history: History) -> float:
+    """One that the step's gradients fit, with room to spare."""
+    return max(min(history.scales.values(), default=1.0) / 16, 1.0)
+
+
+def _rounded_weights(
+    replay: StepReplay, invocation: Invocation, locator: SourceLocator
+) -> Diagnosis | None:
+    """A constraint or an optimizer that rounds a weight is off by a roundoff, in every step."""
+    graph = Graph(replay, invocation, locator)
+    events = [event for event in replay.events.get(invocation.setup.policy, []) if event.optimizer]
+    state = invocation.call.state or State()
+    shapes = {variable.values.shape for variable in state.variables if variable.trainable}
+    for op in graph.trace.ops[events[-1].op_count :] if events else ():
+        is_inside = op.frames[: len(events[-1].frames)] == events[-1].frames
+        if is_inside and op.name == "Cast" and op.outputs and op.outputs[0].shape in shapes:
+            dtype = op.outputs[0].dtype
+            if dtype in SIXTEEN_BIT and graph.line(op) != locator.frame(events[-1].frames):
+                evidence = f"the new weights go through {dtype}, which rounds small updates away."
+                return graph.blame(op, causes.WEIGHTS_16BIT, evidence)
+    return None
 
 
 def explain_scaling(
@@ -46,24 +73,21 @@ def explain_scaling(
         if event.optimizer is None:
             taken, is_scaled = event, abs(event.loss) > _SCALED * abs(next(losses, event.loss))
         elif taken is not None:
+            unscaling = _lines_that_unscale(graph, graph.trace.ops[taken.op_count : event.op_count])
             if not is_scaled:
-                return _unscaled_loss(taken, event.optimizer, event.optimizer in scaling)
-            between = graph.trace.ops[taken.op_count : event.op_count]
-            unscaling = _lines_that_unscale(graph, between)
+                evidence = f"The loss is not scaled before {locator.short(taken.frames)} takes its "
+                evidence += "gradients."
+                if event.optimizer not in scaling:
+                    evidence += f" `{event.optimizer}` is no LossScaleOptimizer."
+                return Diagnosis(causes.MISSING_LOSS_SCALING, event.frames, "", evidence)
             if len(unscaling) + replay.backend.adapter.optimizers_unscale > 1:
-                evidence = "The gradients are unscaled twice, and this line is one of the two."
+                evidence = "The gradients are unscaled twice, or are clipped while still scaled."
                 return Diagnosis(causes.MISSING_LOSS_SCALING, unscaling[-1].frames, "", evidence)
             if not unscaling and not replay.backend.adapter.optimizers_unscale:
                 evidence = "The loss is scaled, but nothing unscales these gradients."
                 return Diagnosis(causes.MISSING_LOSS_SCALING, event.frames, "", evidence)
             fallback, taken = fallback or event, None
     return fallback and Diagnosis(causes.MISSING_LOSS_SCALING, fallback.frames)
-
-
-def _unscaled_loss(taken: Event, optimizer: str, has_scale: bool) -> Diagnosis:
-    more = "" if has_scale else f" `{optimizer}` is no LossScaleOptimizer."
-    evidence = f"These are the gradients of a loss that was not scaled.{more}"
-    return Diagnosis(causes.MISSING_LOSS_SCALING, taken.frames, "", evidence)
 
 
 def _lines_that_unscale(graph: Graph, ops: Sequence[Op]) -> list[Op]:

@@ -7,6 +7,7 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 from conformance.backends import keras_adapter
 from conformance.backends.paths import is_within, outermost
+from conformance.backends.tensors import dtype_of, shape_of
 from conformance.core.shadowing import import_statement
 from conformance.core.wording import call_text, first_of
 from conformance.model_check.cells import DECISIVE, ModelRunner, breaks
@@ -122,22 +123,22 @@ class Source(NamedTuple):
     expression: str = "model"
 
 
-def recipe(source: Source, subject: Subject, policy: str, kept: Sequence[str]) -> str:
+def rebuilding_lines(source: Source, inputs: Any, policy: str, kept: Sequence[str]) -> list[str]:
+    """`inputs` is for a model whose copy must be called before it has its weights."""
     imports = {import_statement(), keras_adapter().keras_import}
     arguments = [source.expression]
-    if subject.needs_a_call:
+    if inputs is not None:
         imports.add("import numpy as np")
-        arguments.append(f"inputs={_zeros(subject.batch)}")
+        arguments.append(f"inputs={_zeros(inputs)}")
     if kept:
         arguments.append(f"keep_float32={json.dumps(list(kept))}")
-    lines = [
+    return [
         *sorted({*imports, *source.imports}),
         "",
         *filter(None, [source.statement]),
         f'{keras_adapter().keras_name}.mixed_precision.set_global_policy("{policy}")',
         call_text("model = conformance.rebuild", arguments),
     ]
-    return "\n".join(lines)
 
 
 def _zeros(batch: Any) -> str:
@@ -147,5 +148,5 @@ def _zeros(batch: Any) -> str:
     if isinstance(batch, (list, tuple)):
         items = ", ".join(map(_zeros, batch))
         return f"[{items}]" if isinstance(batch, list) else f"({items},)"
-    dtype = "str" if batch.dtype.kind in "SU" else batch.dtype.name
-    return f'np.zeros({batch.shape}, "{dtype}")'
+    dtype = dtype_of(batch).replace("string", "str")
+    return f'np.zeros({shape_of(batch)}, "{dtype}")'

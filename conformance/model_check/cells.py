@@ -5,12 +5,13 @@ from __future__ import annotations
 import ctypes
 import gc
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Callable, Iterable, Iterator, Sequence
 
 from conformance.backends.backend import Backend
+from conformance.backends.protocol import GRADIENT, State
 from conformance.checks.registry import CHECKS
 from conformance.core.errors import require_choices
 from conformance.core.policies import FLOAT32, MIXED_POLICIES, POLICIES
@@ -19,10 +20,12 @@ from conformance.core.targets import Target, listed
 from conformance.reproducers import Wording
 from conformance.reproducers.commands import with_command
 from conformance.results.cells import FAIL, WARN, Cell
+from conformance.results.run import Declared, Results
 from conformance.runner import Runner
 from conformance.runner.steps import BeforeStep, Verdict, add_location, add_script
 from conformance.runner.supervision import Journal
 
+_BATCH_NOISE = 0.1
 _WORDING = Wording(live_objects="the model", gives_hints=False)
 
 # Whether a model trains rests on these. The other checks are about uses that it may never see.
@@ -59,6 +62,16 @@ def plan_of(
 
 def chosen(kind: str, given: Sequence[str], valid: Iterable[str]) -> tuple[str, ...]:
     return require_choices(kind, listed(given), list(valid))
+
+
+def results_of(cells: Sequence[Cell], backend: Backend, plan: Plan) -> Results:
+    return Results(
+        backend.environment(),
+        tuple(cells),
+        tuple(dict.fromkeys(Declared(cell.target, cell.library) for cell in cells)),
+        tuple(plan.checks),
+        plan.settings.seed,
+    )
 
 
 class ModelRunner:
@@ -113,7 +126,12 @@ class ModelRunner:
             announce(cell)
             self._reclaim()
 
-        return self._runner.verdict(target, policy, check, mode, before_step=before_step)
+        verdict = self._runner.verdict(target, policy, check, mode, before_step=before_step)
+        if not _is_only_in_a_small_gradient(verdict):
+            return verdict
+        note = f"{verdict.cell.message} That is less than a gradient varies from batch to batch."
+        plain = Cell(verdict.cell.library, target.name, policy, check, mode, message=note)
+        return Verdict(replace(plain, measurements=verdict.cell.measurements))
 
     def _explain(self, verdict: Verdict, announce: BeforeStep) -> Cell:
         # Workarounds are left out, because the recipe is the way out for a model.
@@ -126,6 +144,18 @@ class ModelRunner:
     def _reclaim(self) -> None:
         if self.saves_memory:
             _release_freed_memory()
+
+
+def _is_only_in_a_small_gradient(verdict: Verdict) -> bool:
+    """A bias sums terms that cancel, and one batch can leave that sum a few percent off."""
+    outcome = verdict.fault.outcome if verdict.fault else None
+    if outcome is None or outcome.deviation is None or outcome.status != FAIL:
+        return False
+    state = outcome.deviation.invocation.call.state or State()
+    vectors = {GRADIENT + v.name for v in state.variables if v.values.ndim == 1}
+    beyond = [t for t in outcome.measurements.get("tensors", ()) if t["error"] > t["budget"]]
+    is_slight = outcome.deviation.error <= _BATCH_NOISE and outcome.tensor in vectors
+    return is_slight and all(tensor["name"] in vectors for tensor in beyond)
 
 
 def fails(cell: Cell) -> bool:

@@ -19,10 +19,12 @@ _LARGEST_BATCH = 2**30
 _SAVE = "Save numeric arrays with np.save, or with np.savez under the names of the model's inputs."
 
 
-def read_batch(path: Path) -> Any:
+def read_batch(
+    path: Path, if_too_large: str = "Save one batch, and not the whole data set."
+) -> Any:
     """An array, a dict of named ones, or a list of those that `np.savez` got by position."""
     try:
-        _require_arrays_within_the_limit(path)
+        _require_arrays_within_the_limit(path, if_too_large)
         # A mapped file is checked against its header before any memory is taken.
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
@@ -44,7 +46,7 @@ def read_batch(path: Path) -> Any:
     return [arrays[key] for key in by_position] if set(by_position) == set(arrays) else arrays
 
 
-def _require_arrays_within_the_limit(path: Path) -> None:
+def _require_arrays_within_the_limit(path: Path, hint: str) -> None:
     size = path.stat().st_size
     if not path.is_file():
         raise _bad(f"Cannot read {path.name}: it is not a plain file.", "Check the path.")
@@ -57,7 +59,7 @@ def _require_arrays_within_the_limit(path: Path) -> None:
             size = sum(member.file_size for member in archive.infolist())
     if size > _LARGEST_BATCH:
         problem = f"{path.name} holds more than {_LARGEST_BATCH >> 30} GiB of arrays."
-        raise _bad(problem, "Save one batch, and not the whole data set.")
+        raise _bad(problem, hint)
 
 
 def as_arrays(batch: Any) -> Any:

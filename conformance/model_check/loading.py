@@ -16,6 +16,8 @@ from conformance.core.errors import ConformanceError, require_choice
 from conformance.core.wording import call_text
 from conformance.discovery.importing import import_named
 from conformance.model_check.answers import Source
+from conformance.model_check.input_data import read_batch
+from conformance.model_check.training.data import FileArrays
 from conformance.models.loading import load
 
 _FACTORY = re.compile(r"(.+):([A-Za-z_][\w.]*)")
@@ -35,17 +37,18 @@ def name_of(model: str) -> str:
     return match[2]
 
 
-def locate(model: str, imports: Sequence[str], safe_mode: bool) -> tuple[Any, Source]:
+def locate(
+    model: str, imports: Sequence[str], safe_mode: bool, compiled: bool = False
+) -> tuple[Any, Source]:
     modules = [_import(name) for name in imports]
     lines = [f"import {module.__name__}" for module in modules]
     if not os.path.exists(model):
-        home, _, attribute = model.rpartition(":")
-        module = _import(home)
+        module, attribute, found = _named(model)
         expression = f"{module.__name__}.{attribute}"
-        found = functools.reduce(_attribute, attribute.split("."), module)
         return found, Source([*lines, f"import {module.__name__}"], "", expression)
-    loaded = load(Path(model), modules, safe_mode)
-    arguments = [json.dumps(relative(model), ensure_ascii=False), "compile=False"]
+    loaded = load(Path(model), modules, safe_mode, compiled)
+    arguments = [json.dumps(relative(model), ensure_ascii=False)]
+    arguments += [] if compiled else ["compile=False"]
     if loaded.custom_objects:
         pairs = (f'"{name}": {home}.{name}' for name, home in loaded.custom_objects.items())
         arguments.append(f"custom_objects={{{', '.join(pairs)}}}")
@@ -54,6 +57,19 @@ def locate(model: str, imports: Sequence[str], safe_mode: bool) -> tuple[Any, So
     return loaded.model, Source(
         lines, call_text(f"model = {keras_adapter().keras_name}.models.load_model", arguments)
     )
+
+
+def locate_data(data: str) -> Any:
+    """The arrays of a file, or a function that is yet to be called."""
+    if os.path.exists(data) or not _FACTORY.fullmatch(data):
+        return FileArrays(read_batch(Path(data), "Save a sample of the data, or use a function."))
+    return _named(data)[2]
+
+
+def _named(reference: str) -> tuple[ModuleType, str, Any]:
+    home, _, attribute = reference.rpartition(":")
+    module = _import(home)
+    return module, attribute, functools.reduce(_attribute, attribute.split("."), module)
 
 
 def relative(path: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import replace
 from typing import Callable, Sequence
 
@@ -9,6 +10,10 @@ from conformance.reporting.checkup import Checkup
 from conformance.results.cells import Cell, CellKey
 from conformance.results.run import Declared, Results
 from conformance.results.summary import NO_VERDICT, Answer
+
+
+def show_progress(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
 
 
 class Progress:

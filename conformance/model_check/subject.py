@@ -49,6 +49,9 @@ class Subject:
             on_build(copier)
             return self.original.rebuilt(copier, calling_with(self.batch), may_crash=True)
 
+        return self.target_of(build)
+
+    def target_of(self, build: Callable[[], Any]) -> Target:
         arguments = Arguments([self.batch], {}, {}, None)
         casts = {name: FLOAT32 for name, values in arguments.leaves() if are_ids(values)}
         return target_of(WHOLE, build, arguments, library=self.name, casts=casts, in_float32=True)

@@ -8,13 +8,17 @@ from conformance import precision
 from conformance.backends.paths import is_within
 from conformance.core.policies import FLOAT32
 from conformance.model_check.cells import DECISIVE, ModelRunner, breaks, fails
+from conformance.model_check.raw_values import lossy_features
 from conformance.model_check.sublayer_calls import SublayerCall, SublayerCalls
+from conformance.models import calls
 from conformance.models.calls import Unrecordable
 from conformance.models.layers import size_of, sublayers
 from conformance.results import causes
 from conformance.results.cells import COMPATIBLE, ERROR, Cell, verdict
 from conformance.results.summary import not_checked
 from conformance.runner.process_crashes import did_not_finish
+
+_FEWEST_ROWS = 8  # fewer do not show how much a feature varies
 
 
 @dataclass
@@ -23,6 +27,7 @@ class LayerResults:
     faulty: dict[str, list[str]] = field(default_factory=dict)  # paths, by policy
     out_of_range: dict[str, list[str]] = field(default_factory=dict)  # sound, but beyond 16 bits
     unfinished: dict[str, Cell] = field(default_factory=dict)  # by policy, if no layer is to blame
+    rounded: list[str] = field(default_factory=list)  # a clause on each raw input that is lost
     checked: set[str] = field(default_factory=set)
     covered: set[str] = field(default_factory=set)
     left_out: dict[str, str] = field(default_factory=dict)
@@ -67,13 +72,38 @@ def check_layers(recorded: SublayerCalls, runner: ModelRunner) -> LayerResults:
     for policy in runner.plan.policies:
         own = [(part, [cell for cell in cells if cell.policy == policy]) for part, cells in found]
         hanging = [part for part, cells in found if _hangs_only_under(policy, cells)]
-        failing = [part for part, cells in own if part in hanging or any(map(fails, cells))]
+        rounding = _rounding_raw_inputs(parts, recorded, policy, results)
+        failing = [part for part, cells in own if part in hanging or any(map(_is_wrong, cells))]
         for cell in (cell for part, cells in own if part not in failing for cell in cells):
             if cell.check in DECISIVE and did_not_finish(cell):
                 results.unfinished.setdefault(policy, cell)
-        results.faulty[policy] = _at_fault(failing, recorded, runner, policy)
+        results.faulty[policy] = _at_fault(failing, recorded, runner, policy) + rounding
         results.out_of_range[policy] = [part.path for part, cells in own if any(map(breaks, cells))]
     return results
+
+
+def _is_wrong(cell: Cell) -> bool:
+    """That no 16-bit version of a layer could be accurate excuses the layer, and not the model."""
+    return fails(cell) or (breaks(cell) and cell.cause == causes.LOST_PRECISION)
+
+
+def _rounding_raw_inputs(
+    parts: list[SublayerCall], recorded: SublayerCalls, policy: str, results: LayerResults
+) -> list[str]:
+    """The checks round a layer's inputs for float32 too, which hides that these were lost."""
+    subject, found = recorded.subject, []
+    for feature in [] if subject.is_made_up else lossy_features([subject.batch], policy):
+        if feature.is_coarse and len(feature.values) >= _FEWEST_ROWS:
+            takers = [
+                part.path
+                for part in parts
+                for name, values in part.arguments.leaves()
+                if name in calls.float_dtypes(part.arguments) and calls.is_cast_by(part.layer, name)
+                if feature.is_among(subject.batch, values)
+            ]
+            results.rounded += [feature.describe()] * bool(takers)
+            found += takers
+    return found
 
 
 def _hangs_only_under(policy: str, cells: list[Cell]) -> bool:

@@ -6,23 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
 
-from conformance.backends.backend import Backend
 from conformance.backends.paths import outermost
 from conformance.checks.registry import CHECKS
-from conformance.core.policies import FLOAT32
+from conformance.core.policies import FLOAT32, POLICIES
 from conformance.core.targets import Target
 from conformance.core.wording import first_of
-from conformance.model_check.answers import AnswerSearch, Source, recipe
-from conformance.model_check.cells import DECISIVE, ModelRunner, Plan, fails
+from conformance.model_check.answers import AnswerSearch, Source, rebuilding_lines
+from conformance.model_check.cells import DECISIVE, ModelRunner, Plan, breaks, fails, results_of
 from conformance.model_check.mixed_run import MixedRun
 from conformance.model_check.subject import Subject, prepare
 from conformance.model_check.sublayer_calls import SublayerCalls
 from conformance.model_check.sublayer_checks import LayerResults, check_layers
+from conformance.models.layers import global_policy, is_layer
 from conformance.models.rebuilding import Original
 from conformance.reporting.checkup import Checkup
 from conformance.reproducers.commands import with_command
 from conformance.results.cells import ERROR, Cell, Workaround
-from conformance.results.run import Declared, Results
 from conformance.results.summary import (
     NO_VERDICT,
     SAFE,
@@ -34,6 +33,10 @@ from conformance.runner import Runner
 from conformance.workarounds import KEEP_FLOAT32
 
 _NAMED = 6
+_ONLY_THE_CALL = (
+    "Not checked: the loss, the labels and the training step. To have them checked, give the "
+    "compiled model its data: conformance.check(model, data=(x, y)), or --data FILE.npz."
+)
 
 
 def check_model(
@@ -41,7 +44,7 @@ def check_model(
 ) -> Checkup:
     """`get` gives the model, or its factory, and runs where it cannot change the process."""
     runner, journal = ModelRunner(plan), plan.journal
-    journal.tell(_results_of((), runner.backend, plan))
+    journal.tell(results_of((), runner.backend, plan))
     journal.limit_memory()
     with runner.backend.isolated():
         journal.stage("loading the model")
@@ -52,10 +55,14 @@ def check_model(
     journal.stage("preparing the next case")
     runner.saves_memory = subject.is_large
     mixed_run = MixedRun(subject.original.model)
+    crashes = _crashes_of_factory(model, subject, runner)
+    runner.plan = plan = replace(plan, policies=[p for p in plan.policies if p not in crashes])
     whole = _check_whole(subject, mixed_run, runner)
     runner.free_memory()
     layers = (
-        LayerResults() if whole[0].status == ERROR else _check_sublayers(subject, mixed_run, runner)
+        _check_sublayers(subject, mixed_run, runner)
+        if plan.policies and whole[0].status != ERROR
+        else LayerResults()
     )
     answers = []
     for policy in plan.policies:
@@ -68,13 +75,18 @@ def check_model(
             reason = f"{unfinished[policy].target}: {unfinished[policy].message}"
             answer = Answer(policy, NO_VERDICT, reason=reason)
         elif is_safe:
-            answer = replace(answer, recipe=recipe(source, subject, policy, answer.layers))
+            batch = subject.batch if subject.needs_a_call else None
+            lines = rebuilding_lines(source, batch, policy, answer.layers)
+            answer = replace(answer, recipe="\n".join(lines))
         answers.append(answer)
     cells = [_with_recipe(cell, answers) for cell in (*whole, *layers.cells)]
+    for policy, own in crashes.items():
+        cells += own
+        answers.append(answer_from_cells(policy, own))
+    answers.sort(key=lambda answer: POLICIES.index(answer.policy))
     notes = tuple(_notes(subject, mixed_run, layers))
-    return Checkup(
-        _results_of(cells, runner.backend, plan), answers, notes, recipes_in_answers=True
-    )
+    results = results_of(cells, runner.backend, plan)
+    return Checkup(results, answers, notes, preface=_ONLY_THE_CALL, recipes_in_answers=True)
 
 
 def check_target(target: Target, plan: Plan) -> Checkup:
@@ -88,17 +100,21 @@ def check_target(target: Target, plan: Plan) -> Checkup:
     )
     cells = [with_command(cell, plan.command(cell)) for cell in found]
     answers = [answer_from_cells(policy, cells) for policy in plan.policies]
-    return Checkup(_results_of(cells, runner.backend, plan), answers)
+    return Checkup(results_of(cells, runner.backend, plan), answers)
 
 
-def _results_of(cells: Sequence[Cell], backend: Backend, plan: Plan) -> Results:
-    return Results(
-        backend.environment(),
-        tuple(cells),
-        tuple(dict.fromkeys(Declared(cell.target, cell.library) for cell in cells)),
-        tuple(plan.checks),
-        plan.settings.seed,
-    )
+def _crashes_of_factory(model: Any, subject: Subject, runner: ModelRunner) -> dict[str, list[Cell]]:
+    """The user's script calls the function under the policy, which a copy never goes through."""
+    found = {}
+    for policy in () if is_layer(model) else runner.plan.policies:
+        try:
+            with runner.backend.isolated(), global_policy(policy):
+                model()
+        except Exception:
+            cells = list(runner.cells(subject.target_of(model), policy))
+            found.update({policy: cells} if any(map(fails, cells)) else {})
+        runner.free_memory()
+    return found
 
 
 def _check_whole(subject: Subject, mixed_run: MixedRun, runner: ModelRunner) -> list[Cell]:
@@ -106,12 +122,18 @@ def _check_whole(subject: Subject, mixed_run: MixedRun, runner: ModelRunner) -> 
 
     def under(policy: str) -> Iterator[Cell]:
         plan.progress(f"Checking the whole model under {policy}")
-        if policy == plan.policies[0]:
+        if policy in plan.policies[:1]:
             with mixed_run.watching():
                 runner.forward(target, policy, repeats=True)
         elif policy != FLOAT32 and subject.is_large:
             runner.free_memory()  # float32 runs again, but the last policy's build is not held
-        yield from runner.cells(target, policy)
+        cells = list(runner.cells(target, policy))
+        if policy != FLOAT32:
+            broken = next(filter(breaks, cells), None)
+            said = f"is not safe as it is. {broken.message}" if broken else "passes."
+            unknown = not broken and answer_from_cells(policy, cells).verdict == NO_VERDICT
+            plan.progress(f"{policy}: the whole model {'has no verdict.' if unknown else said}")
+        yield from cells
 
     return [cell for policy in (FLOAT32, *plan.policies) for cell in under(policy)]
 
@@ -146,5 +168,7 @@ def _notes(subject: Subject, mixed_run: MixedRun, layers: LayerResults) -> Itera
     for reason in dict.fromkeys(layers.left_out.values()):
         paths = [path for path, why in layers.left_out.items() if why == reason]
         yield f"Checked only within the model: {first_of(paths, _NAMED)}. {reason}"
+    if layers.rounded:
+        yield f"Raw inputs that the model rounds: {'; '.join(layers.rounded)}."
     if subject.is_made_up:
         yield "The inputs were made up. Overflow depends on real magnitudes, so give a real batch."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Collection, Sequence
 
 from conformance.backends import hooks, keras_adapter, optimizers
 from conformance.backends.listening import watching_calls
@@ -41,10 +41,24 @@ class Trainable:
         is_factory = not is_layer(model) and not is_narrow(original.model)
         return cls(original, model if is_factory else None)
 
+    def built(self, first_call: FirstCall) -> Trainable:
+        """Itself or, if its layers and weights are only made in a call, one that has had it."""
+        model, made = self.original.model, self.original.made
+        if model.built or not keras_adapter().has_call(model):
+            return self
+        policy = model.dtype_policy.name
+        # A step of its own may call it in another way.
+        with suppress(Exception), global_policy(policy), made.watching():
+            with keras_adapter().fresh_names():
+                model = self.build((), first_call)
+                first_call(model)
+            return Trainable(Original(model, made), self.factory)
+        return self
+
     def build(self, kept: Sequence[str] = (), first_call: FirstCall | None = None) -> Any:
         """`kept` holds the names of layers to run in float32. The weights are the original's."""
         named = self.original.paths_of(kept)
-        model = self._made(named) if len(named) == len(kept) else None
+        model = self._made(named, first_call) if len(named) == len(kept) else None
         if model is None:
             copier = self.original.copier(kept)
             if not keras_adapter().has_call(self.original.model):
@@ -60,7 +74,7 @@ class Trainable:
             if path in old and old[path].built and not part.built and part is not copy:
                 part.build_from_config(old[path].get_build_config())
 
-    def _made(self, names: Sequence[str] | dict[str, str]) -> Any:
+    def _made(self, names: Collection[str], first_call: FirstCall | None) -> Any:
         """None unless the function makes a new model, which takes the global policy."""
         if self.factory is None:
             return None
@@ -74,13 +88,17 @@ class Trainable:
 
         with global_policy(policy), adapter.fresh_names(), watching_calls(keep):
             model = self.factory()
+            if naming.INPUTS in names:
+                model.autocast = False
+            if first_call and adapter.has_call(model) and self.original.lacks_weights(model):
+                first_call(model)
         own = set(map(id, _stateful_parts(self.original.model)))
         is_shared = any(id(part) in own for part in _stateful_parts(model))
         if is_shared or (not names and is_narrow(model) != (policy != FLOAT32)):
             return None
         old, new = ([tuple(w.shape) for w in weights_of(m)] for m in (self.original.model, model))
         if old and old == new:
-            model.set_weights(self.original.model.get_weights())
+            self.original.copy_weights(model)
         return model
 
 

@@ -23,6 +23,7 @@ Text = TypeVar("Text", bound=Sized)
 
 _SAVE_AGAIN = "Copy the file again, or save the whole model with model.save('model.keras')."
 _LARGEST_CONFIG = 64 * 2**20
+_COMPILE_KEYS = ("compile_config", "training_config")
 _UNKNOWN = re.compile(
     r"(?:Could not locate (?:class|function)|Unknown [a-z ]+:|Could not deserialize class|"
     r"Could not interpret [a-z ]+ identifier:) '?([\w>.]+)"
@@ -35,8 +36,12 @@ class Loaded(NamedTuple):
     has_safe_mode: bool
 
 
-def load(path: Path, modules: Sequence[ModuleType], safe_mode: bool) -> Loaded:
+def load(
+    path: Path, modules: Sequence[ModuleType], safe_mode: bool, compiled: bool = False
+) -> Loaded:
     configs = _read_configs(path, safe_mode)
+    if not compiled:  # the loader passes over these too
+        configs = [{**config, **dict.fromkeys(_COMPILE_KEYS)} for config in configs]
     words = {text.rpartition(">")[2] for _, text in leaves(configs) if isinstance(text, str)}
     keras = keras_adapter().keras
     homes = {
@@ -54,7 +59,7 @@ def load(path: Path, modules: Sequence[ModuleType], safe_mode: bool) -> Loaded:
         options["safe_mode"] = safe_mode
     try:
         with global_policy(FLOAT32):
-            model = keras.models.load_model(str(path), compile=False, **options)
+            model = keras.models.load_model(str(path), compile=compiled, **options)
     except Exception as error:
         # Keras 2 fails on an unknown class without naming it.
         undefined = next((x.name for x in found if not x.is_code), None)
@@ -86,7 +91,7 @@ def _read_configs(path: Path, safe_mode: bool) -> list[Any]:
         configs = [_archive_config(path, safe_mode)] if is_zip else []
         if h5py.is_hdf5(path):
             with h5py.File(path, "r") as file:
-                configs.append(_hdf5_config(path, file.attrs.get("model_config")))
+                configs.append(_hdf5_config(path, file.attrs))
     except PermissionError:
         raise _bad_file(path, "cannot be read", "Check its permissions.") from None
     except ConformanceError:
@@ -110,14 +115,14 @@ def _archive_config(path: Path, safe_mode: bool) -> Any:
             for name in ("metadata.json", "config.json")
         )
     _require_generation(path, metadata["keras_version"])
-    return {**config, "compile_config": None}  # the loader drops it too, since we do not compile
+    return {**config}
 
 
 def _directory_configs(path: Path, safe_mode: bool) -> list[Any]:
     adapter = keras_adapter()
     if (path / "metadata.json").exists() and not adapter.loads_saved_models:  # an unzipped .keras
         _refuse_pickled_weights(path, os.listdir(path), safe_mode)
-        return [{**_parse(path, _head(path / "config.json")), "compile_config": None}]
+        return [{**_parse(path, _head(path / "config.json"))}]
     if not (path / "saved_model.pb").exists():
         hint = "Name a .keras or .h5 file, a SavedModel, or package.module:factory."
         raise _bad_file(path, "is a directory with no SavedModel in it", hint)
@@ -129,18 +134,19 @@ def _directory_configs(path: Path, safe_mode: bool) -> list[Any]:
     content = _within_the_limit(path, _head(path / "keras_metadata.pb"))
     configs = []
     for is_metric, text in adapter.saved_model_nodes(content):
-        node = {**_parse(path, text), "training_config": None}
+        node = {**_parse(path, text)}
         # The loader looks a metric up among the metrics, and passes over one that it does not know.
         is_harmless = is_metric and not node.get("module")
         configs.append({**node, "class_name": None} if is_harmless else node)
     return configs
 
 
-def _hdf5_config(path: Path, text: str | bytes | None) -> Any:
-    if text is None:
+def _hdf5_config(path: Path, attributes: Mapping[str, Any]) -> Any:
+    if "model_config" not in attributes:
         hint = "Save the whole model, or load them in a function and pass package.module:factory."
         raise _bad_file(path, "holds weights but no model", hint)
-    return _parse(path, text)
+    training = _parse(path, attributes.get("training_config", "null"))
+    return {**_parse(path, attributes["model_config"]), "training_config": training}
 
 
 def _head(file: Path) -> bytes:

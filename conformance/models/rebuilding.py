@@ -61,7 +61,7 @@ class Original:
         parts, named = sublayers(self.model), self.paths_of(kept)
         valid = [*filter(None, parts), *naming.names_of(keras_adapter(), self.model).values()]
         chosen = [parts[require_choice("sublayer", p, valid)] for p in kept if p not in named]
-        wide = [parts[path] for path in named.values()]
+        wide = [parts[path] for path in named.values() if path]
         return Copier(self.model, self.made, chosen, wide=wide, alone=alone)
 
     def paths_of(self, kept: Sequence[str]) -> dict[str, str]:
@@ -100,7 +100,7 @@ class Original:
                 if self.lacks_weights(copy):
                     return copy
             self._copy_settings(copy)
-        self._copy_weights(copy, first_call is not None)
+        self.copy_weights(copy, first_call is not None)
         return copy
 
     def lacks_weights(self, copy: Any) -> bool:
@@ -124,7 +124,7 @@ class Original:
                 with suppress(Exception):  # it has none yet, or was given one that is fixed
                     part.set_vocabulary(source.get_vocabulary())
 
-    def _copy_weights(self, copy: Any, was_called: bool) -> None:
+    def copy_weights(self, copy: Any, was_called: bool = True) -> None:
         old, new = weights_of(self.model), weights_of(copy)
         if not old:
             return

@@ -9,6 +9,8 @@ from conformance.backends.adapter import KerasAdapter
 from conformance.core.errors import ConformanceError
 from conformance.precision import wrapping
 
+INPUTS = "(inputs)"  # stands for the cast that a subclassed model of Keras 3 makes of its inputs
+
 
 def names_of(adapter: KerasAdapter, model: Any) -> dict[str, str]:
     """By path, the name of each sublayer that shares it with no other.
@@ -37,7 +39,7 @@ def paths_of(adapter: KerasAdapter, model: Any, entries: Sequence[str]) -> dict[
                 f"{len(paths)} layers are named {entry!r}.",
                 f"Give the path of the one that you mean, such as {paths[0]!r}.",
             )
-        found.update((entry, path) for path in paths)
+        found.update((entry, path) for path in ([""] if entry == INPUTS else paths))
     return found
 
 
@@ -48,7 +50,10 @@ def own_name(entry: str) -> str:
 def keep(adapter: KerasAdapter, model: Any, paths: Iterable[str]) -> None:
     layers = _layers(adapter, model)
     for path in sorted(paths, key=len, reverse=True):
-        wrapping.pin(adapter, layers[path], None)
+        if path:
+            wrapping.pin(adapter, layers[path], None)
+        else:
+            model.autocast = False
     # A Sequential model of Keras 3 would round the inputs before its first layer gets them.
     for layer in (model, *layers.values()):
         is_sequence = isinstance(layer, adapter.keras.Sequential) and layer.layers

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import os
 import textwrap
 from dataclasses import replace
@@ -28,11 +29,12 @@ class Checkup:
         answers: Sequence[Answer],
         notes: Sequence[str] = (),
         *,
+        preface: str = "",
         recipes_in_answers: bool = False,
     ) -> None:
         self.answers = {answer.policy: answer for answer in answers}
         self.cells: tuple[Cell, ...] = results.cells
-        self._results, self._notes = results, notes
+        self._results, self._notes, self._preface = results, notes, preface
         # On a screen, a recipe is shown once, at the end.
         shown = (replace(c, workarounds=()) if recipes_in_answers else c for c in results.cells)
         self._shown = replace(results, cells=tuple(shown))
@@ -45,14 +47,15 @@ class Checkup:
 
     def write(self, directory: str | os.PathLike[str]) -> None:
         """Write `results.json`, `matrix.md`, `answer.md`, bug reports and reproducers."""
-        text = _answers_as_markdown(self.answers.values(), self._notes)
+        text = _answers_as_markdown(self.answers.values(), [self._preface, *self._notes])
         write_report(self._results, Path(directory), also={ANSWER_FILE: text})
 
     def __repr__(self) -> str:
         return render(self)
 
     def _repr_html_(self) -> str:
-        return notebook.render(self._shown, self._answers_text())
+        preface = f"<p>{html.escape(self._preface)}</p>" * bool(self._preface)
+        return preface + notebook.render(self._shown, self._answers_text())
 
     def _answers_text(self) -> str:
         return _answers_as_text(self.answers.values(), self._notes)
@@ -61,7 +64,9 @@ class Checkup:
 def render(
     checkup: Checkup, directory: str | None = None, width: int = 100, colour: bool = False
 ) -> str:
-    return f"{terminal.render(checkup._shown, directory, width, colour)}\n{checkup._answers_text()}"
+    preface = "".join(f"{line}\n" for line in wrap(checkup._preface, _WIDTH, "", "  "))
+    matrix = terminal.render(checkup._shown, directory, width, colour)
+    return "\n".join(filter(None, [preface, matrix, checkup._answers_text()]))
 
 
 def _answers_as_text(answers: Iterable[Answer], notes: Iterable[str]) -> str:
@@ -73,14 +78,15 @@ def _answers_as_text(answers: Iterable[Answer], notes: Iterable[str]) -> str:
 def _answers_as_markdown(answers: Iterable[Answer], notes: Iterable[str]) -> str:
     blocks = ["# Is it safe in mixed precision?", *map(markdown_text, notes)]
     for answer in answers:
-        blocks += [f"## {markdown_text(_headline(answer))}", markdown_text(_detail(answer))]
+        blocks += [f"## {markdown_text(_headline(answer))}", *map(markdown_text, _details(answer))]
         blocks += [fenced(answer.recipe, "python")] if answer.recipe else []
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _lines(answer: Answer) -> Iterator[str]:
     yield from wrap(_headline(answer), _WIDTH, "", "  ")
-    yield from wrap(_detail(answer), _WIDTH, "  ", "  ")
+    for detail in _details(answer):
+        yield from wrap(detail, _WIDTH, "  ", "  ")
     if answer.recipe:
         yield f"\n{textwrap.indent(answer.recipe, '    ')}"
 
@@ -91,9 +97,12 @@ def _headline(answer: Answer) -> str:
     return f"{answer.policy}: safe with these layers in float32: {', '.join(answer.layers)}"
 
 
-def _detail(answer: Answer) -> str:
+def _details(answer: Answer) -> list[str]:
+    details = [answer.reason or "", *answer.evidence]
+    if answer.recipe is None:
+        return details
     share = answer.matmul_share_16bit
     work = "" if share is None else f"{share:.0%} of matrix products run in 16 bits. "
-    if answer.recipe is None:
-        return answer.reason or ""
-    return f"{work}This makes the model that passed:"
+    if answer.verdict == NOT_SAFE:
+        return [*details, f"{work}It trained as in float32 when the loss was scaled like this:"]
+    return [*details, f"{work}This makes the model that passed:"]

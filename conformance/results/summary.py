@@ -112,10 +112,11 @@ class Answer:
 
     policy: str
     verdict: str
-    layers: tuple[str, ...] = ()  # the paths of those to keep in float32
+    layers: tuple[str, ...] = ()  # the paths or the names of those to keep in float32
     recipe: str | None = None
     reason: str | None = None
     matmul_share_16bit: float | None = None
+    evidence: tuple[str, ...] = ()  # sentences on how a training went
 
 
 def answer_from_cells(policy: str, cells: Sequence[Cell]) -> Answer:

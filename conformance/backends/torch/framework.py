@@ -79,7 +79,8 @@ class Framework(interfaces.Framework):
         if recorder is not None:
             self._tracer = Tracer(recorder)
             listener = self._tracer.record
-        with hooks.HandlingOps(ops.OpHandler(observer, self.widens, listener).handle):
+        handling = hooks.HandlingOps(ops.OpHandler(observer, self.widens, listener).handle)
+        with ExitStack() if observer.skips_ops else handling:
             yield
 
     def interpret(self, raised: TargetRaised, observer: Observer) -> None:

@@ -51,8 +51,11 @@ class OpHandler:
     def _run(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
         try:
             if torch.Tag.nondeterministic_seeded in op.tags and "attention" not in name:
+                # Dropout's mask is the same in every dtype as it is.
+                self._observer.changed_an_op |= not name.startswith("bernoulli")
                 return self._draw(op, name, args, kwargs)
             if self._widen and name in WIDENED:
+                self._observer.changed_an_op |= _narrow_dtype(args, kwargs) is not None
                 return _in_float32(op, args, kwargs)
             result = for_target(op, *args, **kwargs)
         except RuntimeError as error:

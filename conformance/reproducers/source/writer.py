@@ -28,6 +28,8 @@ from conformance.reproducers.source.runtime import load_runtime
 from conformance.reproducers.source.syntax import Unwritable, call_source
 
 _OWN_IMPORTS = ("sys", "base64", "zlib")  # of the heading and of packed arrays
+# The private names of modules that users know as `tf.keras.layers` or `tf.math`.
+_TENSORFLOW_API = re.compile(r"(tf_)?keras\.api\._v2\.keras|tensorflow\._api\.v2")
 # The variables of the lines that are written for each bug.
 _OWN_VARIABLES = """actual before bug dtype expected gradient held_out inputs layer layer_policy
     loading_policy loss loss_scale model output policy run scale seen step train_data untrained
@@ -129,6 +131,12 @@ class SourceWriter:
         return text if isinstance(argument, str) else self.application(type(argument), text)
 
     def _keras_module(self, module: ModuleType) -> str | None:
+        inner = _TENSORFLOW_API.match(module.__name__)
+        if inner:
+            is_keras = "keras" in inner[0]
+            return (
+                self.imported("tensorflow") + ".keras" * is_keras + module.__name__[inner.end() :]
+            )
         is_of_keras = keras_adapter().generation == 3 and module.__name__.startswith("keras.")
         return self._exported(module, module.__name__) if is_of_keras else None
 

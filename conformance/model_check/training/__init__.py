@@ -1,0 +1,1 @@
+"""Check a model's real training: its own data, loss, metrics, optimizers and step."""
