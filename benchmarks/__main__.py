@@ -18,6 +18,7 @@ from benchmarks import (
     scanning,
     start_up,
     stock_layer,
+    training,
     watching,
 )
 from benchmarks.measuring import Row
@@ -30,6 +31,7 @@ def main() -> int:
         "scan": scanning.measure,
         "stock-layer": lambda _: stock_layer.measure(dict(options.keras3)),
         "fix": fixing.measure,
+        "training": lambda _: training.measure(dict(options.keras3)),
         "watch": lambda _: watching.measure(dict(options.keras3)),
         "start-up": start_up.measure,
         "many-targets": many_targets.measure,
@@ -43,7 +45,7 @@ def main() -> int:
         action="append",
         default=[],
         metavar=("BACKEND", "PYTHON"),
-        help="an environment for stock-layer and watch; repeatable",
+        help="an environment for stock-layer, training and watch; repeatable",
     )
     options = parser.parse_args()
     names = options.names or list(benchmarks)

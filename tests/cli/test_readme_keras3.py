@@ -41,6 +41,13 @@ def test_the_maintainers_baseline_takes_the_failure_and_loses_it_after_the_fix(t
     assert "CausalSoftmax" not in updated_baseline(EXAMPLE.replace(old, new))
 
 
+def test_the_users_training_gets_the_answer_that_their_guide_shows(tmp_path):
+    (tmp_path / "train.py").write_text(blocks(USERS, "python")[0])
+    statuses, printed = type_in("python train.py", tmp_path)
+    assert statuses == [0], printed
+    assert shows(printed, blocks(USERS, "text")[0]), printed
+
+
 def test_the_users_model_gets_the_answer_that_their_guide_shows(tmp_path):
     library = tmp_path / "my_library.py"
     library.write_text(EXAMPLE)
@@ -51,4 +58,4 @@ def test_the_users_model_gets_the_answer_that_their_guide_shows(tmp_path):
 
     statuses, printed = type_in(block(USERS, "sh"), tmp_path)
     assert statuses == [1], printed
-    assert shows(printed, block(USERS, "text")), printed
+    assert shows(printed, blocks(USERS, "text")[1]), printed

@@ -6,13 +6,13 @@ import tensorflow as tf
 
 from conformance import Target, floats
 from conformance.checks.registry import CHECKS
-from tests.support.manual import block
+from tests.support.manual import block, blocks
 from tests.support.verdicts import outcomes
 
 
 def names_in(page):
     names = {}
-    exec(block(page, "python"), names)
+    exec(blocks(page, "python")[-1], names)
     return names
 
 

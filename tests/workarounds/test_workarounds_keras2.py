@@ -136,6 +136,16 @@ def test_a_functions_snippet_stands_alone(cells):
     np.testing.assert_array_equal(names["wrapped"](tf.ones(8, tf.float16)), 2)
 
 
+def test_a_snippet_names_a_module_of_keras_by_its_public_path(cells):
+    activations = tf.keras.activations
+    target = Target("Shift", lambda: lambda x: activations.relu(x) + tf.ones(8), X)
+    snippet = ways(cells(target, F16, "forward"))["in-float32"].snippet
+    assert "_v2" not in snippet
+    names = {}
+    exec(snippet, names)
+    np.testing.assert_array_equal(names["wrapped"](tf.ones(8, tf.float16)), 2)
+
+
 def test_an_override_is_tried_and_shown_with_its_dtype(cells, pasted):
     found = ways(cells(Target("Child", Child, X), F16, "override"))
     assert "keep-float32" not in found  # of its only sublayer, which would gain nothing
