@@ -52,7 +52,7 @@ def test_a_recurrent_layer_is_measured_around_its_loop():
 
 def test_statistics_and_seeds_are_left_as_they_were():
     model = stack(layers.BatchNormalization, lambda: layers.Dropout(0.5))
-    model.compile("sgd", "mse")
+    model.compile(keras.optimizers.SGD(0.0), "mse")
     model.fit(X, X, verbose=0)
     variables = [*model.variables, *model.metrics[0].variables]
     before = [to_numpy(v, widen=False) for v in variables]
