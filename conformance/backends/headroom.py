@@ -62,15 +62,17 @@ def scaled_gradients(model: Any, batch: Any, scale: float) -> dict[str, Reading]
     `underflow` is the share that is zero at this scale, and not zero at the highest that fits.
     """
     adapter = keras_adapter()
+    owners = {
+        id(variable): (path, layer.compute_dtype, variable)
+        for path, layer in _layers(model).items()  # an inner layer replaces its parent
+        for variable in layer.trainable_weights
+    }
+    narrow = [owner for owner in owners.values() if owner[1] in SIXTEEN_BIT]
+    if not narrow:
+        return {}
 
     def find(arguments: Any) -> _Found:
         (x, y, weights), factor = arguments
-        owners = {
-            id(variable): (path, layer.compute_dtype, variable)
-            for path, layer in _layers(model).items()  # an inner layer replaces its parent
-            for variable in layer.trainable_weights
-        }
-        narrow = [owner for owner in owners.values() if owner[1] in SIXTEEN_BIT]
 
         def loss() -> Any:
             total = adapter.compiled_loss(model, x, y, model(x, training=True), weights)

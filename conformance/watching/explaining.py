@@ -19,14 +19,15 @@ from conformance.backends.trace import Op
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32, MIXED_BFLOAT16, MIXED_FLOAT16, POLICY
 from conformance.core.trees import leaves
-from conformance.core.wording import first_of, printable_line
+from conformance.core.wording import first_of
 from conformance.diagnosis.graph import Diagnosis, Graph
 from conformance.diagnosis.locations import SourceLocator
 from conformance.diagnosis.non_finite import origin_of
 from conformance.diagnosis.steps import explain_scaling, explain_step
 from conformance.execution.replay import StepReplay
+from conformance.model_check.training.wording import layer_lines
 from conformance.models.compiling import Trainable
-from conformance.models.layers import sublayers
+from conformance.models.layers import is_graph, sublayers
 from conformance.models.rebuilding import calling_with
 from conformance.precision import naming
 from conformance.reproducers import policy_snippet
@@ -49,18 +50,17 @@ class Inquiry:
     def __init__(self, backend: Backend, model: Any, incident: Incident, cell: Cell) -> None:
         self._backend, self._model, self._incident, self._cell = backend, model, incident, cell
         self._locator = SourceLocator(Path.cwd(), cell.library, None, backend.framework_modules)
+        self._inputs = incident.batch[0] if isinstance(incident.batch, tuple) else incident.batch
         self._trainable = Trainable.of(model)
-        self._names = naming.names_of(keras_adapter(), model)
+        self._names = {"": naming.INPUTS, **naming.names_of(keras_adapter(), model)}
         held = optimizers.optimizers_of(model).items()
         self._scaled = [name for name, optimizer in held if optimizers.scales_loss(optimizer)]
         self._reference = self._trainee(FLOAT32)
         self._weights = self._reference.weights()
 
     def _trainee(self, policy: str, kept: Sequence[str] = (), scale: float | None = 1.0) -> Trainee:
-        batch = self._incident.batch
-        first_call = calling_with(batch[0] if isinstance(batch, tuple) else batch)
-        build = partial(self._trainable.build, kept, first_call)
-        return Trainee(self._backend, build, policy, [batch], scale=scale)
+        build = partial(self._trainable.build, kept, calling_with(self._inputs))
+        return Trainee(self._backend, build, policy, [self._incident.batch], scale=scale)
 
     def _as_trained(self) -> Trainee:
         """Keras gives a copy a loss scale even if only the model's layers had the policy."""
@@ -204,6 +204,9 @@ class Inquiry:
             if any(abs(t.largest) > POLICY[policy].largest for t in wide.operands(op) if t.shape)
         ]
         kept = list(dict.fromkeys([*suspects, *too_large]))
+        casts_inputs = self._backend.casts_every_argument and not is_graph(self._model)
+        if casts_inputs and beyond(POLICY[policy].largest, self._inputs):
+            kept.insert(0, "")
         with suppress(ConformanceError, TargetRaised):
             for _ in range(_MOST_ROUNDS if kept else 0):
                 names = [self._names.get(path, path) for path in kept]
@@ -211,7 +214,8 @@ class Inquiry:
                 graph, origin, breaks = self._traced(trainee)
                 if not breaks:
                     summary = f"Keep {first_of(names, 6)} in float32, as tried on this batch"
-                    snippet = "\n".join(_in_float32(layers[path]) for path in kept)
+                    lines = layer_lines([(n, layers[path], None) for n, path in zip(names, kept)])
+                    snippet = "\n".join(lines)
                     yield Workaround(KEEP_FLOAT32, summary, snippet, not_checked=untried)
                     break
                 kept += self._suspects(graph, origin, kept)
@@ -235,10 +239,6 @@ class Inquiry:
             location=self._locator.locate(found.frames, found.sublayer),
             evidence=found.evidence and self._locator.scrub(found.evidence),
         )
-
-
-def _in_float32(layer: Any) -> str:
-    return printable_line(f'{type(layer).__name__}(..., name={layer.name!r}, dtype="float32")')
 
 
 def beyond(limit: float, batch: Any) -> str | None:

@@ -93,6 +93,12 @@ def test_gradients_flush_at_a_low_scale_and_not_at_a_high_one():
     assert high["layers.1"].largest == pytest.approx(wanted, rel=0.01)
 
 
+def test_a_model_whose_weights_are_all_float32_has_no_gradients_to_read():
+    model = stack(layers.ReLU, lambda: times(1, dtype="float32"))
+    model.compile("sgd", "mse")
+    assert scaled_gradients(model, (X, X), 1.0) == {}
+
+
 def test_a_model_that_was_measured_can_be_freed():
     model = stack(lambda: times(1))
     largest_activations(model, X)

@@ -189,6 +189,24 @@ def test_a_step_of_the_users_own_is_replayed():
     assert (cells["finite"].cause, cells["finite"].measurements) == ("value-overflow", {"step": 12})
 
 
+def test_a_subclassed_model_that_rounds_its_inputs_gets_a_remedy_too():
+    class Net(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.scale = layers.Rescaling(1e-3, name="shrink")
+            self.out = layers.Dense(1)
+
+        def call(self, x):
+            return self.out(self.scale(x))
+
+    with global_policy(HALF):
+        model = Net()
+        model.compile("adam", "mse")
+        _, cells, _ = watched(lambda watch: fit(model, rows(4, 3, 1e5), watch))
+    kept = "shrink" if KERAS_2 else "(inputs), shrink"
+    assert cells["finite"].workarounds[0].summary.startswith(f"Keep {kept} in float32")
+
+
 class Root(layers.Layer):
     def call(self, x):
         return (ops.square(x * 1e-6) + 1e-12) ** 0.5 + x  # fault
