@@ -62,8 +62,8 @@ def overflow_ahead(
     for key, value in logs.items():
         if not math.isfinite(value) and key not in history.excused:
             message = (
-                f"These {len(experiment.batches)} steps are sound, but the training has far to go. With the "
-                f"weights that it is heading for, `{key}` is {value}, and finite in float32."
+                f"These {len(experiment.batches)} steps are sound, but the training has far to go. "
+                f"At the weights that it is heading for, `{key}` is {value}, unlike in float32."
             )
             return Symptom(message, causes.VALUE_OVERFLOW, ahead, batch)
     return None
