@@ -94,6 +94,10 @@ class KerasAdapter(Protocol):
     def casts_inputs(self, layer: Any) -> bool:
         """False for a layer that was made with `autocast=False`."""
 
+    def stop_casting_inputs(self, layer: Any) -> None:
+        """As if it had been made with `autocast=False`."""
+        layer.autocast = False
+
     def has_call(self, model: Any) -> bool:
         """A model with a `train_step` of its own, such as a GAN, need not have one."""
         return type(model).call not in (self.keras.Model.call, self.keras.layers.Layer.call)

@@ -89,7 +89,7 @@ class Trainable:
         with global_policy(policy), adapter.fresh_names(), watching_calls(keep):
             model = self.factory()
             if naming.INPUTS in names:
-                model.autocast = False
+                adapter.stop_casting_inputs(model)
             if first_call and adapter.has_call(model) and self.original.lacks_weights(model):
                 first_call(model)
         own = set(map(id, _stateful_parts(self.original.model)))

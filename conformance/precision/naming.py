@@ -9,7 +9,7 @@ from conformance.backends.adapter import KerasAdapter
 from conformance.core.errors import ConformanceError
 from conformance.precision import wrapping
 
-INPUTS = "(inputs)"  # stands for the cast that a subclassed model of Keras 3 makes of its inputs
+INPUTS = "(inputs)"  # stands for the cast that a subclassed model makes of its inputs
 
 
 def names_of(adapter: KerasAdapter, model: Any) -> dict[str, str]:
@@ -53,12 +53,12 @@ def keep(adapter: KerasAdapter, model: Any, paths: Iterable[str]) -> None:
         if path:
             wrapping.pin(adapter, layers[path], None)
         else:
-            model.autocast = False
+            adapter.stop_casting_inputs(model)
     # A Sequential model of Keras 3 would round the inputs before its first layer gets them.
     for layer in (model, *layers.values()):
         is_sequence = isinstance(layer, adapter.keras.Sequential) and layer.layers
-        if is_sequence and wrapping.is_pinned(layer.layers[0]) and hasattr(layer, "autocast"):
-            layer.autocast = False
+        if is_sequence and wrapping.is_pinned(layer.layers[0]):
+            adapter.stop_casting_inputs(layer)
 
 
 def _layers(adapter: KerasAdapter, model: Any) -> dict[str, Any]:

@@ -132,7 +132,7 @@ def test_a_subclassed_model_that_was_never_called_gets_a_recipe_that_keeps_its_r
     years = np.arange(2005.0, 2025)[:, None].repeat(4, axis=0)
     model = compiled(Years(), "adam", "mse")
     answer = check(model, data=(years, years - 2015)).answers[BFLOAT16]
-    assert answer.layers == (("to_zero",) if KERAS_2 else ("(inputs)", "to_zero"))
+    assert answer.layers == ("(inputs)", "to_zero")
     assert not model.built
     names = {"model": model}
     with global_policy("float32"):

@@ -55,6 +55,9 @@ class Keras2Hooks(KerasAdapter):
     def casts_inputs(self, layer: Any) -> bool:
         return bool(getattr(layer, "_autocast", True))
 
+    def stop_casting_inputs(self, layer: Any) -> None:
+        layer._autocast = False
+
     def has_own_build(self, layer: Any) -> bool:
         return not hasattr(layer.build, DEFAULT_MARK)
 
