@@ -9,7 +9,7 @@ import conformance
 from conformance.models.layers import global_policy
 from tests.support.pairs import BOTH
 from tests.zoo.trainings import BY_NAME, FAULTY, KNOWN, SOUND
-from tests.zoo.trainings.parts import keras, layers, ops
+from tests.zoo.trainings.parts import compiled, keras, layers, normal, ops, wide
 from tests.zoo.trainings.record import FLOAT32_LAYERS, TRAIN_STEP
 from tests.zoo.trainings.scores import predictions
 
@@ -139,3 +139,46 @@ def test_a_task_that_falls_short_gets_a_cause_and_a_line(cells, without_workarou
     cell = cells(target, "mixed_float16", "training")
     assert (cell.status, cell.cause) == ("fail", "value-overflow"), cell
     assert cell.location.source.startswith("return ops.sqrt(ops.square(")
+
+
+def with_a_schedule():
+    """Its rate is 0 at the first step and at the last, where no update is no fault."""
+
+    class Tent(keras.optimizers.schedules.LearningRateSchedule):
+        def __call__(self, step):
+            return 0.002 * ops.clip(5 - ops.abs(ops.cast(step, "float32") - 5), 0, 5)
+
+    model = keras.Sequential([keras.Input((4,)), layers.Dense(8), layers.Dense(1, dtype="float32")])
+    return compiled(model, keras.optimizers.Adam(Tent()), "mse")
+
+
+def with_many_classes():
+    model = keras.Sequential([keras.Input((4,)), layers.Dense(600)])
+    return compiled(model, "adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+
+
+def with_missing_labels():
+    def error_where_known(truth, predicted):
+        truth, predicted = wide(truth), wide(predicted)
+        return ops.abs(ops.clip(truth, -9, 9) - predicted) * wide(truth < 100)
+
+    return compiled(
+        keras.Sequential([keras.Input((4,)), layers.Dense(1)]), "adam", error_where_known
+    )
+
+
+ROWS = normal(256, 4)
+
+
+@pytest.mark.parametrize(
+    ("model", "labels", "policy"),
+    [
+        (with_a_schedule, 30 * ROWS[:, :1], "mixed_float16"),
+        (with_many_classes, 300 + np.arange(256), "mixed_bfloat16"),
+        (with_missing_labels, np.where(ROWS[:, :1] > 1, 1e6, ROWS[:, 1:2]), "mixed_float16"),
+    ],
+)
+def test_what_only_looks_like_a_fault_is_safe(model, labels, policy):
+    keras.utils.set_random_seed(0)
+    checkup = conformance.check(model, data=(ROWS, labels), steps=20, policies=[policy])
+    assert checkup.safe, checkup

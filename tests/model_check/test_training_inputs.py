@@ -1,6 +1,7 @@
 """What `check` takes as a model and as data, and what it says of those that it cannot use."""
 
 import itertools
+import re
 import shutil
 import sys
 from functools import partial
@@ -30,7 +31,7 @@ def small():
 
 
 def read(data, names=(), count=3):
-    return Data(data, 32, 0, names).steps(count)
+    return Data(data, 32, count, 0, names).steps(count)
 
 
 @pytest.mark.parametrize(
@@ -206,4 +207,4 @@ def test_safe_mode_vets_what_a_model_was_compiled_with(capsys):
     compiled(small(), "sgd", shutil.which).save("model.keras")
     np.savez("data.npz", X, Y)
     assert main(["check", "model.keras", "--data=data.npz", "--out=out", "--no-isolation"]) == 2
-    assert "--no-safe-mode" in capsys.readouterr().err
+    assert re.search(r"(uses|holds) (shutil\.)?which", capsys.readouterr().err)

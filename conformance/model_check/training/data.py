@@ -29,14 +29,25 @@ class FileArrays(NamedTuple):
     arrays: Any
 
 
+class _Cut(NamedTuple):
+    """How to cut arrays into batches."""
+
+    size: int
+    first_steps: int  # that every run takes
+    rng: np.random.RandomState
+
+
 class Data:
     """`batches` holds those that were read. Each is as `train_step` gets it, in NumPy arrays."""
 
-    def __init__(self, data: Any, batch_size: int, seed: int, input_names: Sequence[str]) -> None:
+    def __init__(
+        self, data: Any, batch_size: int, steps: int | None, seed: int, input_names: Sequence[str]
+    ) -> None:
         self.batches: list[Any] = []
-        self._bytes = 0
-        self._source = _batches(data, batch_size, np.random.RandomState(seed), input_names)
-        if not self.steps(FEWEST_STEPS):
+        self._bytes, first = 0, min(steps or FEWEST_STEPS, FEWEST_STEPS)
+        cut = _Cut(batch_size, first, np.random.RandomState(seed))
+        self._source = _batches(data, cut, input_names)
+        if not self.steps(first):
             raise bad_data("The data is empty.", "If it is a generator, pass a new one.")
 
     def steps(self, count: int) -> list[Any]:
@@ -86,9 +97,7 @@ def _shapes(batch: Any) -> list[Any]:
     return [shape_of(values) for _, values in leaves(batch)]
 
 
-def _batches(
-    data: Any, size: int, rng: np.random.RandomState, input_names: Sequence[str]
-) -> Iterator[Any]:
+def _batches(data: Any, cut: _Cut, input_names: Sequence[str]) -> Iterator[Any]:
     if callable(data) and not hasattr(data, "__iter__") and not hasattr(data, "__getitem__"):
         data = data()
     if isinstance(data, FileArrays):
@@ -98,11 +107,11 @@ def _batches(
     parts = _parts(data if isinstance(data, tuple) else (data,))
     x = parts[0]
     if isinstance(x, keras_adapter().keras.utils.Sequence):
-        stream = _items(x, rng)
+        stream = _items(x, cut.rng)
     elif isinstance(x, (str, bytes)) or (not hasattr(x, "__iter__") and not is_tensor(x)):
         raise bad_data(f"The data is a {type(x).__name__}.")
     elif isinstance(x, (Mapping, list, tuple)) or hasattr(x, "shape"):
-        yield from _slices(parts, size, rng)
+        yield from _slices(parts, cut)
         return
     else:
         stream = iter(x)
@@ -191,7 +200,7 @@ def _array(leaf: Any, keeps_float64: bool = False) -> Any:
     return values.astype("float32") if values.dtype == "float64" and not keeps_float64 else values
 
 
-def _slices(parts: Sequence[Any], size: int, rng: np.random.RandomState) -> Iterator[Any]:
+def _slices(parts: Sequence[Any], cut: _Cut) -> Iterator[Any]:
     def sliceable(name: str, leaf: Any) -> Any:
         if hasattr(leaf, "tocsr"):
             return leaf.tocsr()
@@ -206,14 +215,14 @@ def _slices(parts: Sequence[Any], size: int, rng: np.random.RandomState) -> Iter
     if len({*counts.values()}) != 1:
         listed = ", ".join(f"{name} has {count}" for name, count in counts.items())
         raise bad_data(f"The arrays differ in their number of rows: {listed}.")
-    order = _order(nests, max(counts.values()), size, rng)
+    order, size = _order(nests, max(counts.values()), cut), cut.size
     for start in range(0, max(len(order) - size + 1, min(len(order), 1)), size):
         rows = order[start : start + size]
         batch = map_leaves(lambda _, values: _array(values[rows]), nests)  # noqa: B023
         yield batch if len(batch) > 1 else batch[0]
 
 
-def _order(nests: Any, count: int, size: int, rng: np.random.RandomState) -> Array:
+def _order(nests: Any, count: int, cut: _Cut) -> Array:
     """Shuffled, with the rows that hold an extreme value among those of the first steps."""
     is_rare = np.zeros(count, bool)
     for _, values in leaves(nests):
@@ -223,9 +232,9 @@ def _order(nests: Any, count: int, size: int, rng: np.random.RandomState) -> Arr
             columns = [*rows.T] if rows.shape[1] <= _MOST_COLUMNS else []
             for column in (*columns, np.maximum(rows.max(1), -1.0 * rows.min(1))):
                 is_rare[[column.argmin(), column.argmax()]] = True
-    order = rng.permutation(count)
+    order = cut.rng.permutation(count)
     order = order[np.argsort(~is_rare[order], kind="stable")]
-    rng.shuffle(order[: min(FEWEST_STEPS, count // size) * size])
+    cut.rng.shuffle(order[: min(cut.first_steps, count // cut.size) * cut.size])
     return order
 
 

@@ -117,7 +117,7 @@ class Experiment:
     def new_trainee(self, setup: Setup) -> Trainee:
         def build() -> Any:
             model = self.trainable.build(setup.kept, self._first_call)
-            if self._wraps_optimizer:
+            if self._wraps_optimizer and setup.policy == FLOAT32:
                 model.optimizer = optimizers.with_loss_scaling(model.optimizer)
             return model
 

@@ -39,7 +39,7 @@ def rounded_features(
 
     It rounds a feature if its outputs stay the same, bit for bit, when we do the rounding.
     """
-    features, x = _lossy(experiment, mixed.trainee.policy), experiment.sample[0]
+    features = _lossy(experiment, mixed.trainee.policy)
     if not features or experiment.predictor is None:
         return [], []
     for predictor in (experiment.predictor, mixed):
@@ -47,22 +47,38 @@ def rounded_features(
     harmful: list[Feature] = []
     harmless: list[Feature] = []
     for feature in features:
-        # A batch that shows it, since one rare value can overflow.
-        shown = (b for b in experiment.data.alike(len(experiment.batches)) if _shows(feature, b))
-        x = parts_of(next(shown, experiment.scored[0]))[0]
+        x = parts_of(_batch_with(experiment, feature))[0]
         rounded = feature.changed(x, lambda v, f=feature: _rounded(f, v))
-        if _is_blind(mixed, x, rounded):
+        try:
+            before, after = (_flat(mixed.predict(inputs)) for inputs in (x, rounded))
+        except TargetRaised:
+            continue  # the training shows the crash, with its line
+        is_finite = np.isfinite(before).all()
+        # Outputs that are NaN stay the same whatever the inputs, so ask the layers instead.
+        if np.array_equal(before, after) if is_finite else _is_cast(experiment, mixed, feature):
             limit = feature.format.largest
             held = feature.changed(rounded, lambda v, limit=limit: np.clip(v, -limit, limit))
             effect = _effect(experiment.predictor, x, held)
             is_harmful = effect > (_SHOWS if feature.error > _DESTROYED else _MATTERS)
-            (harmful if is_harmful or feature.overflows else harmless).append(feature)
+            is_harmful |= feature.overflows and not is_finite
+            (harmful if is_harmful else harmless).append(feature)
     return harmful, harmless
 
 
-def _shows(feature: Feature, batch: Any) -> bool:
-    own = feature.within(parts_of(batch)[0])
-    return not feature.overflows or bool(np.abs(own).max() > feature.format.largest)
+def _is_cast(experiment: Experiment, mixed: Predictor, feature: Feature) -> bool:
+    layers, adapter = sublayers(mixed.trainee.model), experiment.backend.adapter
+    takers = (layers[path] for path in _takers(experiment, [feature]) if path in layers)
+    return any(t.compute_dtype in SIXTEEN_BIT and adapter.casts_inputs(t) for t in takers)
+
+
+def _batch_with(experiment: Experiment, feature: Feature) -> Any:
+    """A batch that shows the loss, since it may be one rare value that overflows."""
+
+    def largest(batch: Any) -> float:
+        return float(np.abs(feature.within(parts_of(batch)["xy".index(feature.array[0])])).max())
+
+    batches = experiment.data.alike(len(experiment.batches))
+    return max(batches, key=largest) if feature.overflows else batches[0]
 
 
 def _rounded(feature: Feature, values: Array) -> Array:
@@ -72,14 +88,6 @@ def _rounded(feature: Feature, values: Array) -> Array:
         return rounded
     is_inside = (rounded >= feature.values.min()) & (rounded <= feature.values.max())
     return np.where(is_inside, rounded, values)
-
-
-def _is_blind(mixed: Predictor, inputs: Any, rounded: Any) -> bool:
-    try:
-        before, after = (_flat(mixed.predict(x)) for x in (inputs, rounded))
-        return np.array_equal(before, after, equal_nan=True)
-    except TargetRaised:
-        return False  # the training shows the crash, with its line
 
 
 def _effect(reference: Predictor, inputs: Any, changed: Any) -> float:
@@ -146,9 +154,10 @@ def of_labels(experiment: Experiment, mixed: Predictor) -> Symptom | None:
     for label in _lossy(experiment, mixed.trainee.policy, "y"):
         truth = dict(leaves(batch[1], "y"))[label.array]
         places = [place for place in narrow if predictions[0].values[place].size == truth.size]
-        if any(_is_out_of_reach(experiment, label, truth, place) for place in places):
+        are_float_ids = not places and label.merges_integers and truth.dtype.kind == "f"
+        if any(_is_out_of_reach(experiment, label, place) for place in places):
             problem = "No 16-bit output can match the labels"
-        elif not places and label.merges_integers and _loss_rounds(experiment, mixed, label):
+        elif are_float_ids and _loss_rounds(experiment, mixed, label):
             problem = "The loss rounds the labels to the dtype of the outputs"
         else:
             continue
@@ -157,24 +166,26 @@ def of_labels(experiment: Experiment, mixed: Predictor) -> Symptom | None:
     return None
 
 
-def _is_out_of_reach(experiment: Experiment, label: Feature, truth: Array, place: int) -> bool:
+def _is_out_of_reach(experiment: Experiment, label: Feature, place: int) -> bool:
     """The model's own loss decides, since it need not want the outputs to equal the labels."""
-    batch, prediction = experiment.scored[0], experiment.reference.evaluation.predictions[0]
+    batch, prediction = (
+        _batch_with(experiment, label),
+        experiment.reference.evaluation.predictions[0],
+    )
+    truth = dict(leaves(batch[1], "y"))[label.array].astype("float32")
 
     def loss(values: Array) -> float:
-        shaped = values.reshape(prediction.values[place].shape).astype("float32")
+        shaped = values.reshape(prediction.values[place].shape)
         changed = prediction._replace(values={**prediction.values, place: shaped})
         return experiment.score([changed], [batch]).get("loss", np.nan)
 
     perfect, limit = loss(truth), label.format.largest
-    trained = loss(prediction.values[place])
-    gain = loss(np.zeros_like(truth) + truth.mean(0)) - perfect
-    if not perfect < trained:
+    if not label.is_coarse or not perfect < loss(prediction.values[place]):
         return False
-    nearest = np.clip(label.format.round(truth), -limit, limit)
-    return label.overflows or (
-        loss(nearest) - perfect > max(_LOST_LABELS * gain, 0) and (label.is_coarse)
-    )
+    if label.overflows:
+        return loss(np.clip(truth, -limit, limit)) > perfect
+    gain = loss(np.zeros_like(truth) + truth.mean(0)) - perfect
+    return loss(label.format.round(truth)) - perfect > max(_LOST_LABELS * gain, 0)
 
 
 def _loss_rounds(experiment: Experiment, mixed: Predictor, label: Feature) -> bool:

@@ -47,7 +47,8 @@ def breakdown(history: History) -> Symptom | None:
 def wrong_first_step(history: History, reference: History) -> Symptom | None:
     """Adam hides a wrong factor for a while, but its moments show it at once."""
     problems = []
-    if history.settling and history.first_update and not any(history.first_update.values()):
+    is_stuck = history.first_update and not any(history.first_update.values())
+    if history.settling and is_stuck and any(reference.first_update.values()):
         problems.append("Every step is skipped: the gradients are not finite at any loss scale.")
     for name, wanted in reference.moments.items():
         ratio = history.moments.get(name, wanted) / wanted if wanted else 1.0
@@ -69,6 +70,7 @@ def small_updates(history: History, reference: History) -> Symptom | None:
 
 
 def _in_updates(message: str, history: History) -> Symptom:
+    message = message.replace("._", ".")  # Keras 3 keeps a kernel in a private attribute
     return Symptom(message, None, history.start, history.first_batch, is_in_updates=True)
 
 
@@ -90,19 +92,25 @@ def _times(ratio: float) -> str:
 
 def poisoned_batch(trainee: Trainee, history: History) -> Symptom | None:
     """A batch that no loss scale helps halves the scale in each epoch, until nothing is learned."""
-    if not history.skipped and min(history.scales.values(), default=2) > 1:
+    if not history.skipped and not (history.settling and 1 in history.scales.values()):
         return None
     batch = history.skipped[-1] if history.skipped else history.batch
-    weights, outcomes = history.weights, []
+    weights, scales, skips = history.weights, [history.scales], []
 
     class Stopper(Listener):
         def after_step(self, logs: dict[str, float]) -> bool:
-            outcomes.append(any(distances(weights, trainee.weights()).values()))
-            return not outcomes[-1]
+            scales.append(trainee.loss_scales())
+            has_fallen = any(scale < scales[-2][name] for name, scale in scales[-1].items())
+            # Keras 2 stops halving at 1.
+            is_stuck = 1 in scales[-1].values() and not any(
+                distances(weights, trainee.weights()).values()
+            )
+            skips.append(has_fallen or is_stuck)
+            return skips[-1]
 
     trainee.load(weights)
     trainee.fit([batch] * _HALVINGS_FOR_A_BATCH, Stopper())
-    if outcomes[-1]:
+    if not skips[-1]:
         return None
     message = "On some batches the gradients are not finite at any loss scale, so it collapses."
     return Symptom(message, None, weights, batch)

@@ -87,7 +87,7 @@ def check_training(
         slots = leaves(signatures.declared_signature(trainable.original.model))
         names = [slot.name for _, slot in slots if slot is not None]
         size, seed = training.batch_size or _DEFAULT_BATCH_SIZE, plan.settings.seed
-        data = Data(training.data, size, seed, names)
+        data = Data(training.data, size, training.steps, seed, names)
         experiment = Experiment(backend, trainable, data, training.steps, seed, announce)
         found = list(_Check(name, source, experiment, plan).run())
     cells, answers = [cell for cell, _ in found], [answer for _, answer in found[1:]]
