@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 from conformance.backends.instance import Instance
@@ -44,7 +45,7 @@ def excused_by_contract(session: TargetSession, outcome: Outcome) -> Outcome:
 def with_masks_from_outside(instance: Instance, invocation: Invocation, policy: str) -> Invocation:
     """Other layers make a mask of the compute dtype, and they follow the global `policy`.
 
-    If the call raises on such a mask, it keeps those in the layer's own dtype.
+    A mask stays in the layer's own dtype if the call runs only with that.
     """
     batch, dtype = invocation.call.batch, compute_dtype(policy)
     masks = {x.name: x.dtype for x in batch.inputs if x.pinned == "compute" and not x.continuous}
@@ -52,11 +53,10 @@ def with_masks_from_outside(instance: Instance, invocation: Invocation, policy: 
         return invocation
     batch = batch.map(lambda x: replace(x, dtype=dtype) if x.name in masks else x)
     other = Invocation(invocation.setup, replace(invocation.call, batch=batch))
-    try:
-        with attempting(other):
-            instance.run(other.call)
-    except Crash:
-        return invocation
+    for candidate in (other, invocation):
+        with suppress(Crash), attempting(candidate):
+            instance.run(candidate.call)
+            return candidate
     return other
 
 

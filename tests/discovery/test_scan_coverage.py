@@ -85,10 +85,17 @@ def test_every_build_is_adapted_to_the_same_data(scan):
     assert build().centre == build().centre == pytest.approx(0, abs=0.1)
 
 
-@pytest.mark.parametrize("check", ["forward", "inputs", "override", "reload"])
+@pytest.mark.parametrize("check", ["forward", "inputs", "override"])
 def test_a_guessed_mask_is_not_the_cause_of_a_failure(scan, cell, check):
     assert cell("Gate(gate_mask)", check).status == cell("Gate", check).status != "fail"
     assert "Gate: `gate_mask` is given as the compute dtype" in scan.printed
+
+
+def test_nor_is_it_after_a_round_trip_through_a_config(cell):
+    """A file may hold the mask's dtype too, so there a failure can be real."""
+    found = cell("Gate(gate_mask)", "reload")
+    assert found.status != "skip"
+    assert found.status != "fail" or "Loaded from a config" not in found.message
 
 
 def test_stress_grows_an_image_to_an_ordinary_size(cell):

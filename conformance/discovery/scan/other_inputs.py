@@ -103,7 +103,7 @@ def _candidates(
     )
     if parameter.is_named(r"(.*_)?(index|offset|step)"):
         yield 0
-    elif parameter.is_named(r"(.*_)?(lengths?|lens?)"):
+    elif parameter.is_named(r"(.*_)?(lengths?|lens?)(_inputs?|_tensor)?"):
         for shape in (*documented, full_shape[:1], (full_shape[0], 1)):
             yield Tensor("ints", shape, f"low=1, high={STEPS}", counts_steps=True)
     elif is_one_hot(parameter) and len(full_shape) == 2:
