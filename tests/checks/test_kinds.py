@@ -9,6 +9,7 @@ import pytest
 from conformance import Target, floats, labels
 from conformance.backends import keras_adapter
 from conformance.core.policies import MIXED_BFLOAT16, MIXED_FLOAT16
+from conformance.numerics.batches import draw_batch
 from conformance.results import causes
 from tests.support import grading, manual
 from tests.support.speed import slow_unless
@@ -19,7 +20,10 @@ keras = keras_adapter().keras
 kinds = import_module(f"tests.zoo.keras{keras_adapter().generation}.kinds")
 FAULTY = {entry.name: entry.faulty for entry in kinds.ENTRIES}
 VALUES = [labels("values"), floats(64, 3)]
-QUICK = ("losses.BinaryCrossentropy", "metrics.SparseCategoricalAccuracy", "optimizers.Adam")
+CONTROL = [
+    t for t in stock.TARGETS if stock.SUSPECTS and t.name == "losses.CategoricalCrossentropy"
+]
+QUICK = ("losses.CategoricalCrossentropy", "metrics.SparseCategoricalAccuracy", "optimizers.Adam")
 
 
 @pytest.mark.parametrize(
@@ -116,3 +120,37 @@ def test_a_build_of_another_kind_is_a_bad_declaration(target, words):
 def test_the_example_in_the_manual_is_sound(pytester):
     pytester.makepyfile(test_example=manual.block("docs/kinds.md", "python"))
     assert pytester.runpytest("-k", "mixed_float16 and parity").parseoutcomes()["passed"] == 3
+
+
+class Gain(keras.layers.Layer):
+    def build(self, shape):
+        self.gain = self.add_weight(shape=(), initializer="ones")
+
+    def call(self, x):
+        return x * self.gain
+
+
+def breaks_in_fit(target, policy):
+    """Whether plain Keras raises, or takes no step while the loss scale falls to 1."""
+    y, logits = (x.values for x in draw_batch(target, seed=0).inputs)
+    is_loss = target.name.startswith("losses")
+    keras.mixed_precision.set_global_policy(policy)
+    try:
+        last = [Gain(), keras.layers.Activation(target.activation)]
+        model = keras.Sequential(last)
+        model.compile("adam", *([target.build()] if is_loss else ["mse", [target.build()]]))
+        model.fit(logits, y, batch_size=len(y), epochs=20, verbose=0)
+    except ValueError:
+        if policy == "float32":
+            raise
+        return True
+    finally:
+        keras.mixed_precision.set_global_policy("float32")
+    return bool(np.all(model.get_weights()[0] == 1))
+
+
+@pytest.mark.parametrize("target", [*stock.SUSPECTS, *CONTROL], ids=lambda target: target.name)
+def test_one_of_keras_2_fails_only_if_it_breaks_in_a_plain_fit(target):
+    found = outcomes(target, ["forward", "gradient", "parity"], [MIXED_FLOAT16]).values()
+    assert not breaks_in_fit(target, "float32")
+    assert any(each.status == "fail" for each in found) == breaks_in_fit(target, MIXED_FLOAT16)

@@ -45,8 +45,12 @@ def scheduled():
     return keras.optimizers.SGD(keras.optimizers.schedules.ExponentialDecay(0.1, 2, 0.5))
 
 
-TARGETS = [
+_ALL = [
     *(target for module in ("losses", "metrics", "optimizers") for target in each_in(module)),
     Target("optimizers.SGD(schedule)", scheduled),
     Target("optimizers.SGD(clipnorm)", partial(keras.optimizers.SGD, momentum=0.9, clipnorm=0.1)),
 ]
+# Keras 2 does not widen the last layer's output, and these break on it in a plain `fit()`.
+_BROKEN = r"losses\.(Binary.*|CategoricalFocal.*|KLDivergence)|metrics\.\w+Score"
+SUSPECTS = [t for t in _ALL if keras_adapter().generation == 2 and re.fullmatch(_BROKEN, t.name)]
+TARGETS = [target for target in _ALL if target not in SUSPECTS]

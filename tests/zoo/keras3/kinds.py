@@ -63,7 +63,7 @@ class Coverage(keras.metrics.Mean):
 
     def update_state(self, y_true, y_pred, sample_weight=None):
         area = ops.sum(y_pred)  # fault
-        return super().update_state(area / ops.sum(y_true))
+        return super().update_state(ops.divide(area, ops.sum(y_true)))
 
 
 class SoundCoverage(Coverage):
