@@ -69,12 +69,15 @@ class Trainee:
         # The reference must be right even where the step misuses a `LossScaleOptimizer`.
         self._holds_scale = scale is not None or policy == FLOAT32
         self._callback: Any = None
+        self.compiled_at: tuple[Frame, ...] = ()
         self._runs_natively = False  # once a `fit()` has shown that its ops need no change
         self.observer = Observer(Noise(seed))
         self.mode = GRAPH if self._framework.modes[GRAPH] is None else XLA
         self.mode = EAGER if self._framework.modes[self.mode] else self.mode
         with self._adapter.fresh_names(), backend.guarded(self.observer, policy, Stage.BUILD):
-            self.model = for_target(build)
+            kind = self._adapter.keras.Model
+            with patched(kind, "compile", _announced(kind.compile, self._note_compile, "")):
+                self.model = for_target(build)
             self.sublayers = Sublayers(self._adapter, self.model, self.observer)
             self.optimizers = optimizers.optimizers_of(self.model)
             for optimizer in self.optimizers.values() if self._holds_scale else ():
@@ -90,6 +93,9 @@ class Trainee:
         self.made = dict(self.observer.made)
         self.variables = Variables(self._adapter, self._framework, self.model, self.observer)
         self.variables.settle(self._adapter.named_variables(self.model, []))
+
+    def _note_compile(self, _: str) -> None:
+        self.compiled_at = current_frames()
 
     @property
     def has_call(self) -> bool:

@@ -36,6 +36,13 @@ def scales_loss(optimizer: Any) -> bool:
     return hasattr(optimizer, "inner_optimizer") and hasattr(optimizer, "initial_scale")
 
 
+def has_fixed_scale(optimizer: Any) -> bool:
+    """Such a scale skips no step, and never falls."""
+    if scales_loss(optimizer):
+        return not getattr(optimizer, "dynamic", True)
+    return bool(getattr(optimizer, "loss_scale_factor", None))
+
+
 def unwrapped(optimizer: Any) -> Any:
     return optimizer.inner_optimizer if scales_loss(optimizer) else optimizer
 

@@ -31,9 +31,8 @@ def explain_step(
         return explain_crash(crash, replay, locator)
     if not replay.backend.observes_ops:
         return None
-    return _rounded_weights(replay, invocation, locator) or explain_numbers(
-        invocation, None, replay, locator
-    )
+    found = explain_numbers(invocation, None, replay, locator)
+    return found or _rounded_weights(replay, invocation, locator)
 
 
 def scale_for_replay(history: History) -> float:
@@ -50,7 +49,9 @@ def _rounded_weights(
     state = invocation.call.state or State()
     shapes = {variable.values.shape for variable in state.variables if variable.trainable}
     for op in graph.trace.ops[events[-1].op_count :] if events else ():
-        is_inside = op.frames[: len(events[-1].frames)] == events[-1].frames
+        is_inside = locator.frame(events[-1].frames) in (None, *op.frames) and not any(
+            "update_state" in frame.function for frame in op.frames
+        )
         if is_inside and op.name == "Cast" and op.outputs and op.outputs[0].shape in shapes:
             dtype = op.outputs[0].dtype
             if dtype in SIXTEEN_BIT and graph.line(op) != locator.frame(events[-1].frames):
@@ -75,8 +76,8 @@ def explain_scaling(
         elif taken is not None:
             unscaling = _lines_that_unscale(graph, graph.trace.ops[taken.op_count : event.op_count])
             if not is_scaled:
-                evidence = f"The loss is not scaled before {locator.short(taken.frames)} takes its "
-                evidence += "gradients."
+                where = f" at {locator.short(taken.frames)}" * locator.is_own_code(taken.frames)
+                evidence = f"The gradients are taken{where} from a loss that is not scaled."
                 if event.optimizer not in scaling:
                     evidence += f" `{event.optimizer}` is no LossScaleOptimizer."
                 return Diagnosis(causes.MISSING_LOSS_SCALING, event.frames, "", evidence)

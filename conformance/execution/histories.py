@@ -14,7 +14,7 @@ from conformance.backends.protocol import State, TargetRaised
 
 Logs = Dict[str, float]
 
-_MOST_HALVINGS = 40  # of a loss scale on one batch. By then any finite gradient fits
+MOST_HALVINGS = 40  # of a loss scale on one batch. By then any finite gradient fits
 _EPOCHS = 20
 _CHECKPOINTS = 4
 _MOST_CHECKPOINTED = 5_000_000  # weights
@@ -113,7 +113,7 @@ class _Recorder(Listener):
         """Let each loss scale come down on the first batch, so that no run loses steps to that."""
         self._is_settling = True
         self._history.scales = self._trainee.loss_scales()
-        self._history.work = self._fit([batch] * (_MOST_HALVINGS if self._history.scales else 1))
+        self._history.work = self._fit([batch] * (MOST_HALVINGS if self._history.scales else 1))
         self._is_settling = False
 
     def run(self, batches: Sequence[Any]) -> None:

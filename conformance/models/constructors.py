@@ -64,7 +64,8 @@ class Constructions:
 
 def _is_constructor_call(caller: Any) -> bool:
     """Copying and unpickling call `__new__` too, without the constructor's arguments."""
-    return caller.f_globals.get("__name__") not in ("copy", "copyreg", "pickle")
+    module = str(caller.f_globals.get("__name__"))
+    return module not in ("copy", "copyreg", "pickle") and not module.endswith(".attribute_copy")
 
 
 def _in_from_config() -> bool:

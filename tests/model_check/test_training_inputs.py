@@ -142,6 +142,25 @@ def test_a_subclassed_model_that_was_never_called_gets_a_recipe_that_keeps_its_r
     assert len(np.unique(predicted)) == 20
 
 
+class Ensemble(keras.Model):
+    def __init__(self, first, second):
+        super().__init__()
+        self.first, self.second = first, second
+
+    def compile(self, optimizer, share):
+        super().compile(optimizer=optimizer, loss="mse")
+        self.share = share
+
+    def call(self, x):
+        return self.share * self.first(x) + self.second(x)
+
+
+def test_a_model_with_no_config_and_its_own_compile_is_copied():
+    optimizer = keras.optimizers.Adam(use_ema=True)
+    model = compiled(Ensemble(small(), small()), optimizer, share=0.5)
+    assert check(model, data=(X, Y)).safe
+
+
 def test_without_data_the_first_lines_say_what_was_not_checked():
     checkup = conformance.check(small, X[:8], policies=[BFLOAT16])
     assert checkup.safe

@@ -15,6 +15,7 @@ from conformance.backends.backend import Backend
 from conformance.backends.fitting import Trainee
 from conformance.backends.predicting import Prediction, Predictor
 from conformance.backends.protocol import State, TargetRaised
+from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32, MIXED_BFLOAT16
 from conformance.core.trees import leaves
 from conformance.core.wording import describe_cause
@@ -22,7 +23,7 @@ from conformance.execution.histories import History, Logs, epoch_length, logs_at
 from conformance.model_check.training.data import FEWEST_STEPS, Data, bad_data, parts_of
 from conformance.models.compiling import Trainable
 from conformance.models.layers import is_graph
-from conformance.models.rebuilding import calling_with
+from conformance.models.rebuilding import calling_with, cannot_rebuild
 from conformance.numerics.formats import format_of
 
 _MOST_STEPS = 200
@@ -116,7 +117,13 @@ class Experiment:
 
     def new_trainee(self, setup: Setup) -> Trainee:
         def build() -> Any:
-            model = self.trainable.build(setup.kept, self._first_call)
+            try:
+                model = self.trainable.build(setup.kept, self._first_call)
+            except Exception as error:
+                if setup.policy != FLOAT32 or isinstance(error, ConformanceError):
+                    raise
+                cause = f"Making a copy raises {describe_cause(error)}"
+                raise cannot_rebuild(cause) from error
             if self._wraps_optimizer and setup.policy == FLOAT32:
                 model.optimizer = optimizers.with_loss_scaling(model.optimizer)
             return model

@@ -91,7 +91,11 @@ class Explainer:
             diagnosis = (
                 explain_scaling(replay, self._locator, list(mixed.loss_scales())) or diagnosis
             )
-        location = self._place(diagnosis.frames, "", ("",))
+        if trial.has_fixed_scale:
+            diagnosis = Diagnosis(None, (), "", "The loss scale is fixed, so it cannot adapt.")
+        places = (diagnosis.frames, experiment.trainee.compiled_at)
+        own = next(filter(self._locator.is_own_code, places), None)
+        location = self._locator.locate(own) if own else None
         cause = causes.MISSING_LOSS_SCALING
         return Explanation(trial.symptom.message, cause, location, diagnosis.evidence, ())
 

@@ -80,7 +80,8 @@ class RemedySearch:
         if not POLICY[setup.policy].needs_loss_scaling or setup.scale or trial.run is None:
             return None
         has_own_step, is_scaled = self._experiment.trainee.has_own_step, trial.run.history.scales
-        if not symptom.is_in_updates or (is_scaled and not has_own_step):
+        is_suspect = symptom.is_in_updates and (has_own_step or not is_scaled)
+        if not is_suspect and not trial.has_fixed_scale:
             return None
         for scale in _SCALES:
             scaled = self._tried(setup._replace(scale=scale))

@@ -10,7 +10,7 @@ import numpy as np
 
 from conformance.backends.fitting import Listener, Trainee
 from conformance.backends.protocol import State, TargetRaised
-from conformance.execution.histories import History, distances
+from conformance.execution.histories import MOST_HALVINGS, History, distances
 from conformance.model_check.training.experiment import Experiment, Run, Setup
 from conformance.results import causes
 
@@ -48,7 +48,10 @@ def wrong_first_step(history: History, reference: History) -> Symptom | None:
     """Adam hides a wrong factor for a while, but its moments show it at once."""
     problems = []
     is_stuck = history.first_update and not any(history.first_update.values())
-    if history.settling and is_stuck and any(reference.first_update.values()):
+    is_at_the_floor = history.settling and 1 in history.scales.values()  # of Keras 2
+    if history.settling == MOST_HALVINGS or (
+        is_at_the_floor and is_stuck and any(reference.first_update.values())
+    ):
         problems.append("Every step is skipped: the gradients are not finite at any loss scale.")
     for name, wanted in reference.moments.items():
         ratio = history.moments.get(name, wanted) / wanted if wanted else 1.0

@@ -26,6 +26,7 @@ class Trial:
     symptom: Symptom | None = None
     run: Run | None = None  # None if the model could not be made
     is_mixed: bool = True  # whether any innermost layer takes the policy
+    has_fixed_scale: bool = False
     harmless: Sequence[Feature] = ()  # features that it rounds, to no effect
     unscaled: list[str] = field(default_factory=list)  # optimizers that lack a loss scale
 
@@ -60,6 +61,7 @@ class Trials:
 
     def _judge(self, trial: Trial, trainee: Trainee) -> Symptom | None:
         experiment, setup = self.experiment, trial.setup
+        trial.has_fixed_scale = any(map(optimizers.has_fixed_scale, trainee.optimizers.values()))
         history = experiment.train(trainee)
         trial.run = Run(history, Evaluation({}))
         inner = (layer for layer in sublayers(trainee.model).values() if len(sublayers(layer)) == 1)

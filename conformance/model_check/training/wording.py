@@ -120,7 +120,7 @@ def layer_lines(layers: Sequence[tuple[str, Any, Location | None]]) -> list[str]
 
 def scaling_lines(backend: Backend, has_own_step: bool) -> list[str]:
     keras = keras_adapter().keras_name
-    lines = ["# Under mixed_float16, wrap each optimizer that compile() does not wrap:"]
+    lines = ["# Under mixed_float16, each optimizer needs this wrapper, and no fixed scale:"]
     lines.append(f"#   optimizer = {keras}.mixed_precision.LossScaleOptimizer(optimizer)")
     if has_own_step:
         unscales = backend.adapter.optimizers_unscale
