@@ -11,7 +11,7 @@ from collections import defaultdict
 from conformance.core.policies import MIXED_POLICIES
 from conformance.results.cells import FAIL
 from tests.support import grading
-from tests.zoo.keras2 import ENTRIES, SOUND, discontinuous
+from tests.zoo.keras2 import ENTRIES, SOUND, discontinuous, kinds
 
 
 class Separation:
@@ -35,7 +35,7 @@ class Separation:
         for (group, policy), cells in sorted(self._ratios.items()):
             ratios = sorted(ratio for ratio, _ in cells)
             figures = (f"{x:.3g}" for x in (ratios[0], statistics.median(ratios), ratios[-1]))
-            nearest = (min if group == "faulty" else max)(cells)[1]
+            nearest = (min if group.startswith("faulty") else max)(cells)[1]
             above = sum(ratio > 1 for ratio in ratios)
             columns = (group, policy, len(cells), *figures, above, nearest)
             yield f"| {' | '.join(map(str, columns))} |"
@@ -48,13 +48,14 @@ def _ratio(tensor):
 
 def mistakes_at(seed, entries, sound, separation):
     for entry in entries:
+        which = ", not a layer" if entry in kinds.ENTRIES else ""
         found = grading.judged(entry.faulty, seed, entry.check)
         yield from grading.faulty_mistakes(entry, found)
         if entry.check == "parity":
-            separation.add("faulty", entry.faulty, found, entry.policies)
+            separation.add(f"faulty{which}", entry.faulty, found, entry.policies)
         found = grading.judged(entry.twin, seed, entry.check)
         yield from grading.twin_mistakes(entry, found)
-        separation.add("sound", entry.twin, found)
+        separation.add(f"sound{which}", entry.twin, found)
     for target in sound:
         found = grading.judged(target, seed)
         yield from grading.false_alarms(target, found)
