@@ -57,6 +57,8 @@ class Constructions:
                 key, seen = id(layer), self._seen
                 made = Construction(_snapshot(args), _snapshot(kwargs), _in_from_config())
                 seen[key] = (weakref.ref(layer, lambda _: seen.pop(key, None)), made)
+            else:  # a model's `__new__` has called a layer's, which took that for a construction
+                self._seen.pop(id(layer), None)
             return layer
 
         return staticmethod(new)
