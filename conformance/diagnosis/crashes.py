@@ -202,6 +202,8 @@ def _provenance(graph: Graph, tensor: int, crash: Crash) -> _Provenance:
         return _Provenance(
             "was made before the call, as a constant or a variable that Keras does not cast"
         )
+    if not fed and graph.line(source_op) is None:
+        return _Provenance("comes from the batch, which Keras does not cast for a train_step")
     where = graph.locator.short(source_op.frames)
     if source_op.name in _READS:
         return _Provenance(f"is a variable that Keras does not cast, read at {where}", source_op)

@@ -9,6 +9,7 @@ from typing import NamedTuple, Sequence
 from conformance.backends.protocol import TargetRaised
 from conformance.backends.trace import Frame
 from conformance.core.policies import FLOAT32
+from conformance.core.wording import first_of
 from conformance.diagnosis.crashes import explain_crash
 from conformance.diagnosis.graph import Diagnosis
 from conformance.diagnosis.locations import SourceLocator
@@ -32,6 +33,7 @@ class Explanation(NamedTuple):
     location: Location | None
     evidence: str | None
     suspects: tuple[str, ...]  # paths of layers
+    fix: str | None = None
 
 
 class Explainer:
@@ -64,7 +66,11 @@ class Explainer:
         cause = diagnosis.cause or symptom.cause or causes.UNKNOWN
         evidence = diagnosis.evidence and self._locator.scrub(diagnosis.evidence)
         location = self._place(diagnosis.frames, path, suspects)
-        return Explanation(self._locator.scrub(message), cause, location, evidence, suspects)
+        fix = diagnosis.fix and self._locator.scrub(diagnosis.fix)
+        if symptom.layers or (path and not self._is_own_line(diagnosis.frames, path)):
+            names = [self._layers[path].name for path in suspects if path]
+            fix = f"Keep {first_of(names, 3)} in float32." if names else None
+        return Explanation(self._locator.scrub(message), cause, location, evidence, suspects, fix)
 
     def _replayed(self, trial: Trial) -> Diagnosis | None:
         experiment, symptom, setup = self._experiment, trial.symptom, trial.setup
@@ -103,12 +109,16 @@ class Explainer:
         self, frames: Sequence[Frame], path: str, suspects: Sequence[str]
     ) -> Location | None:
         """The line at fault or, if Keras owns that, the one that made the layer."""
-        inside = [n for n, frame in enumerate(frames) if _LAYER_CODE in frame.file]
-        if self._locator.is_own_code(frames[inside[-1] :] if path and inside else frames):
+        if self._is_own_line(frames, path):
             return self._locator.locate(frames, path)
         made = next(filter(None, map(self.made_at, suspects)), None)
         is_own = self._locator.is_own_code(frames)
         return made or (self._locator.locate(frames, path) if is_own else None)
+
+    def _is_own_line(self, frames: Sequence[Frame], path: str) -> bool:
+        """A line that only calls a faulty layer of Keras is not the one at fault."""
+        inside = [n for n, frame in enumerate(frames) if _LAYER_CODE in frame.file]
+        return self._locator.is_own_code(frames[inside[-1] :] if path and inside else frames)
 
     def made_at(self, path: str) -> Location | None:
         """None for a layer that was copied, since nothing records where its original was made."""

@@ -62,6 +62,9 @@ class Trials:
     def _judge(self, trial: Trial, trainee: Trainee) -> Symptom | None:
         experiment, setup = self.experiment, trial.setup
         trial.has_fixed_scale = any(map(optimizers.has_fixed_scale, trainee.optimizers.values()))
+        if POLICY[setup.policy].needs_loss_scaling:
+            held = trainee.optimizers.items()
+            trial.unscaled = [name for name, each in held if not optimizers.scales_loss(each)]
         history = experiment.train(trainee)
         trial.run = Run(history, Evaluation({}))
         inner = (layer for layer in sublayers(trainee.model).values() if len(sublayers(layer)) == 1)
@@ -93,14 +96,14 @@ class Trials:
         )
         if found is None and POLICY[setup.policy].needs_loss_scaling:
             found = foresight.overflow_ahead(experiment, trainee, history, self._ahead)
-            trial.unscaled = self._unscaled(trainee) if not found else []
+            if found is None and not trial.unscaled and self._passes_over_its_scale(trainee):
+                trial.unscaled = list(trainee.optimizers)
         return found
 
-    def _unscaled(self, trainee: Trainee) -> list[str]:
-        bare = [name for name, o in trainee.optimizers.items() if not optimizers.scales_loss(o)]
-        if bare or not trainee.has_own_step or self.experiment.backend.adapter.optimizers_unscale:
-            return bare
-        # On Keras 2, a step can pass over the wrapper's scale and still apply true gradients.
+    def _passes_over_its_scale(self, trainee: Trainee) -> bool:
+        """On Keras 2, a step can neither scale nor unscale, and still apply true gradients."""
+        if not trainee.has_own_step or self.experiment.backend.adapter.optimizers_unscale:
+            return False
         losses = []
         for each in (trainee, self.experiment.trainee):
             each.load(self.experiment.start)
@@ -109,4 +112,4 @@ class Trials:
             )
         is_scaled = all(found > _SCALED * wanted for found, wanted in zip(*losses))
         is_low = min(trainee.loss_scales().values(), default=1) < 2 * _SCALED
-        return [] if is_scaled or is_low else list(trainee.optimizers)
+        return not is_scaled and not is_low

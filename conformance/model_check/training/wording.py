@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import math
 from typing import Any, Iterator, Sequence
@@ -73,12 +74,12 @@ def evidence(experiment: Experiment, trial: Trial) -> Iterator[str]:
     flipped = _flipped(experiment, evaluation.predictions)
     if flipped is not None:
         yield f"{flipped:.1%} of the predicted classes differ from float32's."
-    if history.scales:
+    if history.scales and trial.setup.scale is None and not trial.unscaled:
         scale, skipped = min(history.scales.values()), history.settling + len(history.skipped)
         yield f"Skipped steps: {skipped}. The loss scale ends at {scale:g}."
     for feature in trial.harmless:
         yield f"Note: {feature.describe()}. That hardly changes the predictions."
-    if trial.unscaled and trial.setup.scale is None:
+    if trial.unscaled and trial.setup.scale is None and trial.symptom is None:
         yield (
             f"Note: the loss is not scaled for {', '.join(trial.unscaled)}. That did no harm in "
             "these steps, but gradients get smaller as a model learns."
@@ -100,6 +101,8 @@ def _flipped(experiment: Experiment, predictions: Sequence[Prediction]) -> float
     if is_one_each and not (
         labels.ndim > 1 and (labels.sum(-1) == 1).all() and labels.shape[-1] > 1
     ):
+        if theirs.min() >= 0 and theirs.max() > 1:
+            return None  # a distance, say
         threshold = 0.5 if theirs.min() >= 0 and theirs.max() <= 1 else 0
         return float(np.mean(((ours > threshold) != (theirs > threshold)) | np.isnan(ours)))
     return float(np.mean((ours.argmax(-1) != theirs.argmax(-1)) | np.isnan(ours).any(-1)))
@@ -109,13 +112,23 @@ def layer_lines(layers: Sequence[tuple[str, Any, Location | None]]) -> list[str]
     """For each layer: how it is named, the layer, and where it was made."""
     lines = ['# In plain Keras, give dtype="float32" to these layers, and to any inside them:']
     for name, layer, location in layers:
-        setting = f'name={json.dumps(layer.name, ensure_ascii=False)}, dtype="float32"'
-        setting = "autocast=False" if name == naming.INPUTS else setting
-        line = f"#   {type(layer).__name__}(..., {setting})" + (
-            f"  # {location}" if location else ""
-        )
-        lines.append(printable_line(line))
+        own = f'name={json.dumps(layer.name, ensure_ascii=False)}, dtype="float32"'
+        setting, more = ("autocast=False", []) if name == naming.INPUTS else (own, [*_more(layer)])
+        where = f"  # {location}" if location else ""
+        lines.append(printable_line(f"#   {type(layer).__name__}(..., {setting}){where}"))
+        lines += [f"#     {line}" for line in more]
     return lines
+
+
+def _more(layer: Any) -> Iterator[str]:
+    """What `dtype="float32"` leaves undone for this layer."""
+    made_with = inspect.signature(type(layer).__init__).parameters.values()
+    if not any(p.name == "dtype" or p.kind is p.VAR_KEYWORD for p in made_with):
+        yield 'Its class takes no dtype, so make it while the global policy is "float32".'
+    called_with = inspect.signature(layer.call).parameters.values()
+    needed = [p for p in called_with if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
+    if len(needed) > 1 and not keras_adapter().casts_every_argument:
+        yield f"Cast `{needed[1].name}` and any later floats to float32 too: Keras does not."
 
 
 def scaling_lines(backend: Backend, has_own_step: bool) -> list[str]:

@@ -205,6 +205,7 @@ class _Check:
             message=found.message,
             location=found.location,
             evidence=found.evidence,
+            fix=found.fix,
         )
         reason = found.message + (f" See {found.location}." if found.location else "")
         if mended is None:
