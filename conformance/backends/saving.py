@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from conformance.backends.faults import acts_for_target, for_target
-from conformance.backends.protocol import CONFIG, Call, Stage, Wrap
+from conformance.backends.protocol import CONFIG, Call, Stage, TargetRaised, Wrap
+from conformance.core.policies import compute_dtype
 from conformance.numerics.batches import Batch, Input
 from conformance.numerics.formats import SIXTEEN_BIT
 
@@ -35,6 +36,14 @@ def saved(
             return restore() if wrap is None else for_target(wrap, restore)
 
     def load(policy: str) -> Instance:
+        try:
+            return load_with(policy, None)
+        except TargetRaised:
+            if route != CONFIG or not any(x.is_compute_mask for x in call.batch.inputs):
+                raise
+        return load_with(policy, compute_dtype(policy))  # as other layers would make the mask
+
+    def load_with(policy: str, mask_dtype: str | None) -> Instance:
         stage = Stage.LOAD_CONFIG if route == CONFIG else Stage.LOAD_FILE
         loaded = instance.backend.make(instance.target, make, policy, call.noise.seed, stage)
         if route == CONFIG:
@@ -43,6 +52,10 @@ def saved(
             batch = call.batch.map(
                 lambda x: replace(x, dtype=dtype) if x.dtype in SIXTEEN_BIT else x
             )
+            if mask_dtype:
+                batch = batch.map(
+                    lambda x: replace(x, dtype=mask_dtype) if x.is_compute_mask else x
+                )
             loaded.load(replace(call, batch=batch))
         else:
             # A call to create its variables would move its running statistics.

@@ -5,7 +5,6 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 
-from conformance.backends.instance import Instance
 from conformance.checks.declaration import Check, Earlier, Outcome, crashed, noted, passed
 from conformance.checks.soundness import judge_soundness, worst
 from conformance.core.kinds import LAYER, SCORERS
@@ -42,20 +41,22 @@ def excused_by_contract(session: TargetSession, outcome: Outcome) -> Outcome:
     return noted(f"By contract, inputs must be in {dtype}: {contract[1]}")
 
 
-def with_masks_from_outside(instance: Instance, invocation: Invocation, policy: str) -> Invocation:
+def with_masks_from_outside(
+    session: TargetSession, invocation: Invocation, policy: str
+) -> Invocation:
     """Other layers make a mask of the compute dtype, and they follow the global `policy`.
 
     A mask stays in the layer's own dtype if the call runs only with that.
     """
     batch, dtype = invocation.call.batch, compute_dtype(policy)
-    masks = {x.name: x.dtype for x in batch.inputs if x.pinned == "compute" and not x.continuous}
+    masks = {x.name: x.dtype for x in batch.inputs if x.is_compute_mask}
     if set(masks.values()) <= {dtype}:
         return invocation
     batch = batch.map(lambda x: replace(x, dtype=dtype) if x.name in masks else x)
     other = Invocation(invocation.setup, replace(invocation.call, batch=batch))
     for candidate in (other, invocation):
         with suppress(Crash), attempting(candidate):
-            instance.run(candidate.call)
+            session.instance(candidate.setup).run(candidate.call)  # a crash spoils an instance
             return candidate
     return other
 

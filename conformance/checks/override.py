@@ -61,7 +61,7 @@ def _obeys(session: TargetSession, setup: Setup) -> Outcome:
         instance = session.instance(setup)
         for training in session.phases:
             invocation = Invocation(setup, session.call(wanted, training))
-            invocation = with_masks_from_outside(instance, invocation, setup.policy)
+            invocation = with_masks_from_outside(session, invocation, setup.policy)
             with attempting(invocation):
                 layers = instance.run(invocation.call).layers
     except Crash as crash:

@@ -72,7 +72,7 @@ def _reloaded_run(session: TargetSession, setup: Setup) -> tuple[Instance, Invoc
         reported = loaded.policy if loaded.policy in POLICIES else FLOAT32
         invocation = Invocation(setup, replace(invocation.call, batch=session.batch(str(reported))))
     if setup.reload:
-        invocation = with_masks_from_outside(loaded, invocation, setup.reload[1])
+        invocation = with_masks_from_outside(session, invocation, setup.reload[1])
     with attempting(invocation):
         run = loaded.run(invocation.call)
         if setup.reload and setup.reload[0] == KERAS_FILE:  # which people go on training from

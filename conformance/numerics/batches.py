@@ -66,6 +66,10 @@ class Input:
     def is_float(self) -> bool:
         return bool(self.values.dtype.kind == "f")
 
+    @property
+    def is_compute_mask(self) -> bool:
+        return self.pinned == "compute" and not self.continuous
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:

@@ -18,7 +18,9 @@ from conformance.discovery.scan.package import function_tree
 from conformance.discovery.scan.repairs import takes_sample_data
 
 _NOISE = r"(.*_)?(dropout|drop_path|drop|noise)(_rate|_prob)?|.*_factor"
-_DENSE_ONLY = re.compile(r"(?i)\bdense (adjacency|laplacian|matri|input|tensor)")
+_DENSE_ONLY = re.compile(
+    r"(?i)\bdense (adjacency|laplacian|matri|input|tensor)(?![^.]*\b(when|if)\b)"
+)
 _MAX_VALUES = 24
 
 
@@ -75,7 +77,8 @@ def _other_forms(description: Description, base: Guess) -> Iterator[Guess]:
     if not base.set_up and takes_sample_data(description.cls, "adapt"):
         yield replace(base, set_up="adapt", variant="adapted")
     if any(tensor.function == "ring" and not tensor.form for _, tensor in base.tensors):
-        if "sparse" in description.prose or not _DENSE_ONLY.search(description.prose):
+        may_be_sparse = "sparse" in description.prose or not _DENSE_ONLY.search(description.prose)
+        if may_be_sparse and len(base.first.shape) == 2:  # a batch of graphs is seldom sparse
             yield replace(base.map_tensors(_sparse_matrix), variant="sparse")
         if len(base.first.shape) == 2 and docstrings.has_optional_batch(description.input_doc):
             yield replace(base.map_tensors(_in_a_batch), variant="batched")
