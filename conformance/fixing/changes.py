@@ -66,7 +66,8 @@ class Source:
         """What replaces a line, within the file's width unless that line was beyond it too."""
         width = max(width_of(self.lines), len(self.lines[index].rstrip()))
         step = "\t" if text.startswith("\t") else "    "
-        return "".join(wrapped(line, width, step) for line in lines_of(text))
+        lines = [self.lines[index - 1] if index else "", *lines_of(text)]
+        return "".join(wrapped(line, width, step, above) for above, line in zip(lines, lines[1:]))
 
 
 class Splice(NamedTuple):

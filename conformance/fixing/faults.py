@@ -20,7 +20,7 @@ from conformance.diagnosis import without_a_trace
 from conformance.diagnosis.graph import Graph
 from conformance.diagnosis.locations import DECLARATION, LIBRARY
 from conformance.execution.builds import Builds
-from conformance.execution.invocations import Crash, Invocation, in_float32
+from conformance.execution.invocations import REFERENCE, Crash, Invocation, in_float32
 from conformance.execution.session import TargetSession
 from conformance.fixing.changes import Changes, Question, Source
 from conformance.fixing.edits.site import Site
@@ -77,6 +77,10 @@ class LocatedFault:
         known = self._fault.work.diagnoses
         diagnosis = known.get((mode, check, policy)) or known.get((EAGER, check, policy))
         frames = (diagnosis or without_a_trace(self._fault.outcome)).frames
+        invocation = self._fault.outcome.invocation
+        if invocation and not self.has_raised and locator.frame(frames) is None:
+            session = self._fault.work.judge(EAGER).session  # no op is to blame, so take the call
+            frames = session.instance(REFERENCE).called_at
         rank = min(map(locator.rank, frames), default=DECLARATION)
         own = [frame for frame in reversed(frames) if locator.rank(frame) == rank < DECLARATION]
         lines = [(source, frame.line) for frame in own if (source := self._source_of(frame))]
@@ -104,7 +108,7 @@ class LocatedFault:
 
     def sites(self) -> list[Site]:
         swapper, sites = self._trials.swapper, []
-        codes = {source: parse(self._changes.text(source)) for source, _ in self.lines}
+        codes = {source: self._code_of(source) for source in dict(self.lines)}
         probes = {source: Probe(code) for source, code in codes.items()}
         if probes and self.cause != causes.MISSING_LOSS_SCALING:
             for source, probe in probes.items():
@@ -120,6 +124,13 @@ class LocatedFault:
                 sites.append(Site(source, code, probes[source], statement, function, names))
         return [*sites, *self._refusing_constructors(sites[:1])]
 
+    def _code_of(self, source: Source) -> Code:
+        """A policy may get lost in any class of the file."""
+        setup = self.outcome.invocation.setup if self.outcome and self.outcome.invocation else None
+        is_policy = self.cause == causes.IGNORED_POLICY or (setup and (setup.dtype or setup.reload))
+        lines = [line for other, line in self.lines if other == source]
+        return parse(self._changes.text(source), None if is_policy else lines)
+
     def _refusing_constructors(self, sites: Sequence[Site]) -> Iterator[Site]:
         """A sublayer that rejects `dtype=` raises before it has a frame of its own."""
         for site in sites if "argument 'dtype'" in self.cell.message else ():
@@ -127,7 +138,7 @@ class LocatedFault:
                 frame = site.probe.value(call.func).constructor
                 source = self._source_of(frame) if frame else None
                 if frame and source and self._fault and self._fault.locator.rank(frame) == LIBRARY:
-                    code = parse(self._changes.text(source))
+                    code = parse(self._changes.text(source), [frame.line])
                     function = _statement_at(code, frame.line)
                     if isinstance(function, cst.FunctionDef):
                         yield Site(source, code, Probe(code), function, function, {})

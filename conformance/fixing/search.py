@@ -8,7 +8,7 @@ from typing import Collection, Iterator, Mapping, NamedTuple, Sequence
 
 import libcst as cst
 
-from conformance.checks.registry import CHECKS
+from conformance.checks.registry import CHECKS, foundations
 from conformance.core.policies import FLOAT32, POLICIES
 from conformance.core.settings import MODES
 from conformance.fixing import reasons
@@ -218,6 +218,9 @@ class Search:
         found = candidates(fault.sites(), fault.cause, setup, has_raised=fault.has_raised)
 
         def follow(edited: Changes, may_raise: bool) -> Iterator[Changes]:
+            if self._cell(edited, question).status == SKIP:
+                yield from self._with_foundations(edited, question, chain)
+                return
             following = LocatedFault(self._trials, edited, self._subject, question)
             progress = following.progress
             is_new_crash = following.has_raised and not fault.has_raised and not may_raise
@@ -240,6 +243,13 @@ class Search:
                 futile[widest.key] = is_here and not after.has_raised
             return futile[widest.key]
 
+        # One tensor that is made in the right dtype can spare a cast at each of its uses.
+        at_the_source = [c for c in found if c.rank == SMALL and not c.casts]
+        for candidate in at_the_source[:_MOST_FOLLOWED]:
+            edited = self._edited(changes, candidate, fault, question)
+            if edited and edited.key not in self._tried and is_sound(self._cell(edited, question)):
+                self._tried.add(edited.key)
+                yield edited
         for rank, group in itertools.groupby(found, lambda candidate: candidate.rank):
             unfinished = []
             for candidate in group:
@@ -252,16 +262,29 @@ class Search:
                 cell = self._cell(edited, question)
                 if is_sound(cell):
                     yield edited
-                elif needs_mending(cell) and rank == SMALL:
+                elif not needs_mending(cell) and not (cell.status == SKIP and candidate.may_raise):
+                    continue
+                elif rank == SMALL:
                     yield from follow(edited, candidate.may_raise)
-                elif needs_mending(cell) and (
-                    cell.message != fault.cell.message or fault.has_raised
-                ):
+                elif cell.message != fault.cell.message or fault.has_raised:
                     unfinished.append((edited, candidate.may_raise))
                 if is_better(self._cells[question], cell):
                     partly.append(edited)
             for edited, may_raise in _spread(unfinished):
                 yield from follow(edited, may_raise)
+
+    def _with_foundations(
+        self, edited: Changes, question: Question, chain: Sequence[Progress]
+    ) -> Iterator[Changes]:
+        """For an edit that changes a dtype, so that a check below this one now raises."""
+        below = (question._replace(check=name) for name in foundations(question.check))
+        broken = next((q for q in below if self._cell(edited, q).status == FAIL), None)
+        fault = broken and LocatedFault(self._trials, edited, self._subject, broken)
+        if broken and fault and fault.has_raised:
+            mendings = self._mendings(edited, fault, broken, [*chain, fault.progress], [])
+            for mended in itertools.islice(mendings, _MOST_FOLLOWED):
+                if is_sound(self._cell(mended, question)):
+                    yield mended
 
     def _edited(
         self, changes: Changes, candidate: Candidate, fault: LocatedFault, question: Question
@@ -324,6 +347,9 @@ def _spread(edits: list[tuple[Changes, bool]]) -> list[tuple[Changes, bool]]:
 
 
 def _qualified_name(candidate: Candidate) -> str:
-    function, code = candidate.site.function, candidate.site.code
-    scopes = [function, *code.ancestors(function)][::-1]
+    """Of the function in which the edit begins."""
+    code, splices = candidate.site.code, candidate.rewrite.splices()
+    statement = splices and code.statement_at(code.text.count("\n", 0, splices[0].start) + 1)
+    node = statement or candidate.site.function
+    scopes = [node, *code.ancestors(node)][::-1]
     return ".".join(s.name.value for s in scopes if isinstance(s, (cst.FunctionDef, cst.ClassDef)))

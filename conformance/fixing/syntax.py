@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import itertools
-from typing import Iterator, Sequence, TypeVar
+from typing import Collection, Iterator, Sequence, TypeVar
 
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
+from conformance.core.errors import ignoring_warnings
 from conformance.fixing.changes import Splice, lines_of
 
 Node = cst.CSTNode
@@ -29,15 +31,28 @@ _VALUES = (
 )
 
 
+def parse(text: str, lines: Collection[int] | None = None) -> Code:
+    """With `lines`, the tree has only the classes and functions around them. LibCST is slow."""
+    shown = lines_of(text)
+    with ignoring_warnings():
+        statements = ast.parse(text).body if lines is not None else []
+    for node in statements:
+        if isinstance(node, (ast.ClassDef, ast.FunctionDef)):
+            first = min(part.lineno for part in (node, *node.decorator_list))
+            last = node.end_lineno or first
+            if not any(first <= line <= last for line in lines or ()):
+                shown[first - 1 : last] = ["\n"] * (last - first + 1)
+    return _code(text, "".join(shown))
+
+
 @functools.lru_cache(maxsize=16)
-def parse(text: str) -> Code:
-    return Code(text)
+def _code(text: str, shown: str) -> Code:
+    return Code(text, cst.parse_module(shown))
 
 
 class Code:
-    def __init__(self, text: str) -> None:
-        self.text, self.lines = text, lines_of(text)
-        self.module = cst.parse_module(text)
+    def __init__(self, text: str, module: cst.Module) -> None:
+        self.text, self.lines, self.module = text, lines_of(text), module
         wrapper = MetadataWrapper(self.module, unsafe_skip_copy=True)
         self._positions = wrapper.resolve(PositionProvider)
         self._starts = [0, *itertools.accumulate(map(len, self.lines))]

@@ -20,13 +20,13 @@ def width_of(lines: Sequence[str]) -> int:
     return _USUAL_WIDTHS[-1]
 
 
-def wrapped(line: str, width: int, step: str) -> str:
-    """`step` is one level of indentation."""
+def wrapped(line: str, width: int, step: str, above: str = "") -> str:
+    """`step` is one level of indentation, and `above` is the line before this one."""
     text = line.rstrip("\n")
     if len(text) <= width:
         return line
     indent = text[: len(text) - len(text.lstrip())]
-    outer_commas, brackets = _marks(text)
+    outer_commas, brackets = _marks(text, above.rstrip().endswith(("(", "[", "{", ",")))
     if outer_commas:
         parts = _split(text, [-1, *outer_commas, len(text)])
         return "".join(wrapped(f"{indent}{part}\n", width, step) for part in parts)
@@ -46,7 +46,7 @@ def _split(text: str, ends: Sequence[int]) -> list[str]:
     return [part for part in parts if part]
 
 
-def _marks(text: str) -> tuple[list[int], list[list[int]]]:
+def _marks(text: str, is_inside: bool) -> tuple[list[int], list[list[int]]]:
     """Columns: of the commas in a bracket that a line above opened, and of the line's own brackets.
 
     Each of those is an outermost pair, with its commas in between.
@@ -64,4 +64,5 @@ def _marks(text: str) -> tuple[list[int], list[list[int]]]:
         elif found[0] in ")]}":
             marks = [*stack.pop(), found.start()]
             pairs = [*(pair for pair in pairs if pair[0] < marks[0]), marks]
-    return outer_commas or (stack[0][:-1] if text.endswith(",") else []), pairs
+    commas = [column for column in stack[0] if text[column + 1 :].strip()[:1] not in ("", "#")]
+    return outer_commas or (commas if is_inside else []), pairs

@@ -128,12 +128,16 @@ def test_a_long_line_is_broken_at_its_brackets(line, expected):
     assert wrapped(f"{line}\n", 20, "  ") == f"{expected}\n"
 
 
+def test_a_line_of_arguments_is_broken_between_them():
+    assert wrapped("  first, key=cast(a, b)\n", 20, "  ", "f(\n") == "  first,\n  key=cast(a, b)\n"
+
+
 def test_the_width_is_the_files():
     assert [width_of(["x" * n] * 200) for n in (70, 85, 99, 200)] == [80, 88, 100, 120]
 
 
 def test_a_line_is_not_broken_where_that_would_change_the_code(tmp_path):
-    source = source_at(tmp_path / "lib.py", b"pair = 1, 2, 3,\n")
+    source = source_at(tmp_path / "lib.py", b"first = 0,\nrest = 1, 2, 3\n")
     changes = replaced(source, "2", "2" * 100)
     assert changes.content(source).decode() == changes.text(source)
 

@@ -5,6 +5,7 @@ from importlib import import_module
 import pytest
 
 from conformance.core.packages import version_of
+from tests.support.mending import mend
 
 pytestmark = pytest.mark.skipif(
     not str(version_of("tensorflow")).startswith("2.5."), reason="needs the tf25 environment"
@@ -37,6 +38,21 @@ def test_each_fails_at_its_line(cells, library, name, check, line):
     cell = cells(target(library, name), "mixed_float16", check)
     assert (cell.status, cell.cause) == ("fail", "dtype-mismatch"), cell
     assert str(cell.location).endswith(f"/{line}"), cell
+
+
+@pytest.mark.parametrize(
+    ("library", "name"),
+    [
+        ("transformers", "TFBertModel"),
+        ("tensorflow_addons", "Float32Decoder(short)"),
+        ("tensorflow_recommenders", "Retrieval"),
+        ("tensorflow_compression", "GDN"),
+    ],
+)
+def test_each_is_mended(library, name):
+    changes, problems = mend(target(library, name), ("forward", "inputs", "gradient", "parity"))
+    assert changes
+    assert problems == []
 
 
 def test_a_target_that_needs_a_newer_release_skips(cells):

@@ -40,12 +40,14 @@ def _for_the_cause(site: Site, cause: str, has_raised: bool) -> Iterator[Candida
         yield from policies.to_the_base_class(site)
         yield from policies.to_sublayers(site)
         yield from operands.for_speed(site)
-    elif site.statement is site.function and has_raised:
-        yield from policies.to_the_base_class(site)
     else:
+        if site.statement is site.function and has_raised:
+            yield from policies.to_the_base_class(site)
         yield from policies.from_a_function(site)
         if has_raised or cause == causes.MISSING_KERNEL:
             yield from operands.after_a_crash(site)
         if cause != causes.DTYPE_MISMATCH:
             yield from constants.out_of_range(site)
         yield from spans.in_float32(site, has_raised=has_raised)
+        if cause != causes.DTYPE_MISMATCH:
+            yield from policies.float32_sublayer(site)

@@ -29,6 +29,20 @@ def after_a_crash(site: Site) -> Iterator[Candidate]:
     for statement in site.upstream(site.statement):
         for op in _ops(site, statement):
             yield from _matched(site, op)
+    for statement in site.upstream(site.statement):
+        yield from _holds_float32(site, statement)
+
+
+def _holds_float32(site: Site, statement: Node) -> Iterator[Candidate]:
+    """For what is made for one dtype and is no tensor, such as a `TensorArray`."""
+    for call in site.code.all(cst.Call, statement):
+        asked = [n for n in dtype_arguments(site, call) if not site.probe.value(n).is_narrow]
+        dtype = _dtype_of(site, [call]) if asked and not site.probe.is_float(call) else None
+        if dtype is not None:
+            rewrite = Rewrite(site.code)
+            rewrite.replace(asked[0], dtype)
+            summary = f"Give {site.shown(call.func)} `{dtype}`, not {site.shown(asked[0])}."
+            yield Candidate(site, rewrite, summary, may_raise=True, casts=False)
 
 
 def for_speed(site: Site) -> Iterator[Candidate]:

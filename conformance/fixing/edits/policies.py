@@ -7,7 +7,7 @@ from typing import Iterator, Sequence
 import libcst as cst
 
 from conformance.fixing.dataflow import target_of
-from conformance.fixing.edits.site import Candidate, Site
+from conformance.fixing.edits.site import LAST_RESORT, Candidate, Site
 from conformance.fixing.probe import LAYER
 from conformance.fixing.syntax import Node, Rewrite, argument, callee, parameters
 
@@ -51,7 +51,7 @@ def _lacks_the_policy(site: Site, call: cst.Call) -> bool:
 
 def _names(site: Site, calls: Sequence[cst.Call]) -> str:
     names = list(dict.fromkeys(f"`{callee(call)}`" for call in calls))
-    return " and ".join(names) if len(names) <= 3 else f"{len(calls)} sublayers"
+    return " and ".join(names) if len(names) <= 2 else f"{len(calls)} sublayers"
 
 
 def from_a_function(site: Site) -> Iterator[Candidate]:
@@ -65,6 +65,25 @@ def from_a_function(site: Site) -> Iterator[Candidate]:
             rewrite.set_argument(call, "dtype", dtype)
         summary = f"Make {_names(site, calls)} compute in `{dtype}`, whatever the global policy."
         yield Candidate(site, rewrite, summary, may_raise=True, casts=False)
+
+
+def float32_sublayer(site: Site) -> Iterator[Candidate]:
+    """For a fault inside a layer of another library, which this one can only configure."""
+    code, owner = site.code, site.code.around(cst.ClassDef, site.statement)
+    for call in filter(site.calls_a_layer, code.all(cst.Call, site.statement)):
+        name = code.text_of(call.func)
+        assigned = code.all(cst.Assign, owner or site.function)
+        values = [one.value for one in assigned if code.text_of(one.targets[0].target) == name]
+        makers = [v for v in (call.func, *values) if isinstance(v, cst.Call)]
+        makers = [maker for maker in makers if _makes_a_layer(site, maker)]
+        for casts_back in (True, False) if makers else ():
+            rewrite, dtype = Rewrite(code), site.compute_dtype
+            for maker in makers:
+                rewrite.set_argument(maker, "dtype", '"float32"')
+            if casts_back and dtype and site.probe.is_float(call):
+                site.cast(rewrite, call, dtype)
+            summary = f"Make {_names(site, makers)} compute in float32."
+            yield Candidate(site, rewrite, summary, LAST_RESORT, not casts_back, casts_back)
 
 
 def to_the_base_class(site: Site) -> Iterator[Candidate]:

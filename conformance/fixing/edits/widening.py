@@ -199,6 +199,8 @@ class Widening:
             if isinstance(statement, cst.AugAssign) and node is statement.target:
                 add = rewrite.line_after if statement in self._after else rewrite.line_before
                 add(statement, f"{name} = {site.idiom.cast}({name}, {dtype})")
+            elif site.is_only_measured(node):  # for its dtype
+                rewrite.replace(self._code.parents[node], dtype)
             else:
                 site.cast(rewrite, node, dtype)
         return rewrite
