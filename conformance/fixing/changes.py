@@ -90,6 +90,7 @@ class Edit:
     place: tuple[str, int] | None  # the fault's file, and its line as the file was found
     function: str  # the one that was edited
     needs_import: str | None = None
+    changes_a_dtype: bool = False  # of a result that other code gets
 
     def is_about(self, cell: Cell) -> bool:
         """Whether it was made for this cell, or for a fault at the same line."""

@@ -31,7 +31,7 @@ from conformance.results import causes
 from conformance.results.cells import Cell
 from conformance.runner.steps import add_location
 
-_MOST_FRAMES = 4
+_MOST_FRAMES = 6
 
 
 class Progress(NamedTuple):

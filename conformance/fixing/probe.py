@@ -54,6 +54,7 @@ class Probe:
         self._latest: dict[Node, Value] = {}
         self._dtypes: dict[Node, set[str | None]] = defaultdict(set)
         self._is_reference = True
+        self.evaluations = 0  # of any expression, in the latest run
         self._frames: dict[Any, FrameType] = {}
         rewrite = Rewrite(code)
         for node in code.values(code.module):
@@ -71,7 +72,7 @@ class Probe:
         self.text = spliced(code.text, rewrite.splices())
 
     def start_mixed_run(self) -> None:
-        self._is_reference = False
+        self._is_reference, self.evaluations = False, 0
         self._latest.clear()
         self._frames.clear()
 
@@ -84,6 +85,7 @@ class Probe:
                 if parameter.name.value in frame.f_locals:
                     self._record(parameter, frame.f_locals[parameter.name.value])
         self._record(node, value)
+        self.evaluations += 1
         return value
 
     note.autograph_info__ = None  # type: ignore[attr-defined]  # so that AutoGraph leaves it alone

@@ -10,7 +10,7 @@ import libcst as cst
 
 from conformance.checks.registry import CHECKS, foundations
 from conformance.core.policies import FLOAT32, POLICIES
-from conformance.core.settings import MODES
+from conformance.core.settings import GRAPH, MODES
 from conformance.fixing import reasons
 from conformance.fixing.changes import Changes, Edit, Hunk, Question, syntax_of
 from conformance.fixing.edits import candidates
@@ -31,6 +31,7 @@ _MOST_EDITS = 80  # that are tried for one fault, with those that it was hiding
 _DEEPEST = 16  # faults behind each other
 _MOST_FOLLOWED = 3  # of the edits of one rank that only move the fault
 _MOST_RIVALS = 8  # edits that mend the cell, but leave a fault at their own lines
+_LONG_RUN = 1000  # evaluated expressions, as in a recurrence
 _FATAL = (causes.PROCESS_CRASH, causes.TIMEOUT)
 
 
@@ -196,6 +197,13 @@ class Search:
             if hunk.source.path in files
             if (subject := self._subjects[e.target]) is not self._subject
         ]
+        # A graph also has the branches that did not run, and their dtypes must agree.
+        in_a_graph = {
+            Question(edit.question.policy, "forward", GRAPH)
+            for edit in changes.edits - self.changes.edits
+            if edit.changes_a_dtype
+        }
+        own += [(self._subject, q, self._cell(self.changes, q)) for q in sorted(in_a_graph)]
         for subject, question, before in (*own, *guarded, *mended):
             if is_worse(before, self._trials.cell(changes, subject, question)):
                 self._objection = reasons.WORSE.format(before.id)
@@ -215,7 +223,7 @@ class Search:
             return
         invocation = fault.outcome.invocation if fault.outcome else None
         setup = invocation.setup if invocation else None
-        found = candidates(fault.sites(), fault.cause, setup, has_raised=fault.has_raised)
+        found = candidates(fault.sites(), fault.cell, setup, has_raised=fault.has_raised)
 
         def follow(edited: Changes, may_raise: bool) -> Iterator[Changes]:
             if self._cell(edited, question).status == SKIP:
@@ -237,6 +245,8 @@ class Search:
             cell = self._cell(widest, question) if widest is not None else None
             if widest is None or cell is None or not needs_mending(cell):
                 return False
+            if candidate.site.probe.evaluations > _LONG_RUN:
+                return True  # a trace to tell one fault from the next would cost more than it saves
             if widest.key not in futile:
                 after = LocatedFault(self._trials, widest, self._subject, question)
                 is_here = not after.lines or _is_in(after, candidate.site, changes)
@@ -300,6 +310,7 @@ class Search:
             fault.progress.line,
             _qualified_name(candidate),
             site.idiom.needs_import if candidate.casts else None,
+            candidate.may_raise and candidate.rank != SMALL,
         )
         edited = changes.with_edit(site.source, candidate.rewrite.splices(), edit)
         for hunk, objection in self._lessons.rejected.items():

@@ -4,22 +4,39 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence
 
+import libcst as cst
+
 from conformance.execution.invocations import Setup
 from conformance.fixing.edits import constants, operands, policies, scaling, spans, variables
-from conformance.fixing.edits.site import Candidate, Site
+from conformance.fixing.edits.site import LAST_RESORT, SMALL, Candidate, Site
 from conformance.results import causes
+from conformance.results.cells import Cell
 
 
 def candidates(
-    sites: Sequence[Site], cause: str, setup: Setup | None, *, has_raised: bool
+    sites: Sequence[Site], cell: Cell, setup: Setup | None, *, has_raised: bool
 ) -> list[Candidate]:
     """`sites` are the library's lines on the stack, innermost first. The best edit comes first."""
+    cause = cell.cause or causes.UNKNOWN
     found = [
         candidate
         for site in sites
         for candidate in (*_for_the_setup(site, setup), *_for_the_cause(site, cause, has_raised))
     ]
-    return sorted(found, key=lambda candidate: candidate.rank)
+    if sites and "running total" in (cell.evidence or "") and not _has_its_loop(sites[0]):
+        # The total passes through the caller between steps, so the caller is the place to mend it.
+        inner = [c._replace(rank=LAST_RESORT) for c in found if c.site is sites[0]]
+        found = [*(c for c in found if c.site is not sites[0]), *inner]
+
+    def order(candidate: Candidate) -> tuple[int, bool]:
+        """A result that keeps its dtype cannot surprise a caller that no target has."""
+        return candidate.rank, candidate.may_raise and candidate.rank != SMALL and not has_raised
+
+    return sorted(found, key=order)
+
+
+def _has_its_loop(site: Site) -> bool:
+    return any(isinstance(node, (cst.For, cst.While)) for node in site.code.walk(site.function))
 
 
 def _for_the_setup(site: Site, setup: Setup | None) -> Iterator[Candidate]:
