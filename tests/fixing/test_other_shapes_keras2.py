@@ -5,8 +5,13 @@ import pytest
 import tensorflow as tf
 from tensorflow.keras import backend as K
 
-from conformance import Target, floats, mask
-from tests.support.mending import mend, new_lines
+from conformance import Target, floats, labels, mask
+from conformance.core.settings import Settings
+from conformance.fixing.changes import Changes
+from conformance.fixing.trials import Trials
+from conformance.runner.supervision import Journal
+from tests.support.mending import judged, mend, new_lines
+from tests.support.pairs import ROOT
 
 Layer = tf.keras.layers.Layer
 
@@ -103,3 +108,22 @@ def test_the_edit_suits_the_code(layer, inputs, expected):
     changes, problems = mend(Target(layer.__name__, layer, inputs))
     assert problems == []
     assert expected in new_lines(changes)
+
+
+def dice(y_true, y_pred):
+    y_true = tf.cast(y_true, y_pred.dtype)
+    overlap = tf.reduce_sum(y_true * y_pred)
+    return 1 - 2 * overlap / (tf.reduce_sum(y_true) + tf.reduce_sum(y_pred))
+
+
+def test_a_loss_is_mended():
+    masks = [labels("binary"), floats(2, 300, 300, 1, std=3)]
+    changes, problems = mend(Target("dice", dice, masks, kind="loss", activation="sigmoid"))
+    assert problems == []
+    assert "tf.cast(y_pred, tf.float32)" in new_lines(changes)
+
+
+def test_an_optimizer_in_the_same_run_does_not_upset_the_proof():
+    trials = Trials(Settings(), ROOT, Journal())
+    subject = judged(trials, Target("SGD", tf.keras.optimizers.SGD), ["forward"])
+    assert trials.keeps_float32(Changes(), subject)
