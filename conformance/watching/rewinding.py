@@ -44,7 +44,7 @@ def losses_in(logs: Any) -> dict[str, float]:
     """A step of its own may have another name for its loss."""
     loss: Any = (logs or {}).get("loss")
     if getattr(loss, "shape", None) == ():  # this runs at every step, and `numbers` is slow
-        return {"loss": float(loss.item() if hasattr(loss, "item") else loss)}
+        return {"loss": float(loss.detach() if hasattr(loss, "detach") else loss)}
     named = {key: value for key, value in (logs or {}).items() if "loss" in str(key).lower()}
     return numbers({"loss": named["loss"]} if "loss" in named else named or logs)
 

@@ -51,7 +51,7 @@ def gradients(loss: Callable[[], Any], variables: Sequence[Any]) -> Sequence[Any
 class Tap(tapping.Tap):
     """The state is an argument of the train function, and the variables are empty meanwhile."""
 
-    lag = 1
+    lag = 4  # to wait for each step would keep the next one from being dispatched meanwhile
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
