@@ -26,9 +26,9 @@ def measure(pythons: Mapping[str, str]) -> list[Row]:
         plain, *_ = _run(python, name, "nothing")
         ours, early, late = _run(python, name, "Watch")
         rows.append(Row(f"A step with `Watch`, on {name}", ours, plain, "ms", 1.05))
+        work = f"Its peak memory after 60 s against 15 s, on {name}"
+        rows.append(Row(work, late, early, "MiB", 1.05))
         if name == "tensorflow":
-            work = "Its peak memory after 60 s against 15 s"
-            rows.append(Row(work, late, early, "MiB", 1.05))
             for other in _OTHERS:
                 theirs, *_ = _run(python, name, other)
                 rows.append(Row(f"A step with `{other}`, on {name}", theirs, plain, "ms", math.inf))
