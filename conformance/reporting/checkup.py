@@ -103,6 +103,7 @@ def _details(answer: Answer) -> list[str]:
         return details
     share = answer.matmul_share_16bit
     work = "" if share is None else f"{share:.0%} of matrix products run in 16 bits. "
+    work += "So this policy saves little here. " * (share == 0)
     if answer.verdict == NOT_SAFE:
         return [*details, f"{work}It trained as in float32 when the loss was scaled like this:"]
     return [*details, f"{work}This makes the model that passed:"]

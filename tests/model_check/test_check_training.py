@@ -141,6 +141,20 @@ def test_a_task_that_falls_short_gets_a_cause_and_a_line(cells, without_workarou
     assert cell.location.source.startswith("return ops.sqrt(ops.square(")
 
 
+def test_outputs_that_are_too_coarse_for_an_accurate_model_are_not_safe():
+    def pressure():
+        scale = layers.Rescaling(1, 1013, name="hectopascals")
+        model = keras.Sequential([keras.Input((4,)), layers.Dense(1), scale])
+        return compiled(model, keras.optimizers.SGD(0.1), "mse")
+
+    keras.utils.set_random_seed(0)
+    x = normal(256, 4)
+    options = {"steps": 40, "policies": ["mixed_float16"]}
+    checkup = conformance.check(pressure, data=(x, 1013 + 1.7 * x[:, :1]), **options)
+    assert checkup.answers["mixed_float16"].layers == ("hectopascals",)
+    assert checkup.cells[1].cause == "lost-precision"
+
+
 def with_a_schedule():
     """Its rate is 0 at the first step and at the last, where no update is no fault."""
 

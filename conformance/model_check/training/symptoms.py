@@ -18,6 +18,8 @@ _TOO_SMALL, _TOO_LARGE = 1 / 16, 64.0  # for gradients and first updates, as rat
 _BARELY_MOVED = 1 / 8
 _MINOR = 0.01  # of the largest relative update. A weight that moves less may be moved by noise
 _SHORTFALL = 0.05  # of what float32 has learned
+# A model that float32 makes very accurate may lose less than that, and still triple its loss.
+_EXCESS, _LEAST_SHORTFALL = 2.0, 0.003
 _FLOOR = 0.02  # of the score itself
 _LOG_ERROR = 0.1
 _MOST_RERUNS = 3
@@ -177,7 +179,8 @@ def _figures(experiment: Experiment, run: Run) -> Iterator[_Figure]:
     )
     if has_one_loss:
         learned = (blind if math.isfinite(blind) else experiment.untrained["loss"]) - loss
-        yield _Figure("loss", True, max(_SHORTFALL * learned, _FLOOR * abs(loss)), (1,))
+        allowed = min(_SHORTFALL * learned, max(_EXCESS * abs(loss), _LEAST_SHORTFALL * learned))
+        yield _Figure("loss", True, max(allowed, _FLOOR * abs(loss)), (1,))
     keys = (key for key in history.logs[-1] if key not in run.history.excused)
     for key, is_score in itertools.product(keys, (False,) if has_one_loss else (True, False)):
         figure = _Figure(key, is_score, 0)

@@ -213,6 +213,10 @@ class _Check:
             evidence = tuple(wording.evidence(self._experiment, trial))
             return cell, Answer(policy, NOT_SAFE, reason=reason, evidence=evidence)
         setup = mended.setup
+        if cell.cause == causes.UNKNOWN and trial.symptom and trial.symptom.is_in_updates:
+            cell = replace(
+                cell, cause=causes.LOST_PRECISION
+            )  # no op is wrong, yet float32 mends it
         answer = self._answer(NOT_SAFE if setup.scale else SAFE_WITH_FLOAT32, trial, mended)
         changes = [f"keep {first_of(setup.kept, 6)} in float32"] * bool(setup.kept)
         summary = " and ".join(["scale the loss"] * bool(setup.scale) + changes)
