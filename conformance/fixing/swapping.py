@@ -89,6 +89,7 @@ class LoadedFile:
                 function.__code__ = imported if text == self._imported_text else codes[address]
         self.text = text
         _texts[self.file] = self._shown_text if text == self._imported_text else text
+        linecache.updatecache = _lines_that_run
         linecache.cache.pop(self.file, None)
         for value in list(vars(self.module).values()):
             for method in ("cache_clear", "clear_cache"):  # of `lru_cache` and of `jax.jit`
