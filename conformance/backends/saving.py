@@ -57,7 +57,7 @@ def saved(
                     lambda x: replace(x, dtype=mask_dtype) if x.is_compute_mask else x
                 )
             loaded.load(replace(call, batch=batch))
-        else:
+        elif loaded.obj.built:  # a subclassed model may come back without its variables
             # A call to create its variables would move its running statistics.
             loaded.settle(loaded.variables.so_far())
         return loaded

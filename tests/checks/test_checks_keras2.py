@@ -198,6 +198,17 @@ def test_a_sublayer_that_the_user_hands_over_is_not_the_targets_to_set(cells):
     assert cells(Target("wrapper", build, [floats(2, 3, 4)]), F16, "override").status == "pass"
 
 
+def test_a_model_that_comes_back_unbuilt_is_no_fault_of_the_harness(cells):
+    class Unmarked(tf.keras.Model):
+        def build(self, shapes):  # without Keras's own `build`, a file holds no input shape
+            self.kernel = self.add_weight("kernel", (4, 4))
+
+        def call(self, x):
+            return x @ self.kernel
+
+    assert cells(Target("unmarked", Unmarked, X), F16, "reload").status in ("pass", "skip")
+
+
 def test_a_layer_that_cannot_be_saved_in_float32_skips_reload(cells):
     class Unsaveable(layers.Layer):
         def get_config(self):
