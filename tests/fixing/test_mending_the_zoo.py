@@ -11,6 +11,8 @@ from conformance.results.cells import WARN
 from tests.support.mending import QUICK_CHECKS, mend, new_lines
 
 ENTRIES = import_module(f"tests.zoo.keras{generation()}").ENTRIES
+# Like every optimizer, it needs other logic, and no cast mends it.
+LEFT = ("unclipped_log_loss",)
 FIRST_OF_ITS_KIND = {entry.kind: entry for entry in reversed(ENTRIES)}.values()
 every_entry = pytest.mark.parametrize(
     "entry",
@@ -25,7 +27,7 @@ every_entry = pytest.mark.parametrize(
 def test_a_fault_is_mended_or_left_with_a_reason(entry):
     changes, problems = mend(entry.faulty, (*QUICK_CHECKS, entry.check))
     is_beyond = entry.status == WARN and CHECKS[entry.check].searches_inputs
-    is_left = entry.faulty.kind == OPTIMIZER  # its faults need other logic, and no cast
+    is_left = entry.faulty.kind == OPTIMIZER or entry.name in LEFT
     assert bool(problems) == is_left, problems
     assert bool(changes) != (is_beyond or is_left)
     assert "conformance" not in new_lines(changes)
