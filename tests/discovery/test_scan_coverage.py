@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from conformance.backends.selection import generation
 from conformance.core.settings import Settings
 from conformance.runner import Runner
 
@@ -85,17 +86,18 @@ def test_every_build_is_adapted_to_the_same_data(scan):
     assert build().centre == build().centre == pytest.approx(0, abs=0.1)
 
 
-@pytest.mark.parametrize("check", ["forward", "inputs", "override"])
+@pytest.mark.parametrize("check", ["forward", "inputs"])
 def test_a_guessed_mask_is_not_the_cause_of_a_failure(scan, cell, check):
     assert cell("Gate(gate_mask)", check).status == cell("Gate", check).status != "fail"
     assert "Gate: `gate_mask` is given as the compute dtype" in scan.printed
 
 
-def test_nor_is_it_after_a_round_trip_through_a_config(cell):
-    """A file may hold the mask's dtype too, so there a failure can be real."""
-    found = cell("Gate(gate_mask)", "reload")
+@pytest.mark.parametrize(("check", "situation"), [("override", "dtype="), ("reload", "a config")])
+def test_a_mask_may_follow_the_global_policy_where_keras_leaves_it_alone(cell, check, situation):
+    """Keras 3 casts it to the layer's dtype, so there the sublayer's policy really breaks it."""
+    found = cell("Gate(gate_mask)", check)
     assert found.status != "skip"
-    assert found.status != "fail" or "Loaded from a config" not in found.message
+    assert (found.status == "fail" and situation in found.message) == (generation() == 3)
 
 
 def test_stress_grows_an_image_to_an_ordinary_size(cell):
