@@ -39,6 +39,11 @@ def is_eager_tensor(value: Any) -> bool:
     return hasattr(type(value), "_numpy")
 
 
+def constructor_arguments(layer: Any) -> dict[str, Any]:
+    """Keras notes them for its automatic config: from TensorFlow 2.12 on, and only plain ones."""
+    return dict(getattr(getattr(layer, "_auto_config", None), "config", {}))
+
+
 def compile_arguments(model: Any) -> dict[str, Any] | None:
     """What Keras's own `compile()` was given, or None if it was not called."""
     if hasattr(model, "_compile_config"):

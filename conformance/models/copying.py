@@ -164,6 +164,8 @@ class Copier:
             kept = {} if dtype in self._dropped else {"dtype": dtype}
             return kind(*hooks.lambda_arguments(layer), name=layer.name, **{**kept, **options})
         config = {**without_policies(layer.get_config(), self._dropped), **options}
+        if _was_made_float32(layer) and not (self._alone and layer is self._root):
+            config = {**config, "dtype": FLOAT32, **options}
         live = {k: _layers_named(layer, k) for k, v in config.items() if _describes_layers(v)}
         inner = self._argument(live) if all(value is not None for value in live.values()) else {}
         with keras.utils.custom_object_scope(self._classes):
@@ -210,6 +212,12 @@ def _clone_graph(model: Any, copy_layer: Callable[[Any], Any], *, is_member: boo
     is_plain = type(model).__init__ is keras.Sequential.__init__
     kind = type(model) if is_plain else keras.Sequential
     return kind([*(starts if len(starts) == 1 else ()), *map(copy_layer, layers)], name=model.name)
+
+
+def _was_made_float32(layer: Any) -> bool:
+    """By its author. A config gives every layer a `dtype`, and `trainable` with it."""
+    given = hooks.constructor_arguments(layer)
+    return policy_name(given.get("dtype")) == FLOAT32 and "trainable" not in given
 
 
 def _input_dtype(tensor: Any) -> str:

@@ -120,6 +120,15 @@ def test_the_users_model_and_optimizer_are_untouched():
     assert keras.mixed_precision.global_policy().name == model.dtype_policy.name == "float32"
 
 
+def test_a_layer_that_was_made_float32_stays_so_unless_a_file_has_lost_that(tmp_path):
+    model = keras.Sequential([keras.Input((4,)), layers.Dense(8), layers.Dense(1, dtype="float32")])
+    assert check(compiled(model, "adam", "mae"), data=(X, 1e6 * Y), policies=[FLOAT16]).safe
+    model.save(tmp_path / "model.keras")
+    loaded = keras.models.load_model(tmp_path / "model.keras")
+    with global_policy(FLOAT16):
+        assert {layer.compute_dtype for layer in conformance.rebuild(loaded).layers} == {"float16"}
+
+
 class Years(keras.Model):
     def build(self, shape):
         self.centre = layers.Rescaling(0.2, -403.0, name="to_zero")
