@@ -34,6 +34,7 @@ class Reading(NamedTuple):
     dtype: str
     largest: float  # of the finite magnitudes
     underflow: float  # a share of the values that are not truly zero
+    is_output: bool = False  # whether its largest value is also the largest that the model returns
 
 
 def largest_activations(model: Any, inputs: Any) -> dict[str, float]:
@@ -49,9 +50,11 @@ def largest_activations(model: Any, inputs: Any) -> dict[str, float]:
 
 def narrow_activations(model: Any, inputs: Any) -> dict[str, Reading]:
     """Of the 16-bit outputs. `underflow` is the share below the smallest normal number."""
+    found = _activations(model, inputs)
+    returned = {row[0] for (path, _), row in found.items() if not path}
     return {
-        path: Reading(dtype, float(largest), float(tiny / max(nonzero, 1)))
-        for (path, dtype), (largest, nonzero, tiny) in _activations(model, inputs).items()
+        path: Reading(dtype, float(largest), float(tiny / max(nonzero, 1)), largest in returned)
+        for (path, dtype), (largest, nonzero, tiny) in found.items()
         if dtype in SIXTEEN_BIT
     }
 

@@ -69,9 +69,14 @@ def steps_at_this_scale(optimizer: Any) -> int | None:
 def variables_of(optimizer: Any) -> list[Any]:
     """With its learning rate and its loss scale. One that it lacks is None, to keep the order."""
     own = unwrapped(optimizer).variables
-    counters = (getattr(optimizer, name, None) for name in _COUNTERS)
-    others = (learning_rate_variable(optimizer), hooks.loss_scale_variable(optimizer), *counters)
+    others = (learning_rate_variable(optimizer), *scaling_variables(optimizer))
     return [*others, *(own() if callable(own) else own)]
+
+
+def scaling_variables(optimizer: Any) -> list[Any]:
+    """Its loss scale and counters, with None for one that it lacks."""
+    counters = (getattr(optimizer, name, None) for name in _COUNTERS)
+    return [hooks.loss_scale_variable(optimizer), *counters]
 
 
 def learning_rate_variable(optimizer: Any) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
-from typing import Any, ContextManager
+from typing import Any, ContextManager, Sequence
 
 TrainFunction = Any  # a function, or a `tf.function`
 
@@ -44,6 +44,10 @@ class Tap:
         """In here the model's variables hold its state, and can be assigned."""
         return nullcontext()
 
+    def readable(self, variables: Sequence[Any]) -> ContextManager[None]:
+        """In here these variables can be read. It costs less than to put all in place."""
+        return nullcontext()
+
     def __len__(self) -> int:
         return len(self._kept)
 
@@ -52,6 +56,13 @@ class Tap:
 
     def forget(self) -> None:
         self._kept.clear()
+
+    def repeating(self) -> ContextManager[None]:
+        """Afterwards, the framework's global random streams are as they were."""
+        return nullcontext()
+
+    def rewind_draws(self, index: int) -> None:
+        """Set those streams as they were before that batch's step, where that can be done."""
 
     def repeat(self, batch: Any) -> Any:
         """Take one real step, with the variables in place, and return its logs."""

@@ -85,6 +85,7 @@ class Watch:
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self._follower is not None and logs is not None:
             self._follower.catch_up()
+            self._follower.read_validation(logs)
             logs.update(self._follower.scalars())
 
     def on_train_end(self, logs: Any = None) -> None:
@@ -95,7 +96,7 @@ class Watch:
 
     @classmethod
     def replay(cls, model: Any, directory: str | os.PathLike[str]) -> Watch:
-        """Explain again the step that `write` saved, on a compiled model, which is not changed."""
+        """Try the step that `write` saved on a compiled model, which is not changed."""
         incident = saving.read_incident(Path(directory) / saving.FILE_NAME)
         if hooks.compile_arguments(model) is None:
             hint = "Pass the compiled model, made under the policy that it was trained with."

@@ -22,17 +22,18 @@ from conformance.core.trees import leaves
 from conformance.core.wording import first_of
 from conformance.diagnosis.graph import Diagnosis, Graph
 from conformance.diagnosis.locations import SourceLocator
-from conformance.diagnosis.non_finite import origin_of
+from conformance.diagnosis.non_finite import explain_origin, origin_of
 from conformance.diagnosis.steps import explain_scaling, explain_step
 from conformance.execution.replay import StepReplay
 from conformance.model_check.training.wording import layer_lines
 from conformance.models.compiling import Trainable
 from conformance.models.layers import is_graph, sublayers
 from conformance.models.rebuilding import calling_with
+from conformance.numerics.formats import SIXTEEN_BIT
 from conformance.precision import naming
 from conformance.reproducers import policy_snippet
 from conformance.results import causes
-from conformance.results.cells import ERROR, FAIL, Cell, Workaround
+from conformance.results.cells import ERROR, FAIL, PASS, Cell, Workaround
 from conformance.watching.rewinding import Incident, non_finite, size_of_loss
 from conformance.watching.snapshots import WEIGHT, LiveState
 from conformance.workarounds import KEEP_FLOAT32, OTHER_POLICY
@@ -88,8 +89,11 @@ class Inquiry:
         bad_data = beyond(POLICY[FLOAT32].largest, self._incident.batch) if breaks else None
         if bad_data:
             return self._not_precision(f"the data has {bad_data}. Clean or drop that example.")
+        narrow = _narrow_op(wide, origin) if breaks else None
+        if narrow is not None:
+            return self._without_reference(wide, narrow)
         growth = self._divergence()
-        if growth and self._blows_up_in_float32():
+        if growth and self._blows_up(self._reference):
             return self._not_precision(
                 f"the training has diverged, as it does in float32. {growth} Lower the learning "
                 "rate, or clip the gradients."
@@ -98,27 +102,57 @@ class Inquiry:
             found = wide.blame(origin, None, f"{origin.name} breaks first.") if origin else None
             return self._not_precision("this step breaks in float32 too.", found)
         if growth:
-            more = f"{growth} In float32, the same steps do not diverge."
-            return self._failed(more, self._scaling(self._earlier_weights()))
+            found = self._scaling(self._earlier_weights())
+            if self._incident.recurs and not found and not self._blows_up(self._as_trained()):
+                return self._mended("The steps up to {:,} do not diverge")
+            return self._failed(f"{growth} In float32, the same steps do not diverge.", found)
         mixed = self._trainee(self._cell.policy)
         graph, origin, breaks = self._traced(mixed)
         if not breaks:
-            return self._failed(
-                "It does not recur in a replay, so it may depend on a random draw, on the "
-                "optimizer's state or on how the step is compiled.",
-                None,
-            )
+            return self._not_recurring()
         found = explain_step(self._replay(mixed), self._locator)
         suspects = self._suspects(graph, origin, ())
         facts = [f"It begins in {self._names.get(path, path)}." for path in suspects]
-        outlier = beyond(POLICY[self._cell.policy].largest, self._incident.batch)
-        facts += [f"The data has {outlier}."] * bool(outlier)
-        cell = self._failed(" ".join([*facts, "In float32 this step is finite."]), found)
+        facts += [*self._outlier(), "In float32 this step is finite."]
+        cell = self._failed(" ".join(facts), found)
         return replace(cell, workarounds=tuple(self._remedies(wide, suspects)))
+
+    def _outlier(self) -> list[str]:
+        outlier = beyond(POLICY[self._cell.policy].largest, self._incident.batch)
+        return [f"The data has {outlier}."] if outlier else []
+
+    def _without_reference(self, wide: Graph, narrow: Op) -> Cell:
+        """Code that names a 16-bit dtype keeps it in the float32 replay, which proves nothing."""
+        graph, origin, breaks = self._traced(self._trainee(self._cell.policy))
+        if not breaks:
+            return self._not_recurring()
+        line = self._locator.short(wide.site(narrow).frames)
+        why = (
+            f"The code at {line} uses {narrow.outputs[0].dtype} under every policy, so this step "
+            "cannot be tried in float32. Cast to float32 there."
+        )
+        found = explain_origin(graph, {}, origin) if origin else Diagnosis(None, narrow.frames)
+        return self._failed(" ".join([*self._outlier(), why]), found)
+
+    def _not_recurring(self) -> Cell:
+        if self._incident.recurs:
+            return self._mended("Step {:,} is finite")
+        return self._failed(
+            "It does not recur in a replay, so it may depend on a random draw, on the "
+            "optimizer's state or on how the step is compiled.",
+            None,
+        )
+
+    def _mended(self, outcome: str) -> Cell:
+        message = f"{outcome.format(self._incident.step)} on this model. No later step was tried."
+        return replace(self._cell, status=PASS, cause=None, message=message)
 
     def stall(self) -> Cell | None:
         """For weights that stand still though no step is skipped. None if float32's would too."""
-        if not self._moves(self._reference):
+        try:
+            if not self._moves(self._reference):
+                return None
+        except TargetRaised:  # as a step does that names a 16-bit dtype
             return None
         if self._moves(self._as_trained()):
             return None
@@ -147,23 +181,23 @@ class Inquiry:
         if not incident.earlier or incident.first_loss is None:
             return None
         self._reference.load(self._weights)
-        loss = self._loss_in_float32(incident.earlier[0])
+        loss = self._loss(self._reference, incident.earlier[0])
         if not self._is_huge(loss):
             return None
         return f"The loss has grown from {incident.first_loss:.3g} at the start to {loss:.3g}."
 
-    def _blows_up_in_float32(self) -> bool:
+    def _blows_up(self, trainee: Trainee) -> bool:
         """Wrong gradients can do what a high learning rate does. Slow growth is not tried again."""
         incident = self._incident
         if incident.start is None:
             return True
-        self._reference.load(self._earlier_weights())
+        trainee.load(self._earlier_weights())
         batches = (*incident.earlier, incident.batch, incident.earlier[0])
-        return any(self._is_huge(10 * self._loss_in_float32(batch)) for batch in batches)
+        return any(self._is_huge(10 * self._loss(trainee, batch)) for batch in batches)
 
-    def _loss_in_float32(self, batch: Any) -> float:
+    def _loss(self, trainee: Trainee, batch: Any) -> float:
         with suppress(TargetRaised):  # some losses refuse a NaN
-            return size_of_loss(self._reference.step(batch)[0])
+            return size_of_loss(trainee.step(batch)[0])
         return math.inf
 
     def _is_huge(self, loss: float) -> bool:
@@ -239,6 +273,15 @@ class Inquiry:
             location=self._locator.locate(found.frames, found.sublayer),
             evidence=found.evidence and self._locator.scrub(found.evidence),
         )
+
+
+def _narrow_op(wide: Graph, origin: Op | None) -> Op | None:
+    """The op that brings 16 bits into a float32 step, on the way to where that step breaks."""
+    ops = [origin, *wide.upstream(origin.inputs)] if origin else wide.trace.ops[::-1]
+    narrow = [op for op in ops if op.outputs and op.outputs[0].dtype in SIXTEEN_BIT]
+    casts = [op for op in narrow if op.name == "Cast"]
+    # With no cast they may be the data's own, and matter only if the step breaks in them.
+    return next(iter(casts or [op for op in narrow if op is origin or wide.crash]), None)
 
 
 def beyond(limit: float, batch: Any) -> str | None:

@@ -16,10 +16,11 @@ from conformance.core.wording import describe_error
 from conformance.diagnosis.locations import SourceLocator
 from conformance.models.layers import sublayers
 from conformance.results import causes
-from conformance.results.cells import ERROR, FAIL, PASS, SKIP, Cell, Reproducer
+from conformance.results.cells import BROKEN, ERROR, FAIL, PASS, SKIP, WARN, Cell, Reproducer
 from conformance.results.run import Declared, Results
 from conformance.watching import saving
 from conformance.watching.explaining import Inquiry
+from conformance.watching.headroom import Forecast
 from conformance.watching.rewinding import Incident
 from conformance.watching.snapshots import LiveState
 
@@ -35,8 +36,10 @@ class Findings:
         self.model = model
         self.cells: dict[str, Cell] = {}  # by check, for those that do not simply pass
         self.incident: Incident | None = None
+        self.overflow: Forecast | None = None  # the latest
+        self.validation = ""  # about the first one whose loss was not finite
         self.actions = ""
-        self.steps = 0
+        self.steps, self.sees_loss = 0, True
         self.scalars: dict[str, float] = {}
         self.headroom: dict[str, Any] = {}
         self.find_policy()
@@ -81,9 +84,10 @@ class Findings:
             except Exception as error:
                 more = _scrubbed(f"The step cannot be replayed: {describe_error(error)}")
                 cell = replace(cell, message=f"{cell.message} {more}")
+        incident.recurs |= cell.cause != causes.UNKNOWN or cell.location is not None
         if saving.can_be_saved(incident):
             self.incident = incident
-            cell = replace(cell, reproducer=_REPLAY)
+            cell = cell if cell.status == PASS else replace(cell, reproducer=_REPLAY)
         self.cells[check] = cell
         return cell
 
@@ -110,11 +114,13 @@ class Findings:
         finally:
             live.write(now)
 
-    def results(self) -> Results:
+    def _sound(self) -> dict[str, tuple[str, str]]:
+        """The status and the message of each check, for when it has no finding."""
         steps, scalars = self.steps, self.scalars
         sound = dict.fromkeys(CHECKS, (SKIP, "No step was watched."))
         if steps:
-            sound[FINITE] = PASS, f"The loss and the weights stayed finite up to step {steps:,}."
+            seen = "The loss and the" if self.sees_loss else "The step logs no loss. The"
+            sound[FINITE] = PASS, f"{seen} weights stayed finite up to step {steps:,}."
             sound[SCALE] = SKIP, "No optimizer has a loss scale."
             sound[HEADROOM] = SKIP, "Headroom was not measured."
         if "loss_scale" in scalars:
@@ -124,10 +130,28 @@ class Findings:
         rooms = [(room, name) for name, values in series for room in values if room is not None]
         if rooms:
             least, name = min(rooms)
-            sound[HEADROOM] = PASS, f"The least headroom was {least:.1f} doublings, in {name}."
-        cells = {
-            check: self.cells.get(check) or self._cell(check, *sound[check]) for check in CHECKS
-        }
+            text = f"The least headroom was {least:.1f} doublings, in {name}."
+            if self.overflow is not None:
+                text += f" The overflow forecast for step {self.overflow.step:,} did not come."
+            sound[HEADROOM] = PASS, text
+        if FINITE in self.cells and self.cells[FINITE].status in BROKEN:
+            # A training can break between two readings, which then show nothing of it.
+            for check in (check for check in (SCALE, HEADROOM) if sound[check][0] == PASS):
+                sound[check] = SKIP, f"No verdict, as the training broke. {sound[check][1]}"
+        return sound
+
+    def results(self) -> Results:
+        scalars, forecast = self.scalars, self.overflow
+        cells = {check: self._cell(check, *sound) for check, sound in self._sound().items()}
+        if self.validation:
+            text = f"{cells[FINITE].message} {self.validation}"
+            cells[FINITE] = self._cell(FINITE, WARN, text, causes.UNKNOWN)
+        cells.update(self.cells)
+        broken = (cell for cell in self.cells.values() if cell.status in BROKEN)
+        # An overflow may come somewhat later than was forecast.
+        sound_until = min((c.measurements.get("step", 0) / 2 for c in broken), default=self.steps)
+        if forecast is not None and sound_until <= forecast.step:
+            cells[HEADROOM] = self._cell(HEADROOM, WARN, forecast.message, forecast.cause)
         scaling: dict[str, Any] = {
             key: scalars[key] for key in ("loss_scale", "skipped_steps") if key in scalars
         }

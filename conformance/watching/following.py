@@ -23,11 +23,19 @@ from conformance.results.cells import NOT_COMPARED, SKIP, WARN
 from conformance.watching.explaining import beyond
 from conformance.watching.findings import FINITE, HEADROOM, SCALE, Findings
 from conformance.watching.headroom import Forecast, Headroom, doublings, has_own_step
-from conformance.watching.rewinding import Incident, Rewinder, as_arrays, non_finite, size_of_loss
+from conformance.watching.rewinding import (
+    Incident,
+    Rewinder,
+    as_arrays,
+    losses_in,
+    non_finite,
+    size_of_loss,
+)
 from conformance.watching.scales import ScaleTracker
 from conformance.watching.snapshots import METRIC, WEIGHT, Snapshot
 
 _TICK = 32  # steps between readings of the loss scale
+_VAL = "val_"
 
 
 class Options(NamedTuple):
@@ -70,15 +78,15 @@ class Follower:
 
     def _before(self) -> None:
         tap = self._tap
-        if not tap.steps or tap.was_interrupted:
+        if not tap.steps:
             with tap.variables_in_place():
-                if not tap.steps:
-                    self._rewinder = Rewinder(tap)
-                    scaling = self._rewinder.live.optimizers.items()
-                    self._scales = {
-                        name: ScaleTracker(o) for name, o in scaling if optimizers.scales_loss(o)
-                    }
-                self._rewinder.note_rates()
+                self._rewinder = Rewinder(tap)
+                scaling = self._rewinder.live.optimizers.items()
+                self._scales = {
+                    name: ScaleTracker(o) for name, o in scaling if optimizers.scales_loss(o)
+                }
+        if not tap.steps or tap.was_interrupted:
+            self._rewinder.note_rates()
 
     def _after(self, logs: Any) -> None:
         tap, rewinder = self._tap, self._rewinder
@@ -89,12 +97,11 @@ class Follower:
         measures = headroom is not None and headroom.is_due(tap.steps)
         ticks = tap.steps >= self._ticked + _TICK or rewinder.is_full
         self._read_logs(0 if measures or ticks else tap.lag)
-        if self._is_following and (measures or ticks):
+        if self._is_following and headroom is not None and measures:
             with tap.variables_in_place():
-                if headroom is not None and measures:
-                    self._measure(headroom)
-                if ticks:
-                    self._tick(rewinder.is_due)
+                self._measure(headroom)
+        if self._is_following and ticks:
+            self._tick(rewinder.is_due)
 
     def _start(self, logs: Any) -> None:
         """The first step may have made layers and variables."""
@@ -102,6 +109,7 @@ class Follower:
         self._rewinder.find_variables()
         self._rewinder.note_batch()
         self._rewinder.first_loss = size_of_loss(logs)
+        findings.sees_loss = bool(losses_in(logs))
         findings.find_policy()
         if findings.policy == FLOAT32:
             findings.note(HEADROOM, SKIP, "No layer computes in 16 bits.")
@@ -126,6 +134,21 @@ class Follower:
                 if self._is_following:
                     self._tick(is_last)
 
+    def read_validation(self, logs: Any) -> None:
+        """Its batches do not pass the tap, so there is no replay."""
+        findings = self._findings
+        if self._is_following and FINITE not in findings.cells and not findings.validation:
+            with self._faults_as_warnings():
+                own = {k[len(_VAL) :]: v for k, v in logs.items() if str(k).startswith(_VAL)}
+                symptom = non_finite(own, {}, {})
+                if symptom:
+                    findings.validation = (
+                        f"In the validation after step {self._tap.steps:,}, {symptom}. Look for a "
+                        "NaN or a huge value in the validation data, or give that data to "
+                        "conformance.check."
+                    )
+                    warn(findings.validation)
+
     def _check_weights(self, snapshot: Snapshot) -> None:
         symptom = non_finite({}, self._rewinder.checkpoint, snapshot)
         if symptom:
@@ -140,23 +163,30 @@ class Follower:
                     self._break(symptom, step)
 
     def _tick(self, saves: bool) -> None:
-        step, rewinder, cells = self._tap.steps, self._rewinder, self._findings.cells
+        tap, step, cells = self._tap, self._tap.steps, self._findings.cells
         for name, tracker in self._scales.items():
-            tracker.update(step)
+            with tap.readable(tracker.variables):
+                tracker.update(step)
             if tracker.has_collapsed and not cells.keys() & {SCALE, FINITE}:
-                self._collapse(name, tracker)
+                with tap.variables_in_place():
+                    self._collapse(name, tracker)
         skipped = sum(tracker.skipped for tracker in self._scales.values())
         if skipped > self._skipped and not cells.keys() & {SCALE, FINITE}:
             self._look_at_data(skipped - self._skipped)
         self._ticked, self._skipped = step, skipped
         if saves and self._is_following:
-            start = time.perf_counter()
+            self._save()
+
+    def _save(self) -> None:
+        step, rewinder, cells = self._tap.steps, self._rewinder, self._findings.cells
+        start = time.perf_counter()
+        with self._tap.variables_in_place():
             snapshot = rewinder.live.read()
             if rewinder.live.moved(rewinder.checkpoint, snapshot) or not any(rewinder.rates or [1]):
                 self._moved = step
-            cost = time.perf_counter() - start
             if FINITE not in cells:
                 self._check_weights(snapshot)
+            cost = time.perf_counter() - start
             if step >= self._moved + _TICK and not cells.keys() & {SCALE, FINITE}:
                 self._stall(snapshot)
             rewinder.save(snapshot, cost)
@@ -235,20 +265,21 @@ class Follower:
             if not has_own_step(self._model):  # which may use the model in another way
                 warn(f"Watch cannot measure {what} in this model: {describe_error(error)}")
             return
-        if HEADROOM not in self._findings.cells and FINITE not in self._findings.cells:
-            is_dynamic = any(
-                optimizers.steps_at_this_scale(o) is not None
-                for o in self._rewinder.live.optimizers.values()
-            )
-            found = headroom.overflow_ahead() or (
-                None if is_dynamic else headroom.flushed_gradients()
-            )
-            self._forecast(found)
+        if FINITE not in self._findings.cells:
+            self._forecast(headroom, step)
 
-    def _forecast(self, found: Forecast | None) -> None:
+    def _forecast(self, headroom: Headroom, step: int) -> None:
+        findings, last = self._findings, self._findings.overflow
+        found = headroom.overflow_ahead() if last is None or step > last.step else None
         if found is not None:
-            self._findings.note(HEADROOM, WARN, found.message, found.cause)
-            warn(f"{found.message} {_ADVICE[found.cause]}")
+            findings.overflow = found
+            if last is None or step > 2 * last.step:  # and not the same growth, a little late
+                _warn_of(found)
+        held = self._rewinder.live.optimizers.values()
+        found = None if HEADROOM in findings.cells else headroom.flushed_gradients()
+        if found is not None and all(optimizers.steps_at_this_scale(o) is None for o in held):
+            findings.note(HEADROOM, WARN, found.message, found.cause)
+            _warn_of(found)
 
     def _not_measured(self, why: str) -> None:
         if HEADROOM not in self._findings.cells:
@@ -290,6 +321,10 @@ _ADVICE = {
     ),
     causes.MISSING_LOSS_SCALING: "Wrap the optimizer in a dynamic LossScaleOptimizer.",
 }
+
+
+def _warn_of(forecast: Forecast) -> None:
+    warn(f"{forecast.message} {_ADVICE[forecast.cause]}")
 
 
 def warn(text: str) -> None:

@@ -6,6 +6,8 @@ import math
 import time
 from typing import Any, Dict, NamedTuple
 
+import numpy as np
+
 from conformance.backends import hooks, keras_adapter
 from conformance.backends.headroom import (
     Reading,
@@ -14,6 +16,8 @@ from conformance.backends.headroom import (
     signature_of,
 )
 from conformance.backends.paths import is_within
+from conformance.backends.tensors import is_dense, is_tensor, to_numpy
+from conformance.core.trees import leaves
 from conformance.numerics.formats import format_of
 from conformance.numerics.trend import overflow_step
 from conformance.precision import naming
@@ -21,8 +25,9 @@ from conformance.results import causes
 
 _MOST_POINTS = 128
 _NEAR = 8  # doublings. Within them, growth is followed closely
-_SHARE, _HEAD_START = 0.01, 1.0  # of the training's time, and seconds, to spend on measuring
+_SHARE, _HEAD_START = 0.005, 1.0  # of the training's time, and seconds, to spend on measuring
 _FLUSHED = 0.5
+_OVERSHOOT = 2.0  # times the largest label: how far outputs may go on their way to the labels
 
 Readings = Dict[str, Reading]
 
@@ -37,6 +42,7 @@ class Forecast(NamedTuple):
     cause: str
     path: str
     message: str
+    step: int = 0  # of an overflow
 
 
 def doublings(reading: Reading) -> float | None:
@@ -114,15 +120,24 @@ class Headroom:
             known = [point for point in self.points if path in point.activations]
             steps, values = [p.step for p in known], [p.activations[path].largest for p in known]
             due = overflow_step(steps, values, limit := format_of(reading.dtype).largest)
-            if due is not None:
+            if due is not None and not self._follows_labels(reading):
                 message = (
                     f"The outputs of {self.name(path)} are heading for an overflow. Their largest "
                     f"value grew from {values[-4]:.3g} at step {steps[-4]:,} to {values[-1]:.3g} "
                     f"at step {step:,}, and would pass {reading.dtype}'s {limit:g} near step "
                     f"{due:,}."
                 )
-                found.append((due, Forecast(causes.VALUE_OVERFLOW, path, message)))
-        return min(found, key=lambda pair: pair[0])[1] if found else None
+                found.append(Forecast(causes.VALUE_OVERFLOW, path, message, due))
+        return min(found, key=lambda forecast: forecast.step, default=None)
+
+    def _follows_labels(self, reading: Reading) -> bool:
+        """A model's outputs grow until they reach the labels. That is sound if those fit."""
+        labels = self._batch[1:2] if isinstance(self._batch, (tuple, list)) else ()
+        arrays = (to_numpy(y) for _, y in leaves(labels) if is_tensor(y) and is_dense(y))
+        sizes = (np.abs(y[np.isfinite(y)]).max(initial=0) for y in arrays if y.dtype.kind in "iuf")
+        largest = float(max(sizes, default=0))
+        limit = format_of(reading.dtype).largest
+        return reading.is_output and reading.largest / _OVERSHOOT <= largest <= limit
 
     def flushed_gradients(self) -> Forecast | None:
         """For a loss scale that will not rise by itself. One batch alone could mislead."""

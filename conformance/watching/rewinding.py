@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import math
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Callable, Sequence
 
 from conformance.backends import optimizers
 from conformance.backends.fitting import numbers
+from conformance.backends.headroom import private_draws
 from conformance.backends.tapping import Tap
 from conformance.backends.tensors import is_dense, is_tensor, shape_of, to_numpy
 from conformance.core.trees import leaves, map_leaves
@@ -38,6 +40,7 @@ class Incident:
     earlier: Sequence[Any] = ()
     first_loss: float | None = None
     is_exact: bool = True  # whether `state` is one that the training really had
+    recurs: bool = False  # whether a replay has shown the fault. Only then can one show a fix
 
 
 def losses_in(logs: Any) -> dict[str, float]:
@@ -63,7 +66,7 @@ def non_finite(logs: Any, before: Snapshot, after: Snapshot) -> str | None:
 
 
 class Rewinder:
-    """Call it with the variables in place, except for `is_due` and `is_full`."""
+    """Call it with the variables in place, except for `note_rates` and the properties."""
 
     def __init__(self, tap: Tap) -> None:
         self._tap, self.live = tap, LiveState(tap.model)
@@ -81,7 +84,8 @@ class Rewinder:
         self.rates: list[Any] = []
 
     def note_rates(self) -> None:
-        rates = [to_numpy(rate, widen=False) for rate in self._rate_variables]
+        with self._tap.readable(self._rate_variables):
+            rates = [to_numpy(rate, widen=False) for rate in self._rate_variables]
         if rates != self.rates:
             self.rates = self._rates[self._tap.steps] = rates
 
@@ -119,20 +123,20 @@ class Rewinder:
             return Incident(seen_at, symptom, self.checkpoint, None, is_exact=False)
         found: Incident | None = None
         unfailing = before = self.checkpoint
-        try:
+        with tap.repeating(), private_draws(), ExitStack() as stack:
+            stack.callback(self.live.write, now)
             self.live.write(before)
             for index in range(len(tap)):
                 step = self._step + index + 1
                 for rate, value in zip(self._rate_variables, self._rates.get(step - 1, ())):
                     rate.assign(value)
                 before = self.live.read() if step - 1 in self._rates or not index else before
+                tap.rewind_draws(index)
                 logs, after = tap.repeat(tap[index]), self.live.read()
                 self.first_loss = size_of_loss(logs) if step == 1 else self.first_loss
                 wrong = None if found else test(logs, before, after)
                 found = self._incident(step, wrong, before) if wrong else found
                 unfailing, before = before if step <= seen_at else unfailing, after
-        finally:
-            self.live.write(now)
         is_exact = not self.live.moved(after, now)
         found = found or self._incident(seen_at, symptom, unfailing)
         if not is_exact and found.step > 1:

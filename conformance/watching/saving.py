@@ -17,7 +17,7 @@ from conformance.watching.rewinding import Incident
 
 FILE_NAME = "replay.npz"
 _INDEX = "keras-conformance"  # it comes first, and marks the file as ours
-_FIELDS = ("step", "symptom", "first_loss", "state", "batch", "start", "earlier")
+_FIELDS = ("step", "symptom", "first_loss", "state", "batch", "start", "earlier", "recurs")
 
 
 def can_be_saved(incident: Incident) -> bool:

@@ -21,6 +21,11 @@ class ScaleTracker:
         self.skipped = 0  # at least
         self.has_collapsed = False
 
+    @property
+    def variables(self) -> list[Any]:
+        """Those that `update` reads."""
+        return optimizers.scaling_variables(self._optimizer)
+
     def update(self, step: int) -> None:
         optimizer, taken = self._optimizer, step - self._step
         scale = optimizers.loss_scale(optimizer) or 0.0

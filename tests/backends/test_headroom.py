@@ -80,14 +80,14 @@ def test_another_threads_draws_go_on_while_this_one_has_its_own():
 def test_only_16_bit_outputs_have_a_reading_and_it_counts_the_subnormal_ones():
     model = stack(lambda: times(1), lambda: times(1, dtype="float32"))
     found = narrow_activations(model, np.array([[1e-6, 0.0], [2.0, 0.0]], "float32"))
-    assert found == {"layers.1": ("float16", 2.0, 0.5)}
+    assert found == {"layers.1": ("float16", 2.0, 0.5, True)}
 
 
 def test_gradients_flush_at_a_low_scale_and_not_at_a_high_one():
     model = stack(lambda: times(1), lambda: times(1, dtype="float32"))
     model.compile("sgd", "mse", loss_weights=[1e-9])
     low, high = (scaled_gradients(model, (X, 0 * X), scale) for scale in (1.0, 2.0**20))
-    assert low == {"layers.1": ("float16", 0.0, 1.0)}
+    assert low == {"layers.1": ("float16", 0.0, 1.0, False)}
     assert high["layers.1"].underflow == 0
     wanted = np.abs(X.T @ X).max() / 2 * 1e-9 * 2**20
     assert high["layers.1"].largest == pytest.approx(wanted, rel=0.01)

@@ -1,6 +1,7 @@
 """A training that breaks is explained, stopped and restored."""
 
 import json
+import random
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from conformance.models.layers import global_policy
 from conformance.results.storage import read_results
 from tests.support.watched import HALF, fit, regressor, rows, same_bits, watched
 from tests.zoo.trainings import BY_NAME
-from tests.zoo.trainings.parts import KERAS_2, keras, layers, ops, wide
+from tests.zoo.trainings.parts import KERAS_2, PLATFORM, keras, layers, ops, wide
 from tests.zoo.trainings.steps import steps
 
 BRAIN = "mixed_bfloat16"
@@ -86,6 +87,69 @@ def test_the_saved_step_is_replayed_on_a_new_model_which_stays_as_it_is(outlier)
     assert cell in [*read_results(directory / "results.json").cells]
 
 
+@pytest.mark.parametrize("policy", ["float32", BRAIN])
+def test_the_saved_step_passes_on_a_mended_model(outlier, policy):
+    [cell, *_] = Watch.replay(regressor(policy, noisy=True), outlier[2]).cells
+    assert (cell.status, cell.cause) == ("pass", None)
+    assert cell.message.startswith("Step 50 is finite on this model.")
+
+
+def test_a_fault_that_no_replay_has_shown_is_never_called_mended(tmp_path):
+    model = regressor()
+
+    def spoil(batch, logs):
+        if batch == 2:
+            spoiler.model.set_weights([w * np.nan for w in spoiler.model.get_weights()])
+
+    spoiler = keras.callbacks.LambdaCallback(on_batch_begin=spoil)
+    watch, _, _ = watched(lambda watch: fit(model, rows(4), watch, spoiler))
+    watch.write(tmp_path)
+    [cell, *_] = Watch.replay(regressor(), tmp_path).cells
+    assert (cell.status, cell.cause) == ("fail", "unknown")
+
+
+def casts_both(y, p):
+    error = ops.cast(y, "float16") - ops.cast(p, "float16")  # cast
+    return error * error  # fault
+
+
+def casts_labels(y, p):
+    error = ops.cast(y, "float16") - p  # cast
+    return error * error  # fault
+
+
+class CastsInItsLoss(keras.Model):
+    def compute_loss(self, x=None, y=None, y_pred=None, *args, **kwargs):
+        return ops.mean(wide(self.formula(y, y_pred)))
+
+
+@pytest.mark.parametrize("formula", [casts_both, casts_labels])
+def test_a_cast_that_names_float16_is_a_fault_of_precision(formula):
+    kind = type("Net", (CastsInItsLoss,), {"formula": staticmethod(formula)})
+    x, y = rows(6)
+    y[18] = 400
+    model = regressor(kind=None if KERAS_2 else kind)
+    if KERAS_2:  # which hands 16-bit outputs to a compiled loss, and logs no other loss
+        model.compile("adam", formula)
+    _, cells, _ = watched(lambda watch: fit(model, (x, y), watch))
+    cell = cells["finite"]
+    assert (cell.status, cell.cause) == ("fail", "value-overflow")
+    assert cell.location.source.endswith("# fault")
+    # Where float32 and float16 can meet, the cast of the labels alone leaves a reference.
+    if formula is casts_both or PLATFORM in ("keras2", "tensorflow"):
+        assert f":{formula.__code__.co_firstlineno + 1} uses float16 under every" in cell.message
+
+
+def test_a_validation_loss_that_is_not_finite_is_told_once_and_the_watch_goes_on():
+    def train(watch):
+        fit(regressor(), rows(2), watch, epochs=2, validation_data=rows(1, 1, 1e6))
+
+    _, cells, told = watched(train)
+    assert (cells["finite"].status, len(told)) == ("warn", 1)
+    assert told[0].startswith("In the validation after step 2, the loss is ")
+    assert cells["finite"].message.endswith(f"finite up to step 4. {told[0]}")
+
+
 def test_a_replay_refuses_another_model_and_a_file_that_is_not_ours(outlier, tmp_path):
     with pytest.raises(ConformanceError, match="other weights"):
         Watch.replay(regressor(), outlier[2])
@@ -114,6 +178,7 @@ def test_a_diverging_learning_rate_is_no_fault_of_precision(policy):
     [cell] = [cell for cell in cells.values() if cell.status in ("fail", "error")]
     assert cell.cause == "broken-in-float32"
     assert "Lower the learning rate" in cell.message
+    assert cell.check == "scale" or "pass" not in {cell.status for cell in cells.values()}
     assert is_finite(model)
 
 
@@ -139,6 +204,27 @@ def test_told_not_to_stop_it_explains_and_changes_nothing():
     _, cells, told = watched(lambda watch: fit(model, rows(20, 10), watch), Watch(stop=False))
     assert (cells["finite"].measurements["step"], len(told)) == (10, 1)
     assert same_bits(model, plain)
+
+
+@pytest.mark.skipif(KERAS_2, reason="Its dropout cannot be rewound.")
+def test_the_random_streams_are_rewound_for_a_replay_and_left_as_they_were():
+    def train(data, *callbacks):
+        keras.utils.set_random_seed(1)
+        with global_policy(HALF):
+            parts = [layers.Dense(8), layers.Dropout(0.3), layers.Dense(1)]
+            model = keras.Sequential([keras.Input((4,)), *parts])
+            model.compile("adam", "mse")
+        fit(model, data, *callbacks)
+        return model, random.random(), np.random.rand()
+
+    with pytest.warns(RuntimeWarning, match="At step 10"):
+        going_on, *draws = train(rows(20, 10, 1e6), Watch(stop=False))
+    plain, *plain_draws = train(rows(20, 10, 1e6))
+    assert same_bits(going_on, plain)
+    assert draws == plain_draws
+    with pytest.warns(RuntimeWarning, match="restored the weights from before step 10"):
+        restored, *_ = train(rows(20, 10, 1e6), Watch())
+    assert same_bits(restored, train(rows(9))[0])
 
 
 def test_told_not_to_restore_it_leaves_the_broken_weights():

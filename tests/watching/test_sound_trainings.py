@@ -153,6 +153,41 @@ def test_an_interrupted_fit_leaves_nothing_in_the_model():
     assert "step 3." in str(watch)
 
 
+def growing(labels, after=()):
+    """Its outputs rise by 1,000 in each step until they reach the labels."""
+    with global_policy(HALF):
+        dense = layers.Dense(1, use_bias=False, kernel_initializer="zeros")
+        model = keras.Sequential([keras.Input((1,)), dense, *after])
+    sgd = keras.optimizers.SGD(1000.0 * 4 ** len(after))
+    model.compile(keras.mixed_precision.LossScaleOptimizer(sgd, initial_scale=8), "mae")
+    data = np.ones((80, 1), "float32"), np.full((80, 1), labels, "float32")
+    return watched(lambda watch: fit(model, data, watch, batch_size=1), Watch(every=10))
+
+
+def test_outputs_that_grow_towards_labels_which_fit_get_no_warning():
+    _, cells, told = growing(45_000)
+    assert (told, cells["headroom"].status) == ([], "pass")
+
+
+def test_a_forecast_that_does_not_come_true_is_withdrawn():
+    _, cells, [told] = growing(45_000 / 4, [layers.Lambda(lambda x: x / 4, dtype=HALF)])
+    assert "heading for an overflow" in told
+    assert cells["headroom"].status == "pass"
+    assert cells["headroom"].message.endswith("did not come.")
+
+
+def test_it_does_not_vouch_for_a_loss_that_the_step_never_logs():
+    class Quiet(keras.Model):
+        def train_step(self, *arguments):
+            found = super().train_step(*arguments)
+            return ({}, found[1]) if isinstance(found, tuple) else {}  # JAX returns the state too
+
+    _, cells, _ = watched(lambda watch: fit(regressor(kind=Quiet), rows(2), watch))
+    assert (
+        cells["finite"].message == "The step logs no loss. The weights stayed finite up to step 2."
+    )
+
+
 def test_a_rate_of_zero_is_no_stall():
     model = regressor(optimizer=keras.optimizers.SGD(0.0))
     _, cells, told = watched(lambda watch: fit(model, rows(70), watch))

@@ -57,11 +57,14 @@ class Tap(tapping.Tap):
         super().__init__(model)
         self._state: Any = None  # only during an execution
         self._returned: Any = None
+        self._listed: list[Any] = []  # the variables, as the state groups them
         self._single_step = jax.jit(model.train_step) if model.jit_compile else model.train_step
         self._is_stacked = model.steps_per_execution > 1 and hooks.stacks_batches()
 
     def begin(self, native: tapping.TrainFunction, arguments: tuple[Any, ...]) -> None:
         self._native, (self._state, self._batches) = native, arguments
+        if self.was_interrupted:  # a callback may have frozen a layer
+            self._listed = []
 
     def execute(self) -> Any:
         logs, self._state = self._native(self._state, map(self._keep, self._batches))
@@ -97,6 +100,15 @@ class Tap(tapping.Tap):
         finally:
             self._state = self._read()
 
+    @contextmanager
+    def readable(self, variables: Sequence[Any]) -> Iterator[None]:
+        wanted = set(map(id, variables))
+        for group, values in zip(self._groups(), self._state or ()):
+            for variable, value in zip(group, values):
+                if id(variable) in wanted:
+                    variable.assign(value)
+        yield
+
     def __getitem__(self, index: int) -> Any:
         data, row = self._kept[index]
         return data if row is None else jax.tree.map(lambda stack: stack[row], data)
@@ -110,9 +122,11 @@ class Tap(tapping.Tap):
         return logs
 
     def _groups(self) -> list[Any]:
-        model = self.model
-        own = [model.trainable_variables, model.non_trainable_variables]
-        return [*own, model.optimizer.variables, model.metrics_variables]
+        if not self._listed or self._state is None:
+            model = self.model
+            own = [model.trainable_variables, model.non_trainable_variables]
+            self._listed = [*own, model.optimizer.variables, model.metrics_variables]
+        return self._listed
 
     def _read(self) -> Any:
         return tuple([variable.value for variable in group] for group in self._groups())
