@@ -57,6 +57,10 @@ class Unsuited(Exception):
         self.error = error
 
 
+class AveragedByKeras(Unsuited):
+    """The map suits the loss, but Keras's mean over it can fail, and hide the loss's own faults."""
+
+
 class NotForKeras(Exception):
     """It takes labels and predictions, but no model can be compiled with it."""
 
@@ -146,12 +150,12 @@ class _Trial:
         is_loss = self._session.kind == LOSS
         if _same(fitted, unrelated) or (is_loss and "labels(" in form and fitted > unrelated):
             raise Unsuited("Right predictions score no better than wrong ones.")
-        if x.size > 2**17 and is_loss and len(getattr(per_call, "shape", ())) > 2:
-            raise Unsuited("It scores each pixel alone, so the size of a map tests only Keras.")
         if '"binary"' in form and _same(fitted, self._score(y, np.where(y == 0, -x, x))):
             raise Unsuited("It ignores the classes that are absent.")
         if '"values"' in form and x.min() < 0 and not self._takes_any_value():
             raise Unsuited("It does not take predictions of any size and sign.")
+        if x.size > 2**17 and is_loss and len(getattr(per_call, "shape", ())) > 2:
+            raise AveragedByKeras("It scores each pixel alone, and Keras takes the mean.")
 
     def _takes_any_value(self) -> bool:
         """It scores the labels themselves best, and does not clip them to a probability."""

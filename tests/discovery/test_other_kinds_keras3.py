@@ -112,3 +112,28 @@ def test_a_capture_checks_each_outermost_use(pytester):
         "Slowed(optimizer=SGD)": "pass",
     }
     run.assert_outcomes(passed=8, failed=1)
+
+
+PER_PIXEL = '''
+from keras import ops
+
+
+def binary_loss(y_true, y_pred, gamma, from_logits=False):
+    """>>> binary_loss([0, 1], [0.1, 0.7], gamma=3)"""
+    return ops.abs(y_true - (ops.sigmoid(y_pred) if from_logits else y_pred)) ** gamma
+'''
+
+
+def test_a_loss_of_pixels_gets_an_ordinary_map_its_documented_number_and_logits(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "pixel_losses.py").write_text(PER_PIXEL, "utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    write_suite(scan_module("pixel_losses", Limits()), tmp_path / "suite.py")
+    targets = runpy.run_path(str(tmp_path / "suite.py"))["TARGETS"]
+    assert [(t.name, t.inputs[1].shape[1], t.activation, t.build().keywords) for t in targets] == [
+        ("binary_loss", 64, "sigmoid", {"gamma": 3}),
+        ("binary_loss(large_map)", 256, "sigmoid", {"gamma": 3}),
+        ("binary_loss(from_logits)", 64, None, {"gamma": 3, "from_logits": True}),
+    ]

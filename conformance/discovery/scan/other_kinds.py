@@ -22,7 +22,14 @@ from conformance.core.targets import Target
 from conformance.core.wording import call_text, describe_cause
 from conformance.discovery.importing import LayerClass
 from conformance.discovery.kinds import made_scorer
-from conformance.discovery.predictions import Form, NotForKeras, Unsuited, forms_for, require_suited
+from conformance.discovery.predictions import (
+    AveragedByKeras,
+    Form,
+    NotForKeras,
+    Unsuited,
+    forms_for,
+    require_suited,
+)
 from conformance.discovery.scan.abstract import Abstract, unimplemented_method
 from conformance.discovery.scan.constructor_arguments import Constructor, likeliest_first
 from conformance.discovery.scan.description import Description, describe, describe_function
@@ -120,9 +127,13 @@ class OtherSearch:
                 raise NotCovered(f"It needs `{parameter.name}`, and no location is ever guessed.")
         guesses = (g for built in self._constructions() for g in self._with_forms(built))
         found = next(filter(self._runs, guesses), None)
-        if found is None:
+        maps = [guess for guess, why in self._failures if isinstance(why, AveragedByKeras)]
+        if found is None and not maps:
             raise self._why_not()
+        found = found or maps.pop(0)
         yield found
+        yield from (replace(guess, variant="large_map") for guess in maps[:1])
+        yield from self._from_logits(found)
         counts = [name for name in found.arguments if re.fullmatch(_CLASSES, name)]
         if (
             counts
@@ -135,12 +146,21 @@ class OtherSearch:
             kin = (g for g in self._with_forms(many) if g.form and g.form.words == found.form.words)
             yield from filter(self._runs, itertools.islice(kin, 1))
 
+    def _from_logits(self, found: OtherGuess) -> Iterator[OtherGuess]:
+        """That setting selects other code."""
+        is_optional = "from_logits" in self._description.settings
+        if is_optional and found.form and found.form.activation:
+            arguments = {**found.arguments, "from_logits": "True"}
+            form = found.form._replace(activation=None)
+            guess = replace(found, arguments=arguments, form=form, variant="from_logits")
+            yield from filter(self._runs, [guess])
+
     def _constructions(self) -> Iterator[OtherGuess]:
         constructor = Constructor(self._description)
         required = [p for p in self._description.constructor if p.is_required]
         choices = [
             next((v for pattern, v in _USUAL.items() if p.is_named(pattern)), [])
-            or constructor.values(p)
+            or list(dict.fromkeys([*_numbers_used(constructor, p.name), *constructor.values(p)]))
             for p in required
         ]
         combinations = itertools.islice(likeliest_first(choices), _MOST_CONSTRUCTIONS)
@@ -201,6 +221,11 @@ class OtherSearch:
         guess, failure = self._failures[0]
         ending = f" None of {len(self._failures)} guesses suited it." * (len(self._failures) > 1)
         return NotCovered(f"{guess}: {failure}{ending}", guess)
+
+
+def _numbers_used(constructor: Constructor, name: str) -> list[str]:
+    """A number from the package's own examples is better than one that goes by the name."""
+    return [use[name] for use in constructor.uses if re.fullmatch(r"[\d.]+", use.get(name, ""))][:1]
 
 
 @functools.lru_cache(maxsize=None)
