@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from conformance.backends.protocol import Stage
 from conformance.checks.declaration import Outcome
-from conformance.core.kinds import METRIC, OPTIMIZER
+from conformance.core.kinds import LOSS, METRIC, OPTIMIZER
 from conformance.core.settings import EAGER
 from conformance.diagnosis.crashes import explain_crash
 from conformance.diagnosis.graph import Diagnosis, Graph
 from conformance.diagnosis.locations import SourceLocator
-from conformance.diagnosis.numbers import explain_numbers, explain_rounded_write
+from conformance.diagnosis.numbers import explain_numbers, explain_reduction, explain_rounded_write
 from conformance.diagnosis.optimizers import explain_path, explain_refused_call
 from conformance.diagnosis.promotion import explain_float32_product
 from conformance.diagnosis.tasks import explain_task
@@ -50,4 +50,7 @@ def diagnose(outcome: Outcome, session: TargetSession, locator: SourceLocator) -
         return Diagnosis(None, session.instance(invocation.setup).called_at, "", evidence)
     if outcome.cause == causes.WEIGHTS_16BIT:
         return explain_rounded_write(invocation, outcome.tensor, session, locator)
-    return explain_numbers(invocation, outcome.tensor, session, locator)
+    diagnosis = explain_numbers(invocation, outcome.tensor, session, locator)
+    if diagnosis and session.kind == LOSS and locator.is_in_the_reduction(diagnosis.frames):
+        return explain_reduction(diagnosis)
+    return diagnosis

@@ -156,7 +156,10 @@ def _cast(
     if name and partner and setup.reload is not None and setup.reload[1] == FLOAT32:
         return f"Cast `{partner}` to `{name}.dtype`."  # it kept its dtype from before the saving
     if name is None and origin.child is not None:
-        return f"Cast the output of `{origin.child}` to {dtype}."
+        return (
+            f"Give `{origin.child}` this layer's policy, with `dtype=self.dtype_policy`. "
+            f"If it has to be float32, cast its output to {dtype}."
+        )
     if source is None or is_here or source.name in _READS:
         return name and f"Cast `{name}` to {dtype}."
     where = graph.locator.short(source.frames)

@@ -55,6 +55,12 @@ class SourceLocator:
         frame = self.frame(frames)
         return frame is not None and self.rank(frame) < STOCK_LAYER
 
+    def is_in_the_reduction(self, frames: Sequence[Frame]) -> bool:
+        """For an op of a loss: whether Keras ran it after the loss's own code had returned."""
+        frame = self.frame(frames)
+        is_stock = frame is not None and self.rank(frame) == STOCK_LAYER
+        return is_stock and frame is not None and frame.function.endswith("__call__")
+
     def locate(self, frames: Sequence[Frame], sublayer: str = "") -> Location | None:
         frame = self.frame(frames)
         if frame is None:

@@ -50,6 +50,16 @@ def explain_numbers(
     return with_fix(graph, _explain_error(graph, errors, trail)) if trail else None
 
 
+def explain_reduction(diagnosis: Diagnosis) -> Diagnosis:
+    """The blamed line is Keras's, so the usual advice to edit it would be of no use."""
+    evidence = (
+        "The cause is Keras's own reduction, and not the loss's formula: Keras sums and counts the "
+        f"loss's values in the dtype that they have. {diagnosis.evidence}"
+    )
+    fix = "Return float32 from the loss, as by casting its arguments to float32 at its start."
+    return diagnosis._replace(evidence=evidence, fix=fix)
+
+
 class _Errors:
     def __init__(
         self, graph: Graph, counterparts: Counterparts, nudged: Graph, policy: str

@@ -163,7 +163,11 @@ def test_each_cause_has_a_section_in_the_docs(pytestconfig):
         ("DropPath", "Cast `kept` to `x.dtype`, or make it in that dtype at hard_coded.py:"),
         ("StartToken", "Cast `tf.zeros((x.shape[0], 1))` to `x.dtype`."),
         ("Modulation", "Cast `shift` to `x.dtype`."),
-        ("Float32Gate", "Cast the output of `gate` to `x.dtype`."),
+        (
+            "Float32Gate",
+            "Give `gate` this layer's policy, with `dtype=self.dtype_policy`. "
+            "If it has to be float32, cast its output to `x.dtype`.",
+        ),
         ("StoredTableDtype", "Cast `table` to `x.dtype`."),
         ("Head", "Pass `dtype=self.dtype_policy` to `dense`."),
         ("FourierMixing", "Cast `x` to float32 for this line"),
