@@ -8,10 +8,12 @@ from typing import Any, Callable, NamedTuple
 
 from conformance.backends import hooks
 from conformance.backends.evaluation import is_float
-from conformance.backends.instance import Instance
+from conformance.backends.instance import Instance, definition_of
 from conformance.backends.protocol import Call, Stage, State
+from conformance.backends.trace import Frame
 from conformance.core.kinds import LOSS, METRIC, kind_of_class
 from conformance.core.policies import FLOAT32
+from conformance.core.targets import unwrap
 from conformance.numerics.batches import BATCHES, Batch
 
 
@@ -51,6 +53,12 @@ class LossInstance(_Scorer):
     def _loss(self) -> Any:
         is_ready = kind_of_class(type(self.obj)) == LOSS
         return self.obj if is_ready else hooks.as_loss(self.adapter.keras, self.obj)
+
+    @property
+    def called_at(self) -> tuple[Frame, ...]:
+        """Where its own code starts. Keras keeps the function of a wrapped loss in `fn`."""
+        function = unwrap(getattr(self._loss, "fn", None) or type(self._loss).call)
+        return definition_of(function) or definition_of(type(function).__call__)
 
     def invoke(self, batch: Batch, training: bool) -> Any:
         y_true, y_pred, weights = self._compiled_arguments(*batch.args, **batch.kwargs)

@@ -15,7 +15,7 @@ from conformance.fixing.trials import is_better, needs_mending, question_of
 from conformance.fixing.workflow import Fixes
 from conformance.reporting.escaping import fenced, markdown_text, printable, wrap
 from conformance.reporting.explanation import describe_run, first_few, place, title
-from conformance.results.cells import Cell, verdict
+from conformance.results.cells import BROKEN, Cell, verdict
 from conformance.results.findings import fault_of
 from conformance.results.run import Results
 
@@ -49,17 +49,26 @@ def pull_request(fixes: Fixes, results: Results, directory: Path, tests: Sequenc
 
 
 def summary(fixes: Fixes) -> str:
-    wanted = [cell for cell in fixes.before.values() if needs_mending(cell)]
-    if not wanted:
-        return "No cell fails, so there is nothing to mend."
+    """A failure that only shows with the patch, behind one that it mends, is counted too."""
+    found = {id: cell for id, cell in fixes.before.items() if needs_mending(cell)}
+    hidden = [c for id, c in fixes.after.items() if needs_mending(c) and id not in found]
+    broken = list(dict.fromkeys(c.target for c in fixes.after.values() if c.status in BROKEN))
+    if not found:
+        errors = f" {_count(len(broken), 'target')} gave an error: {first_of(broken, 3)}."
+        return "No cell fails, so there is nothing to mend." + errors * bool(broken)
+    # The proof traces no cell, so only the search knows the line of a hidden one.
+    located = {left.cell.id: left.cell for left in fixes.left}
+    wanted = [*found.values(), *(located.get(cell.id, cell) for cell in hidden)]
     findings = {fault_of(cell) for cell in wanted}
     left = {fault_of(cell) for cell in wanted if needs_mending(fixes.after[cell.id])}
     mended = sum(not needs_mending(fixes.after[cell.id]) for cell in wanted)
     hunks, files = len(fixes.changes.hunks), len(fixes.changes.files)
+    verb = "fails" if len(broken) == 1 else "fail"
+    failing = f" {_count(len(broken), 'target')} still {verb} with it: {first_of(broken, 3)}."
     return (
         f"The patch mends {len(findings - left)} of {_count(len(findings), 'finding')} "
         f"({mended} of {_count(len(wanted), 'cell')}), with "
-        f"{_count(hunks, 'change')} in {_count(files, 'file')}."
+        f"{_count(hunks, 'change')} in {_count(files, 'file')}.{failing * bool(broken)}"
     )
 
 
@@ -84,7 +93,7 @@ def terminal_lines(fixes: Fixes, directory: Path) -> Iterator[str]:
         yield from ("", printable(f"Not mended: {title(group[0].cell)}"))
         for line in _left_details(group):
             yield from wrap(line, _WIDTH, "  ", "  ")
-    yield from ("", summary(fixes))
+    yield from ("", *wrap(summary(fixes), _WIDTH, "", ""))
 
 
 def _hunk_blocks(number: int, hunk: Hunk, fixes: Fixes, directory: Path) -> Iterator[str]:

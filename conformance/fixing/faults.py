@@ -14,6 +14,7 @@ from conformance.backends.protocol import Stage, Unavailable
 from conformance.backends.trace import Frame
 from conformance.checks.verdicts import Judge
 from conformance.core.builtin_suites import builtin_suites
+from conformance.core.kinds import LOSS, SCORERS
 from conformance.core.policies import FLOAT32
 from conformance.core.settings import EAGER
 from conformance.diagnosis import without_a_trace
@@ -27,6 +28,7 @@ from conformance.fixing.edits.site import Site
 from conformance.fixing.probe import NOTE, Probe
 from conformance.fixing.syntax import Code, Node, parse
 from conformance.fixing.trials import Subject, Trials
+from conformance.numerics import Array
 from conformance.results import causes
 from conformance.results.cells import Cell
 from conformance.runner.steps import add_location
@@ -78,9 +80,12 @@ class LocatedFault:
         diagnosis = known.get((mode, check, policy)) or known.get((EAGER, check, policy))
         frames = (diagnosis or without_a_trace(self._fault.outcome)).frames
         invocation = self._fault.outcome.invocation
+        session = self._fault.work.judge(EAGER).session
         if invocation and not self.has_raised and locator.frame(frames) is None:
-            session = self._fault.work.judge(EAGER).session  # no op is to blame, so take the call
-            frames = session.instance(REFERENCE).called_at
+            frames = session.instance(REFERENCE).called_at  # no op is to blame, so take the call
+        elif session.kind == LOSS and locator.is_in_the_reduction(frames):
+            start = session.instance(REFERENCE).called_at  # a loss can hand Keras float32
+            frames = start if locator.is_own_code(start) else frames
         rank = min(map(locator.rank, frames), default=DECLARATION)
         own = [frame for frame in reversed(frames) if locator.rank(frame) == rank < DECLARATION]
         lines = [(source, frame.line) for frame in own if (source := self._source_of(frame))]
@@ -109,7 +114,7 @@ class LocatedFault:
     def sites(self) -> list[Site]:
         swapper, sites = self._trials.swapper, []
         codes = {source: self._code_of(source) for source in dict(self.lines)}
-        probes = {source: Probe(code) for source, code in codes.items()}
+        probes = {source: Probe(code, self._labels()) for source, code in codes.items()}
         if probes and self.cause != causes.MISSING_LOSS_SCALING:
             for source, probe in probes.items():
                 swapper.globals_of(source)[NOTE] = probe.note
@@ -123,6 +128,15 @@ class LocatedFault:
                 names = swapper.file(source).imported_names
                 sites.append(Site(source, code, probes[source], statement, function, names))
         return [*sites, *self._refusing_constructors(sites[:1])]
+
+    def _labels(self) -> list[Array]:
+        """With the sample weights, if there are any."""
+        session = self._fault.work.judge(EAGER).session if self._fault else None
+        if session is None or session.kind not in SCORERS:
+            return []
+        invocation = self.outcome and self.outcome.invocation
+        inputs = (invocation or session.plain_run(FLOAT32, True)[0]).call.batch.inputs
+        return [x.values for index, x in enumerate(inputs) if index != 1]
 
     def _code_of(self, source: Source) -> Code:
         """A policy may get lost in any class of the file."""

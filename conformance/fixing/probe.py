@@ -12,15 +12,17 @@ import sys
 from collections import defaultdict
 from contextlib import suppress
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 import libcst as cst
 import numpy as np
 
+from conformance.backends.tensors import to_numpy
 from conformance.backends.trace import Frame
 from conformance.core.policies import FLOAT32
 from conformance.fixing.changes import spliced
 from conformance.fixing.syntax import Code, Node, Rewrite, parameters
+from conformance.numerics import Array
 from conformance.numerics.formats import SIXTEEN_BIT
 
 NOTE = "_conformance_note"  # the name under which the probed module finds `Probe.note`
@@ -45,10 +47,14 @@ _UNSEEN = Value(OTHER)
 
 
 class Probe:
-    """Run `text` in the place of the file, first in float32, and last in the way that fails."""
+    """Run `text` in the place of the file, first in float32, and last in the way that fails.
 
-    def __init__(self, code: Code) -> None:
-        self._code = code
+    `labels` are what a loss or a metric is given besides its predictions.
+    """
+
+    def __init__(self, code: Code, labels: Sequence[Array] = ()) -> None:
+        self._code, self._labels = code, labels
+        self._held_labels: set[Node] = set()
         self._nodes: list[Node] = []
         self._reference: dict[Node, Value] = {}
         self._latest: dict[Node, Value] = {}
@@ -94,6 +100,9 @@ class Probe:
         seen = _UNSEEN
         with suppress(Exception):  # any object may come by, and the probe must not disturb it
             seen = _describe(value)
+            is_named = isinstance(node, (cst.Param, cst.Name))
+            if is_named and seen.kind == TENSOR and any(_holds(value, y) for y in self._labels):
+                self._held_labels.add(node)
         if not self._is_reference:
             self._latest[node] = seen
             self._dtypes[node].add(seen.dtype)
@@ -112,6 +121,13 @@ class Probe:
     def was_reached(self, node: Node) -> bool:
         return node in self._latest
 
+    def was_seen(self, node: Node) -> bool:
+        """In any run."""
+        return node in self._reference
+
+    def held_labels(self, node: Node) -> bool:
+        return node in self._held_labels
+
     def is_float(self, node: Node) -> bool:
         value = self.value(node)
         return value.kind == TENSOR and "float" in (value.dtype or "")
@@ -127,6 +143,13 @@ class Probe:
         """Whether a mixed run had 16 bits here, or none got this far."""
         seen = self._dtypes.get(node)
         return bool(seen & set(SIXTEEN_BIT)) if seen else self.value(node).dtype == FLOAT32
+
+
+def _holds(tensor: Any, values: Array) -> bool:
+    """In any shape, and perhaps rounded to 16 bits."""
+    if np.prod(tuple(tensor.shape)) != values.size:
+        return False
+    return bool(np.allclose(to_numpy(tensor).ravel(), values.ravel(), rtol=2**-7, atol=1e-7))
 
 
 def _describe(value: Any) -> Value:

@@ -2,7 +2,7 @@
 
 NO_LINE = "The fault is not in a line of the library that can be edited."
 NO_EDIT = "No kind of edit applies to this cause at this line."
-NONE_WORKS = "None of the edits that were tried ({}) mends it."
+NONE_WORKS = "None of the edits that were tried mends it."
 WORSE = "The edits that mend it make {} worse."
 UNCOVERS = "The edits that mend it leave {} failing at the same lines."
 CHANGES_FLOAT32 = "The edits that mend it change float32's results."

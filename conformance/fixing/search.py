@@ -117,7 +117,7 @@ class Search:
         found = self._whole(self.changes, fault, question, partly)
         found = found or next(filter(self._is_acceptable, partly), None)
         if found is None:
-            tried = reasons.NONE_WORKS.format(len(self._tried)) if self._tried else reasons.NO_EDIT
+            tried = reasons.NONE_WORKS if self._tried else reasons.NO_EDIT
             return self._objection or (tried if fault.lines else reasons.NO_LINE)
         self.changes = self._without_needless(found)
         self._cells = {q: self._cell(self.changes, q) for q in self._cells}

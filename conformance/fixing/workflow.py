@@ -109,7 +109,8 @@ class Workflow:
         try:
             for proof in self._in_a_child(job, self._changes):
                 proofs[proof.target] = proof
-                word = "objects" if proof.objections else "holds"
+                is_left = any(map(needs_mending, proof.after.values()))
+                word = "objects" if proof.objections else "left" if is_left else "holds"
                 self._show(f"[proof {len(proofs)}/{total}] {word:7} {proof.target}")
         except DiedOutsideACase as death:
             return [], dict.fromkeys(self._changes.hunks, reasons.BROKE_OFF.format(death))

@@ -64,6 +64,8 @@ def test_the_patch_applies_and_mends_and_the_rest_is_listed(tmp_path):
     assert (tmp_path / "mylib.py").read_bytes() == saved
     assert "mended Opacity" in printed
     assert "Not mended: Stubborn fails" in printed
+    assert "holds Stubborn" not in printed
+    assert "1 target still fails with it: Stubborn." in printed
     assert "conformance fix test_layers.py" not in printed
     description = (tmp_path / "out/fixes.md").read_text("utf-8")
     assert "| Opacity-mixed_float16-parity | fail (lost-precision) | pass |" in description

@@ -127,3 +127,64 @@ def test_an_optimizer_in_the_same_run_does_not_upset_the_proof():
     trials = Trials(Settings(), ROOT, Journal())
     subject = judged(trials, Target("SGD", tf.keras.optimizers.SGD), ["forward"])
     assert trials.keeps_float32(Changes(), subject)
+
+
+def _log_loss(a, b):
+    p = tf.maximum(b, 1e-7)
+    positive = -((1 - p) ** 2) * tf.math.log(p)
+    return tf.where(tf.cast(a, tf.bool), positive, p)
+
+
+def log_loss(y_true, y_pred):
+    """Its helper's names do not tell the labels from the predictions."""
+    return _log_loss(y_true, tf.convert_to_tensor(y_pred))
+
+
+def test_a_patched_loss_still_takes_any_labels_in_float32():
+    target = Target(
+        "log_loss",
+        log_loss,
+        [floats(64, 4, low=0.5, high=1), floats(64, 4, low=-13, high=-12)],
+        kind="loss",
+        activation="sigmoid",
+    )
+    changes, problems = mend(target)
+    assert problems == []
+    assert "b.dtype" in new_lines(changes)
+    patched = {"__name__": __name__}
+    exec(changes.text(*changes.files), patched)
+    for given in ([0, 1], np.int32([0, 1]), np.float64([0, 1]), np.array([False, True])):
+        loss = patched["log_loss"](given, [0.1, 0.7])
+        assert loss.dtype == tf.float32
+        np.testing.assert_allclose(loss, log_loss(given, [0.1, 0.7]))
+
+
+class PairWithMask(Layer):
+    def call(self, inputs):
+        x, keep = inputs
+        keep = keep[:, ::-1]
+        return x + tf.cast(keep * tf.ones(8), x.dtype)
+
+
+def test_a_masks_dtype_is_never_asked_for():
+    changes, problems = mend(Target("pair", PairWithMask, [[floats(8, 8), floats(8, 8)]]))
+    assert problems == []
+    assert "keep.dtype" not in new_lines(changes)
+
+
+def per_pixel(y_true, y_pred):
+    return tf.square(y_true - y_pred)
+
+
+class PerPixel(tf.keras.losses.Loss):
+    def call(self, y_true, y_pred):
+        return tf.square(y_true - y_pred)
+
+
+@pytest.mark.parametrize("loss", [per_pixel, PerPixel])
+def test_keras_own_reduction_is_named_and_the_loss_is_what_gets_edited(loss):
+    maps = [labels("binary"), floats(1, 256, 256, 1, std=3)]
+    changes, problems = mend(Target("per_pixel", loss, maps, kind="loss", activation="sigmoid"))
+    assert problems == []
+    assert [source.path for source in changes.files] == [__file__]
+    assert all("Keras's own reduction" in edit.symptom for edit in changes.edits)

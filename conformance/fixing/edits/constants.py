@@ -47,7 +47,7 @@ def _dtype_near(site: Site, constant: Node) -> str | None:
             break
     for read in site.flow.reads:
         is_usable = site.probe.is_narrow(read) and site.tells_dtype(read)
-        if is_usable and site.flow.is_bound_at(read.value, statement):
+        if is_usable and site.dtype_sources.is_reliable_at(read, statement):
             return f"{read.value}.dtype"
     return site.compute_dtype
 

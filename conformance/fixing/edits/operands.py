@@ -99,7 +99,7 @@ def _dtype_of(site: Site, narrow: Sequence[Node]) -> str | None:
         return site.compute_dtype
     for read in site.flow.reads:
         is_usable = site.probe.is_narrow(read) and site.tells_dtype(read)
-        if is_usable and site.flow.is_bound_at(read.value, narrow[0]):
+        if is_usable and site.dtype_sources.is_reliable_at(read, narrow[0]):
             return f"{read.value}.dtype"
     return None
 

@@ -58,9 +58,9 @@ def from_a_function(site: Site) -> Iterator[Candidate]:
     """A function has no policy, so the layers that it makes follow its tensors."""
     calls = [call for call in site.code.all(cst.Call, site.function) if _makes_a_layer(site, call)]
     calls = [call for call in calls if argument(call, "dtype") is None]
-    tensors = [p for p in parameters(site.function) if site.probe.is_float(p)]
-    if calls and tensors and site.layer is None:
-        rewrite, dtype = Rewrite(site.code), f"{tensors[0].name.value}.dtype"
+    main = site.dtype_sources.main_input
+    if calls and main and site.probe.is_float(main) and site.layer is None:
+        rewrite, dtype = Rewrite(site.code), f"{main.name.value}.dtype"
         for call in calls:
             rewrite.set_argument(call, "dtype", dtype)
         summary = f"Make {_names(site, calls)} compute in `{dtype}`, whatever the global policy."

@@ -13,6 +13,7 @@ import libcst as cst
 from conformance.backends import keras_adapter
 from conformance.fixing.changes import Source
 from conformance.fixing.dataflow import Dataflow
+from conformance.fixing.edits.dtype_sources import DtypeSources
 from conformance.fixing.probe import FUNCTION, LAYER, TENSOR, Probe
 from conformance.fixing.syntax import Code, Node, Rewrite, callee, parameters
 
@@ -54,6 +55,10 @@ class Site:
     @cached_property
     def flow(self) -> Dataflow:
         return Dataflow(self.code, self.function)
+
+    @cached_property
+    def dtype_sources(self) -> DtypeSources:
+        return DtypeSources(self)
 
     @cached_property
     def idiom(self) -> Idiom:
@@ -156,7 +161,8 @@ class Site:
         is_plain = isinstance(node, cst.Name) or (
             isinstance(node, cst.Attribute) and isinstance(node.value, cst.Name)
         )
-        return is_plain and not self.probe.latest(node).is_variable
+        is_tensor = is_plain and not self.probe.latest(node).is_variable
+        return is_tensor and self.dtype_sources.is_reliable(node)
 
 
 def entries(node: cst.BaseExpression) -> list[cst.BaseExpression]:

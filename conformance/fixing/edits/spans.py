@@ -138,10 +138,12 @@ def _whole_function(site: Site) -> Iterator[Candidate]:
         for entry in entries(statement.value)
         if probe.is_float(entry) and probe.may_be_narrow(entry)
     ]
-    for casts_back in (True, False) if returned else (False,):
+    main = site.dtype_sources.main_input
+    original = f"{main.name.value}.dtype" if main in always and main else site.compute_dtype
+    for casts_back in (True, False) if returned and original else (False,):
         rewrite, dtype = Rewrite(code), site.flow.unused_name("dtype")
         if casts_back:
-            rewrite.line_before(first, f"{dtype} = {always[0].name.value}.dtype")
+            rewrite.line_before(first, f"{dtype} = {original}")
         for parameter in narrow:
             name = parameter.name.value
             line = f"{name} = {idiom.cast}({name}, {idiom.float32})"

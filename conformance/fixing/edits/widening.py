@@ -11,7 +11,7 @@ from conformance.fixing.dataflow import target_of, value_of
 from conformance.fixing.edits.operands import dtype_arguments
 from conformance.fixing.edits.site import Site, entries
 from conformance.fixing.probe import TENSOR, TENSORS
-from conformance.fixing.syntax import Node, Rewrite, callee, parameters
+from conformance.fixing.syntax import Node, Rewrite, callee
 
 
 class Widening:
@@ -249,20 +249,24 @@ class Widening:
             is_narrow = name not in changed and self._kept.isdisjoint(sources)
             return is_same and is_narrow and flow.is_bound_at(name, place)
 
-        arguments = [p for p in parameters(site.function) if probe.value(p).kind == TENSOR][:1]
-        for first in filter(probe.is_narrow, arguments):
-            if is_intact(first.name.value, [first]) and not probe.latest(first).is_variable:
-                return f"{first.name.value}.dtype"
+        main = site.dtype_sources.main_input
+        if main is not None and probe.is_narrow(main) and is_intact(main.name.value, [main]):
+            return f"{main.name.value}.dtype"
         if site.compute_dtype is not None:
             return site.compute_dtype
         names = [n for n in self._inputs if isinstance(n, cst.Name) and site.tells_dtype(n)]
         for name in names:
             if is_intact(name.value, flow.sources.get(name, ())):
                 return f"{name.value}.dtype"
-        for given in self._replaced:
+        for given in filter(site.dtype_sources.names_a_reliable_dtype, self._replaced):
             reads = [read for read in flow.reads_in(given) if flow.sources[read]]
             if all(is_intact(read.value, flow.sources[read]) for read in reads):
                 return self._code.text_of(given)
+        # The span may read only labels, as in a sum over them.
+        others = [read for read in flow.reads if probe.is_narrow(read) and site.tells_dtype(read)]
+        for name in () if names else others:
+            if is_intact(name.value, flow.sources[name]):
+                return f"{name.value}.dtype"
         return self._save_dtype(names)
 
     def _save_dtype(self, names: list[cst.Name]) -> str | None:
@@ -270,7 +274,7 @@ class Widening:
         loops = [n for n in self._code.ancestors(first) if isinstance(n, (cst.For, cst.While))]
         first = loops[-1] if loops else first
         for name in names if self._saved is None else ():
-            if self._flow.is_bound_at(name.value, first):
+            if self._site.dtype_sources.is_reliable_at(name, first):
                 self._saved = self._flow.unused_name("dtype")
                 self.rewrite.line_before(
                     first, f"{self._saved} = {name.value}.dtype", is_first=True
