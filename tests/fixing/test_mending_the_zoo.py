@@ -11,8 +11,9 @@ from conformance.results.cells import WARN
 from tests.support.mending import QUICK_CHECKS, mend, new_lines
 
 ENTRIES = import_module(f"tests.zoo.keras{generation()}").ENTRIES
-# Like every optimizer, it needs other logic, and no cast mends it.
+# Like most optimizers, it needs other logic, and no cast mends it.
 LEFT = ("unclipped_log_loss",)
+MENDED_OPTIMIZERS = ("NarrowSigns",)
 FIRST_OF_ITS_KIND = {entry.kind: entry for entry in reversed(ENTRIES)}.values()
 every_entry = pytest.mark.parametrize(
     "entry",
@@ -27,7 +28,8 @@ every_entry = pytest.mark.parametrize(
 def test_a_fault_is_mended_or_left_with_a_reason(entry):
     changes, problems = mend(entry.faulty, (*QUICK_CHECKS, entry.check))
     is_beyond = entry.status == WARN and CHECKS[entry.check].searches_inputs
-    is_left = entry.faulty.kind == OPTIMIZER or entry.name in LEFT
+    needs_logic = entry.faulty.kind == OPTIMIZER and entry.name not in MENDED_OPTIMIZERS
+    is_left = needs_logic or entry.name in LEFT
     assert bool(problems) == is_left, problems
     assert bool(changes) != (is_beyond or is_left)
     assert "conformance" not in new_lines(changes)

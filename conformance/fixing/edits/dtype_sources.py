@@ -100,7 +100,10 @@ class DtypeSources:
 
     def _is_assigned_reliably(self, read: cst.Name, source: Node) -> bool:
         if isinstance(source, cst.Param):
-            return source is self.main_input
+            # Without a float input, one that was left out stands in for it: `embeds` for `ids`.
+            stands_in = self.main_input is None and not self._holds_floats(source)
+            is_optional = source.default is not None and not self._is_side_input(read.value, source)
+            return source is self.main_input or (stands_in and is_optional)
         if isinstance(source, cst.AugAssign):
             return self.is_reliable(source)
         is_loop = isinstance(source, cst.For)
