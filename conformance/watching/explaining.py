@@ -238,7 +238,7 @@ class Inquiry:
             if any(abs(t.largest) > POLICY[policy].largest for t in wide.operands(op) if t.shape)
         ]
         kept = list(dict.fromkeys([*suspects, *too_large]))
-        casts_inputs = self._backend.casts_every_argument and not is_graph(self._model)
+        casts_inputs = keras_adapter().casts_inputs(self._model) and not is_graph(self._model)
         if casts_inputs and beyond(POLICY[policy].largest, self._inputs):
             kept.insert(0, "")
         with suppress(ConformanceError, TargetRaised):

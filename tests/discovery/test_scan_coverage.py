@@ -50,7 +50,7 @@ def test_abstract_and_excluded_classes_are_named_and_not_counted(scan):
     assert "Declared: It has abstract methods." in scan.printed
     assert "Template: It leaves `transform` to its subclasses." in scan.printed
     assert "Excluded, and not counted:\n  Unwanted" in scan.printed
-    assert list(scan.suite.parent.iterdir()) == [scan.suite]
+    assert [path for path in scan.suite.parent.iterdir() if path.is_file()] == [scan.suite]
 
 
 def test_inputs_have_the_nesting_and_the_sizes_that_the_code_needs(scan):

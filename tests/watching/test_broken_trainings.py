@@ -289,8 +289,7 @@ def test_a_subclassed_model_that_rounds_its_inputs_gets_a_remedy_too():
         model = Net()
         model.compile("adam", "mse")
         _, cells, _ = watched(lambda watch: fit(model, rows(4, 3, 1e5), watch))
-    kept = "shrink" if KERAS_2 else "(inputs), shrink"
-    assert cells["finite"].workarounds[0].summary.startswith(f"Keep {kept} in float32")
+    assert cells["finite"].workarounds[0].summary.startswith("Keep (inputs), shrink in float32")
 
 
 class Root(layers.Layer):
