@@ -1,5 +1,6 @@
 """A captured layer that kills or hangs its process costs neither the tests nor other layers."""
 
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -97,7 +98,7 @@ def capture(project, *options):
 def outcomes(project):
     found = {}
     for cell in read_results(project / "out").cells:
-        found.setdefault(cell.target.partition(".")[0], []).append((cell.status, cell.cause))
+        found.setdefault(re.match(r"\w+", cell.target)[0], []).append((cell.status, cell.cause))
     return found
 
 
