@@ -74,7 +74,10 @@ def test_each_policy_gets_the_right_answer(training, seed):
 @each([*SOUND, *(training.twin for training in BROKEN)])
 def test_a_sound_training_is_safe(training, seed):
     checkup = checked(training, seed)
-    assert checkup.safe, checkup
+    if training.name == "masks(twin)":  # its only layer is float32
+        assert all("No layer takes the policy" in a.reason for a in checkup.answers.values())
+    else:
+        assert checkup.safe, checkup
 
 
 @each([t for t in KNOWN if t.broken_under and t.fault.remedy != TRAIN_STEP], ["prices"])

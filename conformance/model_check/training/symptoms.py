@@ -179,7 +179,9 @@ def _figures(experiment: Experiment, run: Run) -> Iterator[_Figure]:
     )
     if has_one_loss:
         learned = (blind if math.isfinite(blind) else experiment.untrained["loss"]) - loss
-        allowed = min(_SHORTFALL * learned, max(_EXCESS * abs(loss), _LEAST_SHORTFALL * learned))
+        allowed = _SHORTFALL * learned
+        if _predictions_differ(run, experiment.reference):
+            allowed = min(allowed, max(_EXCESS * abs(loss), _LEAST_SHORTFALL * learned))
         yield _Figure("loss", True, max(allowed, _FLOOR * abs(loss)), (1,))
     keys = (key for key in history.logs[-1] if key not in run.history.excused)
     for key, is_score in itertools.product(keys, (False,) if has_one_loss else (True, False)):
@@ -188,6 +190,21 @@ def _figures(experiment: Experiment, run: Run) -> Iterator[_Figure]:
         sizes.append(experiment.blind.get(key, 0))
         if np.isfinite(sizes).all() and not _follows_the_scale(key, run.history):
             yield figure._replace(tolerance=_LOG_ERROR * max(*np.abs(sizes), 1e-30))
+
+
+def _predictions_differ(run: Run, reference: Run) -> bool:
+    """By over 5% of what float32's vary by. Unlike a share of a loss, that suits any loss."""
+    error = spread = 0.0
+    for found, wanted in zip(run.evaluation.predictions, reference.evaluation.predictions):
+        for place, values in wanted.values.items():
+            if (
+                values.ndim
+                and values.dtype.kind == "f"
+                and found.values[place].shape == values.shape
+            ):
+                error += float(np.sum(np.square(found.values[place] - values, dtype="float64")))
+                spread += float(np.sum(np.square(values - values.mean(0), dtype="float64")))
+    return error > _SHORTFALL**2 * spread
 
 
 def _follows_the_scale(key: str, history: History) -> bool:
