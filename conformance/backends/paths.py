@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Callable, Container, Iterable, Iterator, Mapping, Sequence
 
 Children = Callable[[Any], Iterable["tuple[str, Any]"]]
 
@@ -50,6 +50,13 @@ def named(
 
 def is_within(path: str, ancestor: str) -> bool:
     return not ancestor or path == ancestor or path.startswith(f"{ancestor}.")
+
+
+def innermost_known(path: str, known: Container[str]) -> str:
+    """A layer that is made during a call has no path of its own, so the one around it stands in."""
+    while path and path not in known:
+        path = path.rpartition(".")[0]
+    return path
 
 
 def outermost(paths: Sequence[str]) -> list[str]:

@@ -17,7 +17,7 @@ from conformance.execution.replay import StepReplay
 from conformance.numerics.formats import SIXTEEN_BIT
 from conformance.results import causes
 
-_SCALED = 8.0  # a loss scale is rarely less, and rounding never changes a loss by as much
+LEAST_SCALE = 8.0  # a loss scale is rarely less, and rounding never changes a loss by as much
 
 
 def explain_step(
@@ -72,7 +72,7 @@ def explain_scaling(
     taken, is_scaled, fallback = None, False, None
     for event in events:
         if event.optimizer is None:
-            taken, is_scaled = event, abs(event.loss) > _SCALED * abs(next(losses, event.loss))
+            taken, is_scaled = event, abs(event.loss) > LEAST_SCALE * abs(next(losses, event.loss))
         elif taken is not None:
             unscaling = _lines_that_unscale(graph, graph.trace.ops[taken.op_count : event.op_count])
             if not is_scaled:
@@ -97,6 +97,6 @@ def _lines_that_unscale(graph: Graph, ops: Sequence[Op]) -> list[Op]:
     for op in ops:
         operands = [tensor for tensor in graph.operands(op) if tensor.shape]
         if len(operands) == 1 and op.outputs and op.outputs[0].shape == operands[0].shape:
-            shrinks = abs(op.outputs[0].largest) * _SCALED < abs(operands[0].largest)
+            shrinks = abs(op.outputs[0].largest) * LEAST_SCALE < abs(operands[0].largest)
             chains[op.outputs[0].id] = chains.get(operands[0].id, []) + [op] * shrinks
     return max(chains.values(), key=len, default=[])

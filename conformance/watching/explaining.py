@@ -14,6 +14,7 @@ import numpy as np
 from conformance.backends import keras_adapter, optimizers
 from conformance.backends.backend import Backend
 from conformance.backends.fitting import Trainee
+from conformance.backends.paths import innermost_known
 from conformance.backends.protocol import State, TargetRaised
 from conformance.backends.trace import Op
 from conformance.core.errors import ConformanceError
@@ -215,9 +216,7 @@ class Inquiry:
         """The blamed layer or, for a fault in the loss or in a cast of inputs, the nearest one."""
         layers = sublayers(self._model)
         inner = {path for path, layer in layers.items() if len(sublayers(layer)) == 1}
-        blamed = (origin.forward or origin).sublayer if origin else ""
-        while blamed and blamed not in layers:  # a layer that is made during the call
-            blamed = blamed.rpartition(".")[0]
+        blamed = innermost_known((origin.forward or origin).sublayer if origin else "", layers)
         if blamed and blamed not in kept:
             return [blamed]
         place = graph.order[origin.forward or origin] if origin else len(graph.order)

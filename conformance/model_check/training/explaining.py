@@ -6,6 +6,7 @@ import os
 from contextlib import suppress
 from typing import NamedTuple, Sequence
 
+from conformance.backends.paths import innermost_known
 from conformance.backends.protocol import TargetRaised
 from conformance.backends.trace import Frame
 from conformance.core.policies import FLOAT32
@@ -59,9 +60,7 @@ class Explainer:
         if not symptom.layers and trial.run is not None:
             with suppress(TargetRaised, Crash):  # it may not run eagerly
                 diagnosis = self._replayed(trial) or diagnosis
-        path = diagnosis.sublayer
-        while path and path not in self._layers:  # a layer that is made during the call
-            path = path.rpartition(".")[0]
+        path = innermost_known(diagnosis.sublayer, self._layers)
         suspects = symptom.layers or ((path,) if path else last_layers(experiment))
         cause = diagnosis.cause or symptom.cause or causes.UNKNOWN
         evidence = diagnosis.evidence and self._locator.scrub(diagnosis.evidence)

@@ -11,13 +11,12 @@ from conformance.backends.fitting import Trainee
 from conformance.backends.predicting import Predictor
 from conformance.backends.protocol import State, TargetRaised
 from conformance.core.policies import FLOAT32, POLICY
+from conformance.diagnosis.steps import LEAST_SCALE
 from conformance.model_check.raw_values import Feature
 from conformance.model_check.training import features, foresight, symptoms
 from conformance.model_check.training.experiment import Evaluation, Experiment, Run, Setup
 from conformance.model_check.training.symptoms import Symptom
 from conformance.models.layers import NARROW, policy_of, sublayers
-
-_SCALED = 8.0
 
 
 @dataclass(eq=False)
@@ -110,6 +109,6 @@ class Trials:
             losses.append(
                 [abs(e.loss) for e in each.step(self.experiment.batches[0])[1] if not e.optimizer]
             )
-        is_scaled = all(found > _SCALED * wanted for found, wanted in zip(*losses))
-        is_low = min(trainee.loss_scales().values(), default=1) < 2 * _SCALED
+        is_scaled = all(found > LEAST_SCALE * wanted for found, wanted in zip(*losses))
+        is_low = min(trainee.loss_scales().values(), default=1) < 2 * LEAST_SCALE
         return not is_scaled and not is_low
