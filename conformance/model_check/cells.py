@@ -26,6 +26,7 @@ from conformance.runner.steps import BeforeStep, Verdict, add_location, add_scri
 from conformance.runner.supervision import Journal
 
 _BATCH_NOISE = 0.1
+EXCUSED = "So small an error in a vector rarely harms a training. To be sure, check with data."
 _WORDING = Wording(live_objects="the model", gives_hints=False)
 
 # Whether a model trains rests on these. The other checks are about uses that it may never see.
@@ -129,7 +130,7 @@ class ModelRunner:
         verdict = self._runner.verdict(target, policy, check, mode, before_step=before_step)
         if not _is_only_in_a_small_gradient(verdict):
             return verdict
-        note = f"{verdict.cell.message} That is less than a gradient varies from batch to batch."
+        note = f"{verdict.cell.message} {EXCUSED}"
         plain = Cell(verdict.cell.library, target.name, policy, check, mode, message=note)
         return Verdict(replace(plain, measurements=verdict.cell.measurements))
 

@@ -12,7 +12,15 @@ from conformance.core.policies import FLOAT32, POLICIES
 from conformance.core.targets import Target
 from conformance.core.wording import first_of
 from conformance.model_check.answers import AnswerSearch, Source, rebuilding_lines
-from conformance.model_check.cells import DECISIVE, ModelRunner, Plan, breaks, fails, results_of
+from conformance.model_check.cells import (
+    DECISIVE,
+    EXCUSED,
+    ModelRunner,
+    Plan,
+    breaks,
+    fails,
+    results_of,
+)
 from conformance.model_check.mixed_run import MixedRun
 from conformance.model_check.subject import Subject, prepare
 from conformance.model_check.sublayer_calls import SublayerCalls
@@ -84,7 +92,8 @@ def check_model(
         cells += own
         answers.append(answer_from_cells(policy, own))
     answers.sort(key=lambda answer: POLICIES.index(answer.policy))
-    notes = tuple(_notes(subject, mixed_run, layers))
+    excused = (f"{c.target}, {c.policy}: {c.message}" for c in cells if EXCUSED in c.message)
+    notes = (*_notes(subject, mixed_run, layers), *excused)
     results = results_of(cells, runner.backend, plan)
     return Checkup(results, answers, notes, preface=_ONLY_THE_CALL, recipes_in_answers=True)
 

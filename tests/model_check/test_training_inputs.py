@@ -189,6 +189,25 @@ def test_without_data_a_function_that_raises_under_the_policy_is_not_safe():
     assert cell.location.source.startswith("raise TypeError")
 
 
+@pytest.mark.parametrize(("factor", "verdict"), [(1.06, "safe"), (1.5, "not-safe")])
+def test_without_data_a_slight_error_in_a_vectors_gradient_is_a_note(factor, verdict):
+    stop = sys.modules["tensorflow"].stop_gradient if KERAS_2 else ops.stop_gradient
+
+    class Gain(layers.Layer):
+        def build(self, shape):
+            self.gain = self.add_weight(name="gain", shape=(4,), initializer="ones")
+
+        def call(self, x):
+            gain = ops.cast(self.gain, x.dtype)
+            error = 1.0 if self.compute_dtype == "float32" else factor
+            return x * (stop(gain) + error * (gain - stop(gain)))
+
+    model = keras.Sequential([keras.Input((4,)), Gain()])
+    checkup = conformance.check(model, X[:16], policies=[FLOAT16])
+    assert checkup.answers[FLOAT16].verdict == verdict
+    assert ("To be sure, check with data" in " ".join(repr(checkup).split())) == (verdict == "safe")
+
+
 @pytest.mark.slow
 def test_without_data_no_layer_that_rounds_a_raw_input_is_dropped():
     training = BY_NAME["listings"]
