@@ -7,6 +7,7 @@ import pytest
 from conformance.backends import keras_adapter
 from conformance.backends.selection import generation, installed_frameworks
 from conformance.cli import main
+from conformance.core.packages import version_of
 from tests.support.samples import saved
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -50,6 +51,8 @@ def has_device(kind):
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("compiler") and not version_of("jax-cuda13-plugin"):
+        pytest.skip("Needs XLA's GPU compiler, which `make test-compiler` installs.")
     for kind in ("gpu", "tpu"):
         if item.get_closest_marker(kind) and not has_device(kind):
             pytest.skip(f"Needs a {kind.upper()}, and {keras_adapter().framework_name} finds none.")

@@ -60,7 +60,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        extra: [tensorflow, tf-keras, keras3-tensorflow, keras3-jax, keras3-torch]
+        extra: [tensorflow, tf-keras, keras3-tensorflow, keras3-jax, keras3-torch, compiler]
     steps:
       - uses: actions/checkout@v5
         with:
@@ -74,6 +74,19 @@ jobs:
         env:
           EXTRA: ${{ matrix.extra }}
           PIP_FIND_LINKS: ${{ vars.TORCH_CPU_WHEELS }}
+
+  compiler:
+    name: Steps compiled for a GPU
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: make test-compiler
 
   # Runs only if the repository variable GPU_RUNNER holds the label of a runner.
   gpu:

@@ -159,7 +159,7 @@ def test_every_mode_runs_by_default_and_keras_hub_runs_only_its_suite(make, tmp_
 def test_tox_make_and_the_workflow_name_the_same_environments():
     tox = configparser.ConfigParser(interpolation=None)
     tox.read(ROOT / "tox.ini")
-    in_tox = set(tox["tox"]["env_list"].split(", ")) - {"lint", "unit"}
+    in_tox = set(tox["tox"]["env_list"].split(", ")) - {"lint", "unit", "compiler"}
     assert all((ROOT / "requirements" / f"{name}.txt").is_file() for name in in_tox)
     (in_make,) = re.findall(r"^ENVIRONMENTS \?= ([\w -]+)", (ROOT / "Makefile").read_text(), re.M)
     jobs = workflow("nightly.yml")["jobs"]["run"]["strategy"]["matrix"]["include"]
