@@ -112,6 +112,7 @@ class Trainee:
 
     def _call_once(self, batch: Any) -> None:
         if self.has_call and not self._has_weights():
+            self.observer.may_be_compiled = True
             try:
                 for_target(self.model, self.tensors(self.inputs_of(batch)), training=False)
             except Exception:
@@ -133,6 +134,7 @@ class Trainee:
     ) -> Iterator[Observer]:
         observer, path_of = Observer(Noise(self._seed), mode or self.mode), self.sublayers.path_of
         observer.skips_ops = self._runs_natively and stage is not Stage.INFERENCE and trace is None
+        observer.may_be_compiled = self.mode == XLA
         recorder = None if trace is None else Recorder(trace, observer, path_of)
         with self.backend.guarded(observer, self.policy, stage, path_of, recorder):
             yield observer

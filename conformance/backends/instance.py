@@ -88,6 +88,7 @@ class Instance:
             return
         for training in (False, True):
             with self.guarded(noise, stage_of(training)) as observer:
+                observer.may_be_compiled = True  # every mode starts from this call
                 self.invoke(self.evaluator.fed(batch), training)
             self.variables.note(observer)
             found = self.variables.so_far()

@@ -66,7 +66,7 @@ class LayerCall(NamedTuple):
 
 
 class MissingKernel(NamedTuple):
-    """An op that ran here, but that no accelerator runs with these dtypes."""
+    """An op that only the CPU has a kernel for, with these dtypes."""
 
     op: str
     dtypes: tuple[str, ...]
@@ -150,6 +150,7 @@ class TargetRaised(Exception):
         self.sublayer = ""
         self.out_of_memory = False
         self.missing_kernel = False
+        self.only_in_xla = False  # whether XLA has that kernel
         self.broke_signature = False  # of a `tf.function`, which checks it only when it is traced
         self.no_gradient = False
 

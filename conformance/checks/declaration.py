@@ -39,6 +39,11 @@ class Outcome:
     is_note: bool = False  # a pass whose message is listed in reports
     is_unavailable: bool = False  # a skip that the checks which rest on it share
 
+    @property
+    def is_right(self) -> bool:
+        """Whether it is a pass, or only warns that an op would fall back to the host."""
+        return self.status == PASS or (self.status == WARN and self.op is not None)
+
 
 # Gives a rule the outcome of another check, by the names of the check and of the policy.
 Earlier = Callable[[str, str], Outcome]

@@ -8,7 +8,7 @@ import numpy as np
 
 from conformance.backends.protocol import LOSSES, OUTPUT, VARIABLE
 from conformance.checks.declaration import Check, Earlier, Outcome, errored, passed
-from conformance.checks.soundness import judge_soundness, worst
+from conformance.checks.soundness import judge_fallbacks, judge_soundness, worst
 from conformance.core.kinds import LAYER, SCORERS
 from conformance.core.policies import FLOAT32
 from conformance.execution.invocations import REFERENCE, Crash, Invocation, Setup
@@ -22,6 +22,8 @@ def outputs_are_finite(session: TargetSession, policy: str, earlier: Earlier) ->
     outcome = worst([_holds_in_phase(session, policy, training) for training in (False, True)])
     if policy != FLOAT32 and outcome.status != FAIL and _builds_into_a_model(session):
         session.run(_functional(session, policy))
+    fallbacks = (judge_fallbacks(*session.plain_run(policy, phase)) for phase in (False, True))
+    outcome = worst([outcome, *fallbacks])
     devices = list(session.plain_run(policy, True)[1].devices)
     return replace(outcome, measurements={"devices": devices})
 

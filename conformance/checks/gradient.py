@@ -8,14 +8,14 @@ import numpy as np
 
 from conformance.backends.protocol import Run, Step
 from conformance.checks.declaration import Check, Earlier, Outcome, failed, skipped
-from conformance.checks.soundness import describe_non_finite, judge_kernels, the
+from conformance.checks.soundness import describe_non_finite, judge_fallbacks, judge_kernels, the
 from conformance.core.kinds import LAYER, LOSS
 from conformance.core.policies import FLOAT32, POLICY
 from conformance.execution.invocations import Crash, Invocation, Setup, attempting, in_float32
 from conformance.execution.session import TargetSession
 from conformance.numerics.distance import all_finite, first_overflow, largest_magnitude
 from conformance.results import causes
-from conformance.results.cells import WARN
+from conformance.results.cells import PASS
 
 # Dynamic scaling halves from 2**15 and stops at 1.
 _MOST_ATTEMPTS = 17
@@ -48,8 +48,11 @@ def a_step_applies(session: TargetSession, policy: str, earlier: Earlier) -> Out
     invocation = Invocation(invocation.setup, replace(call, loss_scale=step.loss_scale))
     outcome = _judge_step(invocation, step, reference)
     forward = earlier("forward", policy)
-    if overflowed and forward.status == WARN:
+    if overflowed and not forward.is_right:
         outcome = forward  # the output is beyond the dtype's range, and the gradient follows it
+    elif outcome.status == PASS:
+        in_forward = session.plain_run(policy, True)[1].missing_kernels
+        outcome = judge_fallbacks(invocation, step.run, told={each.op for each in in_forward})
     measurements = {
         "loss_scale": step.loss_scale,
         "skipped_steps": attempt - 1,

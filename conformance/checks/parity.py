@@ -58,7 +58,7 @@ def results_match_float32(session: TargetSession, policy: str, earlier: Earlier)
         if any(deviation.confirmed for deviation in deviations):
             break
     if not deviations:
-        if earlier("forward", policy).status != PASS:
+        if not earlier("forward", policy).is_right:
             return skipped("Every output is beyond the dtype's range; see forward.")
         return errored("No output has a finite entry to compare.", causes.BROKEN_IN_FLOAT32)
     outcome = judge_deviations(session, deviations)
@@ -85,7 +85,7 @@ CHECK = Check(
 
 
 def has_gradients(earlier: Earlier, policy: str) -> bool:
-    return earlier("gradient", policy).status == PASS
+    return earlier("gradient", policy).is_right
 
 
 def comparable_phases(session: TargetSession) -> Sequence[bool]:

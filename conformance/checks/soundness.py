@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
-from typing import Iterable, Sequence
+from typing import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -76,7 +76,7 @@ def is_in_domain(session: TargetSession, comparison: Comparison) -> bool:
 def judge_kernels(invocation: Invocation, run: Run, reference: Run) -> Outcome:
     for missing in run.missing_kernels:
         # An op that float32 also runs on the host is no cost of the policy.
-        if not (missing.host_only and missing.op in reference.ops):
+        if missing.host_only and missing.op not in reference.ops:
             return failed(
                 f"It runs {missing.op} on {' and '.join(missing.dtypes)}, which only a CPU has a "
                 "kernel for.",
@@ -84,6 +84,22 @@ def judge_kernels(invocation: Invocation, run: Run, reference: Run) -> Outcome:
                 frames=missing.frames,
                 op=missing.op,
                 fix=f"Cast the operands of {missing.op} to one dtype that it has a kernel for.",
+                invocation=invocation,
+            )
+    return passed()
+
+
+def judge_fallbacks(invocation: Invocation, run: Run, told: Collection[str] = ()) -> Outcome:
+    """Whether the policy moves an op from the GPU to the host, which is slow but not wrong."""
+    for missing in run.missing_kernels:
+        if not missing.host_only and missing.op not in told:
+            return warned(
+                f"A GPU has no {' and '.join(missing.dtypes)} kernel for {missing.op}, so each "
+                "call copies its operands to the host and runs there.",
+                cause=causes.MISSING_KERNEL,
+                frames=missing.frames,
+                op=missing.op,
+                fix=f"Cast the operands of {missing.op} to float32, and its result back.",
                 invocation=invocation,
             )
     return passed()

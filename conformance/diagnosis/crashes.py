@@ -43,6 +43,10 @@ def explain_crash(crash: Crash, session: Replayable, locator: SourceLocator) -> 
     diagnosis = Diagnosis(None, raised.frames, raised.sublayer)
     if raised.missing_kernel:
         evidence = "Neither the CPU nor an accelerator has a kernel for this op and dtype."
+        if raised.only_in_xla:
+            evidence = (
+                "Only XLA has a kernel for this op and dtype, so it needs `jit_compile=True`."
+            )
         diagnosis = diagnosis._replace(cause=causes.MISSING_KERNEL, evidence=evidence)
     elif isinstance(raised.error, SystemExit):
         diagnosis = diagnosis._replace(cause=causes.PROCESS_CRASH)

@@ -19,6 +19,7 @@ from conformance.core.settings import MODES, Settings
 from conformance.core.targets import Target, listed
 from conformance.reproducers import Wording
 from conformance.reproducers.commands import with_command
+from conformance.results import causes
 from conformance.results.cells import FAIL, WARN, Cell
 from conformance.results.run import Declared, Results
 from conformance.runner import Runner
@@ -165,9 +166,8 @@ def fails(cell: Cell) -> bool:
 
 def breaks(cell: Cell) -> bool:
     """An output beyond 65504 is no layer's fault, and a `warn`. It still ruins a model."""
-    return fails(cell) or (
-        cell.status == WARN and cell.check in DECISIVE and cell.check != "dtypes"
-    )
+    is_only_slow = cell.check == "dtypes" or cell.cause == causes.MISSING_KERNEL
+    return fails(cell) or (cell.status == WARN and cell.check in DECISIVE and not is_only_slow)
 
 
 def _release_freed_memory() -> None:

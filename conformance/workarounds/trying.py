@@ -12,7 +12,7 @@ from conformance.checks.verdicts import Judge
 from conformance.core.policies import FLOAT32
 from conformance.execution.session import TargetSession
 from conformance.results import causes
-from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
+from conformance.results.cells import ERROR, FAIL, SKIP, WARN
 
 ESSENTIALS = ("forward", "gradient", "parity")  # a workaround must not break these
 
@@ -76,15 +76,15 @@ def gaps_of(tried: Judge, original: Judge, mended: str, policy: str) -> Gaps:
 
 
 def _is_mended(outcome: Outcome, check: str) -> bool:
-    """Two warnings leave nothing of the fault: no speed-up, and a limit on undeclared inputs."""
+    """Two warnings leave nothing of the fault: less speed, and a limit on undeclared inputs."""
     is_slow = check == "dtypes" and outcome.cause == causes.IGNORED_POLICY
     is_harmless = is_slow or CHECKS[check].searches_inputs
     holds_as_declared = outcome.measurements.get("searched") is False
-    return outcome.status == PASS or holds_as_declared or (outcome.status == WARN and is_harmless)
+    return outcome.is_right or holds_as_declared or (outcome.status == WARN and is_harmless)
 
 
 def _holds(tried: Judge, check: str, policy: str) -> bool:
     outcome = tried.outcome(check, policy)
     if outcome.status == SKIP:  # as for a target without gradients, whatever its policy
         return check == "gradient" and tried.outcome(check, FLOAT32).status == SKIP
-    return outcome.status == PASS
+    return outcome.is_right

@@ -49,12 +49,14 @@ ACCUMULATING = PRODUCTS | {
 WIDENED = ACCUMULATING | {"Elu", "Selu"}
 
 
-def run_widened(op: AnyOp, types: Types) -> list[Any]:
+def run_widened(op: AnyOp, types: Types, has_kernel: bool = True) -> list[Any]:
     """Compute in float32 and round the results. Operands that disagree raise as they would."""
     (operands, results), narrow, wide = _arguments(op.name), dict(types), dict(widened(types))
     if [dtype_code(x) for x in op.inputs] != _argument_types(operands, op, narrow):
         return op.run()
     inputs = list(map(op.cast, op.inputs, _argument_types(operands, op, wide)))
+    if isinstance(op, GraphOp) and not has_kernel:
+        op.replaced_by = inputs, wide
     return list(map(op.cast, op.run(inputs, **wide), _argument_types(results, op, narrow)))
 
 

@@ -140,6 +140,7 @@ class Framework(interfaces.Framework):
             _place_in_graph(raised, observer)
         if raised.missing_kernel:  # the rest lists every kernel registered so far
             raised.text = raised.text.partition("\n")[0]
+            raised.only_in_xla = not observer.only_in_xla.isdisjoint(re.split(r"\W", raised.text))
 
     constant = staticmethod(tf.constant)
     copy = staticmethod(tf.identity)

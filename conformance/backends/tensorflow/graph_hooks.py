@@ -26,6 +26,7 @@ class GraphOp:
     def __init__(self, op: Any) -> None:
         self._op, self.name, self.node, self.inputs = op, op.type, op.name, list(op.inputs)
         self.attrs = {attr.name: op.get_attr(attr.name) for attr in op.op_def.attr}
+        self.replaced_by: tuple[list[Any], dict[str, int]] | None = None  # its inputs and types
 
     def run(self, inputs: Sequence[Any] | None = None, **types: int) -> list[Any]:
         """The op's outputs, or those of a copy. The graph drops an op that nothing reads."""
@@ -35,6 +36,14 @@ class GraphOp:
         attrs.update((key, tf.compat.v1.AttrValue(type=value)) for key, value in types.items())
         copy = self._op.graph._create_op_internal(self.name, inputs or self.inputs, attrs=attrs)
         return list(copy.outputs)
+
+    def retire(self) -> None:
+        """Newer TensorFlow wants a kernel even for an op that nothing reads, so mirror the copy."""
+        inputs, types = self.replaced_by or ((), {})
+        for name, dtype in types.items():
+            self._op._set_attr(name, tf.compat.v1.AttrValue(type=dtype))
+        for index, tensor in enumerate(inputs):
+            self._op._update_input(index, tensor)
 
     @property
     def narrows(self) -> bool:
@@ -60,21 +69,30 @@ def handling_ops(handle: Callable[[GraphOp], list[Any]]) -> Iterator[None]:
     """`handle` returns each new op's outputs, or others to use in their place."""
     library = private("framework.op_def_library")
     native, is_handling = library._apply_op_helper, False
+    latest: GraphOp | None = None
 
     def apply(*args: Any, **kwargs: Any) -> Any:
-        nonlocal is_handling
+        nonlocal is_handling, latest
         structure, is_stateful, op, outputs = for_target(native, *args, **kwargs)
         if not is_handling:
-            is_handling = True
+            if latest is not None:
+                latest.retire()  # not sooner, since the tape records an op after this returns
+            is_handling, latest = True, GraphOp(op)
             try:
                 with off_the_tape():
-                    outputs = handle(GraphOp(op))
+                    outputs = handle(latest)
             finally:
                 is_handling = False
         return structure, is_stateful, op, outputs
 
     with patched(library, "_apply_op_helper", apply):
         yield
+
+
+class JitCalls:
+    """Counts the inlined calls of functions that have `jit_compile=True`."""
+
+    started = running = 0
 
 
 @contextmanager
@@ -91,11 +109,17 @@ def functions_inlined(outermost_too: bool) -> Iterator[None]:
         if _breaks_signature(function, [args, kwargs]):
             with _running_eagerly(False):
                 return for_target(native, function, *args, **kwargs)
-        if outermost_too or tf.executing_eagerly():
-            return for_target(native, function, *args, **kwargs)
-        if function._autograph:
-            return converted(function.python_function, args, kwargs)
-        return for_target(function.python_function, *args, **kwargs)
+        is_jit = bool(function._jit_compile)
+        JitCalls.started += is_jit
+        JitCalls.running += is_jit
+        try:
+            if outermost_too or tf.executing_eagerly():
+                return for_target(native, function, *args, **kwargs)
+            if function._autograph:
+                return converted(function.python_function, args, kwargs)
+            return for_target(function.python_function, *args, **kwargs)
+        finally:
+            JitCalls.running -= is_jit
 
     vars(call).update(native=native)
     with _running_eagerly(outermost_too), patched(function_type, "__call__", call):
@@ -147,6 +171,11 @@ def source_frames() -> tuple[Frame, ...]:
     mappers = private("util.tf_stack")._source_mapper_stacks[threading.get_ident()]
     originals = mappers[-1].get_effective_source_map() if mappers else {}
     return tuple(Frame(*originals.get((f.file, f.line), f)[:3]) for f in frames)
+
+
+def is_in_a_gradient() -> bool:
+    """Whether a tape is running the gradient of an op."""
+    return any(frame.function == "_gradient_function" for frame in current_frames())
 
 
 def on_constants(op: Any) -> Any:

@@ -25,7 +25,7 @@ class Support(NamedTuple):
     host_only: bool  # accelerators lack the op in float32 too
 
 
-_support: dict[tuple[str, Types], Support] = {}
+_support: dict[tuple[str, Types, bool], Support] = {}
 
 
 def type_attributes(op: AnyOp) -> Types:
@@ -47,33 +47,43 @@ def widened(types: Types) -> Types:
     return tuple((name, FLOAT32 if t in eager_hooks.NARROW else t) for name, t in types)
 
 
-def lists_gpu_kernels() -> bool:
-    return _has_kernel("MatMul", (("T", FLOAT16),), ("GPU",))
+def lists_gpu_kernels(dtype: int = FLOAT16) -> bool:
+    """A CPU build has none at all, and an old build leaves bfloat16 to TPUs."""
+    return _has_kernel("MatMul", (("T", dtype),), ("GPU",))
 
 
-def support(op: AnyOp, types: Types) -> Support:
-    if (op.name, types) not in _support:
-        _support[op.name, types] = _look_up(op, types)
-    return _support[op.name, types]
+def support(op: AnyOp, types: Types, in_xla: bool) -> Support:
+    """Outside XLA, a GPU has only its own kernels. Where the build lists none, XLA's stand in."""
+    key = op.name, types, in_xla
+    if key not in _support:
+        _support[key] = _look_up(op, types, in_xla)
+    return _support[key]
 
 
-def _look_up(op: AnyOp, types: Types) -> Support:
+def _look_up(op: AnyOp, types: Types, in_xla: bool) -> Support:
+    if not _is_allowed(op.name, types):
+        return Support(cpu=False, accelerator=False, host_only=False)
     cpu = _has_kernel(op.name, types, ("CPU", "DEFAULT"))
     if _has_kernel(op.name, types, _GPU):
         return Support(cpu, accelerator=True, host_only=False)
     if lists_gpu_kernels():
         host_only = not _has_kernel(op.name, widened(types), _GPU)
-        # TPUs run bfloat16 through XLA. float16 is for GPUs, which use the registry's kernels.
-        ask_xla = all(t != FLOAT16 for _, t in types)
     else:
         host_only = op.name in _HOST_ONLY or not _xla_lists(op.name, widened(types))
-        ask_xla = True
-    return Support(cpu, ask_xla and not (host_only and cpu) and _xla_runs(op, types), host_only)
+    is_listed = all(lists_gpu_kernels(t) for _, t in types if t in eager_hooks.NARROW)
+    asks_xla = in_xla or not (is_listed or (host_only and cpu))
+    return Support(cpu, asks_xla and _xla_runs(op, types), host_only)
 
 
 @functools.lru_cache(maxsize=None)
 def _type_attribute_names(op: str) -> tuple[str, ...]:
     return tuple(attr.name for attr in eager_hooks.op_definition(op).attr if attr.type == "type")
+
+
+def _is_allowed(op: str, types: Types) -> bool:
+    """Some kernels are registered for a dtype that the op's definition refuses."""
+    allowed = {a.name: a.allowed_values.list.type for a in eager_hooks.op_definition(op).attr}
+    return all(dtype in allowed[name] for name, dtype in types if allowed[name])
 
 
 def _has_kernel(op: str, types: Types, devices: tuple[str, ...]) -> bool:

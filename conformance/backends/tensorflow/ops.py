@@ -20,7 +20,7 @@ from conformance.backends.tensorflow import (
     randomness,
 )
 from conformance.backends.tensorflow.eager_hooks import EagerOp
-from conformance.backends.tensorflow.graph_hooks import AnyOp, GraphOp, source_frames
+from conformance.backends.tensorflow.graph_hooks import AnyOp, GraphOp, JitCalls, source_frames
 from conformance.backends.trace import Frame, Op, Snapshot
 from conformance.core.settings import XLA
 
@@ -33,6 +33,7 @@ class OpHandler:
         self._observer, self._widen, self._on_cpu = observer, widen, on_cpu
         self._signature: tuple[Any, ...] = ()
         self._forward: tuple[tuple[Frame, ...], list[Any]] | None = None
+        self._earlier_jit_calls = JitCalls.started
 
     def wants(self, op: str, arguments: Sequence[Any]) -> bool:
         self._observer.ops.add(op)
@@ -45,10 +46,11 @@ class OpHandler:
     def execute(self, op: EagerOp) -> list[Any]:
         self._observer.ops.add(op.name)
         signature, self._signature = self._signature, ()
-        if randomness.is_random(op.name):
-            return randomness.run_random(op, self._observer.source)
+        if op.name in randomness.DRAWS and self._has_a_kernel(op):
+            return randomness.run_draw(op, self._observer.source)
+        is_seeded = randomness.seed(op, self._observer.source)
         results, is_plain = self._run(op)
-        if is_plain and signature and signature[0] == op.name:
+        if is_plain and not is_seeded and signature and signature[0] == op.name:
             _plain.add(signature)
         return results
 
@@ -73,8 +75,8 @@ class OpHandler:
         frames, layers = (self._forward if is_backward else None) or self._place() or ((), [])
         inputs = tuple(x.name.partition(":")[0] for x in op.inputs)
         observer.nodes[op.node] = Node(op.name, inputs, op.narrows, frames, layers, observer.stage)
-        if randomness.is_random(op.name):
-            return randomness.add_random(op, observer.pool)
+        if op.name in randomness.DRAWS and (observer.mode == XLA or self._has_a_kernel(op)):
+            return randomness.add_draw(op, observer.pool)
         if observer.mode == XLA:  # which adds up in float32, and has kernels of its own
             self._count(op, op.run())
             return op.run()
@@ -100,21 +102,54 @@ class OpHandler:
             )
 
     def _run_16bit(self, op: AnyOp, types: kernels.Types) -> tuple[list[Any], bool]:
-        observer, support = self._observer, kernels.support(op, types)
-        names = kernels.float_names(types)
-        if not support.accelerator:
-            missing = MissingKernel(op.name, names, support.host_only, source_frames())
-            observer.missing_kernels.setdefault(op.name, missing)
-            observer.lacked_kernel = not support.cpu
-        elif self._on_cpu and not support.cpu and not self._widen:
+        support = self._support(op, types)
+        outside_xla = kernels.support(op, types, in_xla=False).accelerator
+        if not support.cpu and not outside_xla:
+            return self._run_without_a_kernel(op, types, support), False
+        if self._on_cpu and not support.cpu and not self._widen:
             raise Unavailable(
-                f"This CPU build has no {'/'.join(names)} kernel for {op.name}, though "
-                "accelerators do. Accelerator arithmetic, the default, stands in for it."
+                f"This CPU build has no {'/'.join(kernels.float_names(types))} kernel for "
+                f"{op.name}, though accelerators do. Accelerator arithmetic, the default, stands "
+                "in for it."
             )
-        special = op.name in arithmetic.WIDENED or (support.accelerator and not support.cpu)
-        results = arithmetic.run_widened(op, types) if special and self._widen else op.run()
-        observer.lacked_kernel = False
-        return results, support.accelerator and not special
+        special = op.name in arithmetic.WIDENED or not support.cpu
+        if special and self._widen:
+            return arithmetic.run_widened(op, types, has_kernel=support.cpu), False
+        return op.run(), outside_xla and not special
+
+    def _run_without_a_kernel(
+        self, op: AnyOp, types: kernels.Types, support: kernels.Support
+    ) -> list[Any]:
+        if support.accelerator:  # XLA would compile it
+            return arithmetic.run_widened(op, types, has_kernel=False)
+        if kernels.support(op, types, in_xla=True).accelerator:
+            self._observer.only_in_xla.add(op.name)
+        self._observer.lacked_kernel = True
+        results = op.run()  # which raises now, or when the graph runs
+        self._observer.lacked_kernel = False
+        return results
+
+    def _has_a_kernel(self, op: AnyOp) -> bool:
+        """A draw without one is left to raise, as it would for a user."""
+        types = kernels.type_attributes(op)
+        support = None if kernels.widened(types) == types else self._support(op, types)
+        return support is None or support.cpu or support.accelerator
+
+    def _support(self, op: AnyOp, types: kernels.Types) -> kernels.Support:
+        """It also notes an op that a GPU would leave to the host."""
+        support = kernels.support(op, types, in_xla=False)
+        if not support.accelerator and self._would_be_compiled():
+            support = kernels.support(op, types, in_xla=True)
+        if support.cpu and not support.accelerator:
+            names = kernels.float_names(types)
+            missing = MissingKernel(op.name, names, support.host_only, source_frames())
+            self._observer.missing_kernels.setdefault(op.name, missing)
+        return support
+
+    def _would_be_compiled(self) -> bool:
+        """The harness inlines a function that asks for XLA, and so also its gradient."""
+        follows_jit = JitCalls.started > self._earlier_jit_calls and graph_hooks.is_in_a_gradient()
+        return self._observer.may_be_compiled or JitCalls.running > 0 or follows_jit
 
 
 class Tracer:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import tensorflow as tf
@@ -24,17 +23,31 @@ _DISTRIBUTIONS = {
     "StatelessTruncatedNormal": "truncated",
     "StatelessTruncatedNormalV2": "truncated",
 }
+# These give other values in each dtype. Any other op with a seed, such as cuDNN's RNN with its
+# dropout, computes on its operands, and so has to run in their dtype.
+_SAMPLERS = (
+    "Multinomial",
+    "ParameterizedTruncatedNormal",
+    "RandomGamma",
+    "RandomPoisson",
+    "RandomPoissonV2",
+)
+DRAWS = frozenset({*_DISTRIBUTIONS, *_SAMPLERS, "RandomUniformInt", "RngReadAndSkip"})
 _OPEN_SIZE = 4099  # the values for a draw whose size a graph leaves open, which are repeated
 
 
-@functools.lru_cache(maxsize=None)
-def is_random(op: str) -> bool:
-    definition = eager_hooks.op_definition(op)
-    seeded = definition is not None and any(attr.name == "seed2" for attr in definition.attr)
-    return seeded or op in _DISTRIBUTIONS or op == "RngReadAndSkip"
+def seed(op: EagerOp, source: NoiseSource) -> bool:
+    """Give the op the same seed in every run. False if it takes none."""
+    if "seed2" not in op.attrs:
+        return False
+    # A fused op may run under only one policy, and must not then shift the later draws.
+    if op.attrs.get("dropout") != 0:
+        op.forget_kernels()
+        op.attrs.update(seed=1, seed2=int(source.rng.randint(1, 2**31 - 1)))
+    return True
 
 
-def run_random(op: EagerOp, source: NoiseSource) -> list[Any]:
+def run_draw(op: EagerOp, source: NoiseSource) -> list[Any]:
     if op.name in _DISTRIBUTIONS or op.name == "RandomUniformInt":
         shape = op.inputs[0].numpy()
         if shape.ndim != 1 or (shape < 0).any():
@@ -56,12 +69,11 @@ def run_random(op: EagerOp, source: NoiseSource) -> list[Any]:
         return [tf.constant(for_target(source.rng.randint, low, high, tuple(shape), low.dtype))]
     if op.name == "RngReadAndSkip":
         return [tf.constant(source.rng.randint(0, 2**62, op.run()[0].shape, dtype="int64"))]
-    op.forget_kernels()
-    op.attrs.update(seed=1, seed2=int(source.rng.randint(1, 2**31 - 1)))
+    seed(op, source)
     return arithmetic.run_widened(op, kernels.type_attributes(op))  # the same stream as float32
 
 
-def add_random(op: GraphOp, pool: tuple[NoisePool, Any] | None) -> list[Any]:
+def add_draw(op: GraphOp, pool: tuple[NoisePool, Any] | None) -> list[Any]:
     """In a graph, read a draw from the pool. Without one, as in `fit()`, the op draws its own."""
     if pool is None:
         return op.run()

@@ -176,6 +176,6 @@ def _holds(session: TargetSession, comparison: Comparison, earlier: Earlier) -> 
     sound = judge_soundness(session, invocation, run, reference)
     if sound.status == FAIL:
         return sound
-    if sound.status == WARN and earlier("forward", invocation.setup.policy).status != WARN:
+    if sound.status == WARN and earlier("forward", invocation.setup.policy).is_right:
         return None
     return judge_deviations(session, comparison.deviations())
