@@ -31,6 +31,22 @@ runs:
       shell: bash
       run: python -m pip install --quiet "$GITHUB_ACTION_PATH"
 
+    # A checkout starts without the last run's site, which holds the history. The cache has it.
+    - name: Name this job's site
+      id: site
+      shell: bash
+      env:
+        INPUT_NAME: ${{ inputs.name }}
+      run: |
+        digest=$(python -c 'import sys, zlib; print(zlib.crc32(sys.stdin.buffer.read()))' \
+          <<<"$GITHUB_WORKFLOW $GITHUB_JOB $INPUT_NAME")
+        echo "name=conformance-site-$digest" >>"$GITHUB_OUTPUT"
+    - uses: actions/cache/restore@v5
+      with:
+        path: ${{ runner.temp }}/${{ steps.site.outputs.name }}
+        key: ${{ steps.site.outputs.name }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: ${{ steps.site.outputs.name }}-
+
     - name: Check the targets
       shell: bash
       # Inputs arrive as variables, so that the shell never runs their text.
@@ -41,6 +57,7 @@ runs:
         INPUT_MODES: ${{ inputs.modes }}
         INPUT_ARGUMENTS: ${{ inputs.arguments }}
         INPUT_OUT: ${{ inputs.out }}
+        LAST_SITE: ${{ runner.temp }}/${{ steps.site.outputs.name }}
       run: |
         options=("--name=$INPUT_NAME" "--out=$INPUT_OUT")
         if [[ -n $INPUT_BASELINE ]]; then options+=("--baseline=$INPUT_BASELINE"); fi
@@ -54,6 +71,17 @@ runs:
         status=0
         python -m keras_conformance run "${options[@]}" || status=$?
         if ((status <= 1)) && [[ -f $INPUT_OUT/results.json ]]; then
-          python -m keras_conformance report "--out=$INPUT_OUT/site" -- "$INPUT_OUT/results.json"
+          site=$INPUT_OUT/site
+          if [[ -d $LAST_SITE && ! -e $site ]]; then cp -R -- "$LAST_SITE" "$site"; fi
+          python -m keras_conformance report "--out=$site" -- "$INPUT_OUT/results.json"
+          rm -rf -- "$LAST_SITE"
+          mkdir -- "$LAST_SITE"
+          cp -R -- "$site/history.json" "$site/results" "$LAST_SITE"
         fi
         exit "$status"
+
+    - uses: actions/cache/save@v5
+      if: ${{ !cancelled() }}
+      with:
+        path: ${{ runner.temp }}/${{ steps.site.outputs.name }}
+        key: ${{ steps.site.outputs.name }}-${{ github.run_id }}-${{ github.run_attempt }}

@@ -1,15 +1,8 @@
 """A library's CI on two days, by the action's own script: in between, a layer breaks."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
-import yaml
-
 from conformance.cli import main
+from tests.support.action import run_action
 
-ACTION = yaml.safe_load((Path(__file__).parents[2] / "action.yml").read_text())
 LAYER = """\
 import tensorflow as tf
 
@@ -28,24 +21,6 @@ from mylib import Shift
 def test_mixed_precision(case):
     case.run()
 """
-
-
-def run_action(repository, **given):
-    """Run the step after the installation, with its inputs filled in as GitHub does."""
-    inputs = {name: given.get(name, spec.get("default")) for name, spec in ACTION["inputs"].items()}
-    step = ACTION["runs"]["steps"][-1]
-    variables = {
-        name: inputs[expression.strip("${} ").replace("inputs.", "")]
-        for name, expression in step["env"].items()
-    }
-    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    return subprocess.run(
-        ["bash", "-e", "-o", "pipefail", "-c", step["run"]],
-        cwd=repository,
-        env={**os.environ, **variables, "PATH": path},
-        capture_output=True,
-        text=True,
-    )
 
 
 def test_a_layer_that_breaks_shows_in_the_diff_the_badge_and_the_job_summary(
