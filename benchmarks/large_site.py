@@ -110,7 +110,7 @@ def _time_visit(browser: Any, site: Path) -> list[float]:
     load = until_shown("#targets", page.goto, (site / "index.html").resolve().as_uri())
     page.locator("[name=q]").focus()
     keys = [until_shown("#targets", page.keyboard.press, key) for key in SEARCH]
-    page.locator("#targets tr:has([data-status=fail]) th a").first.focus()
-    target = until_shown(".answers", page.keyboard.press, "Enter")
+    page.locator("#targets a:has([data-status=fail])").first.focus()
+    target = until_shown("#cell", page.keyboard.press, "Enter")
     page.context.close()
     return [load, max(keys), target]

@@ -181,6 +181,7 @@ def _measurements(deviations: Sequence[Deviation]) -> dict[str, Any]:
         "budget": ranked[0].budget,
         "output_error": largest(False),
         "gradient_error": largest(True),
+        "gradient_compared": largest(True) is not None,
         "tensors": [
             {"name": d.name, "error": d.error, "budget": d.budget} for d in ranked[:_LISTED_TENSORS]
         ],

@@ -58,7 +58,9 @@ def execute(options: argparse.Namespace) -> int:
         )
     for label in publication.absent:
         print(f"Environment {log_text(label)}: no data")
-    if any(diff.old for diff in publication.diffs):
+    if publication.keeps_diff:
+        print("These are the results of the last report, so diff.md is left as it was.")
+    elif any(diff.old for diff in publication.diffs):
         print(f"Since the last report: {totals(publication.diffs)}")
     print(f"Site: {options.out / 'index.html'}")
     root = (

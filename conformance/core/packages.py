@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
+from contextlib import suppress
+from itertools import accumulate
 from typing import Iterable, Mapping
 
 from packaging.requirements import Requirement
@@ -46,6 +48,22 @@ def declared_library(target: Target) -> str | None:
     if target.library is None and inspect.isclass(maker):
         return distribution_of(maker.__module__)
     return target.library
+
+
+def import_path(target: Target) -> str | None:
+    """The shortest one, if the target is declared with a class of its own library."""
+    cls = unwrap(target.build)
+    if not inspect.isclass(cls) or declared_library(target) != distribution_of(cls.__module__):
+        return None
+    steps = cls.__module__.split(".")
+    # Libraries export what they keep under these from packages of the same layout.
+    public = [step for step in steps if step not in ("src", "_src", "python")]
+    for parts in (public, steps):
+        for module in accumulate(parts, "{}.{}".format):
+            with suppress(Exception):  # a lazy module imports here
+                if getattr(sys.modules.get(module), cls.__name__, None) is cls:
+                    return f"{module}.{cls.__name__}"
+    return None
 
 
 def likely_library(target: Target) -> str:

@@ -22,6 +22,7 @@ from conformance.reproducers.commands import with_command
 from conformance.results import causes
 from conformance.results.cells import FAIL, WARN, Cell
 from conformance.results.run import Declared, Results
+from conformance.results.stamping import stamped
 from conformance.runner import Runner
 from conformance.runner.steps import BeforeStep, Verdict, add_location, add_script
 from conformance.runner.supervision import Journal
@@ -67,13 +68,14 @@ def chosen(kind: str, given: Sequence[str], valid: Iterable[str]) -> tuple[str, 
 
 
 def results_of(cells: Sequence[Cell], backend: Backend, plan: Plan) -> Results:
-    return Results(
+    results = Results(
         backend.environment(),
         tuple(cells),
         tuple(dict.fromkeys(Declared(cell.target, cell.library) for cell in cells)),
         tuple(plan.checks),
         plan.settings.seed,
     )
+    return stamped(results, plan.settings.profile)
 
 
 class ModelRunner:

@@ -73,7 +73,7 @@ class CaptureReporter:
         self._not_repeated += not call.is_repeatable
         run = RunInfo(
             environment=environment,
-            declared=[(call.name, cells[0].library)],
+            declared=[(call.name, cells[0].library, None)],
             selected={call.name: len(cells)},
         )
         for cell in cells:

@@ -11,7 +11,7 @@ from typing import Any, Callable, Iterator, NamedTuple, Sequence, Union
 import pytest
 
 from conformance.core.errors import ConformanceError, declaration_error
-from conformance.core.packages import declared_library
+from conformance.core.packages import declared_library, import_path
 from conformance.core.settings import case_id
 from conformance.core.targets import TARGETS_MARKER, Case, Target
 from conformance.plugin import unittest_cases, variants
@@ -158,8 +158,9 @@ class Collector:
             config.hook.pytest_deselected(items=dropped)
             items[:] = kept
 
-    def declared(self) -> list[tuple[str, str | None]]:
-        return [(name, declared_library(target)) for name, (target, _) in self._targets.items()]
+    def declared(self) -> list[tuple[str, str | None, str | None]]:
+        targets = self._targets.items()
+        return [(name, declared_library(one), import_path(one)) for name, (one, _) in targets]
 
 
 def _test_with_targets(node: Node) -> str | None:

@@ -12,7 +12,7 @@ USAGE_ERROR = 2
 
 class RunInfo(TypedDict):
     environment: dict[str, Any]
-    declared: list[tuple[str, str | None]]  # each target and its library
+    declared: list[tuple[str, str | None, str | None]]  # the fields of each `Declared`
     selected: dict[str, int]  # the number of cases, by target
 
 

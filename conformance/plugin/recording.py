@@ -24,6 +24,7 @@ from conformance.reporting.escaping import printable, printable_command
 from conformance.results.baseline import update_baseline
 from conformance.results.cells import FAIL, SKIP, Cell, require_no_full_disk
 from conformance.results.run import Declared, Environment, Results
+from conformance.results.stamping import stamped
 from conformance.results.storage import cell_from_json, environment_from_json
 from conformance.results.summary import target_verdicts
 
@@ -81,7 +82,9 @@ class Recorder:
             stopped = exitstatus == pytest.ExitCode.INTERRUPTED and results.partial
             if self._config.getoption("--conformance-capture"):  # it declares only what it checked
                 stopped = exitstatus == pytest.ExitCode.INTERRUPTED or bool(session.shouldfail)
-            self._results = replace(results, interrupted=stopped)
+            self._results = stamped(
+                replace(results, interrupted=stopped), self._options.settings.profile
+            )
             try:
                 self._write(self._results)
                 require_no_full_disk(self._results.cells)

@@ -58,13 +58,18 @@ class Badge:
     def message(self) -> str:
         if self.score.percent is None:
             return "no data"
-        return f"{self.score.percent}%" + (", partial run" if self.score.partial else " compatible")
+        share = f"{self.score.percent}%" + (
+            ", partial run" if self.score.partial else " compatible"
+        )
+        return f"{share}, {self.score.coverage} checked" if self.score.coverage else share
 
     @property
     def color(self) -> str:
         percent = self.score.percent
         if percent is None or self.score.partial:
             return "lightgrey"
+        if self.score.unchecked:
+            percent = min(percent, 99)  # green would speak for classes that nobody looked at
         steps = ((100, "brightgreen"), (75, "yellow"), (50, "orange"), (0, "red"))
         return next(color for least, color in steps if percent >= least)
 

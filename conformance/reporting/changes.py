@@ -36,6 +36,10 @@ def diff_as_markdown(diffs: Sequence[Diff]) -> Iterator[str]:
     # A job summary is cut from its end, so regressions go first.
     for diff in sorted(diffs, key=lambda diff: not diff.regressions):
         yield f"\n### Environment {markdown_text(_title(diff))}: {_state(diff)}"
+        if diff.new is not None and diff.new.measured_at:
+            earlier = diff.old and diff.old.measured_at
+            against = f", and compared with the run of {earlier}" if earlier else ""
+            yield f"\nMeasured at {diff.new.measured_at}{against}."
         for heading, items in _sections(diff):
             yield f"\n#### {heading}\n"
             for item in items:

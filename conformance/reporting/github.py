@@ -157,7 +157,9 @@ def _job_summary(results: Results) -> Iterator[str]:
 def _describe(score: Score) -> str:
     if score.percent is None:
         return "no data"
-    return f"{score.compatible} of {score.total} compatible" + (" (partial)" * score.partial)
+    return f"{score.compatible} of {score.total} classes compatible" + (
+        " (partial)" * score.partial
+    )
 
 
 def _list_item(finding: Finding) -> str:

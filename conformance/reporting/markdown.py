@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from conformance.core.settings import EAGER
 from conformance.reporting.escaping import fenced, markdown_block, markdown_text, markdown_with_code
 from conformance.reporting.explanation import (
     Entry,
@@ -55,6 +56,8 @@ def _entry(entry: Entry | None) -> str:
 
 def bug_report(finding: Finding, environment: Environment) -> str:
     blocks = [f"# {markdown_text(title(finding.main_cell))}", *_finding_blocks(finding)]
+    if finding.main_cell.mode != EAGER:
+        blocks.insert(2, f"This was found in `{finding.main_cell.mode}` mode.")
     reproducer = finding.main_cell.reproducer
     if reproducer is not None and reproducer.script is not None:
         note = "This script needs only the library and NumPy. It exits 1 while the bug is there."

@@ -31,6 +31,7 @@ _OPENINGS = {
     "fixes.md": r"# Fix mixed precision\s+(The patch mends \d|No cell fails)",
     "fixes*.patch": r"Written by keras-conformance\. ",
     "index.html": r"<!DOCTYPE html>[\s\S]*'sha256-[^>]*>\s*<title>Keras mixed precision</title>",
+    "details/*.js": r"// Written by keras-conformance\.\r?\n",
     "bugs/*.md": rf"# .* under {_POLICY}: [\w-]+\r?\n",
     "repro/*.py": r'"""[^"]*\nWritten by keras-conformance',
     "replay.npz": r"PK[\s\S]{,40}keras-conformance\.npy",

@@ -9,7 +9,18 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 from conformance.core.errors import ConformanceError
 from conformance.core.files import read_json, write_atomically
-from conformance.results.cells import BROKEN, ERROR, FAIL, SKIP, STATUSES, WARN, Cell, Row, verdict
+from conformance.results.cells import (
+    BROKEN,
+    ERROR,
+    FAIL,
+    SKIP,
+    STATUSES,
+    WARN,
+    Cell,
+    Row,
+    deciding_cell,
+    verdict,
+)
 from conformance.results.diff import Diff, VersionChange, version_changes
 from conformance.results.run import Results
 from conformance.results.summary import rows_of
@@ -36,6 +47,8 @@ class Entry:
     changes: tuple[VerdictChange, ...] = ()
     versions: tuple[VersionChange, ...] = ()
     first: bool = False
+    measured_at: str | None = None  # `time` is that of the report
+    causes: tuple[str | None, ...] = ()  # of each change: what broke, or else what was mended
 
 
 @dataclass(frozen=True)
@@ -55,18 +68,19 @@ class LastKnown:
 class History:
     environments: Mapping[str, LastKnown] = field(default_factory=dict)
     entries: tuple[Entry, ...] = ()  # oldest first
+    absent: tuple[str, ...] = ()  # the environments that had no data in the last report
 
 
-def record(history: History, results: Results, time: str, earlier_label: str | None) -> History:
-    """Add a run. `earlier_label` is its environment's label in the last run, if it had one."""
+def record(history: History, results: Results, time: str, earlier: Results | None) -> History:
+    """Add a run. `earlier` is the last one of its environment, perhaps under another label."""
     label = results.environment.label
-    known = history.environments.get(earlier_label or label)
+    known = history.environments.get((earlier or results).environment.label)
     settled, findings = _settled(results, known or LastKnown({}, {}))
     now = results.environment.versions
     entries = history.entries
     if known is None:
         known = LastKnown({}, {})
-        entries += (Entry(time, label, first=True),)
+        entries += (Entry(time, label, first=True, measured_at=results.measured_at),)
     else:
         changes = tuple(
             VerdictChange(*key, known.verdicts.get(key), status)
@@ -75,10 +89,17 @@ def record(history: History, results: Results, time: str, earlier_label: str | N
         )
         upgrades = tuple(change for change in version_changes(known.versions, now) if change.after)
         if changes or upgrades:
-            entries += (Entry(time, label, changes, upgrades),)
+            by_row = {**_causes(earlier.cells if earlier else ()), **_causes(results.cells)}
+            causes = tuple(by_row.get(change[:4]) for change in changes)
+            entries += (Entry(time, label, changes, upgrades, False, results.measured_at, causes),)
     findings = {row: found for row, found in {**known.findings, **findings}.items() if found}
     updated = LastKnown({**known.versions, **now}, {**known.verdicts, **settled}, findings)
-    return History({**history.environments, label: updated}, entries)
+    return replace(history, environments={**history.environments, label: updated}, entries=entries)
+
+
+def _causes(cells: Sequence[Cell]) -> dict[Row, str]:
+    deciding = filter(None, map(deciding_cell, rows_of(cells).values()))
+    return {cell.row: cell.cause for cell in deciding if cell.cause}
 
 
 def in_light_of(history: History, diff: Diff) -> Diff:
@@ -148,6 +169,7 @@ def write_history(history: History, path: Path) -> None:
             }
             for label, known in sorted(history.environments.items())
         },
+        "absent": history.absent,
     }
     write_atomically(path, json.dumps(data) + "\n")
 
@@ -166,6 +188,7 @@ def read_history(path: Path) -> History:
         return History(
             {label: _last_known(known) for label, known in data["environments"].items()},
             tuple(map(_entry, data["entries"])),
+            tuple(map(str, data.get("absent", ()))),
         )
     except (FileNotFoundError, NotADirectoryError):
         return History()
@@ -193,7 +216,9 @@ def _last_known(data: Mapping[str, Any]) -> LastKnown:
 
 
 def _entry(data: Mapping[str, Any]) -> Entry:
-    parts = (part for row in (*data["changes"], *data["versions"]) for part in row)
+    measured_at, causes = data.get("measured_at"), data.get("causes", ())
+    rows = (*data["changes"], *data["versions"], causes, [measured_at])
+    parts = (part for row in rows for part in row)
     if not all(part is None or isinstance(part, str) for part in parts):
         raise ValueError("not a change")
     return Entry(
@@ -202,4 +227,6 @@ def _entry(data: Mapping[str, Any]) -> Entry:
         changes=tuple(VerdictChange(*row) for row in data["changes"]),
         versions=tuple(VersionChange(*row) for row in data["versions"]),
         first=bool(data["first"]),
+        measured_at=measured_at,
+        causes=tuple(causes),
     )

@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from conformance.core.policies import POLICIES
 from conformance.results.cells import BROKEN, COMPATIBLE
+from conformance.results.classes import class_in_name
 from conformance.results.history import History
 from conformance.results.run import Results
 from conformance.results.summary import NO_DATA, Score, combine_scores, score_libraries
@@ -28,10 +29,14 @@ class Installation:
 
     @property
     def release(self) -> Version:
-        try:
-            return Version(self.version or "")
-        except ValueError:  # not a version, or one with more digits than `int` takes
-            return _UNKNOWN_RELEASE
+        return release_of(self.version)
+
+
+def release_of(version: str | None) -> Version:
+    try:
+        return Version(version or "")
+    except ValueError:  # not a version, or one with more digits than `int` takes
+        return _UNKNOWN_RELEASE
 
 
 @dataclass(frozen=True)
@@ -46,17 +51,26 @@ class Library:
         return [one for one in self.installations if one.release == newest]
 
     def score(self, policy: str) -> Score:
-        return combine_scores(one.scores[policy] for one in self.current)
+        return combine_scores([one.scores[policy] for one in self.current])
 
 
 def _scores(results: Results, history: History) -> Mapping[str, _ByPolicy]:
-    """A score is partial while it counts a target whose last known failure was not tried again."""
+    """A score is partial while the last known failure of one of its classes was not tried again."""
     scores, known = score_libraries(results), history.environments.get(results.environment.label)
     for (library, target, policy, _), status in known.verdicts.items() if known else ():
         score = scores.get(library, {}).get(policy, NO_DATA)
-        if status in BROKEN and score.verdicts.get(target) in COMPATIBLE:
+        if status in BROKEN and _overlooks(score, target):
             scores[library][policy] = replace(score, partial=True)
     return scores
+
+
+def _overlooks(score: Score, target: str) -> bool:
+    """Whether the score is the better for leaving out what this target did before."""
+    if target in score.targets:
+        return score.targets[target] in COMPATIBLE
+    name = class_in_name(target)
+    is_left_out = any(path.replace(".", "_").endswith(f"_{name}") for path in score.unchecked)
+    return is_left_out and name not in score.verdicts
 
 
 def list_libraries(

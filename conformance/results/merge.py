@@ -62,18 +62,32 @@ def _merge_run(shards: Sequence[Shard]) -> Results:
     parts = [shard.results for shard in shards]
     environment = _merge_environment(shards)
     _require_agreement([(s.source, {"the seed": str(s.results.seed)}) for s in shards], _ONE_SEED)
-    libraries: dict[str, str | None] = {}
+    declared: dict[str, Declared] = {}
     for entry in (entry for part in parts for entry in part.declared):
-        libraries[entry.target] = libraries.get(entry.target) or entry.library
+        seen = declared.get(entry.target, entry)
+        library, path = seen.library or entry.library, seen.import_path or entry.import_path
+        declared[entry.target] = Declared(entry.target, library, path)
+    public: dict[str, tuple[str, ...]] = {}
+    for name, paths in (entry for part in parts for entry in part.public.items()):
+        public[name] = tuple(sorted({*public.get(name, ()), *paths}))
     return Results(
         environment=environment,
         cells=_merge_cells(shards),
-        declared=tuple(Declared(target, libraries[target]) for target in sorted(libraries)),
+        declared=tuple(declared[target] for target in sorted(declared)),
         checks=tuple(dict.fromkeys(check for part in parts for check in part.checks)),
         seed=parts[0].seed,
         interrupted=any(part.interrupted for part in parts),
         uncollected=tuple(sorted({name for part in parts for name in part.uncollected})),
+        # No cell is older than this. One shard that does not say leaves it open.
+        measured_at=min(part.measured_at or "" for part in parts) or None,
+        profile=_all_of([part.profile for part in parts]),
+        version=_all_of([part.version for part in parts]),
+        public=public,
     )
+
+
+def _all_of(values: Sequence[str | None]) -> str | None:
+    return ", ".join(sorted(set(filter(None, values)))) if all(values) else None
 
 
 def _merge_environment(shards: Sequence[Shard]) -> Environment:

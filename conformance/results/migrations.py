@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Collection, Sequence
+from typing import Any, Collection, Mapping, Sequence
 
 from conformance.results.cells import NOT_COMPARED, NOT_SEARCHED, PASS, SKIP, Cell
 
@@ -24,10 +24,22 @@ def untried_checks(mended: str) -> list[str]:
 def _migrated(cell: Cell, modes: Collection[str]) -> Cell:
     if cell.check == "parity" and cell.status == SKIP and cell.mode in modes:
         return replace(cell, measurements=NOT_COMPARED)
+    if cell.check == "parity" and _left_out_gradients(cell.measurements):
+        return replace(cell, measurements={**cell.measurements, "gradient_compared": False})
     if cell.check == "stress" and cell.status == PASS and _stays_within_declared(cell):
         message = "Not searched: the run kept to the declared inputs, and those hold."
         return replace(cell, status=SKIP, message=message, measurements=NOT_SEARCHED)
     return cell
+
+
+def _left_out_gradients(measured: Mapping[str, Any]) -> bool:
+    """`null` stood for that too. A gradient that was not finite is among the worst tensors."""
+    if "gradient_compared" in measured or measured.get("gradient_error", 0) is not None:
+        return False
+    try:
+        return not any(one["name"].startswith("gradient") for one in measured["tensors"])
+    except (TypeError, LookupError, AttributeError):
+        return False
 
 
 def _stays_within_declared(cell: Cell) -> bool:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from typing import Container, Iterable
 
 from conformance.core.settings import XLA
 from conformance.results.cells import WARN, Cell
+from conformance.results.classes import class_in_name
 
 # Every training meets what the other checks try. These need float32 or unusual inputs, a saved
 # model, or a `dtype=` of the user's own.
@@ -25,7 +25,7 @@ def reach(cells: Iterable[Cell], targets: Container[tuple[str, str]]) -> float:
     cells = list(cells)
     is_warning = all(cell.status == WARN for cell in cells)
     for cell in cells:
-        layer = re.split(r"[(\[]", cell.target)[0]
+        layer = class_in_name(cell.target)
         share = _SHARE_OF_CHECK.get(cell.check, 1.0) * (_UNDER_XLA if cell.mode == XLA else 1.0)
         if layer != cell.target and (cell.library, layer) in targets:
             share *= _WITH_AN_OPTION

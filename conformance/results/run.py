@@ -10,6 +10,8 @@ from conformance.core.policies import POLICIES
 from conformance.core.settings import EAGER, MODES
 from conformance.results.cells import Cell
 
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+
 
 @dataclass(frozen=True)
 class Environment:
@@ -48,6 +50,7 @@ class Declared:
 
     target: str
     library: str | None = None
+    import_path: str | None = None  # if it is declared with a class of that library
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,11 @@ class Results:
     seed: int = 0
     interrupted: bool = False
     uncollected: tuple[str, ...] = ()  # test files whose targets, if any, are not `declared`
+    # Each is None, or lacks a library, where the results do not say.
+    measured_at: str | None = None
+    profile: str | None = None
+    version: str | None = None  # of keras-conformance
+    public: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # import paths, by library
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cells", tuple(sorted(self.cells, key=self._display_order)))
@@ -90,6 +98,11 @@ class Results:
             for policy in POLICIES
             if any((target, policy, check, mode) not in present for check in self.checks)
         ]
+
+    @cached_property
+    def import_paths(self) -> dict[str, str]:
+        """By target, for those that have one."""
+        return {one.target: one.import_path for one in self.declared if one.import_path}
 
     @property
     def may_lack_any_target(self) -> bool:

@@ -7,6 +7,7 @@ import math
 import os
 from collections import abc
 from dataclasses import MISSING, fields, is_dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Mapping, TypeVar
 
@@ -17,12 +18,13 @@ from conformance.core.settings import MODES
 from conformance.core.wording import encodable
 from conformance.results.cells import STATUSES, Cell, Location, Reproducer, Workaround
 from conformance.results.migrations import migrated, untried_checks
-from conformance.results.run import Declared, Environment, Results
+from conformance.results.run import TIME_FORMAT, Declared, Environment, Results
 
 SCHEMA = 1
 FILE_NAME = "results.json"
 _ALWAYS_WRITTEN = ("cause", "message", "location", "measurements")
 _FREE_FORM = {"message", "evidence", "fix", "origin", "measurements", "workarounds"}
+_STAMPS = ("measured_at", "profile", "version")
 _EMPTY: tuple[object, ...] = (None, (), [])
 _JSON_TYPES: Mapping[str, tuple[type, ...]] = {
     "str": (str,),
@@ -123,13 +125,16 @@ def results_to_json(results: Results) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "environment": to_plain(results.environment),
+        **{key: getattr(results, key) for key in _STAMPS if getattr(results, key)},
         "seed": results.seed,
         "partial": results.partial,
         "interrupted": results.interrupted,
         **({"uncollected": list(results.uncollected)} if results.uncollected else {}),
         "checks": list(results.checks),
+        **({"public": to_plain(results.public)} if results.public else {}),
         "declared": [
-            dict(vars(one)) for one in sorted(results.declared, key=lambda one: one.target)
+            {key: value for key, value in vars(one).items() if value or key != "import_path"}
+            for one in sorted(results.declared, key=lambda one: one.target)
         ],
         "cells": [cell_to_json(cell) for cell in results.cells],
     }
@@ -185,6 +190,9 @@ def _results_from_json(data: Mapping[str, Any]) -> Results:
         raise TypeError("'cells' is not a list")
     cells = migrated([cell_from_json(cell) for cell in data["cells"]])
     checks = data.get("checks") or list(dict.fromkeys(cell.check for cell in cells))
+    stamps: dict[str, Any] = {k: _texts(k, [data[k]])[0] for k in _STAMPS if data.get(k)}
+    if "measured_at" in stamps:
+        datetime.strptime(stamps["measured_at"], TIME_FORMAT)
     return Results(
         environment=environment_from_json(data["environment"]),
         cells=cells,
@@ -193,4 +201,6 @@ def _results_from_json(data: Mapping[str, Any]) -> Results:
         seed=int(data.get("seed", 0)),
         interrupted=bool(data.get("interrupted", "declared" not in data and data.get("partial"))),
         uncollected=_texts("uncollected", data.get("uncollected", [])),
+        public={name: _texts("public", paths) for name, paths in data.get("public", {}).items()},
+        **stamps,
     )

@@ -8,25 +8,58 @@ from functools import cached_property
 from typing import Iterable, Mapping, Sequence
 
 from conformance.core.policies import POLICIES
-from conformance.results.cells import COMPATIBLE, FAIL, STATUSES, Cell, Row, deciding_cell, verdict
+from conformance.results.cells import (
+    COMPATIBLE,
+    ERROR,
+    FAIL,
+    PASS,
+    SKIP,
+    WARN,
+    Cell,
+    Row,
+    deciding_cell,
+    verdict,
+)
+from conformance.results.classes import class_names, unchecked
 from conformance.results.run import Results
 
 NOT_RUN = "not run"
-VERDICTS = (*STATUSES, NOT_RUN)  # worst first
+# Worst first. What was not checked outranks what was found right, so it cannot hide behind that.
+VERDICTS = (FAIL, ERROR, SKIP, NOT_RUN, WARN, PASS)
+_CHECKED = (*COMPATIBLE, FAIL)
 SAFE, SAFE_WITH_FLOAT32 = "safe", "safe-with-float32"
 NOT_SAFE, NO_VERDICT = "not-safe", "no-verdict"
 
 
 @dataclass(frozen=True)
 class Score:
-    """The deciding cell of each target, over all checks and modes; None for one that never ran."""
+    """A library under one policy. It counts classes, each with the verdict of its worst target."""
 
-    cells: Mapping[str, Cell | None] = field(default_factory=dict)
+    targets: Mapping[str, str] = field(default_factory=dict)  # verdicts, over all checks and modes
     partial: bool = False
+    import_paths: Mapping[str, str] = field(default_factory=dict)  # of the targets that have one
+    public: frozenset[str] = frozenset()  # import paths; empty if the results do not list them
+
+    @cached_property
+    def classes(self) -> dict[str, str]:
+        """The class of each target."""
+        return class_names({target: self.import_paths.get(target) for target in self.targets})
 
     @cached_property
     def verdicts(self) -> dict[str, str]:
-        return {target: cell.status if cell else NOT_RUN for target, cell in self.cells.items()}
+        """By class."""
+        return _worst((self.classes[target], status) for target, status in self.targets.items())
+
+    @cached_property
+    def unchecked(self) -> list[str]:
+        """The public classes that no target was found right or wrong for."""
+        checked = (name for name, status in self.targets.items() if status in _CHECKED)
+        return unchecked(self.public, {name: self.import_paths.get(name) for name in checked})
+
+    @property
+    def coverage(self) -> str | None:
+        count = len(self.public)
+        return f"{count - len(self.unchecked)} of {count}" if count else None
 
     @property
     def counts(self) -> dict[str, int]:
@@ -43,7 +76,7 @@ class Score:
 
     @property
     def percent(self) -> int | None:
-        """Rounded down. None if no target got as far as being found right or wrong."""
+        """Rounded down. None if no class got as far as being found right or wrong."""
         if not self.compatible and FAIL not in self.verdicts.values():
             return None
         return 100 * self.compatible // self.total
@@ -85,25 +118,33 @@ def score_libraries(results: Results) -> dict[str, dict[str, Score]]:
     def score(library: str, policy: str) -> Score:
         # A target that was never built could belong to any library.
         has_gap = (library, policy) in gaps or (None, policy) in gaps
-        return _score(cells[library, policy], results.may_lack_any_target or has_gap)
+        own = cells[library, policy]
+        return Score(
+            {target: verdict(some) if some else NOT_RUN for target, some in own.items()},
+            results.may_lack_any_target or has_gap,
+            {target: path for target, path in results.import_paths.items() if target in own},
+            frozenset(results.public.get(library, ())),
+        )
 
     libraries = sorted({library for library, _ in cells})
     return {name: {policy: score(name, policy) for policy in POLICIES} for name in libraries}
 
 
-def combine_scores(scores: Iterable[Score]) -> Score:
+def combine_scores(scores: Sequence[Score]) -> Score:
     """One library in several environments: each target gets its worst verdict."""
-    cells: dict[str, list[Cell]] = defaultdict(list)
-    partial = False
-    for score in scores:
-        partial = partial or score.partial
-        for target, cell in score.cells.items():
-            cells[target] += [cell] if cell else []
-    return _score(cells, partial)
+    return Score(
+        _worst(entry for score in scores for entry in score.targets.items()),
+        any(score.partial for score in scores),
+        {target: path for score in scores for target, path in score.import_paths.items()},
+        frozenset(path for score in scores for path in score.public),
+    )
 
 
-def _score(cells: Mapping[str, Sequence[Cell]], partial: bool) -> Score:
-    return Score({target: deciding_cell(own) for target, own in cells.items()}, partial)
+def _worst(verdicts: Iterable[tuple[str, str]]) -> dict[str, str]:
+    worst: dict[str, str] = {}
+    for name, status in verdicts:
+        worst[name] = min(status, worst.get(name, status), key=VERDICTS.index)
+    return worst
 
 
 @dataclass(frozen=True)

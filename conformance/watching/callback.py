@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import html
 import os
-from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +16,13 @@ from conformance.reporting import notebook, ownership
 from conformance.reporting.directory import write_report
 from conformance.reporting.escaping import printable, wrap
 from conformance.reporting.explanation import explain_cell
-from conformance.reporting.site.page import render_site
+from conformance.reporting.site.page import PAGE, render_single_page
 from conformance.results.cells import BROKEN, Cell
-from conformance.results.history import History
-from conformance.results.libraries import list_libraries
 from conformance.results.run import Results
 from conformance.watching import saving
 from conformance.watching.findings import FINITE, Findings
 from conformance.watching.following import Follower, Options, warn
 from conformance.watching.snapshots import WEIGHT, LiveState
-
-_PAGE = "index.html"
 
 
 class Watch:
@@ -133,11 +128,8 @@ class Watch:
         """Write `results.json`, the report, and the state and batch of a step that broke."""
         results, path = self._results(), Path(directory)
         incident = self._findings.incident if self._findings else None
-        now = datetime.now(timezone.utc).strftime("%Y-%m-%d %H:%M UTC")
-        libraries = list_libraries([results], (), History())
-        page = render_site([results], (), libraries, History(), now)
         ownership.require_replaceable([path / saving.FILE_NAME])
-        write_report(results, path, also={_PAGE: page})
+        write_report(results, path, also={PAGE: render_single_page(results)})
         if incident is None:
             ownership.remove_if_ours(path / saving.FILE_NAME)
         else:

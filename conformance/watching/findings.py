@@ -18,6 +18,7 @@ from conformance.models.layers import sublayers
 from conformance.results import causes
 from conformance.results.cells import BROKEN, ERROR, FAIL, PASS, SKIP, WARN, Cell, Reproducer
 from conformance.results.run import Declared, Results
+from conformance.results.stamping import stamped
 from conformance.watching import saving
 from conformance.watching.explaining import Inquiry
 from conformance.watching.headroom import Forecast
@@ -158,7 +159,8 @@ class Findings:
         for check, more in ((SCALE, scaling), (HEADROOM, self.headroom)):
             cells[check] = replace(cells[check], measurements={**cells[check].measurements, **more})
         declared = Declared(cells[FINITE].target, cells[FINITE].library)
-        return Results(self._backend.environment(), tuple(cells.values()), (declared,), CHECKS)
+        results = Results(self._backend.environment(), tuple(cells.values()), (declared,), CHECKS)
+        return stamped(results, profile=None)
 
 
 def _scrubbed(text: str) -> str:

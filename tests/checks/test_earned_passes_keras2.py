@@ -96,6 +96,7 @@ def test_outputs_are_compared_where_the_gradient_does_not_compile(compiled):
     parity = cells["coarse-mixed_float16-parity-xla"]
     assert parity.status == "fail"
     assert parity.measurements["gradient_error"] is None
+    assert parity.measurements["gradient_compared"] is False
 
 
 @pytest.mark.parametrize("suffix", ["", "-xla"])

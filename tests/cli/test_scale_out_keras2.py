@@ -66,7 +66,13 @@ def run(project, out, *options):
         [*command, "--name", "cpu", "--out", out], cwd=project, capture_output=True, text=True
     )
     assert done.returncode in (0, 1), done.stdout + done.stderr
-    return json.loads((project / out / "results.json").read_text())
+    return undated(project / out / "results.json")
+
+
+def undated(path):
+    results = json.loads(path.read_text())
+    assert results.pop("measured_at")
+    return results
 
 
 @pytest.fixture(scope="module")
@@ -114,4 +120,4 @@ def test_shards(project, one_process):
     assert all(sizes)
     assert sum(sizes) == len(one_process["cells"])
     assert main(["report", str(project / "shards"), "--out", str(project / "site")]) == 0
-    assert json.loads((project / "site/results/cpu/results.json").read_text()) == one_process
+    assert undated(project / "site/results/cpu/results.json") == one_process

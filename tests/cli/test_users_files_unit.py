@@ -38,6 +38,7 @@ def put(path, text="Mine.\n"):
     [
         (REPORT, "index.html"),
         (REPORT, "diff.md"),
+        (REPORT, "details/0.js"),
         (REPORT, "history.json"),
         (REPORT, "results/env/results.json"),
         (REPORT, "badges/lib/float32.svg"),

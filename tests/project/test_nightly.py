@@ -98,11 +98,17 @@ def test_three_nights_publish_always_and_fail_on_bad_news(make, site):
 
 
 def test_a_fresh_clone_builds_what_git_ignores_and_changes_nothing(make, clone):
-    built = ("site/index.html", "site/results/*/results.json", "old/bugs/*.md", "old/repro/*.py")
+    built = (
+        "site/index.html",
+        "site/details/*",
+        "site/results/*/results.json",
+        "old/bugs/*.md",
+        "old/repro/*.py",
+    )
     assert not any(any(clone.glob(f"reports/{pattern}")) for pattern in built)
     assert make("site", "REPORTS=reports", cwd=clone).returncode == 0
     assert all(any(clone.glob(f"reports/{pattern}")) for pattern in built)
-    assert (clone / "reports/site/diff.md").read_text().count(": no change") == 2
+    assert (clone / "reports/site/diff.md").read_text().count(": first results") == 2
     assert git(clone, "status", "--porcelain") == ""
 
 

@@ -1,7 +1,8 @@
-"""Start Chromium for the site's tests. As a script (`make picture`), take the README's picture."""
+"""Drive Chromium for the site's tests. As a script (`make picture`), take the README's picture."""
 
 from __future__ import annotations
 
+import itertools
 import shutil
 import sys
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import Any, Iterator
 # The site needs no network, and neither should the browser that shows it.
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 NOT_FOUND = "No Chromium or Chrome is on PATH. On Debian: apt-get install chromium."
+_VISITS = itertools.count()
 
 
 def find_chromium() -> str | None:
@@ -24,6 +26,28 @@ def chromium() -> Iterator[Any]:
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=find_chromium(), args=OFFLINE)
+
+
+def visit(page: Any, site: Any, fragment: str = "") -> None:
+    # A new query makes it a fresh load, as when a link is followed from elsewhere.
+    page.goto(f"{(site.path / 'index.html').as_uri()}?{next(_VISITS)}#{fragment}")
+    settle(page)
+
+
+def follow(page: Any, link: Any) -> None:
+    page.evaluate("() => { arrived = new Promise(done => addEventListener('hashchange', done)) }")
+    link.click()
+    page.evaluate("arrived.then(() => {})")
+    settle(page)
+
+
+def settle(page: Any) -> None:
+    """Wait for the details that the view loads."""
+    page.locator("#view[aria-busy=false]").wait_for(state="attached")
+
+
+def row_names(page: Any) -> Any:
+    return page.locator("#targets tbody th a").all_inner_texts()
 
 
 def take_picture(site: str, picture: str) -> None:

@@ -52,7 +52,7 @@ def test_a_name_that_is_no_plain_file_name_has_a_fixed_path_too(site):
         (["error", "error"], NO_DATA),
     ],
 )
-def test_the_share_of_compatible_targets_is_rounded_down(site, statuses, expected):
+def test_the_share_of_compatible_classes_is_rounded_down(site, statuses, expected):
     site.report(run(*(target(f"T{n}", status) for n, status in enumerate(statuses))))
     assert site.badge() == expected
     assert site.badge("lib/mixed_bfloat16") == GREEN
@@ -143,3 +143,34 @@ def test_names_stay_text_in_svg_and_in_paths(site, tmp_path):
     assert len(drawings) == 4
     for drawing in drawings:
         assert any("img src" in text for text in svg_texts(drawing))
+
+
+@pytest.mark.parametrize("status", ["fail", "error"])
+def test_a_class_counts_once_by_its_worst_target(site, status):
+    variants = (target(f"A({n})") for n in range(9))
+    site.report(run(*variants, target("A(large)", status), target("B")))
+    assert site.badge() == ("50% compatible", "orange")
+
+
+def test_a_variant_that_was_not_checked_does_not_hide_behind_a_sound_one(site):
+    site.report(run(target("A"), skipped("A(large)"), target("B")))
+    assert site.badge() == ("50% compatible", "orange")
+    site.report(run(target("A"), target("B"), declared=(Declared("A(large)", "lib"),)))
+    assert site.badge() == ("50%, partial run", "lightgrey")
+
+
+def test_coverage_stands_beside_the_share_and_green_needs_all_of_it(site):
+    public = {"lib": ("lib.A", "lib.B")}
+    site.report(run(target("A"), target("helper"), public=public))
+    assert site.badge() == ("100% compatible, 1 of 2 checked", "yellow")
+    site.report(run(target("A"), target("B", "error"), public=public))
+    assert site.badge() == ("50% compatible, 1 of 2 checked", "orange")
+    site.report(run(target("A"), target("B"), public=public))
+    assert site.badge() == ("100% compatible, 2 of 2 checked", "brightgreen")
+
+
+def test_a_failing_class_that_is_no_longer_checked_improves_nothing(site):
+    public = {"lib": ("lib.A", "lib.B")}
+    site.report(run(target("A"), target("B(4)", "fail"), public=public))
+    site.report(run(target("A"), public=public))
+    assert site.badge() == ("100%, partial run, 1 of 2 checked", "lightgrey")

@@ -78,7 +78,10 @@ def test_the_summary_is_appended_with_counts_and_findings(job_summary, tmp_path)
     annotations(run(target("A", **OVERFLOW), target("B"), interrupted=True), tmp_path)
     text = job_summary.read_text()
     assert text.startswith("From another tool.\n## Mixed precision on env\n")
-    assert "| lib 1.0 | 2 of 2 compatible (partial) | 1 of 2 compatible (partial) |" in text
+    assert (
+        "| lib 1.0 | 2 of 2 classes compatible (partial) | 1 of 2 classes compatible (partial) |"
+        in text
+    )
     for part in ("A under mixed_float16: constant-overflow", "lib/loss.py:147", "Use mixed_bf"):
         assert part in text
 

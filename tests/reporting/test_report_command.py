@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -108,3 +109,30 @@ sys.exit(", ".join({{"tensorflow", "keras", "tf_keras", "jax", "torch"}} & set(s
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_redraw_changes_no_file_and_a_new_run_replaces_the_diff(site):
+    site.report(GOOD)
+    site.report(replace(BAD, measured_at="2026-01-01T00:00:00Z"))
+    before = contents(site.path)
+    site.report(replace(BAD, measured_at="2026-01-01T00:00:00Z"))
+    assert contents(site.path) == before
+    site.report(replace(BAD, measured_at="2026-01-02T00:00:00Z"))
+    diff = (site.path / "diff.md").read_text()
+    assert "no change" in diff
+    assert "02T00:00:00Z, and compared with the run of 2026-01-01" in diff
+
+
+def test_an_environment_that_goes_or_comes_back_is_no_redraw(site):
+    other = run(target("A"), name="other")
+    for runs, has_no_data in (((GOOD, other), False), ((GOOD,), True), ((GOOD, other), False)):
+        site.report(*runs, expect=["other"])
+        assert ("other: no data" in (site.path / "diff.md").read_text()) == has_no_data
+
+
+def test_the_details_of_a_target_that_is_gone_are_removed(site):
+    site.report(run(target("A"), target("B")))
+    (site.path / "details/mine.js").write_text("Mine.")
+    site.report(GOOD)
+    names = {path.stem for path in (site.path / "details").iterdir()}
+    assert names == {"0", "findings", "history", "mine"}

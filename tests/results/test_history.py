@@ -52,7 +52,8 @@ def test_a_night_without_a_target_cannot_hide_its_regression():
 
 
 def test_an_environment_whose_label_changed_continues_its_history():
-    history = record(history_of(run(target("A"))), run(target("A", "fail"), name="new"), "t", "env")
+    old = run(target("A"))
+    history = record(history_of(old), run(target("A", "fail"), name="new"), "t", old)
     assert changes(history) == [("t", "A", "pass", "fail")]
 
 

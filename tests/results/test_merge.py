@@ -81,3 +81,15 @@ def test_directories_are_searched_at_any_depth(tmp_path):
 def test_a_directory_without_results_is_refused(tmp_path):
     with pytest.raises(ConformanceError, match=f"no results.json in .*{tmp_path.name}"):
         read_environments([tmp_path])
+
+
+def test_a_merged_run_is_as_old_as_its_oldest_shard_and_knows_no_more_than_they_do():
+    def merged(*parts):
+        return merge(Shard("file", run(target("A"), **part)) for part in parts)[0]
+
+    early = {"measured_at": "2026-01-01T00:00:00Z", "profile": "quick", "public": {"a": ("a.A",)}}
+    late = {"measured_at": "2026-01-02T00:00:00Z", "profile": "default", "public": {"a": ("a.B",)}}
+    both = merged(late, early)
+    assert (both.measured_at, both.profile) == (early["measured_at"], "default, quick")
+    assert both.public == {"a": ("a.A", "a.B")}
+    assert (merged(late, {}).measured_at, merged(late, {}).profile) == (None, None)

@@ -8,6 +8,8 @@ import pytest
 
 from conformance.core.errors import ConformanceError
 from conformance.results import storage
+from conformance.results.run import Declared
+from conformance.results.stamping import stamped
 from tests.support.samples import MARKUP, OVERFLOW, run, saved, target
 
 SCHEMA = json.loads(Path(storage.__file__).with_name("schema.json").read_text())
@@ -159,3 +161,31 @@ def test_a_file_of_another_shape_is_refused(tmp_path, data):
 def test_a_bad_cell_is_refused_with_what_is_wrong(tmp_path, change, named):
     data = {**SMALLEST, "cells": [{**SMALLEST["cells"][0], **change}]}
     assert named in refusal(written(tmp_path, data)).message
+
+
+def test_a_run_says_when_and_how_it_was_measured_and_an_older_file_does_not(tmp_path):
+    facts = {"declared": (Declared("A", "lib", "lib.A"),), "public": {"lib": ("lib.A", "lib.B")}}
+    results = stamped(run(target("A"), **facts), "quick")
+    data = json.loads(saved(results, tmp_path).read_text())
+    jsonschema.validate(data, SCHEMA)
+    assert {"measured_at", "profile", "version"} <= data.keys()
+    assert storage.read_results(tmp_path) == results
+    older = storage.read_results(written(tmp_path, SMALLEST))
+    assert (older.measured_at, older.profile, older.version, older.public) == (None, None, None, {})
+
+
+@pytest.mark.parametrize(
+    "more", [{"measured_at": "yesterday"}, {"profile": 3}, {"public": {"lib": 12}}, {"public": 12}]
+)
+def test_a_malformed_date_or_list_of_classes_is_refused(tmp_path, more):
+    assert refusal(written(tmp_path, {**SMALLEST, **more})).code == "results-malformed"
+
+
+@pytest.mark.parametrize(("worst", "compared"), [("output", False), ("gradient of w", None)])
+def test_an_older_null_gradient_error_is_told_from_one_that_is_not_finite(
+    tmp_path, worst, compared
+):
+    measured = {"gradient_error": None, "tensors": [{"name": worst, "error": None}]}
+    cell = {**SMALLEST["cells"][0], "check": "parity", "measurements": measured}
+    (read,) = storage.read_results(written(tmp_path, {**SMALLEST, "cells": [cell]})).cells
+    assert read.measurements.get("gradient_compared") is compared

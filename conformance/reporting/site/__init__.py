@@ -1,1 +1,1 @@
-"""The site: one HTML file that needs no server and no network, with badges and a history."""
+"""The site: a page that needs no server and no network, with badges and a history."""

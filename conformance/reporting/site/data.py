@@ -1,23 +1,50 @@
-"""The data in the page: a small index for the lists, and details that are parsed on demand."""
+"""The index in the page: the libraries, and each target's verdicts. It must stay small."""
 
 from __future__ import annotations
 
-from typing import Any, Dict, Mapping, Sequence
+from typing import Any, Dict, Hashable, Mapping, NamedTuple, Sequence
 
 from conformance.core.files import slug
 from conformance.core.policies import POLICIES
-from conformance.reporting.escaping import one_line
-from conformance.reporting.explanation import how_verified
-from conformance.reporting.markdown import bug_report
-from conformance.results.cells import WARN, Cell, CellKey, deciding_cell
-from conformance.results.findings import Finding, group_findings
-from conformance.results.history import History
+from conformance.reporting.badges import Badge
+from conformance.results.cells import Cell, deciding_cell
 from conformance.results.libraries import Library
 from conformance.results.run import Results
-from conformance.results.storage import FILE_NAME, cell_to_json
-from conformance.results.summary import rows_of
+from conformance.results.storage import FILE_NAME
+from conformance.results.summary import Score, rows_of
 
 Json = Dict[str, Any]
+
+# What people import a library as, where its name does not tell.
+_ALIASES = {
+    "keras-tcn": ["tcn"],
+    "larq": ["lq"],
+    "tensorflow-addons": ["tfa"],
+    "tensorflow-compression": ["tfc"],
+    "tensorflow-lattice": ["tfl"],
+    "tensorflow-model-optimization": ["tfmot"],
+    "tensorflow-probability": ["tfp"],
+    "tensorflow-ranking": ["tfr"],
+    "tensorflow-recommenders": ["tfrs"],
+    "tf-keras": ["keras"],
+    "transformers": ["huggingface", "hf"],
+}
+
+
+class TargetRun(NamedTuple):
+    """One target in one environment. The page knows it by its place in the list of all."""
+
+    results: Results
+    library: str
+    name: str
+    cells: Sequence[Cell]
+
+
+class Table(Dict[Hashable, int]):
+    """Numbers each value as it is first looked up, so that a file holds it only once."""
+
+    def __missing__(self, value: Hashable) -> int:
+        return self.setdefault(value, len(self))
 
 
 def results_path(label: str) -> str:
@@ -25,36 +52,123 @@ def results_path(label: str) -> str:
     return f"results/{slug(label)}/{FILE_NAME}"
 
 
-def collect_data(
-    environments: Sequence[Results], libraries: Sequence[Library], history: History
-) -> tuple[Json, dict[str, Any]]:
-    """The index, and the details by the id of their element."""
-    releases: dict[tuple[str, str], Json] = {}
-    for library in libraries:
-        current = {one.environment for one in library.current}
-        for one in library.installations:
-            release = {"version": one.version, "current": one.environment in current}
-            releases[library.name, one.environment] = release
-
-    targets: list[Json] = []
-    findings: list[Json] = []
-    details: dict[str, Any] = {"history": [vars(entry) for entry in reversed(history.entries)]}
+def list_targets(environments: Sequence[Results]) -> list[TargetRun]:
+    targets = []
     for results in environments:
+        grouped: dict[tuple[str, str], list[Cell]] = {}
+        for cell in results.cells:
+            grouped.setdefault((cell.library, cell.target), []).append(cell)
+        for declared, _, _ in results.gaps:
+            if declared.library is not None:
+                grouped.setdefault((declared.library, declared.target), [])
+        targets += [TargetRun(results, *key, cells) for key, cells in grouped.items()]
+    return targets
+
+
+def collect_index(
+    environments: Sequence[Results], libraries: Sequence[Library], targets: Sequence[TargetRun]
+) -> Json:
+    """data.js unpacks it."""
+    places, names, outcomes, path_lists = Table(), Table(), Table(), Table()
+    classes = _classes(libraries)
+    gaps = {
+        (results.environment.label, declared.target, policy)
+        for results in environments
+        for declared, policy, _ in results.gaps
+    }
+    rows = []
+    for results, library, name, cells in targets:
         label = results.environment.label
-        finding_of: dict[CellKey, int] = {}
-        for finding in group_findings(results):
-            number = len(findings)
-            finding_of.update((cell.key, number) for cell in finding.cells)
-            release = releases[finding.main_cell.library, label]
-            findings.append({"env": label, **release, **_finding_row(finding)})
-            details[f"finding-{number}"] = _finding_details(finding, results)
-        gaps = {(declared.target, policy) for declared, policy, _ in results.gaps}
-        for (library_name, name), cells in _cells_by_target(results).items():
-            details[f"target-{len(targets)}"] = [_cell_details(c, finding_of) for c in cells]
-            place = {"env": label, "library": library_name, "name": name}
-            row = _target_row(cells, finding_of, gaps)
-            targets.append({**place, **releases[library_name, label], **row})
-    return {"targets": targets, "findings": findings, "checks": _checks(environments)}, details
+        row = [
+            places[library, label],
+            names[name, classes[library, label][name], results.import_paths.get(name)],
+        ]
+        # The deciding cell of each policy and mode, and whether it decides over all modes.
+        overall = [deciding_cell(c for c in cells if c.policy == policy) for policy in POLICIES]
+        for cell in filter(None, map(deciding_cell, rows_of(cells).values())):
+            is_partial = (label, name, cell.policy) in gaps
+            row.append(outcomes[(*summary_of(cell), is_partial, cell in overall)])
+        rows.append(row)
+    return {
+        "environments": [_environment(results) for results in environments],
+        "libraries": [_library(library, path_lists) for library in libraries],
+        "checks": _checks(environments),
+        "targets": rows,
+        "places": list(places),
+        "names": list(names),
+        "outcomes": list(outcomes),
+        "pathLists": list(path_lists),
+    }
+
+
+def summary_of(cell: Cell) -> tuple[str | None, ...]:
+    return (cell.policy, cell.check, cell.mode, cell.status, cell.cause)
+
+
+def measured(time: str | None) -> str | None:
+    """A `measured_at`, as people read it."""
+    return time and f"{time[:10]} {time[11:16]} UTC"
+
+
+def _classes(libraries: Sequence[Library]) -> dict[tuple[str, str], dict[str, str]]:
+    """By library and environment, each target's class. The library's badge has the last word."""
+    classes: dict[tuple[str, str], dict[str, str]] = {}
+    for library in libraries:
+        overall = [library.score(policy) for policy in POLICIES]
+        for one in library.installations:
+            scores = [*one.scores.values(), *overall]
+            classes[library.name, one.environment] = {
+                target: name for score in scores for target, name in score.classes.items()
+            }
+    return classes
+
+
+def _environment(results: Results) -> Json:
+    environment = results.environment
+    return {
+        "label": environment.label,
+        "keras": environment.keras,
+        "backend": environment.backend,
+        "framework": environment.packages.get(environment.backend),
+        "device": environment.device,
+        "measured": measured(results.measured_at),
+    }
+
+
+def _library(library: Library, path_lists: Table) -> Json:
+    def scores(by_policy: Mapping[str, Score], environment: str | None = None) -> Json:
+        badges = (Badge(library.name, p, environment, score) for p, score in by_policy.items())
+        return {badge.policy: _score(badge, path_lists) for badge in badges}
+
+    name = library.name.lower()
+    return {
+        "name": library.name,
+        "aliases": [name, name.replace("-", "_"), *_ALIASES.get(name, ())],
+        "scores": scores({policy: library.score(policy) for policy in POLICIES}),
+        "installations": [
+            {
+                "env": one.environment,
+                "version": one.version,
+                "current": one in library.current,
+                "scores": scores(one.scores, one.environment),
+            }
+            for one in library.installations
+        ],
+    }
+
+
+def _score(badge: Badge, path_lists: Table) -> Json:
+    score = badge.score
+    return {
+        "badge": badge.path,
+        "percent": score.percent,
+        "compatible": score.compatible,
+        "total": score.total,
+        "counts": score.counts,
+        "partial": score.partial,
+        "coverage": score.coverage,
+        "unchecked": path_lists[tuple(score.unchecked)],
+    }
 
 
 def _checks(environments: Sequence[Results]) -> list[str]:
@@ -63,70 +177,3 @@ def _checks(environments: Sequence[Results]) -> list[str]:
     listed = (check for results in fullest_first for check in results.checks)
     seen = (cell.check for results in environments for cell in results.cells)
     return list(dict.fromkeys([*listed, *seen]))
-
-
-def _cells_by_target(results: Results) -> dict[tuple[str, str], list[Cell]]:
-    grouped: dict[tuple[str, str], list[Cell]] = {}
-    for cell in results.cells:
-        grouped.setdefault((cell.library, cell.target), []).append(cell)
-    for declared, _, _ in results.gaps:
-        if declared.library is not None:
-            grouped.setdefault((declared.library, declared.target), [])
-    return grouped
-
-
-def _cell_details(cell: Cell, finding_of: Mapping[CellKey, int]) -> Json:
-    """Cells are most of the page, so each leaves out what is empty and what its target says."""
-    data = {key: value for key, value in cell_to_json(cell).items() if value}
-    data.pop("library", None)
-    data.pop("target", None)
-    for written, way in zip(data.get("workarounds", ()), cell.workarounds):
-        written["checks"] = f"{how_verified(way).capitalize()}."
-    return {**data, "finding": finding_of[cell.key]} if cell.key in finding_of else data
-
-
-def _target_row(
-    cells: Sequence[Cell], finding_of: Mapping[CellKey, int], gaps: set[tuple[str, str]]
-) -> Json:
-    """`worst` has the deciding cell of each policy and mode. The page has no rule of its own."""
-    overall = [deciding_cell(c for c in cells if c.policy == policy) for policy in POLICIES]
-    return {
-        "worst": [
-            {
-                "policy": cell.policy,
-                "check": cell.check,
-                "mode": cell.mode,
-                "status": cell.status,
-                "cause": cell.cause,
-                "partial": (cell.target, cell.policy) in gaps,
-                "overAllModes": cell in overall,
-            }
-            for cell in filter(None, map(deciding_cell, rows_of(cells).values()))
-        ],
-        "findings": sorted({finding_of[cell.key] for cell in cells if cell.key in finding_of}),
-    }
-
-
-def _finding_row(finding: Finding) -> Json:
-    main = finding.main_cell
-    failures = [cell for cell in finding.cells if cell.status != WARN]
-    return {
-        "library": main.library,
-        "status": main.status,
-        "cause": main.cause,
-        "message": one_line(main.message, 300),
-        "where": str(main.location or ""),
-        "mainCell": main.id,
-        "targets": finding.targets,
-        "policies": sorted({cell.policy for cell in finding.cells}),
-        "modes": sorted({cell.mode for cell in finding.cells}),
-        "known": bool(failures) and all(cell.known is not None for cell in failures),
-    }
-
-
-def _finding_details(finding: Finding, results: Results) -> Json:
-    return {
-        "fix": finding.fix,
-        "cells": [cell.id for cell in finding.cells],
-        "bugReport": bug_report(finding, results.environment),
-    }

@@ -31,7 +31,7 @@ def is_lost(expected: Any, actual: Any) -> bool:
 
 
 def exceeds(error: float, limit: float) -> bool:
-    print(f"error: {error:.2%}; a sound layer stays below {100 * limit:.3g}%")
+    print(f"error: {error:.2%}; with its margin for other weights, this script allows {limit:.2%}")
     return not error <= limit
 
 

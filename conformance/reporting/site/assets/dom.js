@@ -32,8 +32,27 @@ function chip(status) {
   return h("span.chip", { "data-status": status }, status);
 }
 
-function plural(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+function plural(count, noun, many = `${noun}s`) {
+  return `${count.toLocaleString("en")} ${count === 1 ? noun : many}`;
+}
+
+function distinct(values) {
+  return [...new Set(values)];
+}
+
+/** The lists of items that have the same key, in the order of their first items. */
+function groupsOf(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return [...groups.values()];
+}
+
+function withCommas(parts) {
+  return parts.map((part, n) => [n > 0 && ", ", part]);
 }
 
 /** Results files hold null in place of inf and NaN. */
@@ -48,6 +67,13 @@ function figure(value) {
 
 function percent(share) {
   return `${Math.floor(share * 100 + 1e-9)}%`;
+}
+
+/** An error or a budget, rounded as the checks' messages round it. */
+function relative(share) {
+  if (!isNumber(share)) return figure(share);
+  if (share >= 0.1) return `${Math.round(100 * share).toLocaleString("en")}%`;
+  return `${Number((100 * share).toPrecision(2))}%`;
 }
 
 /** A definition list of the rows that have a value. */
@@ -71,19 +97,19 @@ function snippet(text) {
   return h("div.snippet", code, h("button", { type: "button", click: copy }, "Copy"));
 }
 
+/** How far each list of the view is open. main.js keeps that for the way back. */
+const paging = { earlier: [], counts: [] };
+
 /** Fill `parent` a page at a time, so that a list of any length opens at once. Returns the button. */
 function paged(parent, items, render, size = PAGE_SIZE) {
-  return inPages(items, (item) => parent.append(render(item)), size);
-}
-
-function inPages(items, show, size) {
-  let count = 0;
-  const button = h("button.more", { type: "button", click: extend });
-  function extend() {
-    items.slice(count, (count += size)).forEach(show);
-    button.textContent = `Show more (${(items.length - count).toLocaleString("en")} left)`;
-    button.hidden = count >= items.length;
+  const list = paging.counts.push(0) - 1;
+  const button = h("button.more", { type: "button", click: () => extend(size) });
+  function extend(more) {
+    parent.append(...items.slice(paging.counts[list], (paging.counts[list] += more)).map(render));
+    const left = items.length - paging.counts[list];
+    button.textContent = `Show more (${left.toLocaleString("en")} left)`;
+    button.hidden = left <= 0;
   }
-  extend();
+  extend(Math.max(size, paging.earlier[list] ?? 0));
   return button;
 }

@@ -5,63 +5,84 @@ const VIEWS = new Map([
   ["matrix", matrixView],
   ["findings", findingsView],
   ["history", historyView],
+  ["class", classView],
   ["target", targetView],
   ["badges", badgesView],
   ["environments", () => []],
 ]);
 const filters = document.getElementById("filters");
-const siteAddress = document.getElementById("address");
 const fields = [...filters.querySelectorAll("[name]")];
+const LISTS = filters.dataset.views.split(" ");
+let chosen = {}; // the filters of the last list, which the other lists and the way back keep
+let isPlaced = false; // whether the view is whole, and has been scrolled to its place
 
 function readState() {
   const pairs = [...new URLSearchParams(location.hash.slice(1))].filter(([, value]) => value);
   const state = Object.fromEntries(pairs);
   if (state.cell || state.target) state.view = "target";
-  else if (state.view === "target" || !VIEWS.has(state.view)) state.view = "matrix";
+  else if (state.class) state.view = "class";
+  else if (["target", "class"].includes(state.view) || !VIEWS.has(state.view)) state.view = "matrix";
+  if (!index.policies.includes(state.policy)) delete state.policy;
   return state;
 }
 
-function render(state) {
+function listAddress(view) {
+  return address({ view: view !== "matrix" && view, ...chosen });
+}
+
+function filledFields() {
+  return Object.fromEntries(fields.filter((field) => field.value).map((field) => [field.name, field.value]));
+}
+
+function render() {
+  const state = readState();
+  if (LISTS.includes(state.view)) chosen = filledFields();
   for (const part of document.querySelectorAll("[data-views]")) {
     part.hidden = !part.dataset.views.split(" ").includes(state.view);
   }
   for (const tab of document.querySelectorAll("[data-tab]")) {
     tab.ariaCurrent = tab.dataset.tab === state.view ? "page" : null;
+    if (LISTS.includes(tab.dataset.tab)) tab.href = listAddress(tab.dataset.tab);
   }
-  document.title = [state.cell ?? state.target, TITLE].filter(Boolean).join(" - ");
-  document.getElementById("view").replaceChildren(...shown([VIEWS.get(state.view)(state)]));
+  const count = Object.keys(chosen).filter((name) => name !== "q").length;
+  filters.querySelector("summary").textContent = count ? `Filters (${count})` : "Filters";
+  document.getElementById("question").textContent = `Can I train ${libraries.has(state.library) ? `the layers of ${state.library}` : "this layer"} in mixed precision?`;
+  document.title = [state.cell ?? state.target ?? state.class ?? state.library, TITLE].filter(Boolean).join(" - ");
+  Object.assign(paging, { earlier: history.state?.counts ?? [], counts: [] });
+  const view = document.getElementById("view");
+  view.replaceChildren(...shown([VIEWS.get(state.view)(state)]));
+  view.ariaBusy = loading.size > 0;
+  if (!isPlaced) place();
+}
+
+/** Go to where the visitor left this view, or else to its cell. Until it is whole, try again. */
+function place() {
+  isPlaced = loading.size === 0;
+  if (history.state) return scrollTo(0, history.state.scroll);
+  const cell = document.getElementById("cell");
+  if (!cell) return;
+  cell.focus({ preventScroll: true });
+  if (cell.getBoundingClientRect().top > innerHeight * 0.7) cell.scrollIntoView();
+}
+
+function rememberPlace() {
+  if (isPlaced) history.replaceState({ scroll: scrollY, counts: paging.counts }, "");
 }
 
 function navigate() {
   const state = readState();
   for (const field of fields) field.value = state[field.name] ?? "";
-  render(state);
-  // The browser restores the position of a page that was visited before.
-  if (history.state?.visited) return;
-  history.replaceState({ visited: true }, "");
+  unloadable.clear();
+  isPlaced = false;
   scrollTo(0, 0);
-  const cell = document.getElementById("cell");
-  cell?.focus({ preventScroll: true });
-  if (cell && cell.getBoundingClientRect().top > innerHeight * 0.7) cell.scrollIntoView();
+  render();
 }
 
 function applyFilters() {
-  const { view } = readState();
-  const chosen = Object.fromEntries(fields.map((field) => [field.name, field.value]));
-  history.replaceState(history.state, "", address({ view: view !== "matrix" && view, ...chosen }));
-  render(readState());
-}
-
-function badgesView() {
-  // A space or a parenthesis would end the address in Markdown.
-  const encoded = (character) => `%${character.charCodeAt(0).toString(16)}`;
-  const typed = siteAddress.value.trim().replace(/[ ()<>"]/g, encoded);
-  const root = typed ? typed.replace(/\/?$/, "/") : "SITE_URL/";
-  for (const badge of document.querySelectorAll(".badge")) {
-    badge.querySelector(".snippet")?.remove();
-    badge.append(snippet(badge.dataset.markdown.replaceAll("(SITE_URL/", () => `(${root}`)));
-  }
-  return [];
+  chosen = filledFields();
+  history.replaceState(null, "", listAddress(readState().view));
+  isPlaced = true;
+  render();
 }
 
 function setUpTheme() {
@@ -92,8 +113,25 @@ function setUpTheme() {
 filters.addEventListener("input", applyFilters);
 filters.addEventListener("submit", (event) => event.preventDefault());
 filters.addEventListener("reset", () => setTimeout(applyFilters));
-siteAddress.addEventListener("input", badgesView);
-if (location.protocol.startsWith("http")) siteAddress.value = new URL(".", location.href).href;
+filters.querySelector("details").open = matchMedia("(min-width: 721px)").matches;
+siteAddress.addEventListener("input", render);
+if (location.protocol.startsWith("http")) siteAddress.value ||= new URL(".", location.href).href;
+document.getElementById("measured").textContent = whenMeasured([...environments.keys()]);
+
+// The browser would scroll before a list has its rows back.
+history.scrollRestoration = "manual";
+let resting;
+addEventListener("scroll", () => {
+  clearTimeout(resting);
+  resting = setTimeout(rememberPlace, 400);
+});
+addEventListener("click", rememberPlace);
 addEventListener("hashchange", navigate);
+addEventListener("details", render);
 setUpTheme();
+
+// On a slow connection, a visitor may have typed before this script came.
+const typed = filledFields();
+const linked = readState();
+if (Object.keys(typed).length && LISTS.includes(linked.view)) history.replaceState(null, "", address({ ...linked, ...typed }));
 navigate();

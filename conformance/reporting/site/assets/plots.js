@@ -3,7 +3,8 @@
 const TENSORS_SHOWN = 8;
 const PLOTTED = ["tensors", "curve", "reference_curve", "ranges", "steps_measured", "headroom", "gradient_headroom", "underflow", "gradient_underflow"];
 const LAYERS_SHOWN = 6;
-const SAID_IN_WORDS = ["compared", "searched"];
+const SAID_IN_WORDS = ["compared", "searched", "gradient_compared", "note"];
+const RELATIVE = ["error", "budget", "output_error", "gradient_error"];
 const MEASUREMENT_NAMES = {
   error: "Worst error",
   budget: "Its budget",
@@ -12,6 +13,7 @@ const MEASUREMENT_NAMES = {
   reference: "Trained in float32",
   value: "Trained in this policy",
   matmul_share_16bit: "16-bit matrix products",
+  memory_ratio: "Memory",
 };
 
 const objects = (value) => (Array.isArray(value) ? value.filter((item) => item && typeof item === "object") : []);
@@ -35,8 +37,9 @@ function logScale(values) {
   return { place, ticks };
 }
 
-function axis({ place, ticks }) {
-  return h("div.axis", ticks.map((tick) => h("span", { style: `left:${place(tick)}%` }, figure(tick))));
+function axis({ place, ticks }, title, write = figure) {
+  const marks = ticks.map((tick) => h("span", { style: `left:${place(tick)}%` }, write(tick)));
+  return [h("div.axis", marks), h("div.title", title)];
 }
 
 function span(kind, { place }, [low, high]) {
@@ -61,7 +64,7 @@ function errorPlot(measurements) {
   const scale = logScale(tensors.flatMap((tensor) => [tensor.error, tensor.budget]));
   const row = (tensor) => {
     const over = excess(tensor) > 1;
-    const numbers = `${figure(tensor.error)}, ${over ? "over" : "within"} ${figure(tensor.budget)}`;
+    const numbers = `${relative(tensor.error)}, ${over ? "over" : "within"} ${relative(tensor.budget)}`;
     const mark = h(over ? "i.mark.over" : "i.mark.within", { style: `left:${scale.place(tensor.error)}%` });
     return h(
       "div.row",
@@ -72,7 +75,7 @@ function errorPlot(measurements) {
   const rows = h("div");
   const more = paged(rows, tensors, row, TENSORS_SHOWN);
   const keys = { budget: "budget", within: "error", over: "error over budget" };
-  return plot("errors", "Error against budget", keys, rows, axis(scale), more);
+  return plot("errors", "Error against budget", keys, rows, axis(scale, "Difference from float32, on a log scale", relative), more);
 }
 
 function curvePlot(measurements, policy) {
@@ -171,7 +174,7 @@ function rangePlot(measurements) {
         h("span", isRange(range.safe) ? `safe: ${describe(range.safe)}` : "no safe range"),
       ),
       h("div.track", { role: "img", "aria-label": words, title: words }, kinds.map((kind) => span(kind, scale, range[kind]))),
-      axis(scale),
+      axis(scale, `${range.axis}, on a log scale`),
     );
   });
   return plot("ranges", "Safe inputs", { safe: "safe", tested: "tested, not safe", declared: "declared" }, rows);
@@ -189,8 +192,12 @@ function numbers({ measurements = {} }) {
       const name = Object.hasOwn(MEASUREMENT_NAMES, key)
         ? MEASUREMENT_NAMES[key]
         : words.charAt(0).toUpperCase() + words.slice(1);
-      if (key === "matmul_share_16bit") return [name, isNumber(value) && percent(value)];
+      if (key === "gradient_error" && measurements.gradient_compared === false) return [name, "Not compared"];
+      if (RELATIVE.includes(key)) return [name, relative(value)];
+      if (key.includes("share")) return [name, isNumber(value) && percent(value)];
+      if (key === "memory_ratio") return [name, isNumber(value) && `${relative(value)} of float32's`];
       if (key === "seed") return [name, String(value)];
+      if (Array.isArray(value) && value.every((item) => typeof item === "string")) return [name, value.join(", ")];
       return [name, value && typeof value === "object" ? JSON.stringify(value) : figure(value)];
     });
   return facts(rows);

@@ -1,4 +1,4 @@
-// The page of one target, and of one of its cells.
+// The page of a class, of one of its targets, and of one of that target's cells.
 
 const ANSWERS = {
   pass: "Usable: every check that applies holds.",
@@ -9,32 +9,94 @@ const ANSWERS = {
   [NOT_RUN]: "Unknown: this run left it out.",
 };
 
+function classView(state) {
+  const named = targets.filter((target) => target.className === state.class && (!state.library || target.library === state.library));
+  if (!named.length) return notFound(state.class, state.class);
+  const isFirst = (target) => (state.version ? target.version === state.version : target.current);
+  const releases = groupsOf(named, releaseName).sort(([a], [b]) => isFirst(b) - isFirst(a));
+  const [group] = releases;
+  const table = (some, id) => {
+    const rows = variantsOf(some)
+      .map((variant) => ({ group: variant, cells: index.policies.map((policy) => worstCell(variant, policy)) }))
+      .sort((a, b) => rank(worstOf(a.cells).status) - rank(worstOf(b.cells).status));
+    return [h("h2.tally", `${plural(rows.length, "variant")} in ${releaseName(some[0])}`), verdictTable("Variant", rows, index.policies, id)];
+  };
+  return [
+    crumbs(group[0]),
+    h("h1", state.class),
+    provenance(group),
+    h("div.answers", MIXED.map((policy) => classAnswer(group, policy))),
+    releases.map((some) => table(some, some === group && "variants")),
+  ];
+}
+
+function classAnswer(group, policy) {
+  const cells = variantsOf(group).map((variant) => worstCell(variant, policy));
+  const worst = worstCell(group, policy);
+  const count = cells.filter((cell) => cell.status === worst.status).length;
+  const link = worst.check && worst.status !== "pass" && h("a", { href: targetCellAddress(worst.target, worst) }, worst.target.name);
+  const share = count < cells.length ? `That is so for ${count} of ${cells.length} variants` : "That is so for every variant";
+  const words = cells.length > 1 ? [share, link && [", such as ", link], "."] : link && ["See ", link, "."];
+  return answerCard(policy, worst, words);
+}
+
+function answerCard(policy, { status, partial }, words, ...more) {
+  const isUnsettled = partial && ["pass", "warn"].includes(status);
+  const answer = h("b", isUnsettled ? "Unknown: some checks did not run." : ANSWERS[status]);
+  return h("section.card.answer", { "data-status": status }, h("h2", policy, " ", chip(status)), h("p", answer, " ", words), more);
+}
+
+function crumbs({ library }, ...more) {
+  const links = [h("a", { href: listAddress("matrix") }, "Matrix"), h("a", { href: address({ library }) }, library), ...more];
+  return h("p.crumbs", links.map((link, n) => [n > 0 && " / ", link]));
+}
+
+function provenance(group, ...more) {
+  const path = group.find((target) => target.path)?.path;
+  return h(
+    "p.lede",
+    `${releaseName(group[0])}, with ${platformsOf(group)}. ${whenMeasured(group.map((target) => target.env))} `,
+    path ? ["Import path: ", h("code", path), "."] : "No import path is recorded.",
+    more,
+  );
+}
+
 function targetView(state) {
   const wanted = state.cell ? parseCellId(state.cell) : { name: state.target };
   const target = findTarget(wanted.name, state);
   if (!target) return notFound(state.cell ?? state.target, wanted.name);
-  const cells = details(`target-${target.number}`);
   const id = state.cell && cellId(target.name, wanted);
-  const selected = cells.find((cell) => cellId(target.name, cell) === id);
-  const elsewhere = index.targets.filter(
-    (other) => other !== target && other.name === target.name && other.library === target.library,
-  );
-  const otherLink = (other) => {
-    const href = selected ? cellAddress(other, id) : targetAddress(other);
-    return h("a", { href }, `${other.version ?? ""} on ${other.env}`);
-  };
-  return [
-    h("p.crumbs", h("a", { href: "#" }, "Matrix"), " / ", h("a", { href: address({ library: target.library }) }, target.library)),
+  const family = targets.filter((other) => other !== target && other.library === target.library && other.className === target.className);
+  const otherLink = (other) => h("a", { href: id ? cellAddress(other, id) : targetAddress(other) }, `${other.version ?? ""} in ${other.env}`);
+  const elsewhere = family.filter((other) => other.name === target.name).map(otherLink);
+  const heading = [
+    crumbs(target, h("a", { href: classAddress(target) }, target.className)),
     h("h1", h("a", { href: targetAddress(target) }, target.name)),
-    h("p.lede", release(target), ` (${platforms.get(target.env)})`, elsewhere.map((other, n) => [n ? ", " : ". Also checked: ", otherLink(other)])),
+    provenance([target], elsewhere.length > 0 && [" Also checked: ", withCommas(elsewhere), "."]),
+    variantsNotice(target, family.filter((other) => other.name !== target.name && other.version === target.version)),
+  ];
+  const data = targetDetails(target);
+  if (!data) return [heading, notLoaded(target.number)];
+  const { cells } = data;
+  const selected = cells.find((cell) => cellId(target.name, cell) === id);
+  return [
+    heading,
     id && !selected && h("p.notice", `This run has no cell ${state.cell}.`),
-    h("div.answers", index.policies.filter((policy) => policy !== "float32").map((policy) => answer(target, cells, policy))),
+    h("div.answers", MIXED.map((policy) => answer(target, cells, policy))),
     cells.length > 0 && h(
       "div.columns",
       h("div.grids", checkGrids(target, cells, selected)),
-      h("div.panels", selected ? cellPanel(target, selected) : targetPanels(target, cells)),
+      h("div.panels", selected ? cellPanel(target, selected, data) : targetPanels(target, data)),
     ),
   ];
+}
+
+/** A sound target must not pass for a sound class. */
+function variantsNotice(target, others) {
+  const variants = variantsOf(others);
+  const failing = variants.filter((variant) => MIXED.some((policy) => worstCell(variant, policy).status === "fail")).length;
+  const link = h("a", { href: classAddress(target) }, plural(variants.length, "other variant"));
+  return variants.length > 0 && h(failing ? "p.notice" : "p", `${target.className} has `, link, failing > 0 && `, of which ${plural(failing, "fails", "fail")}`, ".");
 }
 
 function notFound(wanted, name) {
@@ -48,20 +110,13 @@ function notFound(wanted, name) {
 function answer(target, cells, policy) {
   const deciding = decidingCell(target, policy);
   const worst = cells.find((cell) => cellId("", cell) === cellId("", deciding)) ?? deciding;
-  const unsettled = deciding.partial && ["pass", "warn"].includes(worst.status);
   const way = worst.workarounds?.[0];
   const link = (text) => h("a", { href: targetCellAddress(target, worst) }, text);
-  return h(
-    "section.card.answer",
-    { "data-status": worst.status },
-    h("h2", policy, " ", chip(worst.status)),
-    h(
-      "p",
-      h("b", unsettled ? "Unknown: some checks did not run." : ANSWERS[worst.status]),
-      " ",
-      worst.status !== "pass" && worst.message && [link(worst.check), ": ", worst.message],
-    ),
-    way && h("p", link("Workaround"), ": ", way.summary, " ", h("small", way.checks)),
+  return answerCard(
+    policy,
+    deciding,
+    worst.status !== "pass" && worst.message && [link(worst.check), ": ", worst.message],
+    way ? h("p", link("Workaround"), ": ", way.summary.replace(/\.?$/, ". "), h("small", way.checks)) : worst.status === "fail" && h("p", "No workaround is known."),
   );
 }
 
@@ -97,24 +152,25 @@ function cellHeading(target, cell) {
   return h("h2", chip(cell.status), " ", h("a", { href }, `${cell.check} under ${cell.policy}`, mode));
 }
 
-function cellPanel(target, cell) {
+function cellPanel(target, cell, data) {
   const measured = shown([plots(cell), numbers(cell)]);
   return h(
     "section.card.cell",
     { id: "cell", tabindex: -1 },
     cellHeading(target, cell),
     h("p.message", cell.message || (cell.status === "pass" && "Checked, and right.")),
-    isNumber(cell.finding) && findingBody(cell),
+    cell.finding && findingBody(target, cell, data),
     measured.length > 0 && [h("h3", "Measurements"), measured],
   );
 }
 
 /** With no cell chosen: each of the target's findings once, then whatever has a plot. */
-function targetPanels(target, cells) {
-  const findings = target.findings.map((number) => {
+function targetPanels(target, data) {
+  const { cells } = data;
+  const findings = Object.entries(data.findings).map(([number, finding]) => {
     const members = cells.filter((cell) => cell.finding === number);
-    const cell = members.find((one) => cellId(target.name, one) === index.findings[number].mainCell) ?? worstOf(members);
-    return h("section.card", cellHeading(target, cell), h("p.message", cell.message), findingBody(cell));
+    const cell = members.find((one) => cellId(target.name, one) === finding.cells[0]) ?? worstOf(members);
+    return h("section.card", cellHeading(target, cell), h("p.message", cell.message), findingBody(target, cell, data));
   });
   const plotted = cells
     .filter((cell) => cell.policy !== "float32")
