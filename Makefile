@@ -37,10 +37,11 @@ site: $(TOX)
 picture: site
 	$(TOX) run -e picture -- $(REPORTS)/site docs/site.png
 
-test: $(TOX)
-	TEST_MARKERS="not slow" $(TOX) run --skip-missing-interpreters false -e lint,unit,tf214,keras3-jax
+test: lint
+	TEST_MARKERS="not slow" $(TOX) run --skip-missing-interpreters false -e unit,tf214,keras3-jax
 
 test-all: $(TOX)
+	.ci/lint-workflows
 	$(TOX) run --skip-missing-interpreters false
 
 test-extras: $(TOX)
@@ -58,6 +59,7 @@ benchmark: $(TOX)
 		$(foreach name,$(BACKENDS),--keras3 $(name) .tox/keras3-$(name)/bin/python)
 
 lint: $(TOX)
+	.ci/lint-workflows
 	$(TOX) run -e lint
 
 $(TOX):

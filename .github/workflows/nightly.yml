@@ -19,7 +19,7 @@ env:
 jobs:
   run:
     name: ${{ matrix.environment }}
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 360
     strategy:
       fail-fast: false
@@ -34,7 +34,7 @@ jobs:
           - { environment: keras3-torch, python: "3.11" }
           - { environment: keras-hub, python: "3.12" }
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: actions/setup-python@v6
@@ -47,7 +47,7 @@ jobs:
         env:
           ENVIRONMENT: ${{ matrix.environment }}
           PIP_FIND_LINKS: ${{ vars.TORCH_CPU_WHEELS }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: results-${{ matrix.environment }}
           path: ${{ env.REPORTS }}
@@ -55,14 +55,14 @@ jobs:
   # The pinned environments cannot see a release that breaks the README's installation.
   extras:
     name: pip install ".[${{ matrix.extra }}]"
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 30
     strategy:
       fail-fast: false
       matrix:
         extra: [tensorflow, tf-keras, keras3-tensorflow, keras3-jax, keras3-torch, compiler]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: actions/setup-python@v6
@@ -94,14 +94,14 @@ jobs:
     runs-on: ${{ vars.GPU_RUNNER }}
     timeout-minutes: 360
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: make nightly-tf214-gpu
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: results-tf214-gpu
           path: ${{ env.REPORTS }}
@@ -109,7 +109,7 @@ jobs:
   publish:
     needs: [run, gpu]
     if: ${{ !cancelled() }}
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
       contents: write
@@ -119,11 +119,11 @@ jobs:
       name: github-pages
       url: ${{ steps.pages.outputs.page_url }}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: results-*
           merge-multiple: true
@@ -157,11 +157,11 @@ jobs:
           commit=$(git -c user.name=nightly -c user.email=nightly@users.noreply.github.com \
             commit-tree "$(git write-tree)" -m "Publish the nightly matrix")
           git push --force origin "$commit:refs/heads/site"
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: ${{ env.REPORTS }}/site
       - id: pages
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
 
       - name: Fail on a regression, or on an environment without results
         if: steps.site.outcome == 'failure'

@@ -16,10 +16,10 @@ concurrency:
 
 jobs:
   test:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: actions/setup-python@v6
@@ -36,14 +36,15 @@ jobs:
   all:
     name: ${{ matrix.environment }}
     if: github.event_name == 'schedule'
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 180
     strategy:
       fail-fast: false
       matrix:
-        environment: [unit, tf214, tfkeras, keras3-tensorflow, keras3-jax, keras3-torch, keras-hub]
+        environment:
+          [unit, tf214, tfkeras, keras3-tensorflow, keras3-jax, keras3-torch, keras37-torch, keras-hub]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: actions/setup-python@v6
@@ -58,10 +59,10 @@ jobs:
 
   action:
     name: The action, as a library uses it
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: actions/setup-python@v6
@@ -73,13 +74,3 @@ jobs:
           targets: suites/tensorflow_recommenders_suite.py
           baseline: baselines/tf214.toml
           arguments: --check forward
-
-  workflows:
-    runs-on: ubuntu-latest
-    timeout-minutes: 5
-    steps:
-      - uses: actions/checkout@v5
-        with:
-          persist-credentials: false
-      - uses: docker://rhysd/actionlint:1.7.12
-      - run: shellcheck .ci/run .ci/nightly

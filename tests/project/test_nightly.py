@@ -16,6 +16,14 @@ import yaml
 from tests.support.samples import OVERFLOW, run, saved, target
 
 ROOT = Path(__file__).parents[2]
+FIRST_ON_NODE_24 = {
+    "checkout": 5,
+    "setup-python": 6,
+    "upload-artifact": 6,
+    "download-artifact": 7,
+    "upload-pages-artifact": 5,
+    "deploy-pages": 5,
+}
 # For `tox run -e NAME`, hand out prepared results, or fail as an installation does.
 TOX = """\
 #!{python}
@@ -165,7 +173,7 @@ def test_every_mode_runs_by_default_and_keras_hub_runs_only_its_suite(make, tmp_
 def test_tox_make_and_the_workflow_name_the_same_environments():
     tox = configparser.ConfigParser(interpolation=None)
     tox.read(ROOT / "tox.ini")
-    in_tox = set(tox["tox"]["env_list"].split(", ")) - {"lint", "unit", "compiler"}
+    in_tox = set(tox["tox"]["env_list"].split(", ")) - {"lint", "unit", "keras37-torch", "compiler"}
     assert all((ROOT / "requirements" / f"{name}.txt").is_file() for name in in_tox)
     (in_make,) = re.findall(r"^ENVIRONMENTS \?= ([\w -]+)", (ROOT / "Makefile").read_text(), re.M)
     jobs = workflow("nightly.yml")["jobs"]["run"]["strategy"]["matrix"]["include"]
@@ -196,7 +204,11 @@ def test_the_workflow_carries_the_site_from_one_night_to_the_next(tmp_path):
     assert (night(3, restore) / "history.json").read_text() == "night\nnight\n"
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH.")
-def test_actionlint_accepts_the_workflows():
-    done = subprocess.run(["actionlint"], cwd=ROOT, capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (0, "")
+@pytest.mark.parametrize(
+    "path", [".github/workflows/test.yml", ".github/workflows/nightly.yml", "docs/maintainers.md"]
+)
+def test_runners_are_pinned_and_no_action_is_on_a_retired_node(path):
+    text = (ROOT / path).read_text(encoding="utf-8")
+    assert set(re.findall(r"runs-on: ([a-z].*)", text)) == {"ubuntu-24.04"}  # it has Python 3.8
+    for action, major in re.findall(r"uses: actions/([\w-]+)@v(\d+)", text):
+        assert int(major) >= FIRST_ON_NODE_24[action], action
