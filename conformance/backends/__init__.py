@@ -10,7 +10,12 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from conformance.backends.selection import FRAMEWORKS, keras_adapter, require_framework
+from conformance.backends.selection import (
+    FRAMEWORKS,
+    import_hooks,
+    keras_adapter,
+    require_framework,
+)
 from conformance.core.errors import ConformanceError
 
 if TYPE_CHECKING:
@@ -36,7 +41,7 @@ def framework_class() -> type[Framework]:
             f"Keras is set to its {name} backend, which cannot train.",
             f"Set KERAS_BACKEND to one of {', '.join(FRAMEWORKS)}.",
         )
-    found: type[Framework] = import_module(f"{__name__}.{name}.framework").Framework
+    found: type[Framework] = import_hooks(f"{name}.framework").Framework
     return found
 
 

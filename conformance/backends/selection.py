@@ -6,12 +6,17 @@ import functools
 import importlib
 import importlib.util
 import os
+from types import ModuleType
+
+from packaging.version import Version
 
 from conformance.backends.adapter import KerasAdapter
 from conformance.core.errors import ConformanceError
-from conformance.core.packages import version_of
+from conformance.core.packages import version_of, versions_of
+from conformance.core.wording import describe_error
 
 FRAMEWORKS = ("tensorflow", "jax", "torch")
+OLDEST_KERAS_3 = (3, 7)
 
 
 def installed_frameworks() -> list[str]:
@@ -27,14 +32,18 @@ def generation() -> int:
     return keras_adapter().generation if is_loaded else _generation_to_load()
 
 
+def _keras_version() -> str:
+    return version_of("keras") or version_of("keras-nightly") or "2"
+
+
 def _generation_to_load() -> int:
     is_legacy = os.environ.get("TF_USE_LEGACY_KERAS") in ("1", "true", "True")
-    major = (version_of("keras") or version_of("keras-nightly") or "2").partition(".")[0]
+    major = _keras_version().partition(".")[0]
     return 2 if major == "2" or (is_legacy and "tensorflow" in installed_frameworks()) else 3
 
 
 def require_framework() -> None:
-    """Raise if there is no framework, without the cost of importing one."""
+    """Raise if there is no framework, or Keras is too old, without the cost of importing one."""
     installed = installed_frameworks()
     if "tensorflow" not in installed and not (installed and generation() == 3):
         raise ConformanceError(
@@ -42,6 +51,13 @@ def require_framework() -> None:
             "There is no Keras to run targets on: neither TensorFlow, nor Keras 3 with JAX or "
             "torch.",
             "Install the one that your library uses, such as `pip install keras jax`.",
+        )
+    if generation() == 3 and Version(_keras_version()).release < OLDEST_KERAS_3:
+        oldest = ".".join(map(str, OLDEST_KERAS_3))
+        raise ConformanceError(
+            "old-keras",
+            f"Keras {_keras_version()} is too old: the oldest Keras 3 that works is {oldest}.",
+            f"Run `pip install 'keras>={oldest}'`.",
         )
 
 
@@ -58,9 +74,26 @@ def keras_adapter() -> KerasAdapter:
             importlib.import_module("tensorflow").keras.layers.Layer  # noqa: B018 - it loads lazily
     except Exception as error:
         raise _does_not_import(error) from None
-    module = importlib.import_module(f"keras_conformance.backends.keras{number}.adapter")
-    adapter: KerasAdapter = module.ADAPTER
+    adapter: KerasAdapter = import_hooks(f"keras{number}.adapter").ADAPTER
     return adapter
+
+
+def import_hooks(module: str) -> ModuleType:
+    """A module of this package that imports private names, which a release may have moved."""
+    try:
+        return importlib.import_module(f"keras_conformance.backends.{module}")
+    except (ImportError, AttributeError) as error:
+        raise unsupported_release(module.partition(".")[0], describe_error(error)) from None
+
+
+def unsupported_release(framework: str, problem: str) -> ConformanceError:
+    versions = versions_of(["keras", framework]).items()
+    installed = " with ".join(f"{name} {version}" for name, version in versions)
+    return ConformanceError(
+        "unsupported-release",
+        f"The harness's hooks do not work on {installed}, so verdicts could be wrong: {problem}",
+        "Install an earlier release, or a newer keras-conformance.",
+    )
 
 
 def _does_not_import(error: Exception) -> ConformanceError:

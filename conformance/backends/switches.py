@@ -11,7 +11,7 @@ import sys
 from contextlib import suppress
 from typing import Any, Callable, Dict, NamedTuple, Sequence
 
-from conformance.backends import framework_class, keras_adapter
+from conformance.backends import devices, framework_class, keras_adapter
 
 Values = Dict[str, Any]  # by the name of the switch
 
@@ -60,6 +60,7 @@ def write_switches(values: Values) -> None:
 
 def switches_after_importing(modules: Sequence[str]) -> tuple[Values, frozenset[str]]:
     """For a new process. It also gives the names of all the modules that were loaded."""
+    devices.claim_only("cpu")
     all_switches()
     for name in modules:
         with suppress(Exception):  # such as a module that only a conftest can make

@@ -72,10 +72,13 @@ def _execute(arguments: Sequence[str] | None) -> int:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         if name in arguments[:1]:  # listing the checks imports NumPy, which `diff` can do without
             module.configure(command)
-    options = parser.parse_args(arguments)
     try:
+        options = parser.parse_args(arguments)
         if options.command not in ("report", "diff"):
+            from conformance.backends.devices import claim_only
+
             require_temporary_directory()
+            claim_only(getattr(options, "device", None) or "auto")
         with interrupting_on_sigterm():
             return int(_COMMANDS[options.command].execute(options))
     except KeyboardInterrupt:

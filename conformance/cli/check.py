@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from conformance.core.errors import ConformanceError, require_in_range
-from conformance.core.policies import MIXED_POLICIES
+from conformance.core.policies import MIXED_POLICIES, unquantized
 from conformance.core.settings import (
     DEVICES,
     KERNELS,
@@ -55,7 +55,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ("check", CHECKS, "repeatable; beside forward, dtypes, gradient and parity"),
         ("mode", MODES, "repeatable; default: eager"),
     ):
-        add(f"--{name}", action="append", default=[], choices=choices, help=text)
+        kind = unquantized if name == "policy" else str
+        add(f"--{name}", action="append", default=[], type=kind, choices=choices, help=text)
     add("--device", choices=DEVICES, default=DEVICES[0])
     add("--kernels", choices=KERNELS, default=KERNELS[0], help="arithmetic on a CPU")
     add("--seed", type=int, default=0, metavar="N", help="for noise and made-up inputs")

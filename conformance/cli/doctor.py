@@ -35,6 +35,7 @@ def _examine() -> tuple[dict[str, str], list[ConformanceError]]:
     """Facts about the environment, and what would make verdicts wrong or impossible."""
     from conformance.backends import load_backend
     from conformance.backends.selection import generation
+    from conformance.backends.self_test import require_working_hooks
     from conformance.core.builtin_suites import builtin_suites
     from conformance.core.packages import version_of
 
@@ -45,6 +46,7 @@ def _examine() -> tuple[dict[str, str], list[ConformanceError]]:
     problems: list[ConformanceError] = []
     try:
         backend = load_backend(Settings())
+        require_working_hooks(backend)
     except ConformanceError as error:
         facts.update(
             {name: version_of(name) or "not installed" for name in ("tensorflow", "keras")}

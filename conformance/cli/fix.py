@@ -27,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
+    from conformance.backends.devices import may_have_tpu
     from conformance.fixing.output import require_room_for_fixes
     from conformance.plugin.messages import FIXER
 
@@ -38,6 +39,8 @@ def execute(options: argparse.Namespace) -> int:
     require_room_for_fixes(options.out)
     if options.profile == "nightly" and options.stress_seed is None:
         options.stress_seed = random.SystemRandom().randrange(10**6)  # for every process
+    if options.workers == 0 and options.device != "cpu" and may_have_tpu():
+        options.workers = 1  # this process would keep the TPU from the search
     listener = _Listener(FIXER)
     status = run.run_suites(options.suites, options, plugins=[listener])
     if status > 1 or not listener.has_cells:

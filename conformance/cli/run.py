@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Sequence
 
 from conformance.core.errors import require_in_range, require_utf8
-from conformance.core.policies import POLICIES
+from conformance.core.policies import POLICIES, unquantized
 from conformance.core.settings import (
     DEVICES,
     KERNELS,
@@ -55,7 +55,8 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", type=Path, default=Path("conformance-report"), metavar="DIR")
     for name, choices in zip(_REPEATED, (POLICIES, CHECKS, MODES)):
-        add(f"--{name}", action="append", default=[], choices=choices, help="repeatable")
+        kind = unquantized if name == "policy" else str
+        add(f"--{name}", action="append", default=[], type=kind, choices=choices, help="repeatable")
     add("-k", dest="keyword", metavar="EXPRESSION", help="select cases by id, as in pytest")
     add("--pretrained", action="store_true", help="include targets that download weights")
     add("--baseline", metavar="FILE", help="known failures, which do not fail the run")
@@ -103,6 +104,7 @@ def run_suites(
     plugins: Sequence[object] = (),
 ) -> int:
     """`finished` is a scan's progress file, whose cases do not run again."""
+    from conformance.backends.sharing import accelerators
     from conformance.cli.launch import launch
 
     arguments = [f"--conformance-report={options.out}", f"--timeout={options.timeout}"]
@@ -119,4 +121,9 @@ def run_suites(
     # Naming the marker is what lets pretrained targets in.
     either = " and (pretrained or mixed_precision)" if options.pretrained else ""
     arguments += ["-m", f"mixed_precision{either}"]
-    return launch(suites, arguments, options.workers, options.tx, options.out, plugins)
+    workers = options.workers
+    found = None if options.tx else accelerators(options.device or "auto", options.replicas)
+    if found is not None:
+        workers = found.workers if workers is None else workers
+        found.require_room_for(workers)
+    return launch(suites, arguments, workers, options.tx, options.out, plugins)

@@ -14,7 +14,7 @@ from conformance.backends.backend import Backend
 from conformance.backends.protocol import GRADIENT, State
 from conformance.checks.registry import CHECKS
 from conformance.core.errors import require_choices
-from conformance.core.policies import FLOAT32, MIXED_POLICIES, POLICIES
+from conformance.core.policies import FLOAT32, MIXED_POLICIES, POLICIES, unquantized
 from conformance.core.settings import MODES, Settings
 from conformance.core.targets import Target, listed
 from conformance.reproducers import Wording
@@ -53,7 +53,8 @@ def plan_of(
     settings: Settings,
     command: Callable[[Cell], str],
 ) -> Plan:
-    mixed = [policy for policy in chosen("policy", policies, POLICIES) if policy != FLOAT32]
+    names = [unquantized(policy) for policy in listed(policies)]
+    mixed = [policy for policy in chosen("policy", names, POLICIES) if policy != FLOAT32]
     return Plan(
         mixed or MIXED_POLICIES,
         chosen("check", [*DECISIVE, *listed(checks)], CHECKS),

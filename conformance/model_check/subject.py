@@ -18,7 +18,13 @@ from conformance.model_check import input_data
 from conformance.models import signatures
 from conformance.models.calls import Arguments, agree, sample_of
 from conformance.models.copying import Copier
-from conformance.models.layers import global_policy, is_narrow, size_of, state_restored
+from conformance.models.layers import (
+    global_policy,
+    is_narrow,
+    refuse_quantized,
+    size_of,
+    state_restored,
+)
 from conformance.models.rebuilding import Original, calling_with, cannot_rebuild
 
 WHOLE = "(whole model)"
@@ -62,6 +68,7 @@ class Subject:
 
 def prepare(name: str, original: Original, inputs: Any, seed: int) -> Subject:
     """Raises a `ConformanceError` unless the batch suits the model, and the model can be copied."""
+    refuse_quantized(original.model)
     with global_policy(FLOAT32):
         was_built = original.model.built
         try:

@@ -8,7 +8,7 @@ from typing import Any, ContextManager, Iterator
 
 from conformance.backends import keras_adapter
 from conformance.backends.tensors import is_tensor, shape_of, to_numpy
-from conformance.core.policies import FLOAT32, MIXED_POLICIES
+from conformance.core.policies import FLOAT32, MIXED_POLICIES, unquantized
 from conformance.core.trees import leaves
 from conformance.numerics.formats import SIXTEEN_BIT
 
@@ -72,6 +72,12 @@ def size_of(layer: Any) -> int:
 def is_narrow(model: Any) -> bool:
     """Whether any of its layers computes in 16 bits."""
     return any(policy_of(part) in NARROW for part in sublayers(model).values())
+
+
+def refuse_quantized(model: Any) -> None:
+    for path, part in sublayers(model).items():
+        if getattr(part, "quantization_mode", None):
+            unquantized(policy_of(part), of_layer=f"The layer {path or part.name}")
 
 
 def global_policy(name: str) -> ContextManager[None]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 import traceback
-from typing import TYPE_CHECKING, Any, Generator
+from typing import TYPE_CHECKING, Any, Generator, Sequence
 
 import pytest
 
@@ -55,6 +56,8 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", marker)
     try:
         config.stash[_OPTIONS] = options.read_options(config)
+        if _is_for_targets(config):
+            _claim_device(config)
         replicas = config.stash[_OPTIONS].settings.replicas
         if replicas is not None:
             from conformance.backends import prepare_replicas
@@ -67,10 +70,40 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(_Controller(config), "conformance-controller")
         config.stash[_CANCELLER] = Canceller(config)
         config.pluginmanager.register(config.stash[_CANCELLER], "conformance-canceller")
-    if config.stash[_OPTIONS].is_conformance_run or config.getoption("--conformance-capture"):
+    if _is_for_targets(config):
         _handle_sigterm(config)
     if config.getoption("--conformance-capture"):
         _start_capture(config)
+
+
+def _is_for_targets(config: pytest.Config) -> bool:
+    return options.is_conformance_run(config) or bool(config.getoption("--conformance-capture"))
+
+
+def _claim_device(config: pytest.Config) -> None:
+    """The project's other tests may need the accelerator, even if the targets do not."""
+    from conformance.backends.devices import claim_only
+
+    device = config.stash[_OPTIONS].settings.device
+    claim_only(device if options.selects_targets(config) else "auto")
+
+
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
+def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
+    if not _is_for_targets(config) or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
+        return None
+    from conformance.plugin.worker_devices import accelerators_for
+
+    found = accelerators_for(config)
+    return found.workers if found else None
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config: pytest.Config, specs: Sequence[Any]) -> None:
+    if _is_for_targets(config):
+        from conformance.plugin.worker_devices import assign_devices
+
+        assign_devices(config, specs)
 
 
 def _handle_sigterm(config: pytest.Config) -> None:
@@ -120,6 +153,7 @@ def _executor(config: pytest.Config) -> Executor:
     if _EXECUTOR not in config.stash:
         _handle_sigterm(config)
         with ignoring_warnings():  # this may be what imports the framework
+            _claim_device(config)
             from conformance.plugin.execution import Executor
 
             config.stash[_EXECUTOR] = Executor(config, config.stash[_OPTIONS])

@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from conformance.core.errors import ConformanceError
 from conformance.plugin.messages import (
     CAPTURE_OUTPUT,
     USAGE_ERROR,
@@ -22,7 +23,8 @@ from conformance.plugin.options import Options
 from conformance.plugin.outcomes import fill_report, outcome_of
 from conformance.reporting.escaping import printable
 from conformance.results.cells import Cell
-from conformance.results.storage import cell_from_json
+from conformance.results.merge import require_alike_workers
+from conformance.results.storage import cell_from_json, environment_from_json
 
 _FILE = "conformance-capture"
 
@@ -30,7 +32,7 @@ _FILE = "conformance-capture"
 class CaptureReporter:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._config, self._options = config, options
-        self._from_workers: list[CaptureResult] = []
+        self._from_workers: dict[str, CaptureResult] = {}
         self._checked = self._not_repeated = 0
         self._left_out: Counter[str] = Counter()
         self._reasons: dict[str, str] = {}
@@ -42,7 +44,8 @@ class CaptureReporter:
         output = getattr(node, "workeroutput", {})
         if CAPTURE_OUTPUT in output:
             calls, *rest = json.loads(output[CAPTURE_OUTPUT])
-            self._from_workers.append(CaptureResult([CapturedCall(*c) for c in calls], *rest))
+            result = CaptureResult([CapturedCall(*c) for c in calls], *rest)
+            self._from_workers[f"Worker {node.gateway.id}"] = result
         elif error is not None:
             self._problems.append(f"Worker {node.gateway.id} died, and what it captured is lost.")
             self._status = self._status or pytest.ExitCode.TESTS_FAILED
@@ -50,12 +53,13 @@ class CaptureReporter:
     def report(self, session: pytest.Session, own: CaptureResult) -> None:
         """Report what this process captured, and what the workers did."""
         environment: dict[str, Any] = {}
-        for result in (own, *self._from_workers):
+        from_workers = self._from_workers.values() if self._are_workers_alike() else ()
+        for result in (own, *from_workers):
             environment = result.environment or environment
             if result.fatal is not None:
                 self._problems.append(result.fatal)
                 self._status = USAGE_ERROR
-        merged = _without_repeats([call for result in self._from_workers for call in result.calls])
+        merged = _without_repeats([call for result in from_workers for call in result.calls])
         # pytest shows its progress as a share of this number.
         session.testscollected += own.planned_cases + sum(len(call.cells) for call in merged)
         for call in itertools.chain(own.calls, merged):
@@ -66,6 +70,20 @@ class CaptureReporter:
                 self._reasons.setdefault(call.class_name, call.reason)
             if session.shouldfail:
                 break
+
+    def _are_workers_alike(self) -> bool:
+        facts = {
+            name: environment_from_json(result.environment).versions
+            for name, result in self._from_workers.items()
+            if result.environment
+        }
+        try:
+            require_alike_workers(facts)
+        except ConformanceError as error:
+            self._problems.append(str(error))
+            self._status = USAGE_ERROR
+            return False
+        return True
 
     def _report_call(self, call: CapturedCall, environment: dict[str, Any]) -> None:
         cells = list(map(cell_from_json, call.cells))

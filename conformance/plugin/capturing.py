@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import zlib
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
@@ -35,9 +34,6 @@ class Capturer:
         self._tests: dict[str, Origin] = {}
         self._fatal: str | None = None
         self._is_isolated = not config.getoption("--conformance-no-isolation")
-        if self._is_isolated:  # or this process would leave no GPU memory for the one that checks
-            os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-            os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -100,14 +96,16 @@ class Capturer:
         self, recordings: list[Recording], checker: CallChecker
     ) -> Generator[CapturedCall, None, None]:
         left = {recording.name: recording for recording in recordings}
-        if self._is_isolated:
+        # This process holds any TPU, so a child could not have it.
+        uses_child = self._is_isolated and checker.runner.backend.device != "tpu"
+        if uses_child:
             calls = check_in_a_child(self._config, self._options, self._tests, recordings)
             with closing(calls):
                 for call in calls:
                     del left[call.name]
                     yield call
         for recording in left.values():
-            yield checker.check(recording)._replace(is_repeatable=not self._is_isolated)
+            yield checker.check(recording)._replace(is_repeatable=not uses_child)
 
 
 def _selector(item: pytest.Item) -> list[str]:

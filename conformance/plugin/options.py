@@ -14,7 +14,7 @@ import pytest
 
 from conformance.core.errors import ConformanceError, require_choice, require_choices, require_utf8
 from conformance.core.files import require_writable
-from conformance.core.policies import POLICIES
+from conformance.core.policies import POLICIES, unquantized
 from conformance.core.settings import (
     DEVICES,
     KERNELS,
@@ -118,7 +118,7 @@ def read_options(config: pytest.Config) -> Options:
         require_utf8(get(name) or "" for name in ("name", "report", "baseline"))
         require_usable_outputs(report, baseline, updating, get("memory-limit"))
     return Options(
-        policies=chosen("policy", POLICIES, POLICIES),
+        policies=require_choices("policy", map(unquantized, get("policy") or POLICIES), POLICIES),
         chosen_checks=chosen("check", _check_names(), ()) if get("check") else (),
         modes=chosen("mode", MODES, ()),
         settings=Settings(
@@ -137,10 +137,18 @@ def read_options(config: pytest.Config) -> Options:
         shard=parse_shard(get("shard")),
         name=get("name"),
         memory_limit=get("memory-limit"),
-        is_conformance_run=bool(report or baseline)
-        or config.getoption("markexpr").startswith("mixed_prec"),
+        is_conformance_run=is_conformance_run(config),
         must_check=shared["must_check"] if shared else _was_started_for_targets(config),
     )
+
+
+def is_conformance_run(config: pytest.Config) -> bool:
+    files = map(config.getoption, ("--conformance-report", "--conformance-baseline"))
+    return any(files) or selects_targets(config)
+
+
+def selects_targets(config: pytest.Config) -> bool:
+    return bool(config.getoption("markexpr").startswith("mixed_prec"))
 
 
 def names_marker(config: pytest.Config, marker: str) -> bool:

@@ -23,6 +23,7 @@ from conformance.reporting.directory import write_report
 from conformance.reporting.escaping import printable, printable_command
 from conformance.results.baseline import update_baseline
 from conformance.results.cells import FAIL, SKIP, Cell, require_no_full_disk
+from conformance.results.merge import require_alike_workers
 from conformance.results.run import Declared, Environment, Results
 from conformance.results.stamping import stamped
 from conformance.results.storage import cell_from_json, environment_from_json
@@ -35,6 +36,7 @@ class Recorder:
         self._environment: Environment | None = None
         self._declared: dict[Declared, None] = {}
         self._versions: dict[str, str] = {}
+        self._workers: dict[str, dict[str, str]] = {}  # what each has said of its environment
         self.cells: dict[str, dict[str, Cell]] = {}  # by target, then by case id
         self.selected: dict[str, int] = {}
         self._skipped: list[Cell] = []  # by pytest, so that the results have a gap for each
@@ -50,6 +52,7 @@ class Recorder:
         self._fatal = message.get("fatal", self._fatal)
         if "run" in message:
             self._environment = environment_from_json(message["run"]["environment"])
+            self._compare_workers(report, self._environment.versions)
             self._declared.update(dict.fromkeys(Declared(*e) for e in message["run"]["declared"]))
             self.selected.update(message["run"]["selected"])
         self._uncollected.update(message.get("overlooked", ()))
@@ -64,8 +67,22 @@ class Recorder:
                 self._failing_files.add(report.nodeid.partition("::")[0])
             if version := message.get("version"):
                 self._versions[cell.library] = version
+                self._compare_workers(report, {cell.library: version})
             if note := message.get("baseline_note"):
                 self._notes.append(note)
+
+    def _compare_workers(self, report: pytest.TestReport, facts: dict[str, str]) -> None:
+        """The results name one environment, which must be that of every cell."""
+        node = getattr(report, "node", None)
+        known = self._workers.setdefault(f"Worker {node.gateway.id}", {}) if node else facts
+        if facts.items() <= known.items():
+            return
+        known.update(facts)
+        try:
+            require_alike_workers(self._workers)
+        except ConformanceError as error:
+            session: Any = self._config.pluginmanager.getplugin("dsession")
+            self._fatal, session.shouldstop = str(error), error.code
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if self._fatal is None and self._environment is not None and self.cells:
@@ -112,11 +129,15 @@ class Recorder:
 
     def _note_what_tests_left_out(self) -> None:
         # The matrix gives the reason for a comparison that was skipped, but none may be selected.
+        rows = (
+            [cell for cell in cells.values() if cell.policy != FLOAT32] or [*cells.values()]
+            for cells in self.cells.values()
+        )
         unexplained = [
             cell
-            for cells in self.cells.values()
-            if all(cell.status == SKIP and not cell.not_compared for cell in cells.values())
-            for cell in cells.values()
+            for cells in rows
+            if all(cell.status == SKIP and not cell.not_compared for cell in cells)
+            for cell in cells
         ]
         for label, skipped in (("Not checked", unexplained), ("Skipped by pytest", self._skipped)):
             by_reason: dict[str, set[str]] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from conformance.backends.devices import variables_for
 from conformance.reproducers.calls import Attempt
 from conformance.reproducers.script import write_script
 from conformance.reproducers.source import CodeOrigins, Unwritable
@@ -24,6 +26,10 @@ def needs_earlier_builds(bug: Bug, origins: CodeOrigins, root: Path) -> bool:
 
     It is False too if the process cannot tell. Raises `Unwritable` if there is no script to ask.
     """
+    device = bug.reference.framework.device
+    if device == "tpu":
+        return False  # this process holds it, and a script that ran on the CPU would prove nothing
+    run = partial(_exit_status, root=root, device=device)
     write, attempt = partial(write_script, bug, origins, ""), Attempt()
     if bug.symptom is Symptom.CRASH:
         # A script's copy of a class has no state, so it may show nothing even in this process.
@@ -33,14 +39,14 @@ def needs_earlier_builds(bug: Bug, origins: CodeOrigins, root: Path) -> bool:
         raise Unwritable("its script is never run, so it may draw weights that hide the fault")
     else:
         attempt = verified_attempt(bug, write)
-    status = _exit_status(write(attempt._replace(mixed_first=True)), root)
+    status = run(write(attempt._replace(mixed_first=True)))
     if status == _CANNOT_TELL and bug.symptom is not Symptom.CRASH:
         # If the script runs in its usual order, the first build broke the second.
-        return _exit_status(write(attempt), root) in (_ABSENT, _PRESENT)
+        return run(write(attempt)) in (_ABSENT, _PRESENT)
     return status == _ABSENT
 
 
-def _exit_status(script: str, root: Path) -> int | None:
+def _exit_status(script: str, root: Path, device: str) -> int | None:
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory, "reproducer.py")
         path.write_text(script, encoding="utf-8")
@@ -48,6 +54,7 @@ def _exit_status(script: str, root: Path) -> int | None:
             return subprocess.run(
                 [sys.executable, str(path)],
                 cwd=root,
+                env={**os.environ, **variables_for(device)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

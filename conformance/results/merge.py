@@ -14,6 +14,10 @@ from conformance.results.run import Declared, Environment, Results
 from conformance.results.storage import FILE_NAME, read_results
 
 _SEPARATE = "Give each environment its own name, with --name or --conformance-name."
+_ONE_KIND_OF_WORKER = (
+    "The workers of a run must have the same packages and the same kind of device. Choose one with "
+    "--device, or make a separate run for each."
+)
 _ONE_RUN = "They come from different runs: leave out the older file."
 _ONE_SEED = "Give all shards of a run the same --seed."
 
@@ -56,6 +60,11 @@ def merge(shards: Iterable[Shard]) -> list[Results]:
     for shard in shards:
         by_label.setdefault(shard.results.environment.label, []).append(shard)
     return [_merge_run(by_label[label]) for label in sorted(by_label)]
+
+
+def require_alike_workers(facts: Mapping[str, Mapping[str, str]]) -> None:
+    """`facts` holds, by worker, what `Environment.versions` does."""
+    _require_agreement(facts.items(), _ONE_KIND_OF_WORKER)
 
 
 def _merge_run(shards: Sequence[Shard]) -> Results:

@@ -10,6 +10,7 @@ from pathlib import Path
 from conformance.backends import load_backend
 from conformance.backends.backend import Backend
 from conformance.backends.devices import may_have_tpu
+from conformance.backends.self_test import require_working_hooks
 from conformance.checks.declaration import Outcome
 from conformance.checks.registry import CHECKS, foundations, prerequisites
 from conformance.checks.verdicts import Judge
@@ -55,7 +56,9 @@ class Runner:
 
     @cached_property
     def backend(self) -> Backend:
-        return load_backend(self._settings)
+        backend = load_backend(self._settings)
+        require_working_hooks(backend)
+        return backend
 
     @cached_property
     def switches(self) -> TargetSwitches:

@@ -2,14 +2,16 @@ import json
 import subprocess
 import sys
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from conformance import ConformanceError, Target, Task, floats
-from conformance.backends import devices, keras_adapter, load_backend
+from conformance.backends import devices, keras_adapter, load_backend, sharing
 from conformance.core.policies import MIXED_BFLOAT16, MIXED_FLOAT16
 from conformance.core.settings import MODES, Settings
+from conformance.reproducers.confirming import needs_earlier_builds
 from conformance.results.storage import read_results
 from conformance.runner import Runner
 from tests.conftest import has_device
@@ -45,6 +47,16 @@ task = Task(data, error, 0.3, lambda layer: keras.Sequential([layer]), "mse", 25
 @conformance.parametrize(Target("Dense", lambda: keras.layers.Dense(1), [floats(8, 4)], task=task))
 def test_dense(case):
     case.run()
+"""
+# Two of three logical CPUs play a TPU's cores. As there, nothing goes to them by itself.
+TPU_STAND_IN = """
+import tensorflow as tf
+
+from conformance.backends.tensorflow import placement
+
+placement.split_cpu(3)
+placement.present = lambda: {"cpu", "tpu"}
+placement._tpu_strategy = lambda: tf.distribute.MirroredStrategy(["CPU:1", "CPU:2"])
 """
 
 
@@ -128,6 +140,40 @@ def test_gradient_and_training_run_on_replicas_on_request(tmp_path):
     results = read_results(tmp_path)
     assert [cell.status for cell in results.cells] == ["pass", "pass"]
     assert "gradient and training ran on 2 replicas." in results.environment.notes
+
+
+@on_tensorflow
+def test_variables_are_made_where_a_tpus_programs_run(tmp_path):
+    (tmp_path / "conftest.py").write_text(TPU_STAND_IN)
+    selection = ["--check=forward", "--check=gradient", "--check=parity", "--check=reload"]
+    ran = command(tmp_path, "--device=tpu", f"--policy={MIXED_BFLOAT16}", *selection)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    cells = read_results(tmp_path).cells
+    assert [(cell.mode, cell.status) for cell in cells] == [("xla", "pass")] * 4
+
+
+@pytest.mark.slow
+@on_tensorflow
+def test_a_run_in_which_the_device_skips_every_case_fails(tmp_path):
+    (tmp_path / "conftest.py").write_text(TPU_STAND_IN)
+    ran = command(
+        tmp_path, "--device=tpu", f"--policy={MIXED_FLOAT16}", "--policy=float32", "-kforward"
+    )
+    assert ran.returncode == 1
+    assert "A TPU has no float16" in ran.stdout
+    assert "[nothing-checked]" in ran.stdout
+
+
+@pytest.mark.slow
+def test_the_framework_decides_whether_a_gpu_is_usable(monkeypatch):
+    monkeypatch.setattr(devices, "may_have_accelerator", lambda: True)
+    found = sharing.accelerators.__wrapped__("auto", None)
+    assert (found is not None) == (has_device("gpu") or has_device("tpu"))
+
+
+def test_no_fresh_process_is_asked_about_a_failure_on_a_tpu():
+    bug = SimpleNamespace(reference=SimpleNamespace(framework=SimpleNamespace(device="tpu")))
+    assert needs_earlier_builds(bug, None, None) is False
 
 
 def cells_on(device, mode, policy, root):

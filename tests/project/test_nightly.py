@@ -17,6 +17,7 @@ from tests.support.samples import OVERFLOW, run, saved, target
 
 ROOT = Path(__file__).parents[2]
 FIRST_ON_NODE_24 = {
+    "cache": 5,
     "checkout": 5,
     "setup-python": 6,
     "upload-artifact": 6,
@@ -205,10 +206,16 @@ def test_the_workflow_carries_the_site_from_one_night_to_the_next(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "path", [".github/workflows/test.yml", ".github/workflows/nightly.yml", "docs/maintainers.md"]
+    "path",
+    [
+        ".github/workflows/test.yml",
+        ".github/workflows/nightly.yml",
+        "action.yml",
+        "docs/maintainers.md",
+    ],
 )
 def test_runners_are_pinned_and_no_action_is_on_a_retired_node(path):
     text = (ROOT / path).read_text(encoding="utf-8")
-    assert set(re.findall(r"runs-on: ([a-z].*)", text)) == {"ubuntu-24.04"}  # it has Python 3.8
-    for action, major in re.findall(r"uses: actions/([\w-]+)@v(\d+)", text):
+    assert set(re.findall(r"runs-on: ([a-z].*)", text)) <= {"ubuntu-24.04"}  # it has Python 3.8
+    for action, major in re.findall(r"uses: actions/([\w-]+)\S*@v(\d+)", text):
         assert int(major) >= FIRST_ON_NODE_24[action], action

@@ -59,7 +59,9 @@ class Framework(interfaces.Framework):
         if settings.replicas:
             placement.split_cpu(settings.replicas)
         self.device = devices.choose_device(settings.device, placement.present(), "TensorFlow")
-        self.replicas = placement.replicas_on(self.device, settings.replicas)
+        replicas = self.replicas = placement.replicas_on(self.device, settings.replicas)
+        # TensorFlow puts nothing on a TPU by itself, so what needs no replicas takes the first.
+        self._tpu_core = replicas.first_device if replicas and self.device == "tpu" else None
         only_xla = "A TPU runs only what XLA has compiled." if self.device == "tpu" else None
         self.modes = {m: None if m == XLA else only_xla for m in MODES}
         self.widens = self.device == "cpu" and settings.kernels == "accelerator"
@@ -104,6 +106,8 @@ class Framework(interfaces.Framework):
                 stack.enter_context(eager_hooks.kernels_called_directly())
             if self.device == "cpu" and placement.present() != {"cpu"}:
                 stack.enter_context(tf.device("/CPU:0"))
+            if self._tpu_core:
+                stack.enter_context(placement.variables_on(self._tpu_core))
             yield
 
     @contextmanager
@@ -218,7 +222,7 @@ class Framework(interfaces.Framework):
         concrete = for_target(function.get_concrete_function, *example.values())
 
         def run(arguments: Tensors) -> tuple[Tensors, Tensors]:
-            with tf.device("/TPU:0") if self.device == "tpu" else ExitStack():
+            with tf.device(self._tpu_core) if self._tpu_core else ExitStack():
                 results: tuple[Tensors, Tensors] = for_target(
                     concrete, *(arguments[name] for name in names)
                 )

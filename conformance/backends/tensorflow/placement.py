@@ -60,7 +60,7 @@ def replicas_on(device: str, wanted: int | None) -> Replicas | None:
 def _tpu_strategy() -> Any:
     try:
         resolver = tf.distribute.cluster_resolver.TPUClusterResolver(
-            os.environ.get("TPU_NAME", "local")
+            os.environ.get("TPU_NAME") or "local"
         )
         tf.config.experimental_connect_to_cluster(resolver)
         tf.tpu.experimental.initialize_tpu_system(resolver)
@@ -73,10 +73,24 @@ def _tpu_strategy() -> Any:
         ) from None
 
 
+def variables_on(device: str) -> ContextManager[Any]:
+    """A program that XLA has compiled can read only the variables of its own device."""
+
+    def create(next_creator: Callable[..., Any], **options: Any) -> Any:
+        if tf.distribute.has_strategy():  # which puts a copy on each of its devices
+            return next_creator(**options)
+        with tf.device(device):
+            return next_creator(**options)
+
+    scope: ContextManager[Any] = tf.variable_creator_scope(create)
+    return scope
+
+
 class Replicas:
     def __init__(self, strategy: Any, compiles_itself: bool = False) -> None:
         self._strategy, self._compiles_itself = strategy, compiles_itself
         self.count: int = strategy.num_replicas_in_sync
+        self.first_device: str = strategy.extended.worker_devices[0]
 
     def scope(self) -> ContextManager[Any]:
         scope: ContextManager[Any] = self._strategy.scope()

@@ -10,6 +10,7 @@ import sys
 from dataclasses import replace
 from typing import Callable, Mapping, NamedTuple, Sequence, Union
 
+from conformance.backends.devices import claim_only
 from conformance.core.errors import ConformanceError
 from conformance.core.processes import Channel, Child, Death, next_message
 from conformance.discovery.importing import LayerClass, ModuleContents
@@ -131,6 +132,7 @@ def _how(death: Death) -> str:
 
 
 def _work(channel: Channel, module: str, excluded: Sequence[str], memory: float | None) -> None:
+    claim_only("cpu")
     sys.path.append(os.getcwd())  # the library need not be installed
     importlib.import_module(f"{__package__}.worker").main(channel, module, excluded, memory)
 

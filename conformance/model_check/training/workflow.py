@@ -26,7 +26,7 @@ from conformance.model_check.training.remedies import RemedySearch
 from conformance.model_check.training.trials import Trial, Trials
 from conformance.models import signatures
 from conformance.models.compiling import Trainable, is_compiled
-from conformance.models.layers import sublayers
+from conformance.models.layers import refuse_quantized, sublayers
 from conformance.reporting.checkup import Checkup
 from conformance.results import causes
 from conformance.results.cells import ERROR, FAIL, NOT_COMPARED, SKIP, Cell, Reproducer, Workaround
@@ -100,6 +100,7 @@ def check_training(
 
 def _trainable(model: Any) -> Trainable:
     trainable = Trainable.of(model)
+    refuse_quantized(trainable.original.model)
     if not hasattr(trainable.original.model, "fit") or not is_compiled(trainable.original.model):
         raise ConformanceError(
             "not-compiled",
