@@ -378,16 +378,24 @@ def test_a_failure_without_a_workaround_says_so_and_borrows_none(page, site):
     assert page.locator(".workaround").count() == 0
 
 
-def test_measurements_are_given_in_their_units(page, site):
-    measured = {
-        "gradient_error": None,
-        "gradient_compared": True,
-        "memory_ratio": 0.625,
-        "share_16bit": 0.9,
-    }
-    site.report(run(target("Mask", measurements=measured)))
+def test_a_gradient_error_that_is_not_finite_says_so(page, site):
+    site.report(
+        run(target("Mask", measurements={"gradient_error": None, "gradient_compared": True}))
+    )
     visit(page, site, BROKEN_CELL)
-    assert page.locator("#cell dd").all_inner_texts() == ["not finite", "63% of float32's", "90%"]
+    assert page.locator("#cell dd").all_inner_texts() == ["not finite"]
+
+
+def test_a_targets_page_gives_its_cost_in_units(page, site):
+    cost = {
+        "batch_size": None,
+        "memory_bytes": 3 * 2**19,
+        "memory_ratio": 0.62,
+        "matmul_share_16bit": 0.9,
+    }
+    site.report(run(target("Mask", measurements=cost)))
+    visit(page, site, "target=Mask")
+    assert page.locator(".panels dd").all_inner_texts() == ["1.5 MiB", "62% of the memory", "90%"]
 
 
 def test_any_address_of_the_site_gives_a_snippet_that_works(page, site):

@@ -114,10 +114,12 @@ def test_an_unknown_release_lists_those_that_were_checked(page, published):
     visit(page, published)
     search(page, "transformers 4.4")
     assert row_names(page) == []
-    links = page.locator(".notice", has_text="Release 4.4 was not checked").get_by_role("link")
+    links = page.locator(".notice", has_text="no results for release 4.4").get_by_role("link")
     assert set(links.all_inner_texts()) == {f"transformers {one}" for one in checked if one}
     follow(page, links.last)
     assert "TFBertModel" in row_names(page)
+    search(page, "keras 3.0.2")
+    assert row_names(page) == [], "that is a release of transformers, and not of Keras"
 
 
 def test_the_history_is_searched_by_cause_and_by_version(page, published):

@@ -126,7 +126,7 @@ const targetsByPlace = new Map(targets.map((target) => [JSON.stringify([target.e
 function unpackEntry(entry) {
   const { environment: env, installed, causes, versions } = entry;
   const platform = [env, "keras", installed.backend, installed.device];
-  const releasesOf = (names) => names.flatMap((name) => [installed[name], versions.find(([changed]) => changed === name)?.[1]]);
+  const releasesOf = (names) => [...Object.entries(installed), ...versions].filter(([name]) => names.includes(name));
   const changes = entry.changes.map(([library, name, policy, mode, before, status], n) => {
     const target = targetsByPlace.get(JSON.stringify([env, library, name]));
     // Older histories hold no causes. Today's is shown as just that, if the verdict still stands.
@@ -136,8 +136,7 @@ function unpackEntry(entry) {
   });
   changes.sort((a, b) => !a.before - !b.before || rank(a.status) - rank(b.status));
   const names = Object.keys(installed);
-  const aliases = names.flatMap((name) => libraries.get(name)?.aliases ?? name);
-  return { ...entry, changes, searchable: searchable({}, releasesOf(names), ...platform, ...aliases) };
+  return { ...entry, changes, searchable: searchable({}, releasesOf(names), ...platform, ...names.flatMap(aliasesOf)) };
 }
 
 function historyEntry({ time, measured_at: measured, environment, installed, changes, selected, versions, first }) {

@@ -13,7 +13,8 @@ const MEASUREMENT_NAMES = {
   reference: "Trained in float32",
   value: "Trained in this policy",
   matmul_share_16bit: "16-bit matrix products",
-  memory_ratio: "Memory",
+  memory_bytes: "Memory of a step",
+  memory_ratio: "Against float32",
 };
 
 const objects = (value) => (Array.isArray(value) ? value.filter((item) => item && typeof item === "object") : []);
@@ -194,9 +195,10 @@ function numbers({ measurements = {} }) {
         : words.charAt(0).toUpperCase() + words.slice(1);
       if (key === "gradient_error" && measurements.gradient_compared === false) return [name, "Not compared"];
       if (RELATIVE.includes(key)) return [name, relative(value)];
-      if (key.includes("share")) return [name, isNumber(value) && percent(value)];
-      if (key === "memory_ratio") return [name, isNumber(value) && `${relative(value)} of float32's`];
-      if (key === "seed") return [name, String(value)];
+      if (key === "matmul_share_16bit") return [name, isNumber(value) && percent(value)];
+      if (key === "memory_bytes") return [name, isNumber(value) && `${figure(value / 2 ** 20)} MiB`];
+      if (key === "memory_ratio") return [name, isNumber(value) && `${relative(value)} of the memory`];
+      if (key === "seed" || key === "batch_size") return [name, value !== null && String(value)];
       if (Array.isArray(value) && value.every((item) => typeof item === "string")) return [name, value.join(", ")];
       return [name, value && typeof value === "object" ? JSON.stringify(value) : figure(value)];
     });

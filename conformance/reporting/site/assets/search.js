@@ -31,9 +31,13 @@ function isPathOf(word, { aliases, className = "" }) {
   return named.length ? named.some((step) => aliases.includes(step)) && name.startsWith(last) : name === last;
 }
 
-/** What a search looks at. `versions` are whole releases, and everything else is text. */
+function aliasesOf(name) {
+  return libraries.get(name)?.aliases ?? [name];
+}
+
+/** What a search looks at. `versions` are pairs of a package and a release, and everything else is text. */
 function searchable({ library, name, className, path }, versions, ...more) {
-  const aliases = [...(libraries.get(library)?.aliases ?? []), path?.toLowerCase().split(".")[0]];
+  const aliases = [...aliasesOf(library), path?.toLowerCase().split(".")[0]];
   const text = [library, ...aliases, className, path, ...more].join(" ").toLowerCase();
   return { aliases, className, versions, name: name?.toLowerCase() ?? "", text };
 }
@@ -41,14 +45,19 @@ function searchable({ library, name, className, path }, versions, ...more) {
 function searchableTarget(target) {
   const { keras, backend, framework, device } = environments.get(target.env);
   const platform = [target.env, "keras", backend, backend === "torch" && "pytorch", device].filter(Boolean);
-  return (target.searchable ??= searchable(target, [target.version, keras, framework], ...platform));
+  const versions = [[target.library, target.version], ["keras", keras], [backend, framework]];
+  return (target.searchable ??= searchable(target, versions, ...platform));
 }
 
 /** `texts` say what is wrong with the item, in lower case. */
 function hasWords(words, item, texts = []) {
-  return words.every((word) => {
+  return words.every((word, n) => {
     if (item.name.includes(word)) return true;
-    if (RELEASE.test(word)) return item.versions.some((version) => isRelease(version, word));
+    if (RELEASE.test(word)) {
+      // "keras 3.5" asks for that release of Keras, and not for keras-tcn 3.5.
+      const named = item.versions.filter(([name]) => aliasesOf(name).includes(words[n - 1]));
+      return (named.length ? named : item.versions).some(([, version]) => isRelease(version, word));
+    }
     if (DOTTED.test(word) && isPathOf(word, item)) return true;
     return item.text.includes(word) || texts.some((text) => text?.includes(word));
   });
@@ -70,10 +79,10 @@ function otherReleases(state) {
   const named = found.filter((target) => others.some((word) => searchableTarget(target).aliases.includes(word)));
   const releases = groupsOf(named.length ? named : found, releaseName).map(([target]) => target);
   const link = (target) => {
-    const q = [...others, target.version].filter(Boolean).join(" ");
+    const q = [target.library, target.version, ...others.filter((word) => !ALIASES.has(word))].filter(Boolean).join(" ");
     return h("a", { href: address({ ...state, library: target.library, q }) }, releaseName(target));
   };
-  return releases.length > 0 && h("p.notice", `Release ${wanted.join(", ")} was not checked. These were: `, withCommas(releases.map(link)), ".");
+  return releases.length > 0 && h("p.notice", `There are no results for release ${wanted.join(", ")} here. These were checked: `, withCommas(releases.map(link)), ".");
 }
 
 /** The public classes that a search finds, and that the results have no verdict for. */

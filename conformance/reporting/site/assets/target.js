@@ -164,7 +164,7 @@ function cellPanel(target, cell, data) {
   );
 }
 
-/** With no cell chosen: each of the target's findings once, then whatever has a plot. */
+/** With no cell chosen: each of the target's findings once, then whatever has a plot or a cost. */
 function targetPanels(target, data) {
   const { cells } = data;
   const findings = Object.entries(data.findings).map(([number, finding]) => {
@@ -174,7 +174,7 @@ function targetPanels(target, data) {
   });
   const plotted = cells
     .filter((cell) => cell.policy !== "float32")
-    .map((cell) => [cell, plots(cell)])
+    .map((cell) => [cell, shown([plots(cell), isNumber(cell.measurements?.memory_ratio) && numbers(cell)])])
     .filter(([, figures]) => figures.length)
     .map(([cell, figures]) => h("section.card", cellHeading(target, cell), figures));
   const panels = [...findings, ...plotted];
