@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Callable, Mapping
+from typing import Any, Callable, Mapping, Sequence
 
 from conformance.backends.trace import Frame
 from conformance.core.kinds import LAYER
@@ -34,6 +34,7 @@ class Outcome:
     tensor: str | None = None
     crash: Crash | None = None
     deviation: Deviation | None = None  # how far `tensor` is from float32's
+    gradients: Sequence[Deviation] | None = None  # those of a step, if they are close to float32's
     move: Move | None = None  # how the weights in `invocation` were moved
     op: str | None = None  # the one that has no kernel
     is_note: bool = False  # a pass whose message is listed in reports

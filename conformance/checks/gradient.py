@@ -11,7 +11,8 @@ from conformance.checks.declaration import Check, Earlier, Outcome, failed, skip
 from conformance.checks.soundness import describe_non_finite, judge_fallbacks, judge_kernels, the
 from conformance.core.kinds import LAYER, LOSS
 from conformance.core.policies import FLOAT32, POLICY
-from conformance.execution.invocations import Crash, Invocation, Setup, attempting, in_float32
+from conformance.execution.comparison import small_deviations
+from conformance.execution.invocations import Crash, Invocation, Setup, attempting
 from conformance.execution.session import TargetSession
 from conformance.numerics.distance import all_finite, first_overflow, largest_magnitude
 from conformance.results import causes
@@ -26,7 +27,7 @@ ALL_ZERO = "It has no finite, non-zero gradient in float32 either."
 def a_step_applies(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
     call = replace(session.call(policy, training=True), loss_scale=1.0)
     try:
-        reference = session.original.cached("gradients", lambda: session.run(in_float32(call)))
+        reference = session.float32_gradients()
     except Crash as crash:
         if crash.raised.no_gradient:
             return skipped(f"It cannot be differentiated in float32 either. {crash}")
@@ -53,6 +54,9 @@ def a_step_applies(session: TargetSession, policy: str, earlier: Earlier) -> Out
     elif outcome.status == PASS:
         in_forward = session.plain_run(policy, True)[1].missing_kernels
         outcome = judge_fallbacks(invocation, step.run, told={each.op for each in in_forward})
+    if outcome.is_right and policy != FLOAT32 and session.backend.replicas == 1:
+        small = small_deviations(session, invocation, reference, step.run)
+        outcome = replace(outcome, gradients=small)  # which spares parity a run of its own
     measurements = {
         "loss_scale": step.loss_scale,
         "skipped_steps": attempt - 1,

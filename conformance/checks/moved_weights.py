@@ -8,7 +8,7 @@ from typing import Mapping, Sequence
 
 from conformance.backends.protocol import GRADIENT, Run
 from conformance.checks.declaration import Outcome, crashed
-from conformance.checks.soundness import is_in_domain, judge_soundness
+from conformance.checks.soundness import if_plainly_sound, is_in_domain, judge_soundness
 from conformance.core.policies import FLOAT32
 from conformance.core.wording import first_of
 from conformance.execution.comparison import Comparison, Deviation
@@ -88,8 +88,16 @@ def _compare(
     found = MovedComparison(move)
     for training in reversed(phases) if move.names else ():
         with_gradients = gradients and training == phases[-1]
+        compare = partial(
+            Comparison, session, Setup(policy), training, gradients=with_gradients, move=move
+        )
+        quickly = if_plainly_sound(session, partial(compare, rounded=False))
+        if quickly is not None:
+            found.deviations += quickly[0]
+            found.effects.update(effects_in(quickly[1]))
+            continue
         try:
-            both = Comparison(session, Setup(policy), training, gradients=with_gradients, move=move)
+            both = compare()
             if not is_in_domain(session, both):
                 return None
             found.effects.update(effects_in(both.reference))

@@ -23,13 +23,14 @@ def dtype_argument_works(session: TargetSession, policy: str, earlier: Earlier) 
         return excused_by_contract(session, _takes_float32_tensors(session, policy))
     if not _takes_dtype(session.original.target.build):
         return skipped("Its build function takes no `dtype` keyword.")
-    try:
-        session.cached("takes dtype", lambda: bool(session.instance(Setup(FLOAT32, FLOAT32))))
-    except Crash:
-        return noted("It rejects `dtype=`, so only the global policy can choose its precision.")
-    return worst(
-        _obeys(session, setup) for setup in (Setup(policy, FLOAT32), Setup(FLOAT32, policy))
-    )
+    setups = (Setup(policy, FLOAT32), Setup(FLOAT32, policy))
+    outcome = worst(_obeys(session, setup) for setup in setups)
+    if outcome.crash is not None and outcome.crash.raised.stage is Stage.BUILD:
+        try:
+            session.instance(Setup(FLOAT32, FLOAT32))
+        except Crash:
+            return noted("It rejects `dtype=`, so only the global policy can choose its precision.")
+    return outcome
 
 
 CHECK = Check("override", dtype_argument_works, order=7, depends_on_mode=False)

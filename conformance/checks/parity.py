@@ -25,7 +25,7 @@ from conformance.checks.soundness import the, worst
 from conformance.core.kinds import LAYER, SCORERS
 from conformance.core.policies import FLOAT32, MIXED_FLOAT16
 from conformance.core.settings import EAGER
-from conformance.execution.comparison import Comparison, Deviation
+from conformance.execution.comparison import Comparison, Deviation, small_deviations
 from conformance.execution.invocations import Invocation, Setup
 from conformance.execution.session import TargetSession
 from conformance.numerics.distance import output_parts
@@ -51,10 +51,8 @@ def results_match_float32(session: TargetSession, policy: str, earlier: Earlier)
     deviations: list[Deviation] = []
     for training in phases:
         gradients = training == phases[-1] and has_gradients(earlier, policy)
-        both = Comparison(session, Setup(policy), training, gradients=gradients)
-        deviations += both.deviations()
-        effects = effects_in(both.reference)
-        del both  # its gradients are as large as the model
+        found, effects = _compared(session, policy, earlier, training, gradients)
+        deviations += found
         if any(deviation.confirmed for deviation in deviations):
             break
     if not deviations:
@@ -82,6 +80,21 @@ CHECK = Check(
     rests_on="gradient",
     compares=True,
 )
+
+
+def _compared(
+    session: TargetSession, policy: str, earlier: Earlier, training: bool, gradients: bool
+) -> tuple[list[Deviation], dict[str, float]]:
+    """The deviations, and `effects_in` float32. The runs of earlier checks may be close enough."""
+    invocation, run = session.plain_run(policy, training)
+    outputs = small_deviations(session, invocation, session.plain_run(FLOAT32, training)[1], run)
+    if outputs is not None and not gradients:
+        return outputs, {}
+    of_the_step = earlier("gradient", policy).gradients
+    if outputs is not None and training and of_the_step is not None:
+        return [*outputs, *of_the_step], effects_in(session.float32_gradients())
+    both = Comparison(session, Setup(policy), training, gradients=gradients)
+    return both.deviations(), effects_in(both.reference)
 
 
 def has_gradients(earlier: Earlier, policy: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from conformance.backends.instance import Instance
 from conformance.backends.protocol import CONFIG, KERAS_FILE, Run
@@ -20,27 +21,41 @@ from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
 from conformance.results.cells import FAIL, PASS
 
+_ROUTES = (CONFIG, KERAS_FILE)
 _MODEL_POLICY_IS_LOST = (
     "Keras does not save a model's own policy. Once loaded, the model reports the global one, and "
     "its layers compute as they did."
 )
 
 
+class _Load(NamedTuple):
+    outcome: Outcome
+    is_unchanged: bool = False  # it passes, and each layer has the policy that it was saved with
+
+
 def round_trips_work(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
     if session.instance(REFERENCE).policy is None:
         return skipped("It is not a Keras layer.")
     if policy == FLOAT32:
-        return _routes_that_work(session)
+        route = next((route for route in _ROUTES if not _problem_in_float32(session, route)), None)
+        if route is None:
+            problem = _problem_in_float32(session, CONFIG)
+            return skipped(f"It does not survive a round trip in float32. {problem}")
+        return passed(measurements={"routes": [route]})
     in_float32 = earlier("reload", FLOAT32)
     if in_float32.status != PASS:
         return in_float32
-    routes = in_float32.measurements["routes"]
-    outcome = worst(
-        _comes_back(session, Setup(policy, reload=(route, loading_policy)))
-        for route in routes
-        for loading_policy in (policy, FLOAT32)
-    )
-    return replace(outcome, measurements={"routes": routes})
+    routes, outcomes, is_unaffected = [], [], False
+    for route in _ROUTES[_ROUTES.index(in_float32.measurements["routes"][0]) :]:
+        loads = _loads(session, policy, route, is_unaffected)
+        is_unaffected = all(load.is_unchanged for load in loads)
+        # Whether a route works in float32 matters only if something is wrong with it here.
+        if is_unaffected or not _problem_in_float32(session, route):
+            routes.append(route)
+            outcomes += [load.outcome for load in loads]
+        if worst(outcomes).status == FAIL:
+            break
+    return replace(worst(outcomes), measurements={"routes": routes})
 
 
 CHECK = Check(
@@ -48,21 +63,29 @@ CHECK = Check(
 )
 
 
-def _routes_that_work(session: TargetSession) -> Outcome:
-    routes, problems = [], []
-    for route in (CONFIG, KERAS_FILE):
+def _loads(session: TargetSession, policy: str, route: str, is_unaffected: bool) -> list[_Load]:
+    """Under the policy, and under float32.
+
+    A file is slow to load. The second is enough if the global policy has made no difference to
+    the config, and the layer keeps its own policies through the file.
+    """
+    same, other = (Setup(policy, reload=(route, loading)) for loading in (policy, FLOAT32))
+    load = _comes_back(session, other)
+    return [load] if is_unaffected and load.is_unchanged else [_comes_back(session, same), load]
+
+
+def _problem_in_float32(session: TargetSession, route: str) -> str | None:
+    original = session.original
+
+    def find() -> str | None:
         try:
-            run = _reloaded_run(session, Setup(FLOAT32, reload=(route, FLOAT32)))[2]
+            run = _reloaded_run(original, Setup(FLOAT32, reload=(route, FLOAT32)))[2]
         except Crash as crash:
-            problems.append(str(crash))
-            continue
-        if _agree(run, session.plain_run(FLOAT32, False)[1], MIXED_FLOAT16):
-            routes.append(route)
-        else:
-            problems.append(f"Its outputs change through a {route}.")
-    if not routes:
-        return skipped(f"It does not survive a round trip in float32. {problems[0]}")
-    return passed(measurements={"routes": routes})
+            return str(crash)
+        agrees = _agree(run, original.plain_run(FLOAT32, False)[1], MIXED_FLOAT16)
+        return None if agrees else f"Its outputs change through a {route}."
+
+    return original.cached(("round trip", route), find)
 
 
 def _reloaded_run(session: TargetSession, setup: Setup) -> tuple[Instance, Invocation, Run]:
@@ -80,7 +103,7 @@ def _reloaded_run(session: TargetSession, setup: Setup) -> tuple[Instance, Invoc
     return loaded, invocation, run
 
 
-def _comes_back(session: TargetSession, setup: Setup) -> Outcome:
+def _comes_back(session: TargetSession, setup: Setup) -> _Load:
     route, loading_policy = setup.reload or ("", "")
     situation = f"Loaded from a {route} under the global policy {loading_policy}"
     try:
@@ -97,14 +120,16 @@ def _comes_back(session: TargetSession, setup: Setup) -> Outcome:
     except Crash as crash:
         outcome = crashed(crash)
     if outcome.status != PASS:
-        return replace(outcome, message=f"{situation}: {outcome.message}")
+        return _Load(replace(outcome, message=f"{situation}: {outcome.message}"))
     as_saved = sorted(layer.policy for layer in original.layers if layer.path)
     keeps_policies = as_saved == sorted(layer.policy for layer in run.layers if layer.path)
     if as_saved and keeps_policies and loaded.policy != setup.policy and loaded.is_model:
-        return noted(_MODEL_POLICY_IS_LOST)
+        return _Load(noted(_MODEL_POLICY_IS_LOST))
     usual = (original if loaded.policy == setup.policy else reference).layers
-    return judge_policies(
-        run.layers, usual, invocation, f"{situation}, it reports {loaded.policy}, but"
+    situation += f", it reports {loaded.policy}, but"
+    outcome = judge_policies(run.layers, usual, invocation, situation)
+    return _Load(
+        outcome, outcome.status == PASS and keeps_policies and loaded.policy == setup.policy
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
-from typing import Collection, Iterable, Sequence
+from typing import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -13,15 +13,15 @@ from conformance.backends.protocol import OUTPUT, LayerCall, Run
 from conformance.checks.declaration import Outcome, failed, noted, passed, warned
 from conformance.core.policies import FLOAT32
 from conformance.core.wording import first_of
-from conformance.execution.comparison import Comparison
-from conformance.execution.invocations import Invocation, perturbed
+from conformance.execution.comparison import Comparison, Deviation
+from conformance.execution.invocations import Crash, Invocation, perturbed
 from conformance.execution.session import TargetSession
 from conformance.numerics import Array
 from conformance.numerics.budget import MULTIPLE
 from conformance.numerics.distance import all_finite, beyond_range, newly_non_finite
 from conformance.numerics.formats import format_of
 from conformance.results import causes
-from conformance.results.cells import FAIL, STATUSES
+from conformance.results.cells import FAIL, PASS, STATUSES
 
 _TOTAL_FAN_IN = 16
 _SHAPE_TRIALS = 16
@@ -71,6 +71,21 @@ def is_in_domain(session: TargetSession, comparison: Comparison) -> bool:
         all_finite(values) and not beyond_range(values, precision).any()
         for values in (*inputs, *reference.gradients.values())
     )
+
+
+def if_plainly_sound(
+    session: TargetSession, compare: Callable[[], Comparison]
+) -> tuple[list[Deviation], Run] | None:
+    """The deviations and float32's run, if one pair of runs leaves no question to ask."""
+    try:
+        both = compare()
+    except Crash:
+        return None
+    small = both.if_small() if is_in_domain(session, both) else None
+    if small is None:
+        return None
+    sound = judge_soundness(session, both.invocation, both.result, both.reference)
+    return (small, both.reference) if sound.status == PASS else None
 
 
 def judge_kernels(invocation: Invocation, run: Run, reference: Run) -> Outcome:

@@ -29,6 +29,10 @@ _LARGEST_LOSS_SCALE = 2.0**24
 # By how many roundoffs each run that measures the budget is perturbed.
 _FIRST_DRAW_RUNS = (1.0, 1.0, 1.0, MULTIPLE, MULTIPLE)
 _LATER_DRAW_RUNS = (1.0, MULTIPLE)
+# The small perturbations only refine a budget, so they cannot excuse this many times as much.
+_FAR = 4.0
+# Rounding the inputs and weights changes float32's result by about an eighth of the budget.
+_LEFT_AFTER_ROUNDING = 1 - 1 / MULTIPLE
 # Loss scales that are no powers of two change how the backward pass rounds, and nothing else.
 _ROUNDING_SCALES = (1.1, 1.4, 1.7)
 # A result that a few of float32's own roundoffs move by this share is noise, not a reference.
@@ -69,7 +73,10 @@ class _Draw:
 
 
 class Comparison:
-    """Outputs in one phase and, if asked, gradients. Outputs are cheaper, and so come first."""
+    """Outputs in one phase and, if asked, gradients. Outputs are cheaper, and so come first.
+
+    If it is not `rounded`, its float32 run serves every policy, and it tells only `if_small`.
+    """
 
     def __init__(
         self,
@@ -82,10 +89,11 @@ class Comparison:
         draw: int = 0,
         usual_gradients: Mapping[str, float] | None = None,
         move: Move | None = None,
+        rounded: bool = True,
     ) -> None:
         self._session, self._setup, self._policy = session, setup, setup.policy
         self._training, self._variation, self._first_draw = training, variation, draw * MOST_DRAWS
-        self._usual_gradients, self._move = usual_gradients, move
+        self._usual_gradients, self._move, self._rounded = usual_gradients, move, rounded
         self.invocation, self.reference, self.result = self._run_both(0, gradients)
 
     def deviations(self) -> list[Deviation]:
@@ -95,6 +103,16 @@ class Comparison:
             return outputs
         return outputs + self._deviations(gradients=True)
 
+    def if_small(self) -> list[Deviation] | None:
+        """The deviations, if they need no further run to be accepted."""
+        found: list[Deviation] = []
+        for gradients in (False, True) if self.invocation.call.loss_scale else (False,):
+            small = _if_small(self._session, self._draw(0, gradients), self._move)
+            if small is None:
+                return None
+            found += small
+        return found
+
     def _deviations(self, gradients: bool) -> list[Deviation]:
         """An error is confirmed if it is infinite, or beyond its budget on the first draw and
         on two of the next three.
@@ -103,9 +121,7 @@ class Comparison:
         runs only while there is one, and a sound layer usually needs none.
         """
         first = self._draw(0, gradients)
-        margin = _MARGIN_IF_MOVED if self._move else 1.0
-        harmless = _HARMLESS_IN_A_SCORE if self._session.kind in SCORERS and not gradients else 0.0
-        tally = Tally(first.parts, first.errors, format_of(self._policy), margin, harmless)
+        tally = _tally_of(self._session, first, self._move)
         if gradients:  # their errors are known, and the runs to come need the memory
             self.result = replace(self.result, weight_gradients={})
         if tally.is_open():
@@ -131,19 +147,28 @@ class Comparison:
     def _measure_budget(self, draw: _Draw, tally: Tally) -> None:
         """See how far float32 moves when its inputs and weights are off by a few roundoffs."""
         is_first = draw.index == 0
-        had_suspects = bool(tally.suspects())
         multiples: Sequence[float] = _FIRST_DRAW_RUNS if is_first else _LATER_DRAW_RUNS
         if self._session.kind in SCORERS and not draw.invocation.call.loss_scale:
             # In a small batch, eight times the change from one flipped tie would excuse anything.
             multiples = [MULTIPLE] * len(multiples)
-        for index, multiple in enumerate(multiples):
+        runs = list(enumerate(multiples))
+        if tally.is_far_beyond(_FAR):
+            for index, multiple in runs:
+                if multiple > 1 and tally.suspects():
+                    self._perturb(draw, tally, index, multiple)
+            runs = [] if tally.is_far_beyond(_FAR) else [run for run in runs if run[1] == 1]
+        had_suspects = bool(tally.suspects())
+        for index, multiple in runs:
             # One run is too rough a measure to excuse an error, so the first three go together.
             if tally.suspects() or (had_suspects and is_first and multiple == 1):
-                purpose = f"perturbation {draw.index + 1}/{index}"
-                seed, call = self._session.seed(purpose), draw.invocation.call
-                moved = functools.partial(perturbed, call, self._policy, seed, multiple)
-                for part, change in self._changes(draw, purpose, moved):
-                    tally.budget.record(part, change, amplified=multiple > 1)
+                self._perturb(draw, tally, index, multiple)
+
+    def _perturb(self, draw: _Draw, tally: Tally, index: int, multiple: float) -> None:
+        purpose = f"perturbation {draw.index + 1}/{index}"
+        seed, call = self._session.seed(purpose), draw.invocation.call
+        moved = functools.partial(perturbed, call, self._policy, seed, multiple)
+        for part, change in self._changes(draw, purpose, moved):
+            tally.budget.record(part, change, amplified=multiple > 1)
 
     def _drop_true_zeros(self, draw: _Draw, tally: Tally) -> None:
         """A part such as the mean of a normalized tensor is only noise, even in float32."""
@@ -166,23 +191,13 @@ class Comparison:
     def _draw(self, index: int, gradients: bool) -> _Draw:
         first = (self.invocation, self.reference, self.result)
         invocation, reference, result = self._run_both(index, gradients) if index else first
-        precision = format_of(self._policy)
-        if gradients:
-            weights, inputs = reference.weight_gradients, reference.input_gradients
-            parts = gradient_parts(weights, inputs, precision, self._usual_gradients)
-        else:
-            parts = output_parts(reference.outputs, precision, result.outputs)
-            invocation = replace(invocation, call=replace(invocation.call, loss_scale=None))
-        values = result.gradients if gradients else result.outputs
-        errors = {part.name: part.distance(values) for part in parts}
-        return _Draw(index, invocation, {part.name: part for part in parts}, errors)
+        return _draw_of(index, invocation, reference, result, gradients, self._usual_gradients)
 
     def _run_both(self, draw: int, gradients: bool) -> tuple[Invocation, Run, Run]:
         """The policy's invocation, float32's run and the policy's run, on the same values."""
         session, index = self._session, self._first_draw + draw
-        call = session.rounded_call(
-            self._policy, self._training, self._variation, index, self._move
-        )
+        make_call = session.rounded_call if self._rounded else session.drawn_call
+        call = make_call(self._policy, self._training, self._variation, index, self._move)
         call = replace(call, loss_scale=1.0 if gradients else None)
         reference = self._in_float32(draw, gradients, "reference", lambda: in_float32(call))
         if not gradients or not POLICY[self._policy].needs_loss_scaling:
@@ -212,8 +227,53 @@ class Comparison:
     def _in_float32(
         self, draw: int, gradients: bool, purpose: str, invocation: Callable[[], Invocation]
     ) -> Run:
-        call = (self._policy, self._training, self._variation, self._first_draw + draw, gradients)
+        rounding = self._policy if self._rounded else None
+        call = (rounding, self._training, self._variation, self._first_draw + draw, gradients)
         return self._session.reference_run((*call, self._move, purpose), invocation)
+
+
+def small_deviations(
+    session: TargetSession, invocation: Invocation, reference: Run, result: Run
+) -> list[Deviation] | None:
+    """As `Comparison.if_small`, for the runs of another check: their gradients, if any."""
+    gradients = bool(invocation.call.loss_scale)
+    return _if_small(session, _draw_of(0, invocation, reference, result, gradients))
+
+
+def _if_small(
+    session: TargetSession, draw: _Draw, move: Move | None = None
+) -> list[Deviation] | None:
+    """An error that is this small with the rounding of the inputs in it would pass without, too."""
+    tally = _tally_of(session, draw, move)
+    found = [_deviation(draw, name, tally, confirmed=False) for name in tally.names]
+    return found if all(d.ratio <= _LEFT_AFTER_ROUNDING for d in found) else None
+
+
+def _draw_of(
+    index: int,
+    invocation: Invocation,
+    reference: Run,
+    result: Run,
+    gradients: bool,
+    usual_gradients: Mapping[str, float] | None = None,
+) -> _Draw:
+    precision = format_of(invocation.setup.policy)
+    if gradients:
+        weights, inputs = reference.weight_gradients, reference.input_gradients
+        parts = gradient_parts(weights, inputs, precision, usual_gradients)
+    else:
+        parts = output_parts(reference.outputs, precision, result.outputs)
+        invocation = replace(invocation, call=replace(invocation.call, loss_scale=None))
+    values = result.gradients if gradients else result.outputs
+    errors = {part.name: part.distance(values) for part in parts}
+    return _Draw(index, invocation, {part.name: part for part in parts}, errors)
+
+
+def _tally_of(session: TargetSession, first: _Draw, move: Move | None) -> Tally:
+    is_score = session.kind in SCORERS and not first.invocation.call.loss_scale
+    margin, harmless = _MARGIN_IF_MOVED if move else 1.0, _HARMLESS_IN_A_SCORE if is_score else 0.0
+    precision = format_of(first.invocation.setup.policy)
+    return Tally(first.parts, first.errors, precision, margin, harmless)
 
 
 def _mere_noise(changes: Iterable[tuple[Part, float]]) -> set[str]:

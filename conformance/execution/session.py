@@ -12,7 +12,7 @@ import numpy as np
 from conformance.backends.instance import Instance
 from conformance.backends.protocol import Call, Run, State
 from conformance.backends.trace import Trace
-from conformance.core.policies import FLOAT32
+from conformance.core.policies import FLOAT32, MIXED_BFLOAT16
 from conformance.core.settings import EAGER
 from conformance.execution.builds import Builds
 from conformance.execution.invocations import REFERENCE, Invocation, Setup, attempting
@@ -21,7 +21,7 @@ from conformance.numerics.batches import Batch, Variation
 from conformance.numerics.formats import format_of
 from conformance.numerics.noise import Noise
 
-_KEPT_RESULTS, _KEPT_RESULTS_OF_LARGE_MODELS = 48, 4
+_KEPT_RESULTS, _KEPT_RESULTS_OF_LARGE_MODELS = 48, 3
 _LARGE_MODEL_BYTES = 20 * 2**20
 _REFERENCE_BYTES = 64 * 2**20
 _COSTLY_MULTIPLICATIONS = 3e8  # about a second on one core, for a call with its gradients
@@ -48,6 +48,7 @@ class TargetSession:
         self.target, self.backend, self.settings = builds.target, builds.backend, builds.settings
         self.seed, self.batch = builds.seed, builds.batch
         self._recent: OrderedDict[Hashable, Any] = OrderedDict()
+        self._plain_runs: dict[Hashable, tuple[Invocation, Run]] = {}
         self._references = _ReferenceRuns()
 
     def in_mode(self, mode: str) -> TargetSession:
@@ -61,6 +62,7 @@ class TargetSession:
         """Free the builds and the runs. They are made again if they are needed."""
         self.builds.release()
         self._recent.clear()
+        self._plain_runs.clear()
 
     @property
     def is_workaround(self) -> bool:
@@ -89,25 +91,31 @@ class TargetSession:
         batch = self.batch(policy, draw=draw)
         return Call(batch, self.state, training, Noise(self.seed("noise")), mode=self.mode)
 
+    def drawn_call(
+        self, policy: str, training: bool, variation: Variation, draw: int, move: Move | None = None
+    ) -> Call:
+        """With the same values under every policy, so that one float32 run serves them all."""
+        batch = self.batch(policy, variation, draw)
+        noise = Noise(self.seed(f"noise {draw}"), format_of(MIXED_BFLOAT16))  # the coarser one
+        return Call(batch, self._moved(move), training, noise, mode=self.mode)
+
     def rounded_call(
         self, policy: str, training: bool, variation: Variation, draw: int, move: Move | None = None
     ) -> Call:
         """With inputs, weights and noise that the policy's dtype holds exactly."""
-        precision = format_of(policy)
-
-        def rounded_state() -> State:
-            if move is None:
-                return self.state.map(precision.round)
-            moved = self.original.cached(move, lambda: moved_state(self.original.builds, move))
-            return moved.map(precision.round)
-
+        precision, key = format_of(policy), ("rounded", policy, move)
         return Call(
             self.batch(policy, variation, draw).map_continuous(precision.round),
-            self.original.cached(("rounded", policy, move), rounded_state),
+            self.original.cached(key, lambda: self._moved(move).map(precision.round)),
             training,
             Noise(self.seed(f"noise {draw}"), precision),
             mode=self.mode,
         )
+
+    def _moved(self, move: Move | None) -> State:
+        if move is None:
+            return self.state
+        return self.original.cached(move, lambda: moved_state(self.original.builds, move))
 
     def run(self, invocation: Invocation, trace: Trace | None = None) -> Run:
         with attempting(invocation):
@@ -125,9 +133,16 @@ class TargetSession:
             invocation = Invocation(Setup(policy), call)
             return invocation, self.run(invocation)
 
-        keeper = self.original if policy == FLOAT32 else self
-        dtypes = tuple(x.dtype for x in batch.inputs)
-        return keeper.cached(("plain", policy, training, dtypes), compute)
+        runs = (self.original if policy == FLOAT32 else self)._plain_runs
+        key = (policy, training, *(x.dtype for x in batch.inputs))
+        if key not in runs:
+            runs[key] = compute()
+        return runs[key]
+
+    def float32_gradients(self) -> Run:
+        """The float32 run on the declared inputs, in training and with its gradients."""
+        call = replace(self.call(FLOAT32, training=True), loss_scale=1.0)
+        return self.original.cached("gradients", lambda: self.run(Invocation(REFERENCE, call)))
 
     def reference_run(self, key: Hashable, invocation: Callable[[], Invocation]) -> Run:
         """One of the float32 runs that a comparison makes, and that the next one may need too."""

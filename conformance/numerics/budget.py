@@ -93,12 +93,16 @@ class Tally:
         infinite = [name for name in self.names if math.isinf(self._errors[0][name])]
         return infinite or [n for n in self.suspects() if sum(self._excesses(n)) >= _NEEDED_DRAWS]
 
+    def is_far_beyond(self, factor: float) -> bool:
+        """Whether a part is beyond this multiple of its budget on every draw so far."""
+        return any(all(self._excesses(name, factor)) for name in self.names)
+
     def is_open(self) -> bool:
         """Whether more runs could change the verdict."""
         return bool(self.suspects()) and not self.confirmed()
 
-    def _excesses(self, name: str) -> list[bool]:
-        allowed = self.budget.of(self._parts[name])
+    def _excesses(self, name: str, factor: float = 1.0) -> list[bool]:
+        allowed = factor * self.budget.of(self._parts[name])
         return [errors.get(name, 0.0) > allowed for errors in self._errors]
 
 

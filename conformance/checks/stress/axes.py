@@ -38,6 +38,10 @@ class Axis:
     def is_numeric(self) -> bool:
         return self.name not in (ZERO_ROWS, MASKS)
 
+    @property
+    def is_size(self) -> bool:
+        return self.name not in (STD, OFFSET, ZERO_ROWS, MASKS)
+
     def as_declared(self) -> Axis:
         ways = (tuple(v for v in way if v in self.declared) for way in self.directions)
         return replace(self, directions=tuple(ways))

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import random
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import product, starmap, takewhile
 from typing import Any, Callable, Iterator, Sequence
 
-from conformance.checks.stress.axes import Axis, Point, is_far_fetched, variation_at
+from conformance.checks.stress.axes import STD, Axis, Point, is_far_fetched, variation_at
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,12 @@ class Search:
         self._nominal = Point(tuple(axis.nominal for axis in axes))
         self._known: dict[Point, bool | None] = {self._nominal: False}  # parity has passed
 
-    def run(self) -> Report:
+    def run(self, is_plainly_sound: Callable[[Point], bool] | None = None) -> Report:
+        """If the far points are plainly sound, only the declared ones are left to search."""
+        holds_afar = is_plainly_sound is not None and all(map(is_plainly_sound, self._far_points()))
+        for index, axis in enumerate(self._axes) if holds_afar else ():
+            outside = {value for way in axis.directions for value in way} - axis.declared
+            self._known.update((self._along(index, value), False) for value in outside)
         safe: list[list[Any]] = []
         broken: list[tuple[int, Point]] = []
         for index, axis in enumerate(self._axes):
@@ -51,7 +57,7 @@ class Search:
             next(filter(self._is_declared, nearest), None)
             or self._find(declared, self._examples // 2)
             or next(iter(nearest), None)
-            or (self._find(safe, self._examples) if safe != declared else None)
+            or (self._find(safe, self._examples) if safe != declared and not holds_afar else None)
         )
         ranges = [
             self._range(i, self._up_to_first_break(i, values))
@@ -60,6 +66,27 @@ class Search:
         ]
         summary = "; ".join(map(self._in_words, ranges))
         return Report(ranges, summary, failing, failing is not None and self._is_declared(failing))
+
+    def _far_points(self) -> list[Point]:
+        """The end of each direction, and each size's with the largest magnitude. Sizes come last.
+
+        Magnitudes are tried halfway too, since saturation or an epsilon can hide a fault far out.
+        """
+        points, sized, largest = [], [], self._nominal
+        for index, axis in enumerate(self._axes):
+            for direction in axis.directions:
+                outside = [value for value in direction if value not in axis.declared]
+                if not outside:
+                    continue
+                end = self._along(index, outside[-1])
+                if axis.is_size:
+                    sized += [end, self._along(index, outside[-1], largest)]
+                elif axis.name == STD:
+                    points += [end, self._along(index, outside[(len(outside) - 1) // 2])]
+                    largest = end if outside[-1] > axis.nominal else largest
+                else:
+                    points.append(end)
+        return list(dict.fromkeys([*points, *sized]))
 
     def _rarity(self, point: Point) -> tuple[bool, bool]:
         """More users meet another size than another magnitude, so a size is reported first."""
@@ -72,8 +99,8 @@ class Search:
             self._known[point] = self._probe(point)
         return self._known[point]
 
-    def _along(self, index: int, value: Any) -> Point:
-        values = self._nominal.values
+    def _along(self, index: int, value: Any, start: Point | None = None) -> Point:
+        values = (start or self._nominal).values
         return Point((*values[:index], value, *values[index + 1 :]))
 
     def _is_declared(self, point: Point) -> bool:
@@ -91,14 +118,19 @@ class Search:
         return reach
 
     def _find(self, choices: Sequence[Sequence[Any]], examples: int) -> Point | None:
-        import hypothesis  # it is slow to import, and listing the checks does not need it
+        draws = range(1 + max(1, examples // 4))
+        if math.prod(map(len, [*choices, draws])) <= examples:
+            return next(
+                filter(self._breaks, starmap(Point, product(product(*choices), draws))), None
+            )
+        import hypothesis  # it is slow to import, and most searches do not need it
         from hypothesis import strategies
 
         # Each list starts at the nominal value, which is what Hypothesis shrinks towards.
         points = strategies.builds(
             Point,
             strategies.tuples(*map(strategies.sampled_from, choices)),
-            strategies.integers(0, max(1, examples // 4)),
+            strategies.integers(0, draws[-1]),
         )
         settings = hypothesis.settings(
             max_examples=examples,
