@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -70,6 +71,10 @@ class Framework(Protocol):
 
     def lacks(self, dtype: str) -> str | None:
         """Why the device cannot compute in this dtype."""
+
+    def keep_programs_in(self, directory: Path) -> None:
+        """From now on, let other processes and later runs reuse what this one compiles."""
+        return None
 
     def isolated(self) -> ContextManager[None]:
         """Ops run on the device, float32 is true float32, and seeds are put back afterwards."""

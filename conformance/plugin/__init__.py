@@ -222,5 +222,7 @@ class _Controller:
         if not self._options.is_conformance_run or config.getoption("dist") != "load":
             return None
         from conformance.plugin.scheduling import TargetScheduling
+        from conformance.plugin.worker_memory import WorkerRenewal
 
+        config.pluginmanager.register(WorkerRenewal(config), "conformance-worker-renewal")
         return TargetScheduling(config, log)

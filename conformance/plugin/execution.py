@@ -6,6 +6,7 @@ import copy
 import gc
 import time
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, Callable, Generator
@@ -23,6 +24,7 @@ from conformance.plugin.omissions import reason_for_skipping
 from conformance.plugin.options import Options
 from conformance.plugin.outcomes import CaseOutcome, correct_report, is_known, outcome_of
 from conformance.plugin.watchdog import Watchdog
+from conformance.plugin.worker_memory import peak_memory
 from conformance.results import causes
 from conformance.results.cells import ERROR, Cell, deciding_cell
 from conformance.results.storage import cell_from_json, cell_to_json
@@ -128,6 +130,7 @@ class Executor:
         kept = self._outcome = earlier if earlier and is_better else outcome
         self._message.update(kept.message())
         self._message["version"] = version_of(kept.cell.library)
+        self._message["peak_memory"] = peak_memory()
         return outcome
 
     def _as_variant(self, case: Case) -> Case:
@@ -178,6 +181,10 @@ class Executor:
         )
         self._message["overlooked"] = self.collector.overlooked()
         limit_memory(self._options.memory_limit)
+        cache = getattr(self._config, "cache", None)
+        if cache is not None and self._options.is_conformance_run:
+            with suppress(OSError):  # a project may be read-only
+                self._runner.backend.framework.keep_programs_in(cache.mkdir("conformance"))
         self._has_sent_run_info = True
 
     @ignoring_warnings()

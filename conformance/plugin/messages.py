@@ -31,6 +31,7 @@ class Message(TypedDict, total=False):
     pending: Pending
     cell: dict[str, Any]  # the finished cell
     version: str | None  # of that cell's library
+    peak_memory: int  # of the process so far, in bytes
     baseline_note: str | None
     skipped: dict[str, Any]  # a case that pytest skipped, as a cell that no results file holds
     hidden: str  # a test that kept its case's failure from pytest

@@ -9,6 +9,7 @@ import os
 import sys
 from types import ModuleType
 from typing import Any, Callable, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -26,6 +27,9 @@ _NUMERIC = (Symptom.NON_FINITE, Symptom.WRONG, Symptom.NOT_LEARNING)
 _MODULE = "reproducer"
 _FILE = f"<{_MODULE}>"
 
+# A failure is first confirmed in a fresh process, and its script then needs no second search.
+_verified: WeakKeyDictionary[Bug, Attempt] = WeakKeyDictionary()
+
 
 class DryRun(NamedTuple):
     status: int
@@ -36,6 +40,12 @@ class DryRun(NamedTuple):
 
 def verified_attempt(bug: Bug, write: Callable[[Attempt], str]) -> Attempt:
     """One whose script exits 1 here. It widens the CPU's sums only if they could mislead it."""
+    if bug not in _verified:
+        _verified[bug] = _first_that_shows(bug, write)
+    return _verified[bug]
+
+
+def _first_that_shows(bug: Bug, write: Callable[[Attempt], str]) -> Attempt:
     can_widen = bug.symptom in _NUMERIC and bool(bug.summing_ops)
     if bug.is_costly:
         return Attempt(widens_sums=can_widen)

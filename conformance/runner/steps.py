@@ -32,10 +32,11 @@ BeforeStep = Callable[[Cell], None]
 
 @dataclass
 class SharedWork:
-    """What has been worked out for one target. Diagnoses and scripts go by mode, check, policy."""
+    """What has been worked out for one target. The explanations go by mode, check and policy."""
 
     judges: dict[str, Judge]  # by mode
     diagnoses: dict[tuple[str, str, str], Diagnosis | None] = field(default_factory=dict)
+    bugs: dict[tuple[str, str, str], Bug] = field(default_factory=dict)
     scripts: dict[tuple[str, str, str], Reproducer] = field(default_factory=dict)
     attempts: Attempts = field(default_factory=Attempts)
 
@@ -153,7 +154,11 @@ def add_workarounds(cell: Cell, fault: Fault) -> Cell:
 
 def bug_to_show(cell: Cell, fault: Fault) -> Bug:
     judge, outcome = _where_it_shows_best(cell, fault)
-    return bug_of(outcome, judge.session, fault.switches.script_lines(judge.session.target))
+    key, bugs = (judge.session.mode, cell.check, cell.policy), fault.work.bugs
+    if key not in bugs:
+        switches = fault.switches.script_lines(judge.session.target)
+        bugs[key] = bug_of(outcome, judge.session, switches)
+    return bugs[key]
 
 
 def with_diagnosis(cell: Cell, fault: Fault, diagnosis: Diagnosis) -> Cell:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import jax
 import jax.numpy as jnp
 import keras
 import numpy as np
+from jax.experimental.compilation_cache import compilation_cache
 
 from conformance.backends import devices, interfaces
 from conformance.backends.faults import acts_for_target, for_target
@@ -75,6 +77,13 @@ class Framework(interfaces.Framework):
     def lacks(self, dtype: str) -> str | None:
         major = str(getattr(self._device, "compute_capability", "")).partition(".")[0]
         return devices.lacking(self.device, dtype, int(major) if major.isdigit() else None)
+
+    def keep_programs_in(self, directory: Path) -> None:
+        if jax.config.jax_compilation_cache_dir is None:
+            # Each eager op is a program, and it is their number that takes the time.
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+            compilation_cache.set_cache_dir(str(directory))
+            compilation_cache.reset_cache()
 
     @contextmanager
     def isolated(self) -> Iterator[None]:

@@ -1,0 +1,46 @@
+"""Replace an xdist worker that has grown, since a framework never frees what it has compiled."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import pytest
+
+from conformance.plugin.messages import message_of
+
+_MOST_GROWTH = 768 * 2**20
+
+
+def peak_memory() -> int:
+    """The most bytes that this process has held, or 0 on Windows, which does not tell."""
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+class WorkerRenewal:
+    """For a scheduler that sends a worker whole targets, which it then finishes before it ends."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._first_peaks: dict[Any, int] = {}
+        self._grown: set[Any] = set()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        node, peak = getattr(report, "node", None), message_of(report).get("peak_memory")
+        if node is None or peak is None or not node.gateway.spec.popen:
+            return  # a remote worker may take only one connection
+        if peak - self._first_peaks.setdefault(node, peak) > _MOST_GROWTH:
+            self._grown.add(node)
+            node.shutdown()
+
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        """Only now, so that the new worker need not share the old one's accelerator."""
+        session: Any = self._config.pluginmanager.getplugin("dsession")
+        is_needed = session.sched.workqueue and not session.shuttingdown
+        if node in self._grown and error is None and is_needed:
+            session._clone_node(node)
