@@ -27,6 +27,7 @@ from benchmarks.measuring import Row
 def main() -> int:
     benchmarks: dict[str, Callable[[Path], list[Row]]] = {
         "libraries": libraries.measure,
+        "small-layers": libraries.measure_small,
         "pretrained": libraries.measure_pretrained,
         "scan": scanning.measure,
         "stock-layer": lambda _: stock_layer.measure(dict(options.keras3)),
@@ -35,6 +36,7 @@ def main() -> int:
         "watch": lambda _: watching.measure(dict(options.keras3)),
         "start-up": start_up.measure,
         "many-targets": many_targets.measure,
+        "compiled-targets": many_targets.measure_compiled,
         "large-site": large_site.measure,
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

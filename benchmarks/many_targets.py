@@ -1,4 +1,4 @@
-"""1,000 small targets against 100."""
+"""1,000 small targets against 100, and the memory that compiling them takes."""
 
 from __future__ import annotations
 
@@ -36,7 +36,12 @@ def measure(scratch: Path) -> list[Row]:
     ]
 
 
-def _run(scratch: Path, count: int) -> Usage:
+def measure_compiled(scratch: Path) -> list[Row]:
+    peak = _run(scratch, 1000, "--mode=xla", "--check=parity").largest_bytes / 1e9
+    return [Row("A worker's peak memory over 1,000 targets under `xla`", peak, 2, "GB", 1)]
+
+
+def _run(scratch: Path, count: int, *options: str) -> Usage:
     (scratch / "test_many.py").write_text(_SUITE.format(count=count))
     command = [sys.executable, "-m", "conformance", "run", "test_many.py", "-n2", "--profile=quick"]
-    return timed(command, cwd=scratch)
+    return timed([*command, *options], cwd=scratch)

@@ -37,13 +37,17 @@ class Row:
 class Usage(NamedTuple):
     seconds: float
     peak_bytes: int  # each of its processes at its own peak, added up
+    largest_bytes: int  # the highest of those peaks
     output: str
 
 
 def timed(
-    command: Sequence[str], cwd: Path | None = None, env: Mapping[str, str] | None = None
+    command: Sequence[str],
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    status: int = 0,
 ) -> Usage:
-    """Raises unless the command exits 0: the time of a run that broke says nothing."""
+    """Raises unless the command exits with `status`: the time of a run that broke says nothing."""
     peaks: dict[int, int] = {}
     ended = threading.Event()
 
@@ -64,9 +68,9 @@ def timed(
         watcher.join()
         log.seek(0)
         output = log.read()
-    if process.returncode:
+    if process.returncode != status:
         raise RuntimeError(f"`{' '.join(command)}` failed:\n{output[-4000:]}")
-    return Usage(seconds, sum(peaks.values()), output)
+    return Usage(seconds, sum(peaks.values()), max(peaks.values(), default=0), output)
 
 
 def _peaks(pid: int) -> Iterator[tuple[int, int]]:

@@ -20,6 +20,7 @@ import tensorflow as tf
 
 from conformance import Target
 from conformance.core.builtin_suites import builtin_suites
+from conformance.core.kinds import LAYER
 from conformance.core.policies import FLOAT32, MIXED_FLOAT16, POLICIES, compute_dtype
 from conformance.numerics.batches import Input, draw_batch
 
@@ -83,16 +84,27 @@ def verdicts(target: Target) -> list[str]:
     return found
 
 
+def declared_in(source: str) -> list[Target]:
+    """The `TARGETS` of a built-in suite, or of a module."""
+    suite = builtin_suites().get(source)
+    return list(import_module(f"suites.{suite.path.stem}" if suite else source).TARGETS)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("libraries", nargs="+")
+    parser.add_argument("sources", nargs="+", metavar="LIBRARY_OR_MODULE")
     parser.add_argument("--pretrained", action="store_true", help="those targets, and no others")
+    parser.add_argument("--without", nargs="*", default=[], metavar="TARGET")
+    parser.add_argument("--list-others", action="store_true", help="only name what is no layer")
     options = parser.parse_args()
-    for library in options.libraries:
-        for target in import_module(f"suites.{builtin_suites()[library].path.stem}").TARGETS:
-            if ("pretrained" in target.marks) == options.pretrained:
-                start = time.perf_counter()
-                print(*verdicts(target), f"{time.perf_counter() - start:.2f}s", target.name)
+    for target in (target for source in options.sources for target in declared_in(source)):
+        if ("pretrained" in target.marks) != options.pretrained or target.name in options.without:
+            continue
+        start = time.perf_counter()
+        if not options.list_others:
+            print(*verdicts(target), f"{time.perf_counter() - start:.2f}s", target.name)
+        elif (target.kind or target.kind_of(target.build())) != LAYER:
+            print("other:", target.name)
 
 
 if __name__ == "__main__":

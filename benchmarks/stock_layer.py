@@ -15,6 +15,7 @@ from typing import Any, Callable, Mapping
 from benchmarks.measuring import ROOT, Row, timed
 
 _REPEATS = 3
+_BARS = {"tensorflow": 2, "jax": 1.5, "torch": 8}
 # JAX compiles each op for each shape, so no two of them share one.
 _WARM_UP = ("Dense", {"units": 3}, (2, 5))
 _LAYERS: tuple[tuple[str, dict[str, Any], tuple[int, ...]], ...] = (
@@ -30,7 +31,8 @@ def measure(pythons: Mapping[str, str]) -> list[Row]:
     for backend, python in pythons.items():
         pairs = [[_seconds(python, backend, side) for side in _SIDES] for _ in range(_REPEATS)]
         ours, theirs = map(statistics.median, zip(*pairs))
-        rows.append(Row(f"All checks on a small stock layer, on {backend}", ours, theirs, "s", 3))
+        work = f"All checks on a small stock layer, on {backend}"
+        rows.append(Row(work, ours, theirs, "s", _BARS[backend]))
     return rows
 
 

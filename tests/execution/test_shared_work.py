@@ -11,7 +11,13 @@ import pytest
 from conformance import Target, Task, floats, ints
 from conformance.backends import keras_adapter
 from conformance.checks.verdicts import Judge
-from conformance.core.policies import FLOAT32, MIXED_FLOAT16, MIXED_POLICIES, POLICIES
+from conformance.core.policies import (
+    FLOAT32,
+    MIXED_BFLOAT16,
+    MIXED_FLOAT16,
+    MIXED_POLICIES,
+    POLICIES,
+)
 from conformance.core.settings import Settings
 from conformance.execution.builds import Builds
 from conformance.execution.invocations import Setup
@@ -61,8 +67,22 @@ def test_a_target_is_built_once_for_each_policy():
         (
             [("parity", FLOAT32), ("gradient", MIXED_FLOAT16)],
             ("parity", MIXED_FLOAT16),
-            # With initial and with moved weights. A sound layer's budget is not measured.
-            {"float32": 2, "float16": 2},
+            {"float32": 1, "float16": 1},  # with moved weights, since the step had the initial ones
+        ),
+        (
+            [("parity", MIXED_FLOAT16), ("gradient", MIXED_BFLOAT16)],
+            ("parity", MIXED_BFLOAT16),
+            {"bfloat16": 1},
+        ),
+        (
+            [("parity", MIXED_FLOAT16)],
+            ("stress", MIXED_FLOAT16),
+            {"float32": 7, "float16": 7},  # four magnitudes, an offset, a zero row and a new draw
+        ),
+        (
+            [("stress", MIXED_FLOAT16), ("parity", MIXED_BFLOAT16)],
+            ("stress", MIXED_BFLOAT16),
+            {"float32": 2, "bfloat16": 7},
         ),
     ],
 )
@@ -74,6 +94,41 @@ def test_a_check_makes_no_call_that_it_does_not_need(session_of, done, step, cal
     seen.clear()
     assert judge.outcome(*step).status == "pass"
     assert seen == {("called", dtype): count for dtype, count in calls.items()}
+
+
+def test_an_error_far_beyond_its_budget_gets_only_the_large_perturbations(session_of):
+    seen = Counter()
+
+    def shifted(x):
+        seen["float32" in str(x.dtype)] += 1
+        return (x + 512) - 512
+
+    judge = Judge(session_of(Target("shifted", lambda: shifted, X)))
+    judge.outcome("parity", FLOAT32)
+    judge.outcome("gradient", MIXED_FLOAT16)
+    seen.clear()
+    assert judge.outcome("parity", MIXED_FLOAT16).status == "fail"
+    assert seen == {False: 3, True: 3 + 4}  # three draws, and four perturbed runs
+
+
+def test_a_fault_between_the_declared_and_the_far_magnitudes_is_found():
+    def saturating(x):
+        ops = keras.ops if hasattr(keras, "ops") else keras.backend
+        return x + ops.cast(ops.abs(x) < 400, x.dtype) * ops.clip(x, -400, 400) * 1024 * 0
+
+    target = Target("saturating", lambda: saturating, [floats(2, 2)])
+    found = outcomes(target, ["stress"], [MIXED_FLOAT16])["stress", MIXED_FLOAT16]
+    assert (found.status, found.measurements["failing_input"]) == ("warn", "input std 100")
+
+
+def test_a_layer_that_keeps_its_policy_is_loaded_once_from_a_file(session_of, monkeypatch):
+    loads, load = [], keras.models.load_model
+    monkeypatch.setattr(
+        keras.models, "load_model", lambda *a, **k: loads.append(a) or load(*a, **k)
+    )
+    judge = Judge(session_of(Target("Dense", partial(keras.layers.Dense, 4), X)))
+    assert judge.outcome("reload", MIXED_FLOAT16).status == "pass"
+    assert len(loads) == 1
 
 
 def test_a_workaround_is_compared_with_the_runs_that_float32_has_made(session_of):

@@ -145,3 +145,29 @@ def test_a_failure_inside_a_custom_gradient_leaves_the_exit_status_alone(project
     )
     result.assert_outcomes(passed=1, failed=2, skipped=1)
     assert result.ret == 1
+
+
+def test_a_worker_that_has_grown_is_replaced_and_no_case_is_lost(project):
+    code = """
+    import os
+    import numpy as np
+
+    HELD = []
+
+    def leaking(index):
+        def build():
+            if index == 1 and not HELD:
+                HELD.append(np.ones(2**30, "uint8"))
+            with open("processes", "a") as log:
+                print(index, os.getpid(), file=log)
+            return Dense()
+        return build
+    """
+    project.declare(*(f'Target("T{n}", leaking({n}), X)' for n in range(5)), code=code)
+    run = subprocess.run(command("--check=forward", "-n1"), capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert [cell.status for cell in project.results.cells] == ["pass"] * 15
+    built = {tuple(line.split()) for line in (project.path / "processes").read_text().splitlines()}
+    processes = dict(built)
+    assert len(built) == len(processes) == 5  # no target is split between two workers
+    assert processes["0"] == processes["1"] != processes["4"]
