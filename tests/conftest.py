@@ -1,6 +1,7 @@
 import importlib
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,11 @@ from conformance.core.packages import version_of
 from tests.support.samples import saved
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# The processes that these tests start compile the same small programs again and again.
+os.environ.setdefault(
+    "JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache/d/jax")
+)
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 # The runs that these tests start must not write to the summary of a real Actions job.
 for name in [name for name in os.environ if name.startswith("GITHUB_")]:
     del os.environ[name]

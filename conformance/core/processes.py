@@ -1,6 +1,6 @@
 """Run a function in a new process that may die or hang, and exchange messages with it.
 
-The process is never a fork, since forking is not safe once a framework has run.
+The process is never a fork of this one, since forking is not safe once a framework has run.
 """
 
 from __future__ import annotations

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from conformance.core.scripts import ScriptRunner
 from conformance.reproducers import origins_of
 from conformance.reproducers.commands import with_a_report
-from conformance.reproducers.confirming import needs_earlier_builds
+from conformance.reproducers.confirming import fresh_processes, needs_earlier_builds
 from conformance.reproducers.source import Unwritable
 from conformance.results import causes
 from conformance.results.cells import ERROR, FAIL, Cell
@@ -30,6 +31,7 @@ class Confirmation:
     """Asks a fresh process once for each finding."""
 
     def __init__(self) -> None:
+        self._fresh: ScriptRunner | None = None
         self._real: set[tuple[object, ...]] = set()
         # These go by target too, so that no target loses a real failure to another's state.
         self._from_state: set[tuple[object, ...]] = set()
@@ -53,7 +55,8 @@ class Confirmation:
                 return cell
             try:
                 bug, origins = bug_to_show(cell, fault), origins_of(root, fault.test_id)
-                is_from_state = needs_earlier_builds(bug, origins, root)
+                self._fresh = self._fresh or fresh_processes(bug.reference.backend, root)
+                is_from_state = needs_earlier_builds(bug, origins, self._fresh)
             except Unwritable:
                 return cell
             if not is_from_state:
