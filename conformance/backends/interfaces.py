@@ -72,7 +72,8 @@ class Framework(Protocol):
     def lacks(self, dtype: str) -> str | None:
         """Why the device cannot compute in this dtype."""
 
-    def keep_programs_in(self, directory: Path) -> None:
+    @staticmethod
+    def keep_programs_in(directory: Path) -> None:
         """From now on, let other processes and later runs reuse what this one compiles."""
         return None
 

@@ -13,6 +13,7 @@ from typing import Any, Callable, Generator
 
 import pytest
 
+from conformance.backends import framework_class
 from conformance.core.errors import ConformanceError, ignoring_warnings
 from conformance.core.packages import likely_library, version_of
 from conformance.core.settings import limit_memory
@@ -172,6 +173,10 @@ class Executor:
     def _send_run_info(self) -> None:
         if self._has_sent_run_info:
             return
+        cache = getattr(self._config, "cache", None)
+        if cache is not None and self._options.is_conformance_run:
+            with suppress(OSError):  # a project may be read-only
+                framework_class().keep_programs_in(cache.mkdir("conformance"))
         environment = replace(self._runner.environment(), name=self._options.name)
         plans = filter(None, map(plan_of, self._item.session.items))
         self._message["run"] = RunInfo(
@@ -181,10 +186,6 @@ class Executor:
         )
         self._message["overlooked"] = self.collector.overlooked()
         limit_memory(self._options.memory_limit)
-        cache = getattr(self._config, "cache", None)
-        if cache is not None and self._options.is_conformance_run:
-            with suppress(OSError):  # a project may be read-only
-                self._runner.backend.framework.keep_programs_in(cache.mkdir("conformance"))
         self._has_sent_run_info = True
 
     @ignoring_warnings()

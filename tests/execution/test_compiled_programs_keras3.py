@@ -12,7 +12,7 @@ SUITE = """
 import conformance
 from conformance import Target, floats
 
-@conformance.parametrize(Target("Scale", lambda: lambda x: x * {0} * {0}, [floats(4, 4)]))
+@conformance.parametrize(Target("Scale", lambda: lambda x: x * {0} * {0} / {0}, [floats(4, 4)]))
 def test_it(case):
     case.run()
 """

@@ -78,7 +78,8 @@ class Framework(interfaces.Framework):
         major = str(getattr(self._device, "compute_capability", "")).partition(".")[0]
         return devices.lacking(self.device, dtype, int(major) if major.isdigit() else None)
 
-    def keep_programs_in(self, directory: Path) -> None:
+    @staticmethod
+    def keep_programs_in(directory: Path) -> None:
         if jax.config.jax_compilation_cache_dir is None:
             # Each eager op is a program, and it is their number that takes the time.
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
