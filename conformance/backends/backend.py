@@ -23,7 +23,7 @@ from conformance.backends.trace import error_frames, stacks_starting_here
 from conformance.core.errors import ConformanceError, declaration_error, ignoring_warnings
 from conformance.core.kinds import OPTIMIZER
 from conformance.core.packages import distribution_of, version_of, versions_of
-from conformance.core.policies import compute_dtype
+from conformance.core.policies import FLOAT32, compute_dtype
 from conformance.core.targets import Target
 from conformance.numerics.noise import Noise
 from conformance.results.run import Environment
@@ -44,6 +44,7 @@ class Backend:
         self.replicas = framework.replicas.count if framework.replicas else 1
         self._observer: Observer | None = None
         self._is_isolated = False
+        self._exact = ExitStack()  # holds `exact_products()` in isolation, but for the mixed runs
 
     def environment(self) -> Environment:
         framework = self.framework
@@ -77,6 +78,7 @@ class Backend:
                 stack.callback(setattr, self, "_is_isolated", False)
                 self._is_isolated = True
                 stack.enter_context(self.framework.isolated())
+                stack.enter_context(self._exact).enter_context(self.framework.exact_products())
                 stack.enter_context(self.adapter.isolated())
                 layer = self.adapter.keras.layers.Layer
                 stack.enter_context(watching_layers(layer, lambda: self._observer))
@@ -148,7 +150,7 @@ class Backend:
         observer.stage = stage
         earlier = sys.exc_info()[1]
         try:
-            with stacks_starting_here(), self.watching(observer, recorder):
+            with stacks_starting_here(), self._products(policy), self.watching(observer, recorder):
                 yield
         except (ConformanceError, TargetRaised, HarnessFault):
             raise
@@ -167,6 +169,17 @@ class Backend:
             raised.sublayer = path_of(observer.raised_in)
             raise raised from error
         self._refuse_foreign_layers(observer)
+
+    @contextmanager
+    def _products(self, policy: str) -> Iterator[None]:
+        """The reference is exact. A mixed run gets the process's own settings, as a user's does."""
+        with ExitStack() as stack:
+            if policy == FLOAT32:
+                stack.enter_context(self.framework.exact_products())
+            elif self._is_isolated and self._observer is None:
+                self._exact.close()
+                stack.callback(lambda: self._exact.enter_context(self.framework.exact_products()))
+            yield
 
     def _refuse_foreign_layers(self, observer: Observer) -> None:
         if observer.foreign:

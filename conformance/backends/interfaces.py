@@ -78,7 +78,10 @@ class Framework(Protocol):
         return None
 
     def isolated(self) -> ContextManager[None]:
-        """Ops run on the device, float32 is true float32, and seeds are put back afterwards."""
+        """Ops run on the device, and seeds are put back afterwards."""
+
+    def exact_products(self) -> ContextManager[Any]:
+        """Products of float32 operands use neither TF32 nor bfloat16."""
 
     def watching(self, observer: Observer, recorder: Recorder | None) -> ContextManager[None]:
         """Share noise, widen and count for the observer, and tell any recorder of each op."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from conformance.backends import accumulation
 from conformance.backends.protocol import VARIABLE
 from conformance.backends.trace import Op, Snapshot
 from conformance.diagnosis import non_finite
@@ -150,7 +151,16 @@ def _explain_error(graph: Graph, errors: _Errors, trail: list[Op]) -> Diagnosis:
     is_rounding = counterpart is not None and all(
         step.outputs[0].id in errors.counterparts for step in steps
     )
-    return graph.blame(op, causes.LOST_PRECISION if is_rounding else None, f"{leaves}.")
+    evidence = f"{leaves}. {_on_gpus(graph, op)}".strip()
+    return graph.blame(op, causes.LOST_PRECISION if is_rounding else None, evidence)
+
+
+def _on_gpus(graph: Graph, op: Op) -> str:
+    """Which GPUs the verdict is for, if it rests on how the op accumulates."""
+    framework = graph.session.backend.framework
+    narrow = [t.dtype for t in (*op.outputs, *graph.operands(op)) if t.dtype in SIXTEEN_BIT]
+    is_imitated = framework.widens and narrow
+    return accumulation.describe(framework.name, op.name, narrow[0]) if is_imitated else ""
 
 
 def _is_tiny(counterpart: Snapshot, errors: _Errors) -> bool:

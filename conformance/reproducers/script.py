@@ -90,6 +90,8 @@ def _settings(source: TargetSource) -> list[str]:
 
     if source.attempt.widens_sums and bug.summing_ops:
         lines.append(hooking("widen_sums", bug.summing_ops))
+    if bug.narrowed_ops:
+        lines.append(source.use("narrow_sums", json.dumps(bug.narrowed_ops)))
     if bug.symptom is Symptom.WRONG and bug.drawing_ops:
         is_stateless = all(op.startswith("Stateless") for op in bug.drawing_ops)
         if is_tensorflow and bug.call.mode == XLA and not is_stateless:

@@ -11,6 +11,7 @@ from typing import Sequence
 
 import numpy as np
 
+from conformance.backends import accumulation
 from conformance.backends.instance import Instance
 from conformance.backends.protocol import GRADIENT, Call, Stage
 from conformance.checks.declaration import Outcome
@@ -87,6 +88,14 @@ class Bug:
     def summing_ops(self) -> list[str]:
         is_compiled, differentiates = self.call.mode != EAGER, bool(self.call.loss_scale)
         return self.reference.framework.summing_ops(self.ops, is_compiled, differentiates)
+
+    @property
+    def narrowed_ops(self) -> list[str]:
+        """All of them if the call has any, since one's gradient is made of another."""
+        framework = self.reference.framework
+        narrowed = accumulation.narrowed(framework.name)
+        matters = framework.widens and self.symptom is not Symptom.CRASH and narrowed & self.ops
+        return sorted(narrowed) if matters else []
 
     @property
     def drawing_ops(self) -> list[str]:

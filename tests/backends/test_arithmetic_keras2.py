@@ -8,9 +8,9 @@ import pytest
 import tensorflow as tf
 
 from conformance import Target, floats, ints
-from conformance.backends import load_backend
+from conformance.backends import accumulation, load_backend
 from conformance.backends.observer import Observer
-from conformance.backends.tensorflow import arithmetic, eager_hooks
+from conformance.backends.tensorflow import eager_hooks
 from conformance.checks.verdicts import Judge
 from conformance.core.policies import MIXED_BFLOAT16, MIXED_FLOAT16, MIXED_POLICIES
 from conformance.core.settings import Settings
@@ -38,6 +38,7 @@ def terms(*shape, low=0.5, high=1.5):
 column, row = terms(LONG, 4), terms(4, LONG)
 image, volume = terms(1, 32, 32, 2), terms(1, 12, 12, 12, 2)
 factors = terms(512, 8, low=0.97, high=1.03)
+confident = terms(4, 16) + 8 * np.eye(4, 16, dtype="float32")
 # Each op, called so that it adds up a thousand terms or so.
 AS_IN_XLA = {
     "MatMul": (tf.matmul, row, column),
@@ -93,9 +94,7 @@ AS_IN_XLA = {
     ),
     "Sum": (partial(tf.reduce_sum, axis=0), column),
     "Mean": (partial(tf.reduce_mean, axis=0), column),
-    "Prod": (partial(tf.reduce_prod, axis=0), factors),
     "Cumsum": (tf.cumsum, column[:1024]),
-    "Cumprod": (tf.math.cumprod, factors),
     "CumulativeLogsumexp": (tf.math.cumulative_logsumexp, column[:1024]),
     "BiasAddGrad": (lambda g: raw.BiasAddGrad(out_backprop=g), column),
     "L2Loss": (tf.nn.l2_loss, column),
@@ -115,14 +114,19 @@ AS_IN_XLA = {
     ),
     "Softmax": (tf.nn.softmax, row),
     "LogSoftmax": (tf.nn.log_softmax, row),
+}
+# A GPU's own kernels round these at every step, as the CPU's do.
+AS_ON_A_GPU = {
+    "Prod": (partial(tf.reduce_prod, axis=0), factors),
+    "Cumprod": (tf.math.cumprod, factors),
     "SoftmaxCrossEntropyWithLogits": (
         lambda x, y: raw.SoftmaxCrossEntropyWithLogits(features=x, labels=y)[0],
-        row,
-        row / LONG,
+        confident,
+        np.eye(4, 16, dtype="float32"),
     ),
     "SparseSoftmaxCrossEntropyWithLogits": (
         lambda x: raw.SparseSoftmaxCrossEntropyWithLogits(features=x, labels=[0, 1, 2, 3])[0],
-        row,
+        confident,
     ),
     "Elu": (tf.nn.elu, -1e-3 * row),
     "Selu": (tf.nn.selu, -1e-3 * row),
@@ -158,7 +162,12 @@ def three_ways(op, dtype, function, *arrays):
 
 
 def test_every_widened_op_that_xla_compiles_is_compared_with_it():
-    assert arithmetic.WIDENED - set(AS_IN_XLA) == {"SparseMatMul"}  # which only a CPU runs
+    widened = accumulation.widened("tensorflow")
+    assert widened ^ set(AS_IN_XLA) == {"SparseMatMul"}  # which only a CPU runs
+
+
+def test_every_op_of_the_table_exists():
+    assert all(hasattr(raw, op) for row in accumulation.TABLE["tensorflow"] for op in row.ops)
 
 
 @pytest.mark.parametrize("dtype", SIXTEEN_BIT)
@@ -168,6 +177,37 @@ def test_a_widened_op_rounds_once_and_agrees_with_xla(op, dtype):
     assert ours.dtype == dtype
     assert roundoffs(ours, exact) <= 1
     assert roundoffs(xla, exact) <= 2
+
+
+@pytest.mark.parametrize("op", AS_ON_A_GPU)
+def test_an_op_that_a_gpu_computes_in_16_bits_is_left_alone(op):
+    function, *arrays = AS_ON_A_GPU[op]
+    ours, _, exact = three_ways(op, "bfloat16", function, *arrays)
+    np.testing.assert_array_equal(ours, function(*(tf.cast(x, "bfloat16") for x in arrays)))
+    assert roundoffs(ours, exact) > 4
+
+
+@pytest.mark.parametrize("op", ["Elu", "Selu"])
+def test_an_elu_is_widened_in_float16_whose_gpu_kernel_has_expm1(op):
+    ours, _, exact = three_ways(op, "float16", *AS_ON_A_GPU[op])
+    assert roundoffs(ours, exact) <= 1
+
+
+@pytest.mark.parametrize("mode", ["eager", "graph"])
+def test_the_squares_of_an_l2_loss_underflow_as_in_the_gpu_kernel(mode):
+    def parity(std):
+        target = Target("penalty", lambda: tf.nn.l2_loss, [floats(LONG, 16, std=std)])
+        return outcome(target, "parity", MIXED_FLOAT16, mode=mode).status
+
+    assert (parity(0.1), parity(1e-4)) == (PASS, FAIL)
+
+
+@pytest.mark.usefixtures("without_workarounds")
+def test_a_finding_says_that_a_gpu_rounds_the_op_at_every_step(cells):
+    target = Target("faint", lambda: lambda x: tf.nn.elu(x), [floats(8, 8, std=1e-3)])
+    cell = cells(target, MIXED_BFLOAT16, "parity")
+    assert (cell.status, cell.cause) == (FAIL, causes.LOST_PRECISION)
+    assert cell.evidence.endswith("A GPU computes Elu in bfloat16 at every step.")
 
 
 @pytest.mark.parametrize("op", LEFT_OUT)

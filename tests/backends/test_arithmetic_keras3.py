@@ -1,5 +1,6 @@
-"""Which of JAX's and torch's CPU kernels add up in 16 bits. `-s` prints the errors."""
+"""The table's rows for JAX and torch, against their CPU kernels and XLA's GPU programs."""
 
+import re
 import sys
 from functools import partial
 
@@ -8,12 +9,14 @@ import numpy as np
 import pytest
 
 from conformance import Target, floats
+from conformance.backends.accumulation import BROAD_ROWS, NARROW, TABLE, WIDE
 from conformance.backends.observer import Observer
+from conformance.core.gpus import GPUS
 from conformance.core.settings import Settings
 from conformance.numerics.formats import format_of
 from conformance.numerics.noise import Noise
 from conformance.runner import Runner
-from tests.support.verdicts import backend
+from tests.support.verdicts import backend, outcome
 
 FRAMEWORK = keras.backend.backend()
 DTYPES = ("float16", "bfloat16")
@@ -24,20 +27,21 @@ SOUND = 2  # roundoffs
 
 
 def jax_ops():
-    lax = sys.modules["jax"].lax
-    widened = {
+    jax = sys.modules["jax"]
+    lax = jax.lax
+    return {
+        "dot_general": (lambda x: x.T @ x, TERMS),
+        "conv_general_dilated": (lambda x: lax.conv(x.T[None], x.T[None], (1,), "VALID"), TERMS),
+        "reduce_sum": (lambda x: lax.reduce_sum(x, (0,)), TERMS),
+        "cumsum": (lambda x: lax.cumsum(x, 0), TERMS),
+        "cumlogsumexp": (lambda x: lax.cumlogsumexp(x, 0), TERMS),
         "reduce_window_sum": (
             lambda x: lax.reduce_window(x, 0.0, lax.add, (1024, 1), (1024, 1), "VALID"),
             TERMS,
         ),
         "reduce_prod": (lambda x: lax.reduce_prod(x, (0,)), FACTORS),
         "cumprod": (lambda x: lax.cumprod(x, 0), FACTORS),
-    }
-    return widened, {
-        "reduce_sum": (lambda x: lax.reduce_sum(x, (0,)), TERMS),
-        "cumsum": (lambda x: lax.cumsum(x, 0), TERMS),
-        "dot_general": (lambda x: x.T @ x, TERMS),
-        "conv_general_dilated": (lambda x: lax.conv(x.T[None], x.T[None], (1,), "VALID"), TERMS),
+        "scatter-add": (lambda x: jax.ops.segment_sum(x, (x[:, 0] < 0).astype(int), 2), TERMS),
     }
 
 
@@ -45,39 +49,40 @@ def torch_ops():
     torch = sys.modules["torch"]
     nn, zeros = torch.nn.functional, torch.as_tensor(ZEROS)
 
-    def gradient(function, shape):
+    def gradient(function, shape, values=TERMS):
         def of(x):
             weight = torch.ones(shape, dtype=x.dtype, requires_grad=True)
             y = function(x, weight)
             return torch.autograd.grad(y, weight, x.reshape(y.shape))[0]
 
-        return of, TERMS
+        return of, values
 
-    widened = {
-        "embedding_dense_backward": gradient(lambda x, w: nn.embedding(zeros, w), (1, 8)),
-        "index_put": gradient(lambda x, w: w[zeros], (1, 8)),
-        "native_layer_norm_backward": gradient(lambda x, w: nn.layer_norm(x, (8,), None, w), 8),
+    return {
+        "mm": (lambda x: x.T @ x, TERMS),
+        "convolution": (lambda x: nn.conv1d(x.T[None], x.T[None]), TERMS),
+        "sum": (lambda x: x.sum(0), TERMS),
         "prod": (lambda x: x.prod(0), FACTORS),
-    }
-    return widened, {
         "native_batch_norm_backward": gradient(
             lambda x, w: nn.batch_norm(x, None, None, w.detach(), w, training=True), 8
         ),
-        "native_group_norm_backward": gradient(lambda x, w: nn.group_norm(x, 2, w.detach(), w), 8),
-        "cumprod": (lambda x: x.cumprod(0), FACTORS),
-        "sum": (lambda x: x.sum(0), TERMS),
-        "mean": (lambda x: x.mean(0), TERMS),
+        "native_layer_norm_backward": gradient(lambda x, w: nn.layer_norm(x, (8,), None, w), 8),
+        "embedding_dense_backward": gradient(lambda x, w: nn.embedding(zeros, w), (1, 8)),
+        "index_put": gradient(lambda x, w: w[zeros], (1, 8)),
+        f"index_put {BROAD_ROWS}": gradient(lambda x, w: w[zeros], (1, 40), np.tile(TERMS, 5)),
         "cumsum": (lambda x: x.cumsum(0), TERMS),
-        "mm": (lambda x: x.T @ x, TERMS),
-        "convolution": (lambda x: nn.conv1d(x.T[None], x.T[None]), TERMS),
-        "avg_pool2d": (lambda x: nn.avg_pool2d(x.reshape(4, 8, 32, 32), 32), TERMS),
+        "cumprod": (lambda x: x.cumprod(0), FACTORS),
+        "logcumsumexp": (lambda x: x.logcumsumexp(0), TERMS),
     }
 
 
-WIDENED, LEFT_ALONE = {"jax": jax_ops, "torch": torch_ops}.get(FRAMEWORK, lambda: ({}, {}))()
+CALLS = {"jax": jax_ops, "torch": torch_ops}.get(FRAMEWORK, dict)()
+ROWS = {f"{op} {row.when}".strip(): row for row in TABLE[FRAMEWORK] for op in row.ops}
 pytestmark = pytest.mark.skipif(
-    not WIDENED, reason="tests/backends/test_arithmetic_keras2.py has TensorFlow's."
+    not CALLS, reason="tests/backends/test_arithmetic_keras2.py has TensorFlow's."
 )
+on_jax = pytest.mark.skipif(FRAMEWORK != "jax", reason="It is about JAX.")
+on_torch = pytest.mark.skipif(FRAMEWORK != "torch", reason="It is about torch.")
+each_row = pytest.mark.parametrize("name", ROWS if CALLS else [])
 
 
 def roundoffs(name, function, values, kernels):
@@ -95,20 +100,88 @@ def roundoffs(name, function, values, kernels):
     return errors
 
 
-@pytest.mark.parametrize("name", WIDENED)
-def test_an_op_is_widened_because_it_needs_to_be(name):
-    native = roundoffs(name, *WIDENED[name], "native")
-    assert max(roundoffs(name, *WIDENED[name], "accelerator")) < 1 < SOUND < max(native)
+@each_row
+def test_the_table_is_right_about_the_cpus_kernel(name):
+    is_narrow = max(roundoffs(name, *CALLS[name], "native")) > SOUND
+    assert is_narrow == (ROWS[name].cpu == NARROW)
 
 
-@pytest.mark.parametrize("name", LEFT_ALONE)
-def test_an_op_is_left_alone_because_it_is_accurate(name):
-    assert max(roundoffs(name, *LEFT_ALONE[name], "native")) < SOUND
+@each_row
+def test_the_harness_is_as_accurate_as_the_worst_gpu(name):
+    errors = roundoffs(name, *CALLS[name], "accelerator")
+    assert [error > SOUND for error in errors] == [ROWS[name].worst(d) == NARROW for d in DTYPES]
 
 
-def test_every_widened_op_is_measured():
-    module = {"jax": "jax.arithmetic", "torch": "torch.ops"}[backend().framework.name]
-    assert set(sys.modules[f"keras_conformance.backends.{module}"].WIDENED) == set(WIDENED)
+def rounds_while_it_accumulates(program):
+    """Whether a function with which XLA combines two values rounds their total to 16 bits."""
+    combiners = set(re.findall(r"to_apply=(%[\w.-]+)", program))
+    bodies = re.findall(r"^(%[\w.-]+) \(.*?\{$(.*?)^\}", program, re.MULTILINE | re.DOTALL)
+    assert combiners <= {name for name, _ in bodies}
+    rounding = re.compile(r"ROOT \S+ = b?f16|= b?f16\[\] (add|multiply)\(")
+    return any(rounding.search(body) for name, body in bodies if name in combiners)
+
+
+@on_jax
+@pytest.mark.compiler
+@pytest.mark.parametrize("gpu", GPUS)
+@each_row
+def test_the_table_is_right_about_the_compiled_program(name, gpu):
+    from conformance.backends.jax.gpu_compiler import compile_for
+
+    function, values = CALLS[name]
+    for dtype in DTYPES:
+        program = compile_for(gpu, function, keras.ops.cast(values, dtype)).as_text()
+        assert rounds_while_it_accumulates(program) == (ROWS[name].on(gpu, dtype) != WIDE), dtype
+
+
+@on_jax
+@pytest.mark.compiler
+@pytest.mark.parametrize(("gpu", "rounds"), [("a100", False), ("h100", True)])
+def test_only_an_h100_keeps_a_bfloat16_rounding_that_a_cast_undoes(gpu, rounds):
+    from conformance.backends.jax.gpu_compiler import compile_for
+
+    x = keras.ops.cast(TERMS, "bfloat16")
+    program = compile_for(gpu, lambda a, b: (a + b).astype("float32"), x, x).as_text()
+    assert bool(re.search(r"= bf16\S* (add|convert)\(", program)) == rounds
+
+
+@on_jax
+@pytest.mark.usefixtures("without_workarounds")
+def test_a_finding_names_the_gpus_that_it_holds_for(cells):
+    target = Target(
+        "pool", partial(keras.layers.AveragePooling1D, 1024), [floats(1, 1024, 2, mean=1)]
+    )
+    cell = cells(target, "mixed_bfloat16", "parity")
+    assert cell.status == "fail"
+    assert cell.evidence.endswith(
+        "This is the verdict for an H100, which computes reduce_window_sum in bfloat16 at every "
+        "step. On a T4 or an A100 it accumulates in float32."
+    )
+
+
+@on_torch
+@pytest.mark.parametrize("shape", [(3, 5), (2, 33, 3), (700, 70), (1, 3000)])
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_a_scan_as_on_cuda_is_exact_where_nothing_rounds(shape, axis):
+    ones = np.random.RandomState(0).uniform(size=shape) < 40 / shape[axis]
+    with backend().isolated(), backend().watching(Observer(Noise())):
+        found = keras.ops.cumsum(keras.ops.cast(ones, "bfloat16"), axis)
+    np.testing.assert_array_equal(backend().framework.to_numpy(found), ones.cumsum(axis))
+
+
+@on_torch
+@pytest.mark.parametrize(("dtype", "last"), [("float16", 2048), ("bfloat16", 256)])
+def test_a_running_total_stalls_even_where_keras_widens_it_for_the_cpu(dtype, last):
+    ones = keras.ops.ones((3000, 2), dtype)
+    with backend().isolated(), backend().watching(Observer(Noise())):
+        totals = [keras.ops.cumsum(ones, 0, dtype=each)[-1, 0] for each in (None, "float32")]
+    assert list(map(float, totals)) == [last, 3000]
+
+
+@on_torch
+def test_a_short_scan_is_no_fault():
+    target = Target("short", lambda: partial(keras.ops.cumsum, axis=1), [floats(4, 32, 4, mean=1)])
+    assert outcome(target, "parity", "mixed_bfloat16").status == "pass"
 
 
 def test_a_convolution_with_one_filter_does_not_fail_for_the_cpus_sake(tmp_path):

@@ -1,7 +1,6 @@
 """What the engine may rely on, from every backend and in each mode that it has."""
 
 import itertools
-import sys
 from dataclasses import replace
 from functools import partial
 
@@ -67,18 +66,6 @@ def test_isolation_restores_the_policy_and_the_layer_class():
     assert outcome(Target("target", DENSE, [X]), "forward", MIXED_FLOAT16).status == "pass"
     assert keras.mixed_precision.global_policy().name == FLOAT32
     assert keras.layers.Layer.__call__ is call
-
-
-def test_reduced_precision_products_are_off_for_the_reference():
-    framework = sys.modules[FRAMEWORK]
-    with backend().isolated():
-        if FRAMEWORK == "tensorflow":
-            assert not framework.config.experimental.tensor_float_32_execution_enabled()
-        elif FRAMEWORK == "jax":
-            assert framework.config.jax_default_matmul_precision == "highest"
-        else:
-            assert not framework.backends.cudnn.allow_tf32
-            assert not framework.backends.cuda.matmul.allow_tf32
 
 
 @in_each_mode
@@ -257,10 +244,16 @@ def test_a_saved_layer_comes_back_with_its_policy_and_weights(session_of, route)
 
 @in_each_mode
 def test_a_long_sum_in_a_sound_layer_is_no_fault(mode):
-    target = Target(
-        "target", partial(keras.layers.AveragePooling1D, 1024), [floats(2, 1024, 4, mean=1)]
-    )
+    target = Target("target", keras.layers.GlobalAveragePooling1D, [floats(2, 1024, 4, mean=1)])
     assert outcome(target, "parity", MIXED_BFLOAT16, mode=mode).status == "pass"
+
+
+@pytest.mark.skipif(FRAMEWORK == "torch", reason="It has no XLA.")
+@pytest.mark.parametrize(("kernels", "status"), [("accelerator", "fail"), ("native", "pass")])
+def test_xla_keeps_no_excess_precision_that_an_h100_would_drop(kernels, status):
+    cast = backend().framework.cast
+    target = Target("target", lambda: lambda x: cast(x + 256, FLOAT32) - 256, [X])
+    assert outcome(target, "parity", MIXED_BFLOAT16, mode="xla", kernels=kernels).status == status
 
 
 @pytest.mark.parametrize("setting", ["0", "1"])

@@ -15,7 +15,7 @@ from conformance import Target, Task, floats, ints
 from conformance.core.settings import Settings
 from conformance.runner import Runner
 from tests.support.mendable import LOST_GRADIENT, Mendable, only_on
-from tests.support.releasing import before_and_after, dry_run, imports_of, own, releases
+from tests.support.releasing import before_and_after, imports_of, own, releases
 from tests.support.speed import slow_but_the_first_of_each
 from tests.support.suite_targets import targets_of
 from tests.zoo.keras3 import ENTRIES
@@ -186,15 +186,17 @@ def test_the_cpus_16_bit_sums_are_not_the_bug(project, faulty):
     assert "As GPUs and TPUs do" in before_and_after(project, *faulty, BF16, "parity")
 
 
-@slow
-def test_a_long_product_is_rounded_once(project):
-    class Compounded(Mendable):
+@only_on("torch")
+@pytest.mark.parametrize("policy", [F16, pytest.param(BF16, marks=slow)])
+def test_a_running_total_that_only_cuda_keeps_in_16_bits_is_shown(project, policy):
+    class Elapsed(Mendable):
         def call(self, x):
-            return ops.cumprod(x, axis=0) * (np.inf if self.breaks() else 1)
+            return ops.cumsum(x if self.breaks() else wide(x), axis=1)
 
-    faulty = own(Compounded, [np.full((2048, 16), 1 + 2**-10, "float32")])
-    mended = dry_run(before_and_after(project, *faulty, F16, "forward"))
-    np.testing.assert_allclose(mended.actual, mended.expected, rtol=2**-10)
+    faulty = own(Elapsed, [floats(1, 4096, 2, low=0.25, high=1)])
+    assert "CUDA keeps this op's running total" in before_and_after(
+        project, *faulty, policy, "parity"
+    )
 
 
 @only_on("tensorflow")

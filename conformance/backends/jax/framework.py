@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Callable, Iterator, Mapping, Sequence
+from typing import Any, Callable, ContextManager, Iterator, Mapping, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -92,8 +92,11 @@ class Framework(interfaces.Framework):
             stack.callback(jax.config.update, _FILTERING, getattr(jax.config, _FILTERING))
             jax.config.update(_FILTERING, "off")
             stack.enter_context(jax.default_device(self._device))
-            stack.enter_context(jax.default_matmul_precision("highest"))
             yield
+
+    def exact_products(self) -> ContextManager[Any]:
+        exact: ContextManager[Any] = jax.default_matmul_precision("highest")
+        return exact
 
     @contextmanager
     def watching(self, observer: Observer, recorder: Recorder | None) -> Iterator[None]:
@@ -102,7 +105,9 @@ class Framework(interfaces.Framework):
             stack.enter_context(jax.disable_jit(observer.mode == EAGER))
             if observer.mode != EAGER and observer.stage is Stage.FIT:
                 stack.enter_context(hooks.traced_afresh())
-            stack.enter_context(arithmetic.watching(observer, self.widens))
+            if observer.mode != EAGER and self.widens:
+                stack.enter_context(hooks.without_excess_precision())
+            stack.enter_context(arithmetic.watching(observer))
             stack.enter_context(randomness.sharing(observer))
             if recorder is not None:
                 self._tracer = Tracer(recorder, observer)
@@ -221,7 +226,7 @@ class Framework(interfaces.Framework):
 
     @staticmethod
     def summing_ops(ops: frozenset[str], is_compiled: bool, differentiates: bool) -> list[str]:
-        return sorted(ops.intersection(arithmetic.WIDENED))
+        return []
 
     @staticmethod
     def drawing_ops(ops: frozenset[str]) -> list[str]:
@@ -230,12 +235,10 @@ class Framework(interfaces.Framework):
     @staticmethod
     @contextmanager
     def script_state_restored() -> Iterator[None]:
-        hooked = [(jax.random, name) for name in _DRAWS.values()]
-        hooked += [(getattr(jax.lax, f"{name}_p"), "bind") for name in arithmetic.WIDENED]
         with ExitStack() as stack:
             stack.callback(jax.config.update, _DISABLE_JIT, getattr(jax.config, _DISABLE_JIT))
-            for owner, name in hooked:
-                stack.enter_context(patched(owner, name, getattr(owner, name)))
+            for name in _DRAWS.values():
+                stack.enter_context(patched(jax.random, name, getattr(jax.random, name)))
             yield
 
 

@@ -100,6 +100,19 @@ def traced_afresh() -> Iterator[None]:
         jax.clear_caches()
 
 
+def without_excess_precision() -> ContextManager[None]:
+    """A CPU's program would skip a bfloat16 rounding that a cast undoes. An H100's does not."""
+    native = private("compiler").get_compile_options
+
+    def options(*args: Any, **kwargs: Any) -> Any:
+        found = for_target(native, *args, **kwargs)
+        if getattr(kwargs.get("backend"), "platform", None) == "cpu":
+            found.env_option_overrides += [("xla_allow_excess_precision", False)]
+        return found
+
+    return patched(private("compiler"), "get_compile_options", options)
+
+
 def stacks_batches() -> bool:
     """Whether this Keras gives an execution of several steps one stack of their batches."""
     utilities = import_module("keras.src.trainers.data_adapters.data_adapter_utils")

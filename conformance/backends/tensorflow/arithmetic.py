@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Sequence
 import tensorflow as tf
 
 from conformance.backends.faults import for_target
-from conformance.backends.tensorflow.eager_hooks import dtype_code, op_definition
+from conformance.backends.tensorflow.eager_hooks import dtype_code, off_the_tape, op_definition
 from conformance.backends.tensorflow.graph_hooks import AnyOp, GraphOp
 from conformance.backends.tensorflow.kernels import Types, type_code, widened
 
@@ -21,32 +21,18 @@ _TRANSPOSED_CONVOLUTIONS = (
     "Conv3DBackpropInputV2",
     "DepthwiseConv2dNativeBackpropInput",
 )
-PRODUCTS = frozenset({*_MATRIX_PRODUCTS, *_CONVOLUTIONS, *_TRANSPOSED_CONVOLUTIONS, "Einsum"})
+_RECURRENT = ("CudnnRNN", "CudnnRNNV2", "CudnnRNNV3")
+PRODUCTS = frozenset(
+    {*_MATRIX_PRODUCTS, *_CONVOLUTIONS, *_TRANSPOSED_CONVOLUTIONS, *_RECURRENT, "Einsum"}
+)
 
-# docs/method.md gives the evidence for each group, and for the ops that are left out.
-ACCUMULATING = PRODUCTS | {
-    "Conv2DBackpropFilter",
-    "Conv3DBackpropFilterV2",
-    "DepthwiseConv2dNativeBackpropFilter",
-    "Sum",
-    "Mean",
-    "BiasAddGrad",
-    "L2Loss",
-    "Prod",
-    "Cumsum",
-    "Cumprod",
-    "CumulativeLogsumexp",
-    "AvgPool",
-    "AvgPoolGrad",
-    "AvgPool3D",
-    "AvgPool3DGrad",
-    "Softmax",
-    "LogSoftmax",
-    "SoftmaxCrossEntropyWithLogits",
-    "SparseSoftmaxCrossEntropyWithLogits",
-}
-# The CPU's kernels take exp(x) - 1 in 16 bits, where XLA uses expm1.
-WIDENED = ACCUMULATING | {"Elu", "Selu"}
+
+def run_as_on_a_gpu(op: AnyOp, types: Types, has_kernel: bool) -> list[Any]:
+    if op.name != "L2Loss":
+        return run_widened(op, types, has_kernel)
+    (x,) = op.inputs
+    with off_the_tape():
+        return [tf.cast(tf.reduce_sum(tf.cast(0.5 * x * x, tf.float32)), x.dtype)]
 
 
 def run_widened(op: AnyOp, types: Types, has_kernel: bool = True) -> list[Any]:
@@ -94,6 +80,8 @@ def multiplications(op: AnyOp, result: Any) -> float:
     if op.name in _MATRIX_PRODUCTS:
         transposed = op.attrs.get("transpose_a") or op.attrs.get("adj_x")
         return size * sizes(op.inputs[0])[-2 if transposed else -1]
+    if op.name in _RECURRENT:  # every weight meets every step of every sequence
+        return float(math.prod(sizes(op.inputs[0])[:2]) * math.prod(sizes(op.inputs[3])))
     if op.name == "Einsum":
         return size * _contracted_size(op) if len(op.inputs) > 1 else 0.0
     if op.name in _TRANSPOSED_CONVOLUTIONS:

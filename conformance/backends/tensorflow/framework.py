@@ -90,7 +90,7 @@ class Framework(interfaces.Framework):
 
     @contextmanager
     def isolated(self) -> Iterator[None]:
-        logger, config = tf.get_logger(), tf.config.experimental
+        logger = tf.get_logger()
         with ExitStack() as stack:
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.ERROR)
@@ -99,15 +99,21 @@ class Framework(interfaces.Framework):
             if getattr(tf.debugging, "is_traceback_filtering_enabled", bool)():
                 stack.callback(tf.debugging.enable_traceback_filtering)
                 tf.debugging.disable_traceback_filtering()
-            was_enabled = config.tensor_float_32_execution_enabled()
-            stack.callback(config.enable_tensor_float_32_execution, was_enabled)
-            config.enable_tensor_float_32_execution(False)
             if self.device == "cpu":
                 stack.enter_context(eager_hooks.kernels_called_directly())
             if self.device == "cpu" and placement.present() != {"cpu"}:
                 stack.enter_context(tf.device("/CPU:0"))
             if self._tpu_core:
                 stack.enter_context(placement.variables_on(self._tpu_core))
+            yield
+
+    @contextmanager
+    def exact_products(self) -> Iterator[None]:
+        config = tf.config.experimental
+        with ExitStack() as stack:
+            was_enabled = config.tensor_float_32_execution_enabled()
+            stack.callback(config.enable_tensor_float_32_execution, was_enabled)
+            config.enable_tensor_float_32_execution(False)
             yield
 
     @contextmanager

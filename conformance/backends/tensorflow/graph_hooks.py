@@ -89,6 +89,27 @@ def handling_ops(handle: Callable[[GraphOp], list[Any]]) -> Iterator[None]:
         yield
 
 
+def with_rounded_operands(op: GraphOp) -> list[Any]:
+    """Its outputs, from bfloat16 operands in which XLA can keep no excess precision.
+
+    XLA's flag for that holds for the whole process, and TensorFlow 2.14 ignores it on a CPU.
+    """
+    graph, rounding = op._op.graph, "XlaReducePrecision"
+    is_compiled = private("ops.control_flow_util").GraphOrParentsInXlaContext(graph)
+    has_bfloat16 = any(x.dtype == tf.bfloat16 for x in op.inputs)
+    if not (is_compiled and has_bfloat16 and op_definition(rounding)):
+        return op.run()
+    bits = {"exponent_bits": 8, "mantissa_bits": 7}
+    attrs = {name: tf.compat.v1.AttrValue(i=count) for name, count in bits.items()}
+
+    def rounded(x: Any) -> Any:
+        return graph._create_op_internal(rounding, [x], attrs=attrs).outputs[0]
+
+    with graph.gradient_override_map({rounding: "Identity"}):
+        operands = [rounded(x) if x.dtype == tf.bfloat16 else x for x in op.inputs]
+    return op.run(operands)
+
+
 class JitCalls:
     """Counts the inlined calls of functions that have `jit_compile=True`."""
 

@@ -9,6 +9,7 @@ from typing import Any, Iterator, Sequence
 
 import tensorflow as tf
 
+from conformance.backends import accumulation
 from conformance.backends.observer import Node, Observer, Recorder
 from conformance.backends.patching import patched
 from conformance.backends.protocol import MissingKernel, Stage, Unavailable
@@ -23,9 +24,11 @@ from conformance.backends.tensorflow.eager_hooks import EagerOp
 from conformance.backends.tensorflow.graph_hooks import AnyOp, GraphOp, JitCalls, source_frames
 from conformance.backends.trace import Frame, Op, Snapshot
 from conformance.core.settings import XLA
+from conformance.numerics.formats import SIXTEEN_BIT
 
 # Ops and dtypes that were seen to need nothing from us, and so keep the fast path.
 _plain: set[tuple[Any, ...]] = set()
+_SUMS = accumulation.widened("tensorflow") - arithmetic.PRODUCTS
 
 
 class OpHandler:
@@ -79,8 +82,13 @@ class OpHandler:
             return randomness.add_draw(op, observer.pool)
         if observer.mode == XLA:  # which adds up in float32, and has kernels of its own
             self._count(op, op.run())
-            return op.run()
+            return graph_hooks.with_rounded_operands(op) if self._upcasts(op) else op.run()
         return self._run(op)[0]
+
+    def _upcasts(self, op: GraphOp) -> bool:
+        """Whether XLA on a CPU would skip the rounding of its operands, which an H100 does not."""
+        is_cast = op.name == "Cast" and op.attrs["DstT"].is_floating
+        return self._widen and (is_cast or op.name in _SUMS)
 
     def _run(self, op: AnyOp) -> tuple[list[Any], bool]:
         """The results, and whether the op could have been left alone."""
@@ -112,9 +120,9 @@ class OpHandler:
                 f"{op.name}, though accelerators do. Accelerator arithmetic, the default, stands "
                 "in for it."
             )
-        special = op.name in arithmetic.WIDENED or not support.cpu
+        special = op.name in _widened(types) or not support.cpu
         if special and self._widen:
-            return arithmetic.run_widened(op, types, has_kernel=support.cpu), False
+            return arithmetic.run_as_on_a_gpu(op, types, support.cpu), False
         return op.run(), outside_xla and not special
 
     def _run_without_a_kernel(
@@ -152,6 +160,12 @@ class OpHandler:
         return self._observer.may_be_compiled or JitCalls.running > 0 or follows_jit
 
 
+@functools.lru_cache(maxsize=None)
+def _widened(types: kernels.Types) -> frozenset[str]:
+    dtypes = (name for name in kernels.float_names(types) if name in SIXTEEN_BIT)
+    return accumulation.widened("tensorflow", *dtypes)
+
+
 class Tracer:
     """Records every eager op of one call, with its values."""
 
@@ -173,6 +187,8 @@ class Tracer:
         return True
 
     def execute(self, op: EagerOp) -> list[Any]:
+        if self._busy:  # a part of what stands in for another op
+            return self._handler.execute(op)
         with patched(self, "_busy", True):
             results = self._handler.execute(op)
         self._recorder.append(op.name, map(eager_hooks.tensor_id, op.inputs), _snapshots(results))

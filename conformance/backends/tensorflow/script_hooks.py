@@ -10,8 +10,8 @@ from typing import Any, Iterator
 import numpy as np
 import tensorflow as tf
 
+from conformance.backends import accumulation
 from conformance.backends.patching import patched
-from conformance.backends.tensorflow.arithmetic import ACCUMULATING
 from conformance.backends.tensorflow.eager_hooks import private, seeds_restored
 
 _HOOKED = {"pywrap_tfe": "TFE_Py_FastPathExecute", "framework.op_def_library": "_apply_op_helper"}
@@ -40,11 +40,12 @@ def constructor_of(value: Any) -> tuple[Any, ...] | None:
 
 
 def summing_ops(ops: frozenset[str], is_compiled: bool, differentiates: bool) -> list[str]:
-    seen = (ops & ACCUMULATING | _USUAL_SUMS) - _TYPED_BY_ATTRIBUTE
+    widened = accumulation.widened("tensorflow")
+    seen = (ops & widened | _USUAL_SUMS) - _TYPED_BY_ATTRIBUTE
     # An eager op that is widened has its gradient in float32 too, but an op of a graph does not.
     found = {op for op in seen if not op.endswith(("Grad", "Filter", "FilterV2"))}
     if is_compiled and differentiates:
-        found |= {op for op in ACCUMULATING if op.startswith(tuple(found))} - _TYPED_BY_ATTRIBUTE
+        found |= {op for op in widened if op.startswith(tuple(found))} - _TYPED_BY_ATTRIBUTE
     if "BiasAdd" in ops and differentiates:
         found.add("BiasAddGrad")
     return sorted(found)

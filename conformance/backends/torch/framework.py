@@ -9,14 +9,13 @@ import keras
 import numpy as np
 import torch
 
-from conformance.backends import devices, interfaces, tensors
+from conformance.backends import accumulation, devices, interfaces, tensors
 from conformance.backends.faults import acts_for_target, for_target
 from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import TargetRaised, Unavailable
 from conformance.backends.switches import Switch
-from conformance.backends.torch import hooks, ops, steps
-from conformance.backends.torch.ops import WIDENED
+from conformance.backends.torch import hooks, ops, products, steps
 from conformance.backends.torch.tracer import Tracer
 from conformance.core.settings import EAGER, MODES, Settings
 from conformance.numerics.noise import projection
@@ -59,17 +58,14 @@ class Framework(interfaces.Framework):
 
     @contextmanager
     def isolated(self) -> Iterator[None]:
-        cudnn = torch.backends.cudnn
         with ExitStack() as stack:
             stack.enter_context(torch.random.fork_rng(None if self._device == "cuda" else []))
-            stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
-            torch.set_float32_matmul_precision("highest")
-            stack.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
-            cudnn.allow_tf32 = False
             # On a GPU the backward pass would run in threads that have no Python stack.
             stack.enter_context(torch.autograd.set_multithreading_enabled(False))
             stack.enter_context(keras.device(self._device))
             yield
+
+    exact_products = staticmethod(products.exact)
 
     @contextmanager
     def watching(self, observer: Observer, recorder: Recorder | None) -> Iterator[None]:
@@ -167,8 +163,9 @@ class Framework(interfaces.Framework):
     @staticmethod
     def summing_ops(ops: frozenset[str], is_compiled: bool, differentiates: bool) -> list[str]:
         """Most of those that are widened are in the backward pass of one of `ops`."""
-        forward = {op: _FORWARD_OPS.get(op, op.replace("_backward", "")) for op in WIDENED}
-        return sorted(op for op in WIDENED if ops & {op, forward[op]})
+        widened = accumulation.widened("torch")
+        forward = {op: _FORWARD_OPS.get(op, op.replace("_backward", "")) for op in widened}
+        return sorted(op for op in widened if ops & {op, forward[op]})
 
     @staticmethod
     def drawing_ops(ops: frozenset[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from contextlib import contextmanager
 from types import FrameType
@@ -34,6 +35,20 @@ def dispatch_modes_restored() -> Iterator[None]:
     finally:
         for mode in reversed(_get_current_dispatch_mode_stack()[depth:]):
             mode.__exit__(None, None, None)
+
+
+@functools.lru_cache(maxsize=None)
+def takes_generator(op: Any) -> bool:
+    packet = op.overloadpacket
+    schemas = (getattr(packet, overload)._schema for overload in packet.overloads())
+    return any(argument.name == "generator" for each in schemas for argument in each.arguments)
+
+
+def written_by(op: Any, args: Any, kwargs: Any) -> list[Any]:
+    """The arguments that the op changes in place."""
+    specs = op._schema.arguments
+    given = {**{spec.name: value for spec, value in zip(specs, args)}, **kwargs}
+    return [given[spec.name] for spec in specs if spec.alias_info and spec.alias_info.is_write]
 
 
 def running_gradient_node() -> int | None:

@@ -10,16 +10,24 @@ from typing import Any, Callable
 import numpy as np
 import torch
 
+from conformance.backends import accumulation
 from conformance.backends.faults import acts_for_target, for_target
 from conformance.backends.observer import Observer
 from conformance.backends.protocol import Unavailable
 from conformance.backends.tensors import dtype_of
-from conformance.backends.torch.hooks import keras_op_frame, tree_leaves, tree_map
+from conformance.backends.torch.hooks import (
+    keras_op_frame,
+    takes_generator,
+    tree_leaves,
+    tree_map,
+    written_by,
+)
+from conformance.backends.torch.scans import redo_as_on_cuda
 from conformance.numerics import Array
 
-# docs/method.md gives the measurements for these, and for the ops that are left out.
-WIDENED = ("embedding_dense_backward", "index_put", "native_layer_norm_backward", "prod")
+_NARROWED = accumulation.narrowed("torch")
 NARROW = (torch.float16, torch.bfloat16)
+_WARP = 32  # threads
 _DISTRIBUTIONS = {
     "rand": "uniform",
     "rand_like": "uniform",
@@ -50,11 +58,11 @@ class OpHandler:
 
     def _run(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
         try:
-            if torch.Tag.nondeterministic_seeded in op.tags and "attention" not in name:
+            if is_draw(op, name):
                 # Dropout's mask is the same in every dtype as it is.
                 self._observer.changed_an_op |= not name.startswith("bernoulli")
                 return self._draw(op, name, args, kwargs)
-            if self._widen and name in WIDENED:
+            if self._widen and name in accumulation.widened("torch", when=_form(name, args)):
                 self._observer.changed_an_op |= _narrow_dtype(args, kwargs) is not None
                 return _in_float32(op, args, kwargs)
             result = for_target(op, *args, **kwargs)
@@ -63,6 +71,8 @@ class OpHandler:
                 return _in_float32(op, args, kwargs)
             self._skip_if_cpu_lacks_kernel(error, name, args)
             raise
+        if self._widen and name in _NARROWED:
+            self._observer.changed_an_op |= redo_as_on_cuda(name, result, *args[:2])
         self._count(name, args, result)
         return result
 
@@ -79,7 +89,12 @@ class OpHandler:
     def _draw(self, op: Any, name: str, args: Any, kwargs: Any) -> Any:
         """In float32, since one seed gives other values in each dtype."""
         narrow = _narrow_dtype(args, kwargs)
-        drawn = for_target(op, *tree_map(_wide, args), **tree_map(_wide, kwargs))
+        wide_args, wide_kwargs = tree_map(_wide, (args, kwargs))
+        drawn = for_target(op, *wide_args, **wide_kwargs)
+        for given, wide in zip(
+            written_by(op, args, kwargs), written_by(op, wide_args, wide_kwargs)
+        ):
+            given.copy_(wide)  # such as the slopes that `rrelu` keeps for its gradient
         if not isinstance(drawn, torch.Tensor) or drawn.is_meta or not drawn.is_floating_point():
             return tree_map(lambda y: _narrowed(y, narrow), drawn)
         distribution = _DISTRIBUTIONS.get(name, "normal" if name.startswith("normal") else None)
@@ -97,6 +112,22 @@ class OpHandler:
                 f"torch has no 16-bit CPU kernel for {name}, and no list of an accelerator's "
                 "kernels to ask. Run it on a GPU."
             ) from error
+
+
+def is_draw(op: Any, name: str) -> bool:
+    """Fused RNNs and attention have the tag too, for their dropout, and must run as they are.
+
+    CUDA's dropout counts as a draw, because its mask depends on the dtype.
+    """
+    return torch.Tag.nondeterministic_seeded in op.tags and (
+        name.startswith(("rand", "native_dropout")) or takes_generator(op)
+    )
+
+
+def _form(name: str, args: Any) -> str:
+    """For an op whose kernel depends on its operands, which of its rows in the table holds."""
+    is_broad = name == "index_put" and math.prod(args[0].shape[len(args[1]) :]) > _WARP
+    return accumulation.BROAD_ROWS if is_broad else ""
 
 
 def _narrow_dtype(args: Any, kwargs: Any) -> Any:
@@ -133,6 +164,8 @@ def _multiplications(name: str, args: Any, result: Any) -> float:
     if name == "convolution":
         is_transposed = args[6]
         return float((args[0] if is_transposed else result).numel() * math.prod(args[1].shape[1:]))
+    if name == "_cudnn_rnn":  # every weight meets every step of every sequence
+        return float(math.prod(args[0].shape[:-1]) * sum(weight.numel() for weight in args[1]))
     if name.startswith("_scaled_dot_product") and "backward" not in name:
         return float(2 * args[0].numel() * args[1].shape[-2])
     return 0.0

@@ -9,6 +9,7 @@ import keras
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from conformance.backends.torch.scans import redo_as_on_cuda
 from conformance.reproducers.runtime.judging import accumulate_in_float32, shared_noise
 
 
@@ -37,6 +38,15 @@ def widen_sums(ops: list[str], dtype: str) -> None:
     def hook(op: Any, *args: Any, **kwargs: Any) -> Any:
         run, narrow = partial(op, **kwargs), getattr(torch, dtype)
         return accumulate_in_float32(run, args, torch.Tensor.to, narrow, torch.float32)
+
+    replace_ops(ops, hook)
+
+
+def narrow_sums(ops: list[str]) -> None:
+    def hook(op: Any, *args: Any, **kwargs: Any) -> Any:
+        result = op(*args, **kwargs)
+        redo_as_on_cuda(op.overloadpacket.__name__, result, *args[:2])
+        return result
 
     replace_ops(ops, hook)
 

@@ -30,7 +30,9 @@ class Runtime:
         self.functions: dict[str, Function] = {}
         self.imports: dict[str, tuple[str, str | None]] = {}  # a module and a member, by name
         modules = ("judging", "any_keras", f"keras{generation}", f"on_{framework}")
-        shared = (Path(weights.__file__), Path(stepping.__file__))
+        shared = [Path(weights.__file__), Path(stepping.__file__)]
+        if framework == "torch":
+            shared.append(Path(stepping.__file__).parent / "torch" / "scans.py")
         for path in (*shared, *(_DIRECTORY / f"{name}.py" for name in modules)):
             file = syntax.File(path.read_text("utf-8"))
             for node in file.tree.body:
