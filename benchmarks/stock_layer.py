@@ -43,7 +43,7 @@ def _seconds(python: str, backend: str, side: str) -> float:
 
 def _with_the_harness() -> Callable[..., None]:
     from conformance import Target, floats
-    from conformance.checks.registry import CHECKS
+    from conformance.checks.registry import USUAL_CHECKS
     from conformance.core.policies import POLICIES
     from conformance.core.settings import Settings
     from conformance.runner import Runner
@@ -52,7 +52,7 @@ def _with_the_harness() -> Callable[..., None]:
 
     def check(layer: Any, options: dict[str, Any], shape: tuple[int, ...]) -> None:
         target = Target(layer.__name__, partial(layer, **options), [floats(*shape)])
-        cells = [runner.cell(target, policy, name) for policy in POLICIES for name in CHECKS]
+        cells = [runner.cell(target, policy, name) for policy in POLICIES for name in USUAL_CHECKS]
         if any(cell.status in ("fail", "error") for cell in cells):
             raise RuntimeError(f"{target.name} does not pass, so this would time its diagnosis.")
 

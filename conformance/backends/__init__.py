@@ -47,7 +47,10 @@ def framework_class() -> type[Framework]:
 
 def load_backend(settings: Settings) -> Backend:
     from conformance.backends.backend import Backend
+    from conformance.backends.gpu_steps import require_compiler
 
+    if settings.compile_for is not None:
+        require_compiler(settings.compile_for)
     return Backend(keras_adapter(), framework_class()(settings))
 
 

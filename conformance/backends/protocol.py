@@ -131,6 +131,7 @@ class Stage(Enum):
     OPTIMIZER = "in the optimizer step"
     RESET = "in reset_state()"
     FIT = "in fit()"
+    COMPILING = "while compiling for a GPU"
     FUNCTIONAL = "in a Functional model"
     SAVE_CONFIG = f"while saving a {CONFIG}"
     LOAD_CONFIG = f"while loading a {CONFIG}"

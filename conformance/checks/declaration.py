@@ -64,6 +64,7 @@ class Check:
     searches_inputs: bool = False  # its `warn` is a failure beyond the declared inputs
     is_optional: bool = False  # where it is unavailable, the checks that rest on it still run
     compares: bool = False  # with float32's numbers, so no target is compatible if it is skipped
+    needs_compiler: bool = False  # it is part of a run only if a GPU is named to compile for
 
 
 def passed(message: str = "", **details: Any) -> Outcome:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import pkgutil
 from importlib import import_module
+from typing import Collection
 
 from conformance import checks
 from conformance.checks.declaration import Check, Rule
+from conformance.core.errors import ConformanceError
 from conformance.core.kinds import LAYER
 from conformance.core.policies import FLOAT32
+from conformance.core.settings import Settings
 
 _RUNS_THE_CHECKS = ("registry", "verdicts")
 
@@ -34,6 +37,25 @@ def _declared_checks() -> tuple[dict[str, Check], dict[tuple[str, str], Rule]]:
 
 
 CHECKS, _RULES = _declared_checks()
+
+
+def checks_of(settings: Settings, chosen: Collection[str] = ()) -> tuple[str, ...]:
+    """Those that a run holds: the chosen ones or else all, and `cost` just if a GPU is named."""
+    if settings.compile_for is None and any(CHECKS[name].needs_compiler for name in chosen):
+        raise ConformanceError(
+            "no-gpu-named",
+            "The cost check compiles a step for a GPU, and none is named.",
+            "Add --compile-for h100. In pytest it is --conformance-compile-for, and in Python "
+            "compile_for=.",
+        )
+    return tuple(
+        name
+        for name, check in CHECKS.items()
+        if (settings.compile_for if check.needs_compiler else name in (chosen or CHECKS))
+    )
+
+
+USUAL_CHECKS = checks_of(Settings())
 
 
 def rule_for(check: str, kind: str) -> Rule | None:

@@ -6,13 +6,14 @@ import argparse
 import os
 import shutil
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from conformance.core.errors import ConformanceError, require_in_range
+from conformance.core.gpus import GPUS
 from conformance.core.policies import MIXED_POLICIES, unquantized
 from conformance.core.settings import (
     DEVICES,
@@ -20,10 +21,12 @@ from conformance.core.settings import (
     MAX_SECONDS,
     MAX_SEED,
     MODES,
+    Settings,
     require_usable_limit,
 )
 
 if TYPE_CHECKING:
+    from conformance.model_check.answers import Source
     from conformance.model_check.training.workflow import Training
     from conformance.reporting.checkup import Checkup
     from conformance.runner.supervision import Journal
@@ -35,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a .keras or .h5 file, a SavedModel, or module:factory")
     add("--data", metavar="DATA", help="train on this: an .npz file, or module:function")
-    add("--batch-size", type=int, metavar="N", help="for --data that has no batches; default: 32")
+    add("--batch-size", type=int, metavar="N", help="for --data and --compile-for; default: 32")
     add("--steps", type=int, metavar="N", help="of each training; default: 20 to 200, by size")
     add(
         "--inputs", metavar="FILE", help="without --data: one batch, .npy or .npz; default: made up"
@@ -59,6 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add(f"--{name}", action="append", default=[], type=kind, choices=choices, help=text)
     add("--device", choices=DEVICES, default=DEVICES[0])
     add("--kernels", choices=KERNELS, default=KERNELS[0], help="arithmetic on a CPU")
+    add("--compile-for", choices=GPUS, help="add the cost check, which compiles for this GPU")
     add("--seed", type=int, default=0, metavar="N", help="for noise and made-up inputs")
     add("--timeout", type=float, default=600, metavar="SECONDS", help="for one case; 0 for none")
     add("--memory-limit", type=float, metavar="GIB", help="for the process that runs the model")
@@ -79,6 +83,7 @@ def execute(options: argparse.Namespace) -> int:
     require_in_range("seed", options.seed, 0, MAX_SEED)
     require_usable_limit(options.memory_limit)
     _training(options)
+    _settings(options)
     set_aside(options.out, also=[ANSWER_FILE])
     work = partial(_check, name, options)
     progress = Progress(show_progress)
@@ -112,8 +117,17 @@ def _training(options: argparse.Namespace) -> Training | None:
     return training_of(options.data, *sizes, options.inputs, options.check, options.mode)
 
 
+def _settings(options: argparse.Namespace) -> Settings:
+    from conformance.checks.registry import checks_of
+    from conformance.model_check.training.workflow import compiling
+
+    plain = Settings(options.device, options.kernels, options.seed, stress_seed=options.seed)
+    settings = compiling(plain, options.compile_for, options.batch_size, options.data)
+    checks_of(settings, options.check)
+    return settings
+
+
 def _check(name: str, options: argparse.Namespace, journal: Journal) -> None:
-    from conformance.core.settings import Settings
     from conformance.model_check.cells import plan_of
     from conformance.model_check.input_data import read_batch
     from conformance.model_check.loading import locate, locate_data, relative
@@ -124,12 +138,11 @@ def _check(name: str, options: argparse.Namespace, journal: Journal) -> None:
     inputs = None if options.inputs is None else read_batch(Path(options.inputs))
     words = [relative(options.model), *(f"--import={relative(m)}" for m in options.imports)]
     training = _training(options)
-    for option in ("inputs", "data", "batch_size", "steps"):
+    for option in ("inputs", "data", "batch_size", "steps") if training else ("inputs",):
         if getattr(options, option) is not None:
             words.append(f"--{option.replace('_', '-')}={relative(str(getattr(options, option)))}")
     words += ["--no-safe-mode"] * options.no_safe_mode
-    seed = options.seed
-    settings = Settings(options.device, options.kernels, seed, stress_seed=seed)
+    settings = _settings(options)
     plan = plan_of(
         options.policy,
         options.check,
@@ -138,7 +151,14 @@ def _check(name: str, options: argparse.Namespace, journal: Journal) -> None:
         lambda cell: check_command(words, cell, settings),
     )
     plan = replace(plan, progress=journal.tell, journal=journal)
-    get = partial(locate, options.model, options.imports, not options.no_safe_mode, bool(training))
+    load = partial(locate, options.model, options.imports, not options.no_safe_mode)
+
+    def get() -> tuple[Any, Source]:
+        if options.compile_for and not training:
+            with suppress(ConformanceError):  # its optimizer is welcome, and its loss not needed
+                return load(True)
+        return load(bool(training))
+
     if training is None:
         journal.tell(check_model(name, get, inputs, plan))
     else:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Sequence
 
 from conformance.core.errors import require_in_range, require_utf8
+from conformance.core.gpus import GPUS
 from conformance.core.policies import POLICIES, unquantized
 from conformance.core.settings import (
     DEVICES,
@@ -24,6 +25,8 @@ _FORWARDED = (
     "device",
     "replicas",
     "kernels",
+    "compile_for",
+    "batch_size",
     "profile",
     "seed",
     "stress_seed",
@@ -64,6 +67,8 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--device", choices=DEVICES)
     add("--replicas", type=int, metavar="N", help="train on N devices (default: every GPU)")
     add("--kernels", choices=KERNELS, help="arithmetic on a CPU (default: accelerator)")
+    add("--compile-for", choices=GPUS, help="add the cost check, which compiles for this GPU")
+    add("--batch-size", type=int, metavar="N", help="for the cost check (default: as declared)")
     add(
         "--profile",
         choices=PROFILES,
@@ -81,15 +86,21 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
 
 def require_usable_options(options: argparse.Namespace, *, will_run: bool = True) -> None:
     """Refuse now what the plugin would refuse only after a framework's import, or a whole scan."""
+    from conformance.checks.registry import checks_of
     from conformance.plugin.options import known_failures, parse_shard, require_usable_outputs
 
     texts = (options.out, options.baseline, options.name, options.keyword, *options.tx)
     require_utf8(map(str, texts))
     require_in_range("timeout", options.timeout, 0, MAX_SECONDS)
     require_in_range("workers", options.workers, 0, MAX_PROCESSES)
-    Settings(
-        seed=options.seed or 0, stress_seed=options.stress_seed or 0, replicas=options.replicas
+    settings = Settings(
+        seed=options.seed or 0,
+        stress_seed=options.stress_seed or 0,
+        replicas=options.replicas,
+        compile_for=options.compile_for,
+        batch_size=options.batch_size,
     )
+    checks_of(settings, options.check)
     parse_shard(options.shard or "1/1")
     if will_run:
         baseline = Path(options.baseline) if options.baseline else None

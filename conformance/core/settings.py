@@ -6,9 +6,10 @@ import math
 import re
 import sys
 from dataclasses import dataclass
-from typing import Collection
+from typing import Any, Collection
 
-from conformance.core.errors import ConformanceError, require_in_range
+from conformance.core.errors import ConformanceError, require_choice, require_in_range
+from conformance.core.gpus import GPUS
 from conformance.core.policies import POLICIES
 
 EAGER, GRAPH, XLA = "eager", "graph", "xla"
@@ -19,6 +20,7 @@ PROFILES = ("default", "quick", "nightly")
 MAX_SEED = 2**32 - 1  # NumPy's
 MAX_PROCESSES = 1024
 MAX_SECONDS = 10**9
+_MAX_COUNT = 1_000_000
 _CAPTURED = re.compile(r"\A(\w+)[(\[].*(?<=\])(\.[0-9a-f]{8})(?=-|\Z)")
 
 
@@ -51,11 +53,29 @@ class Settings:
     profile: str = "default"
     stress_seed: int = 0
     replicas: int | None = None  # None takes every accelerator
+    compile_for: str | None = None  # the GPU of the `cost` check
+    batch_size: int | None = None  # that it compiles at; None keeps that of the inputs
 
     def __post_init__(self) -> None:
         require_in_range("seed", self.seed, 0, MAX_SEED)
         require_in_range("stress seed", self.stress_seed, 0, MAX_SEED)
         require_in_range("replicas", self.replicas, 1, MAX_PROCESSES)
+        if self.compile_for is not None:
+            require_choice("gpu", self.compile_for, GPUS)
+        elif self.batch_size is not None:
+            raise ConformanceError(
+                "bad-argument",
+                "A batch size is for a training, or for a step that is compiled for a GPU.",
+                "Name a GPU to compile for, give a model its data, or leave the size out.",
+            )
+        require_count("batch size", self.batch_size)
+
+
+def require_count(name: str, value: Any) -> None:
+    """None stands for an option that was not given."""
+    if value is not None and (isinstance(value, bool) or not hasattr(value, "__index__")):
+        raise ConformanceError("bad-argument", f"The {name} is {value!r}.", "Give an integer.")
+    require_in_range(name, value, 1, _MAX_COUNT)
 
 
 def require_usable_limit(limit: float | None) -> None:

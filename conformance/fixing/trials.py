@@ -42,6 +42,8 @@ def question_of(cell: Cell) -> Question:
 
 def needs_mending(cell: Cell) -> bool:
     """A failure, or a warning about the declared inputs. Sound layers have the other warnings."""
+    if CHECKS[cell.check].needs_compiler:
+        return False  # it has no call that could be probed
     if cell.status == WARN:
         return not CHECKS[cell.check].searches_inputs and cell.cause not in _DECLARED
     return cell.status == FAIL

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, Sequence
 
 from conformance.backends import keras_adapter
-from conformance.checks.registry import CHECKS
+from conformance.checks.registry import CHECKS, checks_of
 from conformance.core.errors import ConformanceError
 from conformance.core.settings import Settings
 from conformance.core.targets import Target, listed
@@ -17,7 +17,7 @@ from conformance.model_check import input_data
 from conformance.model_check.answers import Source
 from conformance.model_check.cells import chosen, plan_of
 from conformance.model_check.progress import show_progress
-from conformance.model_check.training.workflow import check_training, training_of
+from conformance.model_check.training.workflow import check_training, compiling, training_of
 from conformance.model_check.workflow import check_model, check_target
 from conformance.models.compiling import Trainable, is_compiled
 from conformance.models.layers import is_layer
@@ -37,6 +37,7 @@ def check(
     policies: Sequence[str] = (),
     checks: Sequence[str] = (),
     modes: Sequence[str] = (),
+    compile_for: str | None = None,
 ) -> Checkup:
     """Find out whether a model is safe in mixed precision, and which layers must stay float32.
 
@@ -47,36 +48,42 @@ def check(
             With neither this nor `data`, inputs are made up.
         data: What `fit()` takes, such as `(x, y)` or a dataset. Copies of the compiled model are
             trained on it under each policy.
-        batch_size: For data that is not in batches yet. By default 32.
+        batch_size: For data that is not in batches yet, and for `compile_for`. By default 32.
         steps: How long each training is. By default from 20 to 200 steps, by the model's size.
         policies: By default both mixed ones.
         checks: For a model, more than `forward`, `dtypes`, `gradient` and `parity`, which always
             run. For a `Target`, those to run; by default all.
         modes: By default `eager`, or `xla` on a TPU.
+        compile_for: "t4", "a100" or "h100". It adds the `cost` check, which compiles a training
+            step for that GPU, and tells what the policy saves. It needs JAX, and no GPU.
     """
     if isinstance(model, (str, os.PathLike)):
         hint = "Load the model first, or run `conformance check FILE`."
         raise ConformanceError("not-a-model", "check() got a path.", hint)
     training = training_of(data, batch_size, steps, inputs, checks, modes)
+    settings = compiling(Settings(), compile_for, batch_size, data)
     if isinstance(model, Target):
         if inputs is not None or training is not None:
             raise ConformanceError("bad-inputs", "A Target has its own inputs.", "Leave these out.")
-        plan = plan_of(policies, (), modes, Settings(), lambda cell: python_call("target", cell))
-        return check_target(
-            model, replace(plan, checks=chosen("check", checks, CHECKS) or tuple(CHECKS))
-        )
+        plan = plan_of(policies, (), modes, settings, lambda c: python_call("target", c, settings))
+        held = checks_of(settings, chosen("check", checks, CHECKS))
+        return check_target(model, replace(plan, checks=held))
     is_factory = callable(model) and not is_layer(model)
     variable = getattr(model, "__name__", "") if is_factory else "model"
     variable = variable if variable.isidentifier() else "make_model"
     given = variable if inputs is None else f"{variable}, inputs"
-    plan = plan_of(policies, checks, modes, Settings(), lambda cell: python_call(given, cell))
+    plan = plan_of(policies, checks, modes, settings, lambda c: python_call(given, c, settings))
     name = variable if is_factory else str(getattr(model, "name", variable))
     found = (model, Source(expression=variable))
     if training is None:
         is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
         plan = replace(plan, progress=show_progress) if is_watched else plan
         return check_model(name, lambda: found, inputs, plan)
-    sizes = {"batch_size": batch_size, "steps": steps}
+    sizes = {
+        "batch_size": batch_size,
+        "steps": steps,
+        "compile_for": compile_for and repr(compile_for),
+    }
     given = ", ".join([variable, "data=data", *(f"{k}={v}" for k, v in sizes.items() if v)])
     plan = replace(
         plan,

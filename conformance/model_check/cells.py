@@ -12,7 +12,7 @@ from typing import Callable, Iterable, Iterator, Sequence
 
 from conformance.backends.backend import Backend
 from conformance.backends.protocol import GRADIENT, State
-from conformance.checks.registry import CHECKS
+from conformance.checks.registry import CHECKS, checks_of
 from conformance.core.errors import require_choices
 from conformance.core.policies import FLOAT32, MIXED_POLICIES, POLICIES, unquantized
 from conformance.core.settings import MODES, Settings
@@ -55,9 +55,10 @@ def plan_of(
 ) -> Plan:
     names = [unquantized(policy) for policy in listed(policies)]
     mixed = [policy for policy in chosen("policy", names, POLICIES) if policy != FLOAT32]
+    held = checks_of(settings, chosen("check", [*DECISIVE, *listed(checks)], CHECKS))
     return Plan(
         mixed or MIXED_POLICIES,
-        chosen("check", [*DECISIVE, *listed(checks)], CHECKS),
+        [name for name in held if not CHECKS[name].needs_compiler],  # the rest is `with_cost`'s
         chosen("mode", modes, MODES) or (Runner(settings, Path.cwd()).default_mode(),),
         settings,
         command,

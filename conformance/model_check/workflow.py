@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
 
 from conformance.backends.paths import outermost
-from conformance.checks.registry import CHECKS
+from conformance.checks.registry import USUAL_CHECKS
 from conformance.core.policies import FLOAT32, POLICIES
 from conformance.core.targets import Target
 from conformance.core.wording import first_of
@@ -21,6 +21,7 @@ from conformance.model_check.cells import (
     fails,
     results_of,
 )
+from conformance.model_check.cost import compiler_of, with_cost
 from conformance.model_check.mixed_run import MixedRun
 from conformance.model_check.subject import Subject, prepare
 from conformance.model_check.sublayer_calls import SublayerCalls
@@ -92,6 +93,8 @@ def check_model(
         cells += own
         answers.append(answer_from_cells(policy, own))
     answers.sort(key=lambda answer: POLICIES.index(answer.policy))
+    compiler = compiler_of(subject, runner.backend, plan)
+    cells, answers = with_cost(cells, answers, compiler, runner.backend, plan)
     excused = (f"{c.target}, {c.policy}: {c.message}" for c in cells if EXCUSED in c.message)
     notes = (*_notes(subject, mixed_run, layers), *excused)
     results = results_of(cells, runner.backend, plan)
@@ -163,7 +166,7 @@ def _with_recipe(cell: Cell, answers: Sequence[Answer]) -> Cell:
         if fails(cell) and answer.policy == cell.policy and answer.layers and answer.recipe:
             summary = f"Keep {first_of(answer.layers, _NAMED)} in float32"
             found = Workaround(KEEP_FLOAT32, summary, answer.recipe, answer.matmul_share_16bit)
-            others = tuple(check for check in CHECKS if check not in DECISIVE)
+            others = tuple(check for check in USUAL_CHECKS if check not in DECISIVE)
             return replace(cell, workarounds=(replace(found, not_checked=others),))
     return cell
 

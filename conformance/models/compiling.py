@@ -106,6 +106,14 @@ def is_compiled(model: Any) -> bool:
     return hooks.compile_arguments(model) is not None
 
 
+def optimizer_like(model: Any) -> Any:
+    """A new one like the model's, without loss scaling. None if the model has none."""
+    optimizer = getattr(model, "optimizer", None)
+    if not optimizers.is_optimizer(optimizer):
+        return None
+    return _Fresh(None)(optimizers.unwrapped(optimizer))
+
+
 def _stateful_parts(model: Any) -> list[Any]:
     held = map(optimizers.unwrapped, optimizers.optimizers_of(model).values())
     given = (leaf for _, leaf in leaves(hooks.compile_arguments(model)))
@@ -163,7 +171,7 @@ def _compiled_its_own_way(old: Any, new: Any, known: dict[str, Any], fresh: _Fre
 class _Fresh:
     """Copies what has a state, once each, and passes all else through."""
 
-    def __init__(self, copier: Copier) -> None:
+    def __init__(self, copier: Copier | None) -> None:
         self._copier = copier
         self._copies: dict[int, Any] = {}
 
@@ -171,7 +179,7 @@ class _Fresh:
         return map_leaves(lambda _, value: self._of(value), nest)
 
     def _of(self, value: Any) -> Any:
-        if is_layer(value):
+        if is_layer(value) and self._copier is not None:
             return self._copier.copy(value)
         if not optimizers.is_optimizer(value) and not _is_metric(value):
             return value

@@ -6,7 +6,7 @@ import argparse
 import os
 import random
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Mapping
 
@@ -14,6 +14,7 @@ import pytest
 
 from conformance.core.errors import ConformanceError, require_choice, require_choices, require_utf8
 from conformance.core.files import require_writable
+from conformance.core.gpus import GPUS
 from conformance.core.policies import POLICIES, unquantized
 from conformance.core.settings import (
     DEVICES,
@@ -44,7 +45,9 @@ class Options:
 
     @property
     def checks(self) -> tuple[str, ...]:
-        return self.chosen_checks or _check_names()
+        from conformance.checks.registry import checks_of
+
+        return checks_of(self.settings, self.chosen_checks)
 
     def for_worker(self) -> dict[str, Any]:
         """What a worker cannot read for itself: the baseline file, and a random stress seed."""
@@ -91,6 +94,8 @@ def add_options(parser: pytest.Parser) -> None:
         "arithmetic on a CPU; default: accelerator",
         default=KERNELS[0],
     )
+    add("compile-for", "|".join(GPUS), "add the cost check, which compiles a step for this GPU")
+    add("batch-size", "N", "for the cost check; default: that of the declared inputs", type=int)
     add("profile", "|".join(PROFILES), "how far the stress check searches", default=PROFILES[0])
     add("seed", "N", "for inputs, weights and noise; default: 0", type=int, default=0)
     add("stress-seed", "N", "repeat the search of a nightly run", type=int)
@@ -117,7 +122,7 @@ def read_options(config: pytest.Config) -> Options:
     if shared is None:
         require_utf8(get(name) or "" for name in ("name", "report", "baseline"))
         require_usable_outputs(report, baseline, updating, get("memory-limit"))
-    return Options(
+    options = Options(
         policies=require_choices("policy", map(unquantized, get("policy") or POLICIES), POLICIES),
         chosen_checks=chosen("check", _check_names(), ()) if get("check") else (),
         modes=chosen("mode", MODES, ()),
@@ -128,6 +133,8 @@ def read_options(config: pytest.Config) -> Options:
             profile=profile,
             stress_seed=shared["stress_seed"] if shared else stress_seed,
             replicas=get("replicas"),
+            compile_for=get("compile-for"),
+            batch_size=get("batch-size"),
         ),
         report=report,
         baseline=baseline,
@@ -140,6 +147,8 @@ def read_options(config: pytest.Config) -> Options:
         is_conformance_run=is_conformance_run(config),
         must_check=shared["must_check"] if shared else _was_started_for_targets(config),
     )
+    # A choice that the settings rule out is refused now, and not in the middle of collecting.
+    return replace(options, chosen_checks=options.checks) if options.chosen_checks else options
 
 
 def is_conformance_run(config: pytest.Config) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from conformance.checks.registry import CHECKS
+from conformance.checks.registry import CHECKS, checks_of
 from conformance.core.builtin_suites import suite_named
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32
@@ -92,7 +92,7 @@ class Recorder:
                 replace(self._environment, packages=packages),
                 tuple(cells),
                 tuple(self._declared),
-                tuple(CHECKS),
+                checks_of(self._options.settings),
                 seed=self._options.settings.seed,
                 uncollected=tuple(sorted(self._uncollected)),
             )
@@ -157,10 +157,10 @@ class Recorder:
             write_report(results, options.report)
             self._is_report_written = True
         if options.baseline is not None and options.update_baseline:
-            added, removed = update_baseline(options.baseline, results.cells, results.checks)
+            added, removed = update_baseline(options.baseline, results.cells, tuple(CHECKS))
             self._notes.append(f"{options.baseline.name}: {added} added, {removed} removed.")
         declared = {without_arguments(entry.target) for entry in results.declared}
-        targets = (split_case_id(case, results.checks) for case in options.known)
+        targets = (split_case_id(case, CHECKS) for case in options.known)
         uncollected = {case[0] for case in targets if case} - declared
         if uncollected:
             names = first_of(sorted(uncollected), 5)

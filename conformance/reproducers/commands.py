@@ -52,12 +52,14 @@ def check_command(model: Sequence[str], cell: Cell, settings: Settings) -> str:
     return shlex.join(words + _flags(options))
 
 
-def python_call(arguments: str, cell: Cell) -> str:
+def python_call(arguments: str, cell: Cell, settings: Settings) -> str:
     """For a model or a target that exists only in the user's session."""
     mode = "" if cell.mode == EAGER else f', modes=["{cell.mode}"]'
-    return (
-        f'conformance.check({arguments}, policies=["{cell.policy}"], checks=["{cell.check}"]{mode})'
-    )
+    chosen = f'policies=["{cell.policy}"], checks=["{cell.check}"]{mode}'
+    if CHECKS[cell.check].needs_compiler:
+        chosen += f', compile_for="{settings.compile_for}"'
+        chosen += f", batch_size={settings.batch_size}" if settings.batch_size else ""
+    return f"conformance.check({arguments}, {chosen})"
 
 
 def capture_command(test: Sequence[str], cell: Cell, settings: Settings) -> str:
@@ -82,6 +84,8 @@ def _flags(options: Mapping[str, object], prefix: str = "") -> list[str]:
 def _options(cell: Cell, settings: Settings) -> dict[str, object]:
     if not CHECKS[cell.check].searches_inputs:
         settings = replace(settings, profile=Settings.profile, stress_seed=settings.seed)
+    if not CHECKS[cell.check].needs_compiler:
+        settings = replace(settings, compile_for=None, batch_size=None)
     # The stress seed follows the seed, but a nightly run draws a new one unless it is given.
     follows = settings.seed if settings.profile == Settings.profile else None
     defaults = {**asdict(Settings()), "stress_seed": follows, "mode": EAGER}

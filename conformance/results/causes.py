@@ -16,6 +16,8 @@ SKIPPED_STEP = "skipped-step"
 OTHER_PATH = "other-path"
 MISSING_KERNEL = "missing-kernel"
 UNSUPPORTED_DTYPE = "unsupported-dtype"
+DOES_NOT_COMPILE = "does-not-compile"
+LITTLE_GAIN = "little-gain"
 INPUT_CONTRACT = "input-contract"
 DECLARED_TOLERANCE = "declared-tolerance"
 PROCESS_CRASH = "process-crash"
@@ -44,6 +46,8 @@ USUAL_FIX = {
     OTHER_PATH: "Update in the methods that Keras calls for each variable, and in its dtype.",
     MISSING_KERNEL: "Give the op one dtype that it has a kernel for, and cast its result.",
     UNSUPPORTED_DTYPE: "Accept 16-bit floats here, or cast to float32 before this call.",
+    DOES_NOT_COMPILE: "Keep one dtype through a loop or a branch, or run this op in float32.",
+    LITTLE_GAIN: "Let the layers that are named compute in 16 bits, or train in float32.",
     INPUT_CONTRACT: "Cast the inputs as the contract says.",
     DECLARED_TOLERANCE: "Make sure that the declared error is acceptable for your use.",
     PROCESS_CRASH: "Run the case alone, without workers, to see where the process dies.",

@@ -80,7 +80,7 @@ def fault_of(cell: Cell) -> tuple[object, ...]:
     """What the cells of one fault share."""
     if cell.location is not None:
         return (cell.library, cell.cause, str(cell.location))
-    if cell.cause == causes.INPUT_CONTRACT:
+    if cell.cause in (causes.INPUT_CONTRACT, causes.LITTLE_GAIN):
         return (cell.library, cell.cause, cell.message)
     return (cell.library, cell.cause, cell.target, cell.status)
 

@@ -7,7 +7,7 @@ from typing import Hashable, NamedTuple
 
 from conformance.backends.protocol import Wrap
 from conformance.checks.declaration import Outcome
-from conformance.checks.registry import CHECKS
+from conformance.checks.registry import CHECKS, checks_of
 from conformance.checks.verdicts import Judge
 from conformance.core.policies import FLOAT32
 from conformance.execution.session import TargetSession
@@ -63,8 +63,8 @@ class Gaps(NamedTuple):
 def gaps_of(tried: Judge, original: Judge, mended: str, policy: str) -> Gaps:
     """Run every check. One that skips because it does not apply to the target is no gap."""
     failing, unchecked = [], []
-    for name, check in CHECKS.items():
-        if check.is_slow and name != mended and original.session.is_costly:
+    for name in checks_of(original.session.settings):
+        if CHECKS[name].is_slow and name != mended and original.session.is_costly:
             unchecked.append(name)
             continue
         outcome = tried.outcome(name, policy)
@@ -77,7 +77,10 @@ def gaps_of(tried: Judge, original: Judge, mended: str, policy: str) -> Gaps:
 
 def _is_mended(outcome: Outcome, check: str) -> bool:
     """Two warnings leave nothing of the fault: less speed, and a limit on undeclared inputs."""
-    is_slow = check == "dtypes" and outcome.cause == causes.IGNORED_POLICY
+    is_slow = (check, outcome.cause) in (
+        ("dtypes", causes.IGNORED_POLICY),
+        ("cost", causes.LITTLE_GAIN),
+    )
     is_harmless = is_slow or CHECKS[check].searches_inputs
     holds_as_declared = outcome.measurements.get("searched") is False
     return outcome.is_right or holds_as_declared or (outcome.status == WARN and is_harmless)

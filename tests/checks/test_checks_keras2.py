@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow.python.keras import layers as private_layers
 
 from conformance import Target, Task, floats, ints
-from conformance.checks.registry import CHECKS
+from conformance.checks.registry import USUAL_CHECKS
 from conformance.core.policies import POLICIES
 from tests.support.verdicts import outcome
 
@@ -56,7 +56,7 @@ def closure():
     ids=repr,
 )
 def test_any_kind_of_target_can_be_checked(cells, target):
-    found = {check: cells(target, F16, check) for check in CHECKS if check != "stress"}
+    found = {check: cells(target, F16, check) for check in USUAL_CHECKS if check != "stress"}
     assert [cell for cell in found.values() if cell.status in ("fail", "error")] == []
     assert {found[check].status for check in ("forward", "inputs", "parity")} == {"pass"}
 
@@ -84,7 +84,7 @@ existing = Dense()
     ids=lambda value: value.name if isinstance(value, Target) else "",
 )
 def test_a_target_without_a_reference_is_an_error_in_every_cell(cells, target, cause, text):
-    found = [cells(target, policy, check) for policy in POLICIES for check in CHECKS]
+    found = [cells(target, policy, check) for policy in POLICIES for check in USUAL_CHECKS]
     assert set(map(verdict, found)) == {("error", cause)}
     assert text in found[-1].message
 

@@ -106,7 +106,7 @@ def draw_options(rng):
     choices = [
         ["-k", rng.choice(["sound", "not overflows", "not mixed_float16", "not forward", "nix"])],
         [f"--conformance-shard={rng.randint(1, 3)}/3"],
-        [f"--conformance-check={check}" for check in rng.sample(sorted(CHECKS), 2)],
+        [f"--conformance-check={check}" for check in rng.sample(sorted({*CHECKS} - {"cost"}), 2)],
         [f"--conformance-policy={rng.choice(POLICIES)}"],
         ["--deselect", rng.choice(["test_layers_failing.py", "test_layers_sound.py"])],
         ["-x"],

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from conformance.checks.registry import CHECKS
+from conformance.checks.registry import USUAL_CHECKS
 from conformance.core.policies import POLICIES
 
 SOUND = 'Target("Dense", Dense, X)'
@@ -21,7 +21,7 @@ def test_each_policy_and_check_is_a_marked_test(project):
     assert [line for line in listed if "::" in line] == [
         f"test_layers.py::test_it[Dense-{policy}-{check}]"
         for policy in POLICIES
-        for check in CHECKS
+        for check in USUAL_CHECKS
     ]
 
 

@@ -1,6 +1,6 @@
 """Hold the harness's verdicts to the zoo's right answers."""
 
-from conformance.checks.registry import CHECKS
+from conformance.checks.registry import USUAL_CHECKS
 from conformance.core.policies import MIXED_BFLOAT16, MIXED_POLICIES
 from conformance.results.cells import ERROR, FAIL, PASS, SKIP, WARN
 from tests.support.verdicts import outcomes
@@ -14,7 +14,7 @@ def judged(target, seed, check=None):
     These are the checks that rebuild the layer, and the stress search outside the declared inputs,
     which can only warn.
     """
-    checks = [name for name in CHECKS if name not in REBUILDING or name == check or not seed]
+    checks = [name for name in USUAL_CHECKS if name not in REBUILDING or name == check or not seed]
     profile = "default" if check == "stress" or not seed else "quick"
     return outcomes(target, checks, seed=seed, stress_seed=seed, profile=profile)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from conformance.checks.registry import CHECKS
+from conformance.checks.registry import USUAL_CHECKS
 from conformance.core.policies import POLICIES
 from conformance.results.cells import Cell, Location, Reproducer, Workaround
 from conformance.results.run import Declared, Environment, Results
@@ -41,7 +41,7 @@ def target(name, status="pass", *, library="lib", mode="eager", check="forward",
         if (policy, each) == (F16, check)
         else Cell(library, name, policy, each, mode)
         for policy in POLICIES
-        for each in CHECKS
+        for each in USUAL_CHECKS
     ]
 
 
@@ -54,7 +54,9 @@ def run(*targets, name="env", packages=None, **fields):
     packages = {"lib": "1.0"} if packages is None else packages
     declared = tuple(dict.fromkeys(Declared(cell.target, cell.library) for cell in cells))
     environment = Environment("3.11.7", "2.14.0", "tensorflow", "cpu", packages, name)
-    return Results(environment, cells, **{"declared": declared, "checks": tuple(CHECKS), **fields})
+    return Results(
+        environment, cells, **{"declared": declared, "checks": tuple(USUAL_CHECKS), **fields}
+    )
 
 
 def saved(results, directory):

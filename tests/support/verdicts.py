@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from conformance.backends import load_backend
-from conformance.checks.registry import CHECKS
+from conformance.checks.registry import USUAL_CHECKS
 from conformance.checks.verdicts import Judge
 from conformance.core.policies import MIXED_POLICIES
 from conformance.core.settings import Settings
@@ -17,7 +17,7 @@ def backend(kernels="accelerator"):
     return load_backend(Settings(device="cpu", kernels=kernels))
 
 
-def outcomes(target, checks=CHECKS, policies=MIXED_POLICIES, mode="eager", **settings):
+def outcomes(target, checks=USUAL_CHECKS, policies=MIXED_POLICIES, mode="eager", **settings):
     """The outcome of each `(check, policy)`."""
     session = TargetSession(
         Builds(target, backend(settings.get("kernels", "accelerator")), Settings(**settings))

@@ -100,6 +100,10 @@ class Framework(interfaces.Framework):
 
     @contextmanager
     def watching(self, observer: Observer, recorder: Recorder | None) -> Iterator[None]:
+        if observer.stage is Stage.COMPILING:  # the user's own program, with no op of ours in it
+            with hooks.traced_afresh(), jax.default_matmul_precision(None):
+                yield
+            return
         with ExitStack() as stack:
             # Op by op, so that no trace from another policy is reused.
             stack.enter_context(jax.disable_jit(observer.mode == EAGER))

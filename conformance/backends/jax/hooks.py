@@ -76,7 +76,15 @@ def converting_through(convert: Callable[[float, Callable[[], Any]], Any]) -> It
 
 def recorded_frames() -> tuple[Frame, ...]:
     """Where an op that JAX is now replaying or transposing was first written, outermost first."""
-    stack = private("source_info_util")._source_info_context.context.traceback
+    return _frames(private("source_info_util")._source_info_context.context.traceback)
+
+
+def frames_of(op: Any) -> tuple[Frame, ...]:
+    """Where an op of a traced program was written, outermost first."""
+    return _frames(op.source_info.traceback)
+
+
+def _frames(stack: Any) -> tuple[Frame, ...]:
     frames = reversed(stack.frames) if stack else ()
     return tuple(Frame(frame.file_name, frame.line_num, frame.function_name) for frame in frames)
 

@@ -15,6 +15,7 @@ from conformance.core.trees import leaves, map_leaves
 from conformance.core.wording import describe_error
 from conformance.numerics import Array
 
+DEFAULT_BATCH_SIZE = 32
 FEWEST_STEPS = 20
 _MOST_BYTES = 2**30
 _MOST_SEARCHED = 2**26  # values of one array, among which its extremes are looked for

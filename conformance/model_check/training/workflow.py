@@ -6,10 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
+from conformance.backends.gpu_steps import CompiledStep, step_compiler
 from conformance.backends.protocol import Unavailable
+from conformance.checks import cost
 from conformance.checks.verdicts import harness_error
-from conformance.core.errors import ConformanceError, require_in_range
+from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32
+from conformance.core.settings import Settings, require_count
 from conformance.core.targets import listed
 from conformance.core.trees import leaves
 from conformance.core.wording import first_of
@@ -17,9 +20,10 @@ from conformance.diagnosis.locations import SourceLocator
 from conformance.execution.histories import distances
 from conformance.model_check.answers import Source, rebuilding_lines
 from conformance.model_check.cells import ModelRunner, Plan, results_of
+from conformance.model_check.cost import with_cost
 from conformance.model_check.subject import WHOLE
 from conformance.model_check.training import wording
-from conformance.model_check.training.data import Data
+from conformance.model_check.training.data import DEFAULT_BATCH_SIZE, Data
 from conformance.model_check.training.experiment import Experiment, Setup
 from conformance.model_check.training.explaining import Explainer
 from conformance.model_check.training.remedies import RemedySearch
@@ -34,8 +38,6 @@ from conformance.results.summary import NO_VERDICT, NOT_SAFE, SAFE, SAFE_WITH_FL
 from conformance.workarounds import KEEP_FLOAT32
 
 CHECK = "training"
-_DEFAULT_BATCH_SIZE = 32
-_MOST_STEPS = 1_000_000
 
 
 class Training(NamedTuple):
@@ -51,21 +53,24 @@ def training_of(
 ) -> Training | None:
     """None without data. Raises for arguments that do not go together."""
     if data is None:
-        if batch_size is not None or steps is not None:
-            problem = "A batch size and a number of steps are for a training, and there is no data."
-            raise ConformanceError("bad-argument", problem, "Give the data too, or leave them out.")
+        if steps is not None:
+            problem = "A number of steps is for a training, and there is no data."
+            raise ConformanceError("bad-argument", problem, "Give the data too, or leave it out.")
         return None
-    if inputs is not None or modes or {*listed(checks)} - {CHECK}:
+    if inputs is not None or modes or {*listed(checks)} - {CHECK, cost.CHECK.name}:
         raise ConformanceError(
             "bad-argument",
             "With data, the model trains as compile() has set it up.",
             "Leave out the inputs, checks and modes, or check the layers in a call without data.",
         )
-    for name, value in (("batch size", batch_size), ("number of steps", steps)):
-        if value is not None and (isinstance(value, bool) or not hasattr(value, "__index__")):
-            raise ConformanceError("bad-argument", f"The {name} is {value!r}.", "Give an integer.")
-        require_in_range(name, value, 1, _MOST_STEPS)
+    require_count("batch size", batch_size)
+    require_count("number of steps", steps)
     return Training(data, batch_size, steps)
+
+
+def compiling(settings: Settings, gpu: str | None, batch_size: Any, data: Any) -> Settings:
+    """The settings with a GPU to compile for. With data, the batch size is the training's."""
+    return replace(settings, compile_for=gpu, batch_size=batch_size if data is None else None)
 
 
 def check_training(
@@ -86,11 +91,17 @@ def check_training(
         trainable = _trainable(model)
         slots = leaves(signatures.declared_signature(trainable.original.model))
         names = [slot.name for _, slot in slots if slot is not None]
-        size, seed = training.batch_size or _DEFAULT_BATCH_SIZE, plan.settings.seed
+        size, seed = training.batch_size or DEFAULT_BATCH_SIZE, plan.settings.seed
         data = Data(training.data, size, training.steps, seed, names)
         experiment = Experiment(backend, trainable, data, training.steps, seed, announce)
         found = list(_Check(name, source, experiment, plan).run())
     cells, answers = [cell for cell, _ in found], [answer for _, answer in found[1:]]
+
+    def compile_step(gpu: str, policy: str, kept: Sequence[str]) -> CompiledStep:
+        trainee = experiment.new_trainee(Setup(policy, tuple(kept)))
+        return step_compiler().compile_fit(trainee, data.batches[0], gpu, training.batch_size)
+
+    cells, answers = with_cost(cells, answers, compile_step, backend, plan)
     note = (
         f"Trained {len(experiment.batches)} steps under each policy, with the model's own loss, "
         "metrics, optimizers and step."
