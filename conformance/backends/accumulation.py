@@ -19,6 +19,7 @@ TREE = "tree"
 NARROW = "16 bits"  # every step rounds, and the errors add up
 _BEST_FIRST = (WIDE, TREE, NARROW)
 BROAD_ROWS = "rows of more than 32 entries"
+SEVERAL_AXES = "several axes"
 
 
 class Row(NamedTuple):
@@ -85,6 +86,9 @@ TABLE = {
         Row("dot_general conv_general_dilated", WIDE, WIDE, WIDE, "cuBLAS, Triton and cuDNN"),
         Row("reduce_sum cumsum cumlogsumexp",
             TREE, TREE, TREE, "the compiled program", _BEFORE_HOPPER),
+        # As in a bias's gradient. A CPU adds 32 entries of each axis in a row, so 32,768 for three.
+        Row("reduce_sum",
+            TREE, TREE, NARROW, "the compiled program", _BEFORE_HOPPER, when=SEVERAL_AXES),
         Row("reduce_window_sum reduce_prod cumprod",
             NARROW, NARROW, NARROW, "the compiled program", _BEFORE_HOPPER),
         Row("scatter-add", NARROW, NARROW, NARROW, "the compiled program"),

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from conformance import Target, floats
-from conformance.backends.accumulation import BROAD_ROWS, NARROW, TABLE, WIDE
+from conformance.backends.accumulation import BROAD_ROWS, NARROW, SEVERAL_AXES, TABLE, WIDE
 from conformance.backends.observer import Observer
 from conformance.core.gpus import GPUS
 from conformance.core.settings import Settings
@@ -33,6 +33,10 @@ def jax_ops():
         "dot_general": (lambda x: x.T @ x, TERMS),
         "conv_general_dilated": (lambda x: lax.conv(x.T[None], x.T[None], (1,), "VALID"), TERMS),
         "reduce_sum": (lambda x: lax.reduce_sum(x, (0,)), TERMS),
+        f"reduce_sum {SEVERAL_AXES}": (
+            lambda x: lax.reduce_sum(x.reshape(16, 16, 16, 8), (0, 1, 2)),
+            TERMS,
+        ),
         "cumsum": (lambda x: lax.cumsum(x, 0), TERMS),
         "cumlogsumexp": (lambda x: lax.cumlogsumexp(x, 0), TERMS),
         "reduce_window_sum": (
@@ -143,6 +147,16 @@ def test_only_an_h100_keeps_a_bfloat16_rounding_that_a_cast_undoes(gpu, rounds):
     x = keras.ops.cast(TERMS, "bfloat16")
     program = compile_for(gpu, lambda a, b: (a + b).astype("float32"), x, x).as_text()
     assert bool(re.search(r"= bf16\S* (add|convert)\(", program)) == rounds
+
+
+@on_jax
+@pytest.mark.parametrize("mode", ["eager", "xla"])
+def test_the_gradient_of_a_bias_over_an_image_is_sound(mode):
+    def build():
+        return keras.Sequential([keras.layers.Dense(2), keras.layers.GlobalAveragePooling2D()])
+
+    target = Target("bias", build, [floats(4, 32, 32, 2)])
+    assert outcome(target, "parity", "mixed_bfloat16", mode=mode).status == "pass"
 
 
 @on_jax

@@ -1,21 +1,24 @@
-"""Count JAX's matrix products. No op is changed, since a CPU accumulates as the worst GPU does."""
+"""Count JAX's matrix products, and widen the one sum that a CPU takes worse than any GPU."""
 
 from __future__ import annotations
 
 import math
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, Callable, Iterator
 
 import jax
 
+from conformance.backends.accumulation import SEVERAL_AXES, widened
 from conformance.backends.faults import for_target
 from conformance.backends.jax import hooks
 from conformance.backends.observer import Observer
 from conformance.backends.patching import patched
+from conformance.numerics.formats import SIXTEEN_BIT
 
 
 @contextmanager
-def watching(observer: Observer) -> Iterator[None]:
+def watching(observer: Observer, widen: bool) -> Iterator[None]:
     def counted(name: str, work: Callable[..., float]) -> Any:
         op = hooks.primitive(name)
         native = op.bind
@@ -33,8 +36,20 @@ def watching(observer: Observer) -> Iterator[None]:
 
         return patched(op, "bind", bind)
 
-    with counted("dot_general", _contracted_size), counted("conv_general_dilated", _window_size):
+    with ExitStack() as stack:
+        stack.enter_context(counted("dot_general", _contracted_size))
+        stack.enter_context(counted("conv_general_dilated", _window_size))
+        for name in widened("jax", when=SEVERAL_AXES) if widen else ():
+            op = hooks.primitive(name)
+            stack.enter_context(patched(op, "bind", partial(_over_several_axes, op.bind)))
         yield
+
+
+def _over_several_axes(native: Any, operand: Any, *, axes: Any, **parameters: Any) -> Any:
+    if len(axes) < 2 or operand.dtype.name not in SIXTEEN_BIT:
+        return for_target(native, operand, axes=axes, **parameters)
+    wide = for_target(native, operand.astype("float32"), axes=axes, **parameters)
+    return wide.astype(operand.dtype)
 
 
 def _contracted_size(left: Any, right: Any, *, dimension_numbers: Any, **_: Any) -> float:

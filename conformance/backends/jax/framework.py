@@ -111,7 +111,7 @@ class Framework(interfaces.Framework):
                 stack.enter_context(hooks.traced_afresh())
             if observer.mode != EAGER and self.widens:
                 stack.enter_context(hooks.without_excess_precision())
-            stack.enter_context(arithmetic.watching(observer))
+            stack.enter_context(arithmetic.watching(observer, self.widens))
             stack.enter_context(randomness.sharing(observer))
             if recorder is not None:
                 self._tracer = Tracer(recorder, observer)
