@@ -27,6 +27,9 @@ REAL_LIMITS = {
     "MultiHeadAttention": FLOAT16_RANGE,
     "Dot": FLOAT16_RANGE,
     "Dot(cosine)": FLOAT16_RANGE,
+    "ELU": {("stress", MIXED_BFLOAT16)},
+    "Activation(selu)": {("stress", MIXED_BFLOAT16)},
+    "Activation(softplus)": {("forward", MIXED_BFLOAT16)},
 }
 ONE_OF_EACH_FAMILY = (
     "Dense(regularized)",
@@ -118,6 +121,13 @@ def test_the_float16_limits_are_real(script, set_policy):
     assert np.isfinite(script("float32")).all()
     set_policy(MIXED_FLOAT16)
     assert not np.isfinite(script(MIXED_FLOAT16)).all()
+
+
+@pytest.mark.parametrize("name", ["elu", "selu"])
+def test_an_elu_really_loses_small_negative_inputs_in_bfloat16(name):
+    x = tf.constant([-1e-3])
+    assert layers.Activation(name)(x) < 0
+    assert layers.Activation(name, dtype=MIXED_BFLOAT16)(x) == 0
 
 
 def test_group_normalization_really_gives_zeros_for_large_inputs():
