@@ -18,6 +18,13 @@ export TOX MODES REPORTS ARGS
 # For `make benchmark`, where ARGS names the benchmarks to run.
 BACKENDS ?= tensorflow jax torch
 
+# For `make accelerator` and `make accelerator-wheels`. The second describes the machine to run on.
+IS_OFFLINE := $(or $(WHEELS),$(wildcard .wheels))
+WHEELS ?= .wheels
+FOR_PYTHON ?= 3.12
+FOR_MACHINE ?= x86_64
+
+.PHONY: accelerator accelerator-wheels
 .PHONY: matrix nightly site picture test test-all test-extras lint calibrate benchmark
 
 matrix: $(TOX)
@@ -57,6 +64,15 @@ benchmark: $(TOX)
 	$(TOX) run --notest -e $(subst $(empty) ,$(comma),$(addprefix keras3-,$(BACKENDS)))
 	$(TOX) run -e tf214 -- python -m benchmarks $(ARGS) \
 		$(foreach name,$(BACKENDS),--keras3 $(name) .tox/keras3-$(name)/bin/python)
+
+# It needs no tox, and runs in the Python that has the device's framework.
+accelerator:
+	$(PYTHON) -m accelerator $(if $(IS_OFFLINE),--wheels "$(WHEELS)") \
+		$(if $(BACKEND),--backend $(BACKEND)) $(ARGS)
+
+accelerator-wheels: $(TOX)
+	.venv/bin/python -m accelerator.wheels "$(WHEELS)" --python $(FOR_PYTHON) \
+		--machine $(FOR_MACHINE) $(if $(BACKEND),--backend $(BACKEND))
 
 lint: $(TOX)
 	.ci/lint-workflows
