@@ -10,10 +10,10 @@ import tokenize
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Iterable, Mapping, NamedTuple, Sequence
+from typing import Collection, Iterable, Mapping, NamedTuple, Sequence
 
 from conformance.core.errors import ignoring_warnings
-from conformance.fixing.wrapping import width_of, wrapped
+from conformance.fixing.wrapping import laid_out
 from conformance.results.cells import Cell
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")  # `splitlines` also breaks at form feeds
@@ -62,13 +62,6 @@ class Source:
     def lines(self) -> list[str]:
         return [line.rstrip("\r\n") + "\n" for line in self.saved_lines]
 
-    def fitted(self, index: int, text: str) -> str:
-        """What replaces a line, within the file's width unless that line was beyond it too."""
-        width = max(width_of(self.lines), len(self.lines[index].rstrip()))
-        step = "\t" if text.startswith("\t") else "    "
-        lines = [self.lines[index - 1] if index else "", *lines_of(text)]
-        return "".join(wrapped(line, width, step, above) for above, line in zip(lines, lines[1:]))
-
 
 class Splice(NamedTuple):
     """Text that replaces the characters from `start` up to `end`."""
@@ -91,6 +84,8 @@ class Edit:
     function: str  # the one that was edited
     needs_import: str | None = None
     changes_a_dtype: bool = False  # of a result that other code gets
+    operands: frozenset[str] = frozenset()  # that it casts, if that is all that it does
+    is_whole_loss: bool = False  # it leaves a loss or a metric no step in 16 bits
 
     def is_about(self, cell: Cell) -> bool:
         """Whether it was made for this cell, or for a fault at the same line."""
@@ -140,7 +135,7 @@ class Changes:
         """The changed file, in the encoding and with the line endings that it was saved with."""
         changed, lines = self.files.get(source, {}), list(source.saved_lines)
         imports = {edit.needs_import for line in changed.values() for edit in line.edits}
-        pieces = {index: source.fitted(index, line.text) for index, line in changed.items()}
+        pieces = laid_out(source.lines, {index: line.text for index, line in changed.items()})
         fitted = "".join(pieces.get(index, line) for index, line in enumerate(source.lines))
         if fitted != self.text(source) and syntax_of(fitted) != syntax_of(self.text(source)):
             pieces = {index: line.text for index, line in changed.items()}  # as inside a string
@@ -174,9 +169,14 @@ class Changes:
                 return index
         return len(source.lines)
 
-    def with_edit(self, source: Source, splices: Sequence[Splice], edit: Edit) -> Changes:
-        """The splices are in order, and count characters in the text that has these changes."""
-        changed, start = dict(self.files.get(source, {})), 0
+    def with_edit(
+        self, source: Source, splices: Sequence[Splice], edit: Edit, uncast: Collection[str] = ()
+    ) -> Changes:
+        """The splices are in order, and count characters in the text that has these changes.
+
+        They remove the casts of `uncast`, so this edit takes the place of those that wrote them.
+        """
+        changed, start, texts = dict(self.files.get(source, {})), 0, {}
         for index, piece in enumerate(self.pieces(source)):
             end = start + len(piece)
             own = [
@@ -184,11 +184,20 @@ class Changes:
                 for s in splices
                 if start <= s.start < end or s.start < start < s.end
             ]
-            text = spliced(piece, own)
-            if text != piece:
-                earlier = changed[index].edits if index in changed else frozenset()
-                changed[index] = _Line(text, earlier | {edit})
+            if spliced(piece, own) != piece:
+                texts[index] = spliced(piece, own)
             start = end
+        earlier = {index: changed.pop(index).edits for index in texts if index in changed}
+        undone = {
+            one
+            for edits in earlier.values()
+            for one in edits
+            if one.operands and one.operands.issubset(uncast)
+        }
+        new = {edit, *(replace(one, summary=edit.summary, operands=frozenset()) for one in undone)}
+        for index, text in texts.items():
+            if text != source.lines[index]:
+                changed[index] = _Line(text, earlier.get(index, frozenset()) - undone | new)
         return Changes({**self.files, source: changed})
 
     @cached_property

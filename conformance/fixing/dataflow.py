@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from typing import Collection
 
 import libcst as cst
 
@@ -29,7 +30,15 @@ class Dataflow:
             for node in code.values(function.body)
             if isinstance(node, cst.Name) and not self._is_shadowed(node)
         ]
-        self.sources = {read: self.definitions_at(read.value, read) for read in self.reads}
+        self.sources: dict[Node, frozenset[Node]] = {
+            read: self.definitions_at(read.value, read) for read in self.reads
+        }
+        self.returns = [
+            statement
+            for statement in code.all(cst.Return, function)
+            if code.around(cst.FunctionDef, statement) is function
+            if statement.value is not None and code.text_of(statement.value) != "None"
+        ]
 
     def _is_shadowed(self, read: cst.Name) -> bool:
         for outer in self.code.ancestors(read):
@@ -86,10 +95,28 @@ class Dataflow:
     def readers_of(self, definition: Node) -> list[cst.Name]:
         return [read for read in self.reads if definition in self.sources[read]]
 
+    def depends_on_a_branch(self, changed: Collection[Node]) -> bool:
+        """Whether a path gets round these statements, and so would not get their new dtype."""
+        code = self.code
+        for statement in changed:
+            branch = code.around(cst.If, statement)
+            if isinstance(statement, cst.Return):
+                rivals: set[Node] = {*self.returns}
+            elif branch is not None and code.is_within(branch, self.function):
+                rivals = {one for read in self.readers_of(statement) for one in self.sources[read]}
+            else:
+                continue
+            if not rivals.issubset(changed):
+                return True
+        return False
+
     def unused_name(self, wanted: str) -> str:
-        taken = {name.value for name in self.code.all(cst.Name, self.function)} - {"dtype"}
-        taken.update(read.value for read in self.reads)
-        taken.update(name for name, found in self._definitions.items() if found)
+        parents = self.code.parents
+        taken = {
+            name.value
+            for name in self.code.all(cst.Name, self.function)
+            if all(name is not getattr(parents[name], role, None) for role in ("attr", "keyword"))
+        }
         while wanted in taken:
             wanted += "_"
         return wanted

@@ -179,6 +179,8 @@ class LocatedFault:
                     Invocation(invocation.setup, call)
                 ),
             ]
+            if any("training" in probe.text for probe in probes):  # the target takes both branches
+                runs.insert(1, lambda: session.plain_run(policy, not call.training))
         with session.backend.isolated(), self._fault.switches.of(judged.target):
             for index, run in enumerate(runs):
                 for probe in probes if index else ():

@@ -53,7 +53,7 @@ class Probe:
     """
 
     def __init__(self, code: Code, labels: Sequence[Array] = ()) -> None:
-        self._code, self._labels = code, labels
+        self._code, self._labels, self.has_labels = code, labels, bool(labels)
         self._held_labels: set[Node] = set()
         self._nodes: list[Node] = []
         self._reference: dict[Node, Value] = {}
@@ -111,6 +111,8 @@ class Probe:
 
     def latest(self, node: Node) -> Value:
         """The last value in the run that fails."""
+        if isinstance(node, cst.SimpleString):
+            return _describe(node.raw_value)
         return self._latest.get(node, _UNSEEN)
 
     def value(self, node: Node) -> Value:
@@ -141,7 +143,7 @@ class Probe:
 
     def may_be_narrow(self, node: Node) -> bool:
         """Whether a mixed run had 16 bits here, or none got this far."""
-        seen = self._dtypes.get(node)
+        seen = self._dtypes.get(node) or {self.latest(node).dtype} - {None}
         return bool(seen & set(SIXTEEN_BIT)) if seen else self.value(node).dtype == FLOAT32
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, field
-from typing import Collection, Iterator, Mapping, NamedTuple, Sequence
+from typing import Collection, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import libcst as cst
 
@@ -14,7 +14,7 @@ from conformance.core.settings import GRAPH, MODES
 from conformance.fixing import reasons
 from conformance.fixing.changes import Changes, Edit, Hunk, Question, syntax_of
 from conformance.fixing.edits import candidates
-from conformance.fixing.edits.site import SMALL, Candidate, Site
+from conformance.fixing.edits.site import SMALL, WHOLE_LOSS, Candidate, Site
 from conformance.fixing.faults import LocatedFault, Progress
 from conformance.fixing.trials import (
     Subject,
@@ -115,7 +115,10 @@ class Search:
         self._tried, self._objection = set(), None
         partly: list[Changes] = []
         found = self._whole(self.changes, fault, question, partly)
-        found = found or next(filter(self._is_acceptable, partly), None)
+        if not (found or fault.has_raised) and self._has_a_whole_loss(self.changes.edits):
+            self._objection = reasons.ROUNDED_EARLIER
+        honest = (some for some in partly if not (fault.has_raised and self._is_hushed(some)))
+        found = found or next(filter(self._is_acceptable, honest), None)
         if found is None:
             tried = reasons.NONE_WORKS if self._tried else reasons.NO_EDIT
             return self._objection or (tried if fault.lines else reasons.NO_LINE)
@@ -132,6 +135,7 @@ class Search:
         """
         mendings = self._mendings(changes, fault, question, [fault.progress], partly)
         unfinished: list[tuple[Changes, LocatedFault, Question]] = []
+        dead_ends = 0
         for mended in mendings:
             draws = (1, self._lessons.draws.get((self._subject.name, question), 1))
             if any(needs_mending(self._cell(mended, question, draw)) for draw in draws):
@@ -154,7 +158,9 @@ class Search:
                     unfinished.append((mended, hidden, spoiled))
                 elif found := self._behind(mended, hidden, spoiled, partly):
                     return found
-                if len(unfinished) == _MOST_RIVALS:
+                else:
+                    dead_ends += 1
+                if len(unfinished) == _MOST_RIVALS or dead_ends == _MOST_FOLLOWED:
                     break
         return next(filter(None, (self._behind(*rest, partly) for rest in unfinished)), None)
 
@@ -162,12 +168,32 @@ class Search:
         self, mended: Changes, hidden: LocatedFault, question: Question, partly: list[Changes]
     ) -> Changes | None:
         found = self._whole(mended, hidden, question, partly)
-        # A crash must not become a quiet wrong number that the edit itself makes.
-        if found is None and self._is_edited(mended, hidden):
+        # The edit itself may have made that fault.
+        is_own = self._is_edited(mended, hidden) and not self._has_a_whole_loss(mended.edits)
+        if found is None and is_own:
             self._objection = reasons.UNCOVERS.format(self._cells[question].id)
         elif found is None:
             partly.append(mended)
         return found
+
+    def _is_hushed(self, changes: Changes) -> bool:
+        """Whether wrong numbers have taken the place of an exception, which at least was seen.
+
+        A loss that is float32 throughout is right, even if what it is given is not.
+        """
+        if self._has_a_whole_loss(changes.edits):
+            return False
+        for question, before in self._cells.items():
+            after = self._cell(changes, question)
+            if after.status == FAIL and (before.status, before.message) != (FAIL, after.message):
+                fault = self._trials.verdict(changes, self._subject, question).fault
+                if fault is not None and fault.outcome.crash is None:
+                    self._objection = reasons.HUSHES.format(after.id, after.message)
+                    return True
+        return False
+
+    def _has_a_whole_loss(self, edits: Iterable[Edit]) -> bool:
+        return any(edit.is_whole_loss and edit.target == self._subject.name for edit in edits)
 
     def _first_spoiled(self, changes: Changes) -> Question | None:
         for question, before in self._cells.items():
@@ -225,14 +251,18 @@ class Search:
         setup = invocation.setup if invocation else None
         found = candidates(fault.sites(), fault.cell, setup, has_raised=fault.has_raised)
 
-        def follow(edited: Changes, may_raise: bool) -> Iterator[Changes]:
+        def follow(edited: Changes, candidate: Candidate) -> Iterator[Changes]:
             if self._cell(edited, question).status == SKIP:
                 yield from self._with_foundations(edited, question, chain)
                 return
             following = LocatedFault(self._trials, edited, self._subject, question)
-            progress = following.progress
+            progress, may_raise = following.progress, candidate.may_raise
             is_new_crash = following.has_raised and not fault.has_raised and not may_raise
-            if progress.is_beyond(fault.progress) and progress not in chain and not is_new_crash:
+            # What now gets 16 bits, as it should, may raise earlier than the fault did.
+            has_moved = progress.is_beyond(fault.progress) or (
+                may_raise and candidate.rank == SMALL
+            )
+            if has_moved and progress not in chain and not is_new_crash:
                 yield from self._mendings(edited, following, question, [*chain, progress], partly)
 
         futile: dict[object, bool] = {}
@@ -255,12 +285,13 @@ class Search:
 
         # One tensor that is made in the right dtype can spare a cast at each of its uses.
         at_the_source = [c for c in found if c.rank == SMALL and not c.casts]
-        for candidate in at_the_source[:_MOST_FOLLOWED]:
+        whole = [c for c in found if c.rank == WHOLE_LOSS]
+        for candidate in (*whole, *at_the_source[:_MOST_FOLLOWED]):
             edited = self._edited(changes, candidate, fault, question)
             if edited and edited.key not in self._tried and is_sound(self._cell(edited, question)):
                 self._tried.add(edited.key)
                 yield edited
-        for rank, group in itertools.groupby(found, lambda candidate: candidate.rank):
+        for rank, group in itertools.groupby(found[len(whole) :], lambda candidate: candidate.rank):
             unfinished = []
             for candidate in group:
                 if is_futile(candidate):
@@ -275,13 +306,13 @@ class Search:
                 elif not needs_mending(cell) and not (cell.status == SKIP and candidate.may_raise):
                     continue
                 elif rank == SMALL:
-                    yield from follow(edited, candidate.may_raise)
+                    yield from follow(edited, candidate)
                 elif cell.message != fault.cell.message or fault.has_raised:
-                    unfinished.append((edited, candidate.may_raise))
+                    unfinished.append((edited, candidate))
                 if is_better(self._cells[question], cell):
                     partly.append(edited)
-            for edited, may_raise in _spread(unfinished):
-                yield from follow(edited, may_raise)
+            for edited, candidate in _spread(unfinished):
+                yield from follow(edited, candidate)
 
     def _with_foundations(
         self, edited: Changes, question: Question, chain: Sequence[Progress]
@@ -309,10 +340,13 @@ class Search:
             " ".join(filter(None, (fault.cell.message, fault.cell.evidence))),
             fault.progress.line,
             _qualified_name(candidate),
-            site.idiom.needs_import if candidate.casts else None,
+            site.idiom.needs_import if candidate.casts else candidate.needs_import,
             candidate.may_raise and candidate.rank != SMALL,
+            candidate.operands,
+            candidate.rank == WHOLE_LOSS,
         )
-        edited = changes.with_edit(site.source, candidate.rewrite.splices(), edit)
+        rewrite = candidate.rewrite
+        edited = changes.with_edit(site.source, rewrite.splices(), edit, rewrite.uncast)
         for hunk, objection in self._lessons.rejected.items():
             if hunk <= edited.key:
                 self._objection = objection
@@ -351,7 +385,7 @@ def _is_in(fault: LocatedFault, site: Site, changes: Changes) -> bool:
     return path == site.source.path and first <= line <= last
 
 
-def _spread(edits: list[tuple[Changes, bool]]) -> list[tuple[Changes, bool]]:
+def _spread(edits: list[tuple[Changes, Candidate]]) -> list[tuple[Changes, Candidate]]:
     """A few of them, from the smallest edit to the largest."""
     step = max((len(edits) - 1) / (_MOST_FOLLOWED - 1), 1)
     return [edits[round(i * step)] for i in range(min(len(edits), _MOST_FOLLOWED))]

@@ -5,11 +5,12 @@ That takes milliseconds, where a new process would import the framework again.
 
 from __future__ import annotations
 
+import ast
+import functools
 import gc
 import linecache
 import os
 import sys
-import warnings
 from collections import Counter
 from contextlib import suppress
 from importlib import import_module
@@ -18,6 +19,7 @@ from importlib.util import decode_source
 from types import CodeType, FunctionType
 from typing import Any, Iterator, Mapping, Tuple
 
+from conformance.core.errors import ignoring_warnings
 from conformance.fixing.changes import Changes, Source, lines_of
 
 # A function's name and its number among those of that name, for it and each one around it.
@@ -74,8 +76,7 @@ class LoadedFile:
         ]
 
     def _compile(self, text: str) -> CodeType:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with ignoring_warnings():
             code: CodeType = compile(text, self.file, "exec", dont_inherit=True)
         return code
 
@@ -87,6 +88,7 @@ class LoadedFile:
         for function, imported, address in self._functions:
             with suppress(ValueError):  # a closure cannot take other variables
                 function.__code__ = imported if text == self._imported_text else codes[address]
+        self._swap_defaults(text)
         self.text = text
         _texts[self.file] = self._shown_text if text == self._imported_text else text
         linecache.updatecache = _lines_that_run
@@ -95,6 +97,38 @@ class LoadedFile:
             for method in ("cache_clear", "clear_cache"):  # of `lru_cache` and of `jax.jit`
                 if hasattr(type(value), method):
                     getattr(value, method)()
+
+    def _swap_defaults(self, text: str) -> None:
+        """A default is no part of a function's code. The only one that gets edited is `dtype`'s."""
+        old, new = _dtype_defaults(self.text), _dtype_defaults(text)
+        for function, _, address in self._functions:
+            path = tuple(name for name, _ in address)
+            if path in new and new[path] != old.get(path):
+                value, code = eval(new[path], vars(self.module)), function.__code__
+                if "dtype" in (function.__kwdefaults__ or {}):
+                    function.__kwdefaults__ = {**(function.__kwdefaults__ or {}), "dtype": value}
+                else:
+                    values = list(function.__defaults__ or ())
+                    values[code.co_varnames.index("dtype") - code.co_argcount] = value
+                    function.__defaults__ = tuple(values)
+
+
+@functools.lru_cache(maxsize=8)
+def _dtype_defaults(text: str) -> dict[tuple[str, ...], str]:
+    """The source of each constructor's default `dtype`, by the names of its class and itself."""
+    found: dict[tuple[str, ...], str] = {}
+    with ignoring_warnings():
+        classes = [node for node in ast.parse(text).body if isinstance(node, ast.ClassDef)]
+    for owner, method in ((one, member) for one in classes for member in one.body):
+        if isinstance(method, ast.FunctionDef) and method.name == "__init__":
+            given = method.args
+            pairs = [
+                *zip(given.args[::-1], given.defaults[::-1]),
+                *zip(given.kwonlyargs, given.kw_defaults),
+            ]
+            for default in (value for name, value in pairs if name.arg == "dtype" and value):
+                found[owner.name, method.name] = ast.get_source_segment(text, default) or ""
+    return found
 
 
 def _codes(code: CodeType, address: _Address = ()) -> Iterator[tuple[_Address, CodeType]]:

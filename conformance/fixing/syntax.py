@@ -138,11 +138,22 @@ def argument(call: cst.Call, keyword: str) -> cst.Arg | None:
     return next((arg for arg in call.args if arg.keyword and arg.keyword.value == keyword), None)
 
 
-def callee(node: Node) -> str:
+def callee(node: Node | None) -> str:
     """The last name of what a call calls, such as "matmul"."""
     function = node.func if isinstance(node, cst.Call) else None
     function = function.attr if isinstance(function, cst.Attribute) else function
     return function.value if isinstance(function, cst.Name) else ""
+
+
+def is_plain(node: Node | None) -> bool:
+    """Whether it is a name, or an attribute of one."""
+    return isinstance(node.value if isinstance(node, cst.Attribute) else node, cst.Name)
+
+
+def name_for(node: Node) -> str:
+    """What to call a local copy of a name or an attribute."""
+    name = node.attr if isinstance(node, cst.Attribute) else node
+    return name.value.strip("_") if isinstance(name, cst.Name) else "value"
 
 
 def parameters(function: cst.FunctionDef) -> Sequence[cst.Param]:
@@ -157,6 +168,7 @@ class Rewrite:
         self.code = code
         self._splices: list[tuple[tuple[int, ...], Splice]] = []
         self._unwrapped: set[Node] = set()
+        self.uncast: set[str] = set()  # the operands of the casts that it removes
 
     def _add(self, start: int, end: int, text: str, *order: int) -> None:
         self._splices.append(((start, *order), Splice(start, end, text)))
@@ -178,11 +190,24 @@ class Rewrite:
     def replace(self, node: Node, text: str) -> None:
         self._add(*self.code.span(node), text, 3)
 
-    def keep_only(self, outer: Node, inner: Node, is_bare: bool) -> None:
-        """Unless `is_bare`, what is left gets parentheses."""
-        (start, end), (inner_start, inner_end) = self.code.span(outer), self.code.span(inner)
+    def remove_cast(self, cast: cst.Call) -> None:
+        """What is left gets parentheses if it needs them."""
+        code, inner, parent = self.code, cast.args[0].value, self.code.parents[cast]
+        (start, end), (inner_start, inner_end) = code.span(cast), code.span(inner)
+        is_bare = isinstance(inner, (cst.Name, cst.Attribute, cst.Call, cst.Subscript))
+        is_bare |= isinstance(parent, (cst.Arg, cst.Element, cst.BaseSmallStatement))
+        is_bare |= isinstance(getattr(inner, "operator", None), cst.Multiply) and isinstance(
+            getattr(parent, "operator", None), (cst.Add, cst.Subtract)
+        )
+        is_bare &= isinstance(inner, cst.Call) or len(code.lines_at(inner)) == 1
         self._add(start, inner_start, "" if is_bare else "(", 3)
         self._add(inner_end, end, "" if is_bare else ")", 3)
+        self.uncast.add(code.text_of(inner))
+
+    def name_result(self, statement: cst.Return, name: str) -> None:
+        """Turn `return` into an assignment."""
+        start = self.code.span(statement)[0]
+        self._add(start, start + len("return"), f"{name} =", 3)
 
     def set_argument(self, call: cst.Call, keyword: str, text: str) -> None:
         given = argument(call, keyword)
@@ -214,7 +239,7 @@ class Rewrite:
     def line_before(self, statement: Node, text: str, *, is_first: bool = False) -> None:
         start = self.code.start_of_line(self.code.lines_at(statement).start)
         indent = self.code.indent_of(statement)
-        lines = "".join(f"{indent}{line}\n" for line in text.splitlines())
+        lines = "".join(f"{indent if line else ''}{line}\n" for line in text.splitlines())
         self._add(start, start, lines, 1, -1 if is_first else len(self._splices))
 
     def line_after(self, statement: Node, text: str) -> None:

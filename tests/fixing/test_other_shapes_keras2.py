@@ -10,7 +10,7 @@ from conformance.core.settings import Settings
 from conformance.fixing.changes import Changes
 from conformance.fixing.trials import Trials
 from conformance.runner.supervision import Journal
-from tests.support.mending import judged, mend, new_lines
+from tests.support.mending import added_lines, judged, mend, new_lines
 from tests.support.pairs import ROOT
 
 Layer = tf.keras.layers.Layer
@@ -110,6 +110,165 @@ def test_the_edit_suits_the_code(layer, inputs, expected):
     assert expected in new_lines(changes)
 
 
+def _hats(x, grid):
+    return tf.nn.relu(x - grid[:-1]) * tf.nn.relu(grid[1:] - x) / (grid[1:] - grid[:-1])
+
+
+class Spline(Layer):
+    def build(self, shape):
+        self.grid = tf.Variable(tf.linspace(-1.0, 1.0, 5), trainable=False)
+
+    def call(self, x):
+        return _hats(x[..., None], self.grid)
+
+
+class WithBias(Layer):
+    """Its sublayer is float32 by mistake, and raises once it is not."""
+
+    use_bias = True
+
+    def build(self, shape):
+        self.inner = Spline(dtype=self.dtype)
+        self.bias = self.add_weight("bias", (4,), initializer="ones")
+
+    def call(self, x):
+        y = self.inner(x)
+        if self.use_bias:
+            y += self.bias
+        return y
+
+
+class Float32Gate(WithBias):
+    def build(self, shape):
+        self.inner = tf.keras.layers.Activation("sigmoid", dtype="float32")
+        self.bias = self.add_weight("bias", shape[-1:], initializer="ones")
+
+    def call(self, x):
+        gate = self.inner(x)
+        if self.use_bias:
+            gate = gate + self.bias
+        return gate
+
+
+class Blur(Layer):
+    def call(self, x):
+        x = tf.image.resize(x, (8, 8))
+        kernel = tf.ones((3, 3, 4, 1))
+        return tf.nn.depthwise_conv2d(x, kernel, [1, 1, 1, 1], "SAME")
+
+
+class Margin(Layer):
+    def call(self, x):
+        best = tf.one_hot([0, 1, 2, 3], 8)
+        return best * (x - 0.5) + (1.0 - best) * x
+
+
+class AddedMask(Layer):
+    def call(self, x, dropped):
+        x += dropped * -1e9
+        return tf.nn.softmax(x)
+
+
+class Recurrent(Layer):
+    def call(self, x):
+        state = tf.zeros((2, 4))
+        for step in range(x.shape[1]):
+            state = tf.tanh(x[:, step] + state)
+        return state
+
+
+class Weighted(Layer):
+    def call(self, x):
+        x /= K.cast(K.sum(K.abs(x), axis=1, keepdims=True) + 1, "float32")
+        return x
+
+
+class Statistics(Layer):
+    """To cast the new value would stop the exception, and still lose small updates."""
+
+    def build(self, shape):
+        self.mean = self.add_weight("mean", (8,), trainable=False)
+
+    def call(self, x, training=None):
+        if not training:
+            return x - self.mean
+        mean = tf.reduce_mean(x, 0)
+        self.mean.assign(0.99 * self.mean + 0.01 * mean)
+        return x - mean
+
+
+PATCHES = {
+    Target("Spline", Spline, [floats(8, 8)]): ["grid = tf.cast(grid, x.dtype)"],
+    Target("WithBias", WithBias, [floats(8, 8)]): [
+        "grid = tf.cast(grid, x.dtype)",
+        "self.inner = Spline(dtype=self.dtype_policy)",
+    ],
+    Target("Blur", Blur, [floats(2, 4, 4, 4)]): [
+        "x = tf.cast(tf.image.resize(x, (8, 8)), x.dtype)",
+        "kernel = tf.ones((3, 3, 4, 1), dtype=x.dtype)",
+    ],
+    Target("Margin", Margin, [floats(4, 8)]): ["best = tf.one_hot([0, 1, 2, 3], 8, dtype=x.dtype)"],
+    Target("AddedMask", AddedMask, [floats(8, 8), mask(8, 8, dtype="float32")]): [
+        "x += tf.cast(dropped * max(-1e9, float(x.dtype.min) / 2), x.dtype)"
+    ],
+    Target("Recurrent", Recurrent, [floats(2, 5, 4)]): ["state = tf.zeros((2, 4), dtype=x.dtype)"],
+    Target("Weighted", Weighted, [floats(8, 8)]): [
+        "x /= K.cast(K.sum(K.abs(x), axis=1, keepdims=True) + 1, x.dtype)"
+    ],
+    Target("Statistics", Statistics, [floats(16, 8)]): [
+        'self.mean = self.add_weight("mean", (8,), trainable=False, experimental_autocast=False)',
+        "return x - tf.cast(self.mean, self.compute_dtype)",
+        "self.mean.assign(0.99 * self.mean + 0.01 * tf.cast(mean, tf.float32))",
+    ],
+}
+
+
+@pytest.mark.parametrize("target", PATCHES, ids=lambda target: target.name)
+def test_the_patch_is_the_one_that_a_maintainer_would_write(target):
+    changes, problems = mend(target)
+    assert (added_lines(changes), problems) == (PATCHES[target], [])
+    assert len({edit.summary for edit in changes.edits}) <= len(PATCHES[target])
+
+
+def test_no_dtype_comes_to_depend_on_an_option():
+    changes, problems = mend(Target("Float32Gate", Float32Gate, [floats(8, 8)]))
+    assert problems == []
+    assert new_lines(changes) == "gate = tf.cast(gate, self.compute_dtype) if self.use_bias:"
+
+
+class WithFloor(Layer):
+    floor = None
+
+    def call(self, x):
+        energy = tf.reduce_sum(tf.square(x), -1, keepdims=True)
+        if self.floor is not None:
+            energy = tf.maximum(energy, self.floor)
+        return x * tf.math.rsqrt(energy)
+
+
+def test_a_branch_that_no_target_takes_is_named_and_not_edited():
+    changes, problems = mend(Target("WithFloor", WithFloor, [floats(8, 16, std=300)]))
+    assert problems == []
+    assert "floor" not in new_lines(changes)
+    (edit,) = changes.edits
+    assert "Check `energy = tf.maximum(energy, self.floor)`" in edit.summary
+
+
+class HidesWrongNumbers(Layer):
+    def call(self, x):
+        x = x * tf.ones(8)
+        return x * self.sign()
+
+    def sign(self):
+        return 1 if self.compute_dtype == "float32" else -1
+
+
+def test_an_exception_is_not_traded_for_wrong_numbers():
+    changes, (reason, *_) = mend(Target("hides", HidesWrongNumbers, [floats(8, 8)]))
+    assert not changes
+    assert "failing silently instead" in reason
+
+
 def dice(y_true, y_pred):
     y_true = tf.cast(y_true, y_pred.dtype)
     overlap = tf.reduce_sum(y_true * y_pred)
@@ -120,7 +279,7 @@ def test_a_loss_is_mended():
     masks = [labels("binary"), floats(2, 300, 300, 1, std=3)]
     changes, problems = mend(Target("dice", dice, masks, kind="loss", activation="sigmoid"))
     assert problems == []
-    assert "tf.cast(y_pred, tf.float32)" in new_lines(changes)
+    assert added_lines(changes) == ["y_pred = tf.cast(y_pred, tf.float32)"]
 
 
 def test_an_optimizer_in_the_same_run_does_not_upset_the_proof():
@@ -150,7 +309,7 @@ def test_a_patched_loss_still_takes_any_labels_in_float32():
     )
     changes, problems = mend(target)
     assert problems == []
-    assert "b.dtype" in new_lines(changes)
+    assert added_lines(changes) == ["y_pred = tf.cast(y_pred, tf.float32)"]
     patched = {"__name__": __name__}
     exec(changes.text(*changes.files), patched)
     for given in ([0, 1], np.int32([0, 1]), np.float64([0, 1]), np.array([False, True])):

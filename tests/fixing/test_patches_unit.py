@@ -11,7 +11,7 @@ from conformance.fixing import patches
 from conformance.fixing.changes import Changes, Edit, Question, Source, Splice
 from conformance.fixing.library_tests import LibraryTests
 from conformance.fixing.proof import culprits
-from conformance.fixing.wrapping import width_of, wrapped
+from conformance.fixing.wrapping import laid_out, width_of, wrapped
 
 QUESTION = Question("mixed_float16", "forward", "eager")
 OLD = '"""Caf\xe9."""\n\n\ndef scale(x):\n    return x * 2  # twice\n'
@@ -118,8 +118,11 @@ def test_an_import_goes_after_the_docstring_and_the_future(tmp_path):
         ("  y = cast(first, second)  # why", "  y = cast(\n    first, second\n  )  # why"),
         (
             "  y = cast(g(a, b), ', (', last_one)",
-            "  y = cast(\n    g(a, b),\n    ', (',\n    last_one\n  )",
+            "  y = cast(\n    g(a, b),\n    ', (',\n    last_one,\n  )",
         ),
+        ("  y = -(a ** 2) * log(b)", "  y = (\n    -(a ** 2)\n    * log(b)\n  )"),
+        ("  return f(a) + g(b) * 2", "  return (\n    f(a) + g(b) * 2\n  )"),
+        ("  y = f(first, cast(a, b),", "  y = f(first,\n        cast(a, b),"),
         ("    first, cast(a, b), last=1)", "    first,\n    cast(a, b),\n    last=1)"),
         ("  a_long_name = another_long_name", "  a_long_name = another_long_name"),
     ],
@@ -130,6 +133,12 @@ def test_a_long_line_is_broken_at_its_brackets(line, expected):
 
 def test_a_line_of_arguments_is_broken_between_them():
     assert wrapped("  first, key=cast(a, b)\n", 20, "  ", "f(\n") == "  first,\n  key=cast(a, b)\n"
+
+
+def test_arguments_stay_under_their_bracket():
+    lines = ["y = mean(x,\n", "         axis=1)\n", "z = y\n"]
+    laid = laid_out(lines, {0: "y = g(mean(x,\n", 1: "         axis=1))\n"})
+    assert laid == {0: "y = g(mean(x,\n", 1: "           axis=1))\n"}
 
 
 def test_the_width_is_the_files():

@@ -4,6 +4,7 @@ from conformance.checks.registry import CHECKS
 from conformance.core.policies import MIXED_POLICIES
 from conformance.core.settings import EAGER, Settings
 from conformance.fixing.changes import Changes, Question
+from conformance.fixing.patches import diff_text
 from conformance.fixing.proof import Prover
 from conformance.fixing.search import Lessons, Search
 from conformance.fixing.trials import Subject, Trials, needs_mending
@@ -40,3 +41,9 @@ def mend(target, checks=QUICK_CHECKS):
 def new_lines(changes):
     lines = (line.text for changed in changes.files.values() for line in changed.values())
     return " ".join("".join(lines).split())
+
+
+def added_lines(changes):
+    """As the patch has them, without their indentation."""
+    lines = diff_text(changes, ROOT).splitlines()
+    return [line[1:].strip() for line in lines if line[0] == "+" and not line.startswith("+++")]

@@ -7,10 +7,20 @@ from typing import Iterator, Sequence
 import libcst as cst
 
 from conformance.execution.invocations import Setup
-from conformance.fixing.edits import constants, operands, policies, scaling, spans, variables
+from conformance.fixing.edits import (
+    constants,
+    functions,
+    operands,
+    policies,
+    scaling,
+    spans,
+    variables,
+)
 from conformance.fixing.edits.site import LAST_RESORT, SMALL, Candidate, Site
 from conformance.results import causes
 from conformance.results.cells import Cell
+
+_NOT_OF_NUMBERS = (causes.MISSING_LOSS_SCALING, causes.WEIGHTS_16BIT, causes.IGNORED_POLICY)
 
 
 def candidates(
@@ -23,14 +33,19 @@ def candidates(
         for site in sites
         for candidate in (*_for_the_setup(site, setup), *_for_the_cause(site, cause, has_raised))
     ]
+    whole = functions.of_a_scorer(sites) if cause not in _NOT_OF_NUMBERS else []
+    if whole:  # no span can do more for its numbers
+        found = [*whole, *(c._replace(widest=whole[-1]) if c.rank > SMALL else c for c in found)]
     if sites and "running total" in (cell.evidence or "") and not _has_its_loop(sites[0]):
         # The total passes through the caller between steps, so the caller is the place to mend it.
         inner = [c._replace(rank=LAST_RESORT) for c in found if c.site is sites[0]]
-        found = [*(c for c in found if c.site is not sites[0]), *inner]
+        # A long recurrence makes each trial slow, so the likeliest edits go first.
+        callers = [c for site in sites[1:] for c in functions.whole(site) if not c.may_raise]
+        found = [*callers, *(c for c in found if c.site is not sites[0]), *inner]
 
     def order(candidate: Candidate) -> tuple[int, bool]:
         """A result that keeps its dtype cannot surprise a caller that no target has."""
-        return candidate.rank, candidate.may_raise and candidate.rank != SMALL and not has_raised
+        return candidate.rank, candidate.may_raise and candidate.rank > SMALL
 
     return sorted(found, key=order)
 
@@ -54,6 +69,7 @@ def _for_the_cause(site: Site, cause: str, has_raised: bool) -> Iterator[Candida
         yield from variables.made_in_16_bits(site)
         yield from variables.updated_in_16_bits(site)
     elif cause == causes.IGNORED_POLICY:
+        yield from policies.as_the_default(site)
         yield from policies.to_the_base_class(site)
         yield from policies.to_sublayers(site)
         yield from operands.for_speed(site)
@@ -62,6 +78,8 @@ def _for_the_cause(site: Site, cause: str, has_raised: bool) -> Iterator[Candida
             yield from policies.to_the_base_class(site)
         yield from policies.from_a_function(site)
         if has_raised or cause == causes.MISSING_KERNEL:
+            yield from policies.to_float32_sublayers(site)
+            yield from variables.updated_in_16_bits(site, has_raised=True)
             yield from operands.after_a_crash(site)
         if cause != causes.DTYPE_MISMATCH:
             yield from constants.out_of_range(site)

@@ -6,7 +6,9 @@ from typing import Iterator
 
 import libcst as cst
 
+from conformance.backends import keras_adapter
 from conformance.core.policies import MIXED_FLOAT16, POLICY
+from conformance.fixing.dataflow import value_of
 from conformance.fixing.edits.site import LAST_RESORT, SMALL, Candidate, Site
 from conformance.fixing.probe import NUMBER
 from conformance.fixing.syntax import Node, Rewrite
@@ -45,15 +47,32 @@ def _dtype_near(site: Site, constant: Node) -> str | None:
                 return f"{code.text_of(node)}.dtype"
         if outer is statement:
             break
-    for read in site.flow.reads:
-        is_usable = site.probe.is_narrow(read) and site.tells_dtype(read)
-        if is_usable and site.dtype_sources.is_reliable_at(read, statement):
-            return f"{read.value}.dtype"
-    return site.compute_dtype
+    return site.dtype_of_a_name_at(statement) or site.compute_dtype
+
+
+def mask_values(site: Site, operand: Node) -> Iterator[tuple[cst.BaseExpression, str]]:
+    """The factors that would make it infinite in float16, each with the dtype to bound it by."""
+    sources = site.flow.sources.get(operand, ()) if isinstance(operand, cst.Name) else ()
+    values: list[Node | None] = [*map(value_of, sources)] or [operand]
+    for value in values:
+        is_product = isinstance(getattr(value, "operator", None), cst.Multiply)
+        for factor in site.operands(value) if is_product else ():
+            dtype = _dtype_near(site, factor)
+            if dtype and _FLOAT16.largest < abs(site.probe.value(factor).number) < float("inf"):
+                yield factor, dtype
 
 
 def _bounded(site: Site, node: cst.BaseExpression, dtype: str) -> Candidate:
-    rewrite, number = Rewrite(site.code), site.probe.value(node).number
+    rewrite = Rewrite(site.code)
+    summary = bound(site, rewrite, node, dtype)
+    # Another epsilon changes the formula, so the same one in float32 is better.
+    rank = SMALL if abs(site.probe.value(node).number) > 1 else LAST_RESORT
+    return Candidate(site, rewrite, summary, rank, casts=False)
+
+
+def bound(site: Site, rewrite: Rewrite, node: cst.BaseExpression, dtype: str) -> str:
+    """The result says what was done."""
+    number = site.probe.value(node).number
     is_large, sign = abs(number) > 1, "-" if number < 0 else ""
     if is_large and site.idiom.is_tensorflow and dtype.endswith(".dtype"):
         function, limit = ("max", "min") if sign else ("min", "max")
@@ -61,12 +80,12 @@ def _bounded(site: Site, node: cst.BaseExpression, dtype: str) -> Candidate:
         rewrite.wrap(node, f"{function}(", f", float({dtype}.{limit}) / 2)")
     else:
         # On torch a tensor's dtype is no string, and cannot be compared with one.
-        name = dtype if site.idiom.is_tensorflow else site.compute_dtype
+        is_comparable = site.idiom.is_tensorflow or keras_adapter().generation == 2
+        name = dtype if is_comparable else site.compute_dtype
         test = f'{name} == "float16"' if name else f'"float16" == str({dtype}).split(".")[-1]'
         is_alone = isinstance(site.code.parents[node], (cst.Arg, cst.Assign)) or node.lpar
         opening, closing = ("", "") if is_alone else ("(", ")")
-        bound = _LARGE if is_large else _SMALL
-        rewrite.wrap(node, f"{opening}{sign}{bound} if {test} else ", closing)
-    summary = f"Keep {site.shown(node)} within the range of float16. Other dtypes keep its value."
-    # Another epsilon changes the formula, so the same one in float32 is better.
-    return Candidate(site, rewrite, summary, SMALL if is_large else LAST_RESORT, casts=False)
+        rewrite.wrap(
+            node, f"{opening}{sign}{_LARGE if is_large else _SMALL} if {test} else ", closing
+        )
+    return f"Keep {site.shown(node)} within the range of float16. Other dtypes keep its value."

@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+import re
 from typing import Iterator, Sequence
 
 import libcst as cst
 
 from conformance.fixing.dataflow import target_of, value_of
+from conformance.fixing.edits import constants
 from conformance.fixing.edits.site import LAST_RESORT, SMALL, SPAN, Candidate, Site
 from conformance.fixing.probe import DTYPE, TENSOR
-from conformance.fixing.syntax import Node, Rewrite, argument, callee
+from conformance.fixing.syntax import Node, Rewrite, argument, callee, is_plain, name_for
 
 # In 16 bits these would be coarse, or lack a kernel, so their results are cast.
 _MADE_IN_FLOAT32 = ("random", "range", "linspace", "uniform", "normal")
+# What is cast before one of these is as good as if it were cast after it.
+_HARMLESS = re.compile(
+    r"r?sqrt|expand_dims|reshape|squeeze|transpose|tile|repeat\w*|broadcast_to|stack|concat\w*"
+    r"|gather|take|band_part|tri[ul]"
+)
 
 
 def after_a_crash(site: Site) -> Iterator[Candidate]:
     """For the op that raised. If its line holds no mix, one above has promoted an operand."""
     probe = site.probe
-    own = [
-        op for op in _ops(site, site.statement) if all(map(probe.was_reached, _floats(site, op)))
-    ]
-    raised = [op for op in own if not probe.was_reached(op) and _floats(site, op)]
+    own = [op for op in _ops(site, site.statement) if all(map(probe.was_reached, site.floats(op)))]
+    raised = [op for op in own if not probe.was_reached(op) and site.floats(op)]
+    for op in raised[:1]:
+        yield from _where_it_widens(site, list(filter(probe.is_wide, site.operands(op))))
     for op in (*raised[:1], *(op for op in own if op not in raised[:1])):
         yield from _matched(site, op)
     for op in raised[:1]:
@@ -50,6 +57,7 @@ def for_speed(site: Site) -> Iterator[Candidate]:
 
     A tensor that the code itself took from 16 bits to float32 is left alone: that is on purpose.
     """
+    yield from _where_it_widens(site, [site.statement])
     for statement in (site.statement, *site.upstream(site.statement)):
         for op in _ops(site, statement):
             wide = [node for node in site.operands(op) if site.probe.is_wide(node)]
@@ -60,6 +68,21 @@ def for_speed(site: Site) -> Iterator[Candidate]:
                 yield _cast(site, wide, site.compute_dtype)
 
 
+def _where_it_widens(site: Site, wide: Sequence[Node]) -> Iterator[Candidate]:
+    """For an op of the framework that gives float32 for 16 bits, as a resize does."""
+    probe = site.probe
+    for origin in (origin for node in wide for origin in (node, *site.upstream(node))):
+        for call in site.code.all(cst.Call, origin):
+            given = site.floats(call)
+            if not (probe.is_wide(call) and given and all(map(probe.is_narrow, given))):
+                continue
+            is_meant = callee(call) == "cast" or dtype_arguments(site, call)
+            dtype = site.is_of_the_framework(call) and not is_meant and _dtype_of(site, given)
+            if dtype:
+                summary = f"Cast the float32 result of {site.shown(call.func)} back to `{dtype}`."
+                yield _cast(site, [call], dtype)._replace(summary=summary, may_raise=True)
+
+
 def _ops(site: Site, statement: Node) -> list[Node]:
     """Each after those that give it its operands. Of an `if` or a `for`, only those of its head."""
     code = site.code
@@ -67,10 +90,6 @@ def _ops(site: Site, statement: Node) -> list[Node]:
     found += [statement] if isinstance(statement, cst.AugAssign) else []
     own = [op for op in found if site.operands(op) and code.statement_of(op) is statement]
     return sorted(own, key=lambda op: (code.span(op)[1], -code.span(op)[0]))
-
-
-def _floats(site: Site, op: Node) -> list[cst.BaseExpression]:
-    return [node for node in site.operands(op) if site.probe.is_float(node)]
 
 
 def _matched(site: Site, op: Node) -> Iterator[Candidate]:
@@ -84,9 +103,21 @@ def _matched(site: Site, op: Node) -> Iterator[Candidate]:
     dtype = _dtype_of(site, narrow)
     if dtype is not None:
         yield from _made_in(site, wide, dtype)
-        yield _cast(site, wide, dtype)
-    promoted = _cast(site, narrow, site.idiom.float32, LAST_RESORT if site.is_product(op) else SPAN)
-    yield promoted._replace(may_raise=True)
+        yield from _cast_once(site, wide[0], dtype)
+        cast = _cast(site, wide, dtype)
+        # A mask of -inf passes until a row is masked as a whole.
+        masks = [mask for node in wide for mask in constants.mask_values(site, node)]
+        if masks:
+            rewrite = Rewrite(site.code)
+            bounded = [constants.bound(site, rewrite, *mask) for mask in masks]
+            _cast(site, wide, dtype, rewrite=rewrite)
+            yield Candidate(site, rewrite, " ".join([cast.summary, *bounded]))
+        yield cast
+    statement = site.code.statement_of(op)
+    if not site.flow.depends_on_a_branch([statement]):
+        rank = LAST_RESORT if site.is_product(op) else SPAN
+        promoted = _cast(site, narrow, site.idiom.float32)._replace(rank=rank, may_raise=True)
+        yield promoted.reaching(site.untried(site.flow.readers_of(statement)))
 
 
 def _dtype_of(site: Site, narrow: Sequence[Node]) -> str | None:
@@ -95,61 +126,109 @@ def _dtype_of(site: Site, narrow: Sequence[Node]) -> str | None:
     for node in (*narrow, *inner):
         if site.probe.is_narrow(node) and site.tells_dtype(node):
             return f"{site.code.text_of(node)}.dtype"
-    if site.compute_dtype is not None:
-        return site.compute_dtype
-    for read in site.flow.reads:
-        is_usable = site.probe.is_narrow(read) and site.tells_dtype(read)
-        if is_usable and site.dtype_sources.is_reliable_at(read, narrow[0]):
-            return f"{read.value}.dtype"
-    return None
+    return site.compute_dtype or site.dtype_of_a_name_at(narrow[0])
 
 
 def _cast(
-    site: Site, nodes: Sequence[cst.BaseExpression], dtype: str, rank: int = SMALL
+    site: Site, nodes: Sequence[cst.BaseExpression], dtype: str, rewrite: Rewrite | None = None
 ) -> Candidate:
-    rewrite, statement = Rewrite(site.code), site.code.statement_of(nodes[0])
+    rewrite, statement = rewrite or Rewrite(site.code), site.code.statement_of(nodes[0])
     for node in nodes:
-        if _is_cast_once(site, node, statement):
-            name = site.code.text_of(node)
-            rewrite.line_before(statement, f"{name} = {site.idiom.cast}({name}, {dtype})")
+        name, place = site.code.text_of(node), _before_its_branches(site, node, statement)
+        if not _is_the_same_at(site, dtype, node, place):
+            dtype = site.compute_dtype or site.dtype_of_a_name_at(place) or dtype
+        if place is not statement or node is getattr(statement, "target", None):
+            rewrite.line_before(place, site.cast_line(name, name, dtype))
         else:
             site.cast(rewrite, node, dtype)
     names = " and ".join(map(site.shown, nodes))
     what = "float32" if dtype == site.idiom.float32 else f"`{dtype}`"
-    return Candidate(site, rewrite, f"Cast {names} to {what}, the dtype of what it meets.", rank)
+    summary = f"Cast {names} to {what}, the dtype of what it meets."
+    return Candidate(site, rewrite, summary, operands=frozenset(map(site.code.text_of, nodes)))
 
 
-def _is_cast_once(site: Site, node: Node, statement: Node) -> bool:
-    """An argument that later lines use too gets a line of its own, as does the `x` of `x += y`."""
-    if isinstance(statement, cst.AugAssign) and node is statement.target:
-        return True
-    if not isinstance(node, cst.Name) or not site.probe.is_wide(node):
-        return False
-    if not isinstance(statement, cst.BaseSmallStatement) or site.code.around(cst.IfExp, node):
-        return False
-    sources, start = site.flow.sources.get(node, frozenset()), site.code.span(node)[0]
-    later = [
-        read
-        for read in site.flow.reads
-        if site.flow.sources[read] == sources and site.code.span(read)[0] > start
-        if read.value == node.value
-        and site.probe.is_float(read)
-        and not site.is_only_measured(read)
+def _before_its_branches(site: Site, node: Node, statement: Node) -> Node:
+    """In `if use_bias: y += bias`, a cast of `y` would make its dtype depend on the option."""
+    code, target, place = site.code, target_of(statement), statement
+    if not isinstance(node, cst.Name) or target is None or code.text_of(target) != node.value:
+        return place
+    sources = site.flow.sources.get(node) or [statement]
+    for outer in code.ancestors(statement):
+        if any(code.is_within(source, outer) for source in sources):
+            break
+        if isinstance(outer, cst.If) and not isinstance(code.parents[outer], cst.If):
+            is_tested = any(read.value == node.value for read in site.flow.reads_in(outer.test))
+            place = place if is_tested else outer  # as in `if mask is not None`
+    return place
+
+
+def _is_the_same_at(site: Site, dtype: str, here: Node, there: Node) -> bool:
+    owner = dtype.partition(".")[0]
+    return site.flow.definitions_at(owner, here) == site.flow.definitions_at(owner, there)
+
+
+def _cast_once(site: Site, operand: Node, dtype: str) -> Iterator[Candidate]:
+    """Where a tensor is about to get its second cast, one before its uses replaces both."""
+    code, flow, probe, root = site.code, site.flow, site.probe, _only_tensor_in(site, operand)
+
+    def is_the_root(node: Node | None) -> bool:
+        if node is None or root is None or code.text_of(node) != code.text_of(root):
+            return False
+        return flow.sources.get(node) == flow.sources.get(root)
+
+    casts = [
+        cast
+        for cast in code.all(cst.Call, site.function)
+        if site.is_added_cast(cast) and is_the_root(_only_tensor_in(site, cast.args[0].value))
+        if probe.is_narrow(cast)
     ]
-    return bool(later) and bool(sources) and all(isinstance(one, cst.Param) for one in sources)
+    if root is None or not casts:
+        return
+    first, name = code.statement_of(casts[0]), code.text_of(root)
+    uses = [
+        node
+        for node in filter(is_the_root, code.values(site.function.body))
+        if code.span(node)[0] >= code.span(first)[0] and not site.is_only_measured(node)
+    ]
+    met = [*casts, code.statement_of(operand)]
+    for use in uses:
+        stays_wide = probe.was_reached(use) and not any(code.is_within(use, one) for one in met)
+        if stays_wide or not flow.always_precedes(first, use):
+            return
+    rewrite, dtype = Rewrite(code), code.text_of(casts[0].args[1].value)
+    local = name if isinstance(root, cst.Name) else flow.unused_name(name_for(root))
+    rewrite.line_before(first, site.cast_line(local, name, dtype))
+    for cast in casts:
+        rewrite.remove_cast(cast)
+    for use in filter(probe.was_seen, uses):
+        rewrite.replace(use, local)
+    yield Candidate(site, rewrite, f"Cast `{name}` to `{dtype}` once, before its uses.")
+
+
+def _only_tensor_in(site: Site, node: Node) -> Node | None:
+    """The name or attribute of which this is a slice, a reshape or a little arithmetic."""
+    if is_plain(node):
+        return node if site.probe.is_float(node) else None
+    found = [_only_tensor_in(site, operand) for operand in site.floats(node)]
+    if len({one and site.code.text_of(one) for one in found}) != 1 or found[0] is None:
+        return None
+    # Keras would cast a variable of `add_weight` before any op.
+    is_harmless = not isinstance(node, cst.Call) or _HARMLESS.fullmatch(callee(node))
+    return found[0] if is_harmless or site.probe.value(found[0]).is_variable else None
 
 
 def _made_in(site: Site, wide: Sequence[Node], dtype: str) -> Iterator[Candidate]:
     """Give the dtype to the calls that make the float32 operands, if that is all there is to do."""
-    makers = [maker for node in wide for maker in _makers(site, node)]
+    makers = list(dict.fromkeys(maker for node in wide for maker in _makers(site, node)))
     calls = [maker for maker in makers if isinstance(maker, cst.Call)]
-    owner = dtype.partition(".")[0]
     if not calls or calls != makers:
         return
+    if not all(_is_the_same_at(site, dtype, wide[0], call) for call in calls):
+        first = min(calls, key=site.code.span)
+        dtype = site.compute_dtype or site.dtype_of_a_name_at(first) or ""
     rewrite = Rewrite(site.code)
     for call in calls:
-        is_same = site.flow.definitions_at(owner, call) == site.flow.definitions_at(owner, wide[0])
-        if not is_same or any(word in site.code.text_of(call) for word in _MADE_IN_FLOAT32):
+        if not dtype or any(word in site.code.text_of(call) for word in _MADE_IN_FLOAT32):
             return
         given = dtype_arguments(site, call)
         if given:
@@ -163,14 +242,21 @@ def _made_in(site: Site, wide: Sequence[Node], dtype: str) -> Iterator[Candidate
 def _makers(site: Site, node: Node) -> list[Node]:
     """The nodes at which a float32 tensor begins. Only the calls among them take a dtype."""
     if isinstance(node, cst.Name):
-        sources = list(site.flow.sources.get(node, ()))
-        is_simple = len(sources) == 1 and isinstance(target_of(sources[0]), cst.Name)
-        is_only_use = is_simple and site.flow.readers_of(sources[0]) == [node]
-        value = value_of(sources[0]) if is_only_use and isinstance(sources[0], cst.Assign) else None
-        return [node] if value is None else _makers(site, value)
-    floats = _floats(site, node)
+        sources = site.flow.sources.get(node, ())
+        ran = [one for one in sources if site.probe.was_reached(value_of(one) or one)]
+        source, *others = ran or [node]
+        if others or not isinstance(source, cst.Assign) or not is_plain(target_of(source)):
+            return [node]
+        # A use that has already run was content with float32.
+        uses = [use for use in site.flow.readers_of(source) if not site.is_only_measured(use)]
+        is_first = not any(site.probe.was_reached(use) for use in uses if use is not node)
+        return _makers(site, source.value) if is_first else [node]
+    floats = site.floats(node)
     if isinstance(node, cst.Call) and (dtype_arguments(site, node) or not floats):
-        return [node] if site.takes_dtype(node) and not floats else [node.func]
+        is_a_cast = callee(node) == "cast" and not site.is_added_cast(node)
+        return [node] if is_a_cast or (site.takes_dtype(node) and not floats) else [node.func]
+    if isinstance(node, cst.Call) and not _HARMLESS.fullmatch(callee(node)):
+        return [node.func]
     return [maker for operand in floats for maker in _makers(site, operand)] or [node]
 
 

@@ -6,7 +6,9 @@ from typing import Iterator, Sequence
 
 import libcst as cst
 
-from conformance.fixing.dataflow import target_of
+from conformance.backends import keras_adapter
+from conformance.core.policies import FLOAT32
+from conformance.fixing.dataflow import target_of, value_of
 from conformance.fixing.edits.site import LAST_RESORT, Candidate, Site
 from conformance.fixing.probe import LAYER
 from conformance.fixing.syntax import Node, Rewrite, argument, callee, parameters
@@ -21,22 +23,36 @@ def to_sublayers(site: Site) -> Iterator[Candidate]:
     code = site.code
     owner = code.around(cst.ClassDef, site.statement)
     for scope in (owner, code.module) if owner else ():
-        calls = [call for call in code.all(cst.Call, scope) if _lacks_the_policy(site, call)]
-        if calls:
-            rewrite = Rewrite(code)
-            for call in calls:
-                rewrite.set_argument(call, "dtype", _POLICY)
-            summary = f"Pass the layer's policy on to {_names(site, calls)}."
-            yield Candidate(site, rewrite, summary, may_raise=True, casts=False)
+        yield from _passed_to(site, code.all(cst.Call, scope))
+
+
+def to_float32_sublayers(site: Site) -> Iterator[Candidate]:
+    """For a crash on the float32 result of a sublayer, which a cast would only hide."""
+    code, owner = site.code, site.code.around(cst.ClassDef, site.statement)
+    lines = (site.statement, *site.upstream(site.statement))
+    results = [call for line in lines for call in code.all(cst.Call, line)]
+    if owner and any(site.calls_a_layer(call) and site.probe.is_wide(call) for call in results):
+        calls = code.all(cst.Call, owner)
+        yield from _passed_to(site, [c for c in calls if site.probe.latest(c).dtype == FLOAT32])
+
+
+def _passed_to(site: Site, calls: Sequence[cst.Call]) -> Iterator[Candidate]:
+    calls = [call for call in calls if _lacks_the_policy(site, call)]
+    rewrite = Rewrite(site.code)
+    for call in calls:
+        statement = site.code.statement_of(call)
+        target = target_of(statement) if value_of(statement) is call else None
+        if callee(call) != "Sequential":  # Keras's one class of layers that takes no `dtype=`
+            rewrite.set_argument(call, "dtype", _POLICY)
+        elif target is not None and keras_adapter().generation == 3:
+            rewrite.line_after(statement, f"{site.code.text_of(target)}.dtype_policy = {_POLICY}")
+    if calls:
+        summary = f"Pass the layer's policy on to {_names(site, calls)}."
+        yield Candidate(site, rewrite, summary, may_raise=True, casts=False)
 
 
 def _makes_a_layer(site: Site, call: cst.Call) -> bool:
-    """Or, in a branch that did not run, calls what another line makes one with."""
-    code = site.code
-    same = code.all(cst.Call, code.around(cst.FunctionDef, call) or call)
-    same = [c for c in same if code.text_of(c.func) == code.text_of(call.func)]
-    is_named_like_a_class = callee(call)[:1].isupper()
-    return is_named_like_a_class and any(site.probe.value(c).kind == LAYER for c in same)
+    return callee(call)[:1].isupper() and site.probe.value(call).kind == LAYER
 
 
 def _lacks_the_policy(site: Site, call: cst.Call) -> bool:
@@ -106,6 +122,17 @@ def to_the_base_class(site: Site) -> Iterator[Candidate]:
         rewrite.add_argument(calls[0], f"**{name}")
     summary = "Accept `dtype=`, and pass it on to the base class."
     yield Candidate(site, rewrite, summary, may_raise=True, casts=False)
+
+
+def as_the_default(site: Site) -> Iterator[Candidate]:
+    """For a constructor whose `dtype` is float32 unless it is given."""
+    for parameter in parameters(site.function) if site.function.name.value == "__init__" else ():
+        default = parameter.default if parameter.name.value == "dtype" else None
+        if default is not None and site.code.text_of(default) != "None":
+            rewrite = Rewrite(site.code)
+            rewrite.replace(default, "None")
+            summary = f"Let `dtype` default to the global policy, not to {site.shown(default)}."
+            yield Candidate(site, rewrite, summary, may_raise=True, casts=False)
 
 
 def to_the_config(site: Site) -> Iterator[Candidate]:

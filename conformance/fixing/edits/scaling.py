@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Iterator, NamedTuple
+from typing import Iterator, NamedTuple, Sequence
 
 import libcst as cst
 
 from conformance.backends import keras_adapter
-from conformance.fixing.dataflow import target_of
+from conformance.fixing.dataflow import target_of, value_of
 from conformance.fixing.edits.site import Candidate, Site
-from conformance.fixing.syntax import Node, Rewrite, callee
+from conformance.fixing.syntax import Node, Rewrite, argument, callee
 
 _SCALE, _UNSCALE = "get_scaled_loss", "get_unscaled_gradients"
 
@@ -27,6 +27,7 @@ def loss_scale(site: Site) -> Iterator[Candidate]:
     gradients = list(_gradients(site))
     if keras_adapter().generation == 3:
         yield from _on_keras3(site, gradients)
+        yield from _on_jax(site)
     elif gradients:
         for scales, unscales in ((True, True), (False, True), (True, False)):
             rewrite = Rewrite(site.code)
@@ -105,6 +106,52 @@ def _on_keras3(site: Site, gradients: list[_Gradient]) -> Iterator[Candidate]:
             rewrite.wrap(call.func.value, "self.optimizer.scale_loss(", ")")
     if rewrite.splices():
         yield Candidate(site, rewrite, "Let the optimizer scale the loss.", casts=False)
+
+
+def _on_jax(site: Site) -> Iterator[Candidate]:
+    """Differentiate a function that scales the loss, and hands on the true one for the logs."""
+    code, flow, indent = site.code, site.flow, site.code.module.default_indent
+    rewrite = Rewrite(code)
+    for step in (c for c in code.all(cst.Call, site.statement) if callee(c) == "stateless_apply"):
+        calls = [call for line in site.upstream(step) for call in code.all(cst.Call, line)]
+        made = next((call for call in calls if callee(call) in ("grad", "value_and_grad")), None)
+        if made is None or not made.args or not isinstance(step.func, cst.Attribute):
+            continue
+        optimizer, state = code.text_of(step.func.value), code.text_of(step.args[0].value)
+        name, given = flow.unused_name("scaled_loss"), argument(made, "has_aux")
+        has_aux = given is not None and code.text_of(given.value) == "True"
+        result = "loss, aux" if has_aux else "loss"
+        extra = ", aux" * has_aux
+        if callee(made) == "value_and_grad":
+            extra = f", ({result})" if has_aux else ", loss"
+            rewrite.set_argument(made, "has_aux", "True")
+            for value in _values_of(site, made):
+                rewrite.wrap(value, "_, (" if isinstance(value, cst.Tuple) else "(_, ", ")")
+        function = made.args[0].value
+        called = code.text_of(function)
+        called = f"({called})" if isinstance(function, cst.Lambda) else called
+        lines = (
+            f"def {name}(*args, **kwargs):",
+            f"{indent}{result} = {called}(*args, **kwargs)",
+            f"{indent}with keras.StatelessScope(zip({optimizer}.variables, {state})):",
+            f"{indent * 2}return {optimizer}.scale_loss(loss){extra}",
+            "\n",
+        )
+        rewrite.line_before(code.statement_of(made), "\n".join(lines))
+        rewrite.replace(function, name)
+        needs_import = None if "keras" in site.names else "import keras"
+        summary = "Let the optimizer scale the loss, by the scale in the step's own state."
+        yield Candidate(site, rewrite, summary, casts=False, needs_import=needs_import)
+
+
+def _values_of(site: Site, made: cst.Call) -> Iterator[Node]:
+    """The `value` in each `value, gradients = ...` that calls what `value_and_grad` has made."""
+    first = site.code.statement_of(made)
+    reads: Sequence[Node] = site.flow.readers_of(first) if value_of(first) is made else [made]
+    for read in reads:
+        target = target_of(site.code.statement_of(read))
+        if isinstance(target, cst.Tuple):
+            yield target.elements[0].value
 
 
 def _turned_off(site: Site) -> Iterator[Candidate]:

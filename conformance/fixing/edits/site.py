@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
-from typing import Any, Iterator, Mapping, NamedTuple
+from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import libcst as cst
 
@@ -15,10 +15,10 @@ from conformance.fixing.changes import Source
 from conformance.fixing.dataflow import Dataflow
 from conformance.fixing.edits.dtype_sources import DtypeSources
 from conformance.fixing.probe import FUNCTION, LAYER, TENSOR, Probe
-from conformance.fixing.syntax import Code, Node, Rewrite, callee, parameters
+from conformance.fixing.syntax import Code, Node, Rewrite, callee, is_plain, parameters
 
-# The order in which edits are tried. A later one does more of the work in float32.
-SMALL, SPAN, LAST_RESORT = range(3)
+# The order in which edits are tried. From `SMALL` on, a later one does more work in float32.
+WHOLE_LOSS, SMALL, SPAN, LAST_RESORT = range(4)
 _PRODUCT = re.compile(r"matmul|matvec|einsum|(batch_|tensor|v)?dot|\w*conv(\dd|olution)?(_\w+)?")
 _FRAMEWORKS = ("tensorflow", "keras", "tf_keras")
 
@@ -41,6 +41,16 @@ class Candidate(NamedTuple):
     may_raise: bool = False  # it changes a dtype that other lines may have to follow
     casts: bool = True  # whether it uses the file's idiom
     widest: Candidate | None = None  # does all that this one does in float32, and more
+    operands: frozenset[str] = frozenset()  # that it casts, if that is all that it does
+    needs_import: str | None = None  # besides the idiom's
+
+    def reaching(self, untried: Sequence[Node]) -> Candidate:
+        """For an edit that hands float32 to code which it neither edits nor can prove."""
+        if not untried:
+            return self
+        line = self.site.shown(self.site.code.statement_of(untried[0]))
+        summary = f"{self.summary} Check {line}, which may now get float32 and was not run."
+        return self._replace(summary=summary, rank=LAST_RESORT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,17 +102,57 @@ class Site:
         return "self.compute_dtype" if is_narrow else None
 
     def cast(self, rewrite: Rewrite, node: cst.BaseExpression, dtype: str) -> None:
+        """Never a cast of a cast."""
         given = self.code.parents[node]
-        if not (isinstance(given, cst.Arg) and callee(self.code.parents[given]) == "cast"):
+        if isinstance(given, cst.Arg) and callee(self.code.parents[given]) == "cast":
+            return
+        if isinstance(node, cst.Call) and callee(node) == "cast" and len(node.args) == 2:
+            rewrite.replace(node.args[1].value, dtype)
+        else:
             rewrite.drop_parentheses(node)
             rewrite.wrap(node, f"{self.idiom.cast}(", f", {dtype})")
+
+    def cast_line(self, name: str, value: str, dtype: str) -> str:
+        return f"{name} = {self.idiom.cast}({value}, {dtype})"
+
+    def untried(self, reads: Iterable[cst.Name]) -> list[cst.Name]:
+        """Those that compute with a value in a branch which the target does not take."""
+        return [
+            read
+            for read in reads
+            if not self.probe.was_seen(read) and not self.is_only_measured(read)
+            if self.code.around(cst.Raise, read) is None
+        ]
+
+    def has_own_lines(self, statement: Node) -> bool:
+        """Unlike the second half of `a; b` or of `if a: b`."""
+        line = self.code.parents[statement]
+        return isinstance(line, cst.SimpleStatementLine) and len(line.body) == 1
+
+    def is_added_cast(self, node: Node) -> bool:
+        """Whether an earlier edit wrote it."""
+        if not isinstance(node, cst.Call) or callee(node) != "cast" or not node.args:
+            return False
+        opening = f"{self.code.text_of(node.func)}({self.code.text_of(node.args[0].value)},"
+        return opening not in "".join(self.source.lines)
+
+    def is_of_the_framework(self, call: cst.Call) -> bool:
+        return _is_framework(self.names.get(self.code.text_of(call.func).partition(".")[0]))
+
+    def dtype_of_a_name_at(self, place: Node) -> str | None:
+        """That of any 16-bit tensor which can be asked for it there."""
+        for read in self.flow.reads:
+            is_usable = self.probe.is_narrow(read) and self.tells_dtype(read)
+            if is_usable and self.dtype_sources.is_reliable_at(read, place):
+                return f"{read.value}.dtype"
+        return None
 
     def shown(self, node: Node) -> str:
         """For a summary."""
         text = " ".join(self.code.text_of(node).split())
         return f"`{text if len(text) <= 50 else text[:47] + '...'}`"
 
-    def operands(self, node: Node) -> list[cst.BaseExpression]:
+    def operands(self, node: Node | None) -> list[cst.BaseExpression]:
         """What an op is given, with the entries of any list that is written out."""
         given: list[cst.BaseExpression] = []
         if isinstance(node, cst.Call):
@@ -122,6 +172,9 @@ class Site:
         elif isinstance(node, cst.Subscript) and self.probe.value(node.value).kind == TENSOR:
             given = [node.value]
         return [entry for operand in given for entry in entries(operand)]
+
+    def floats(self, node: Node) -> list[cst.BaseExpression]:
+        return list(filter(self.probe.is_float, self.operands(node)))
 
     def is_product(self, node: Node) -> bool:
         operator = getattr(node, "operator", None)
@@ -158,10 +211,7 @@ class Site:
 
     def tells_dtype(self, node: Node) -> bool:
         """Whether `.dtype` can be asked of it again, and gives the dtype that it computes in."""
-        is_plain = isinstance(node, cst.Name) or (
-            isinstance(node, cst.Attribute) and isinstance(node.value, cst.Name)
-        )
-        is_tensor = is_plain and not self.probe.latest(node).is_variable
+        is_tensor = is_plain(node) and not self.probe.latest(node).is_variable
         return is_tensor and self.dtype_sources.is_reliable(node)
 
 
@@ -171,13 +221,13 @@ def entries(node: cst.BaseExpression) -> list[cst.BaseExpression]:
     return [node]
 
 
+def _is_framework(value: Any) -> bool:
+    return isinstance(value, ModuleType) and value.__name__.partition(".")[0] in _FRAMEWORKS
+
+
 def _idioms(names: Mapping[str, Any]) -> Iterator[Idiom]:
     """Only `keras.ops` works on every backend, so it comes first."""
-    modules = {
-        name: value
-        for name, value in names.items()
-        if isinstance(value, ModuleType) and value.__name__.partition(".")[0] in _FRAMEWORKS
-    }
+    modules = {name: value for name, value in names.items() if _is_framework(value)}
     for name, module in sorted(modules.items(), key=lambda item: "ops" not in item[1].__name__):
         if hasattr(module, "cast"):
             yield Idiom(

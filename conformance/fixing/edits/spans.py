@@ -8,41 +8,43 @@ from typing import Callable, Iterator, Sequence
 import libcst as cst
 
 from conformance.fixing.dataflow import target_of, value_of
-from conformance.fixing.edits.site import LAST_RESORT, SPAN, Candidate, Site, entries
-from conformance.fixing.edits.widening import Widening
-from conformance.fixing.probe import DTYPE, TENSOR, TENSORS
-from conformance.fixing.syntax import Node, Rewrite, parameters
+from conformance.fixing.edits import functions
+from conformance.fixing.edits.site import LAST_RESORT, SPAN, Candidate, Site
+from conformance.fixing.edits.widening import TAKE_FLOAT32, Widening, in_words
+from conformance.fixing.probe import TENSOR, TENSORS
+from conformance.fixing.syntax import Node, callee
 
 _STEPS = (0, 1, 2, 4, 100)  # how far a span reaches along the flow of data, on each side
 _MOST_EXPRESSIONS = 3
 
 
 def in_float32(site: Site, *, has_raised: bool) -> Iterator[Candidate]:
+    """Of the spans that are alike in what they do, the one with the least effort comes first."""
     if value_of(site.statement) is not None:
-        yield from _expressions(site, has_raised)
         spans = spans_around(site, site.statement)
         for with_products, stays_wide in itertools.product((False, True), repeat=2):
-            nested = list(_nested(site, spans, with_products, stays_wide))
-            yield from (candidate._replace(widest=nested[-1]) for candidate in nested[:-1])
-            yield from nested[-1:]
-    yield from _whole_function(site)
+            parts = [] if with_products or stays_wide else _expressions(site, has_raised)
+            found = [*parts, *_nested(site, spans, with_products, stays_wide)]
+            yield from (candidate for _, candidate in sorted(found, key=lambda pair: pair[0]))
+    yield from functions.whole(site)
 
 
 def _nested(
     site: Site, spans: Sequence[Sequence[Node]], with_products: bool, stays_wide: bool
-) -> Iterator[Candidate]:
-    for span in spans:
-        widening = Widening(site, span, with_products=with_products, stays_wide=stays_wide)
-        rewrite = widening.of_statements()
-        if rewrite is not None:
-            summary = _summary(_describe(site, span), stays_wide)
-            rank = LAST_RESORT if with_products else SPAN
-            yield Candidate(site, rewrite, summary, rank, may_raise=stays_wide)
-
-
-def _summary(what: str, stays_wide: bool) -> str:
-    ending = "keep the result in float32" if stays_wide else "cast the result back"
-    return f"Compute {what} in float32, and {ending}."
+) -> Iterator[tuple[float, Candidate]]:
+    widest, found = None, []
+    for span in reversed(spans):
+        least = float("inf")
+        for leaves_early in (False,) if stays_wide else (False, True):
+            widening = Widening(site, span, with_products, stays_wide, leaves_early)
+            rewrite = widening.of_statements()
+            if rewrite is not None and widening.effort < least:
+                least, summary = widening.effort, in_words(_describe(site, span), stays_wide)
+                rank = LAST_RESORT if with_products else SPAN
+                candidate = Candidate(site, rewrite, summary, rank, stays_wide, widest=widest)
+                found.append((least, candidate.reaching(widening.untried)))
+                widest = widest or candidate
+    return reversed(found)
 
 
 def _describe(site: Site, span: Sequence[Node]) -> str:
@@ -55,7 +57,7 @@ def _describe(site: Site, span: Sequence[Node]) -> str:
     return first if first == last else f"the steps from {first} to {last}"
 
 
-def _expressions(site: Site, has_raised: bool) -> Iterator[Candidate]:
+def _expressions(site: Site, has_raised: bool) -> Iterator[tuple[float, Candidate]]:
     """The op that raised, or parts of the line. One op alone gains nothing from float32."""
     probe = site.probe
     ops = [n for n in site.code.values(site.statement) if site.operands(n) and probe.is_float(n)]
@@ -64,10 +66,11 @@ def _expressions(site: Site, has_raised: bool) -> Iterator[Candidate]:
     else:
         parts = [op for op in ops if any(inner in ops for inner in site.operands(op))]
         parts = [op for op in parts if op is not value_of(site.statement)][-_MOST_EXPRESSIONS:]
-    for part in parts:
-        rewrite = Widening(site, [site.statement]).of_expression(part)
+    for part in () if callee(value_of(site.statement)) in TAKE_FLOAT32 else parts:
+        widening = Widening(site, [site.statement])
+        rewrite = widening.of_expression(part)
         if rewrite is not None:
-            yield Candidate(site, rewrite, _summary(site.shown(part), False), SPAN)
+            yield widening.effort, Candidate(site, rewrite, in_words(site.shown(part), False), SPAN)
 
 
 def spans_around(site: Site, start: Node) -> list[list[Node]]:
@@ -120,50 +123,3 @@ def _computes(site: Site, statement: Node) -> bool:
     if value is None or site.code.around(cst.FunctionDef, statement) is not site.function:
         return False
     return any(site.probe.value(node).dtype for node in site.code.values(statement))
-
-
-def _whole_function(site: Site) -> Iterator[Candidate]:
-    """Casting the arguments also reaches the functions inside it, and those that it calls."""
-    code, probe, idiom = site.code, site.probe, site.idiom
-    narrow = [p for p in parameters(site.function) if probe.is_narrow(p)]
-    always = [p for p in narrow if p.default is None and not probe.latest(p).is_variable]
-    body = site.function.body.body
-    first = body[1] if site.function.get_docstring() is not None and len(body) > 1 else body[0]
-    if not always or not isinstance(site.function.body, cst.IndentedBlock):
-        return
-    returned = [
-        entry
-        for statement in code.all(cst.Return, site.function)
-        if statement.value and code.around(cst.FunctionDef, statement) is site.function
-        for entry in entries(statement.value)
-        if probe.is_float(entry) and probe.may_be_narrow(entry)
-    ]
-    main = site.dtype_sources.main_input
-    original = f"{main.name.value}.dtype" if main in always and main else site.compute_dtype
-    for casts_back in (True, False) if returned and original else (False,):
-        rewrite, dtype = Rewrite(code), site.flow.unused_name("dtype")
-        if casts_back:
-            rewrite.line_before(first, f"{dtype} = {original}")
-        for parameter in narrow:
-            name = parameter.name.value
-            line = f"{name} = {idiom.cast}({name}, {idiom.float32})"
-            guarded = f"if {name} is not None:\n{code.module.default_indent}{line}"
-            rewrite.line_before(first, line if parameter.default is None else guarded)
-        for node in code.values(site.function.body):
-            if _is_the_policys_dtype(site, node):
-                rewrite.replace(node, idiom.float32)
-        for entry in returned if casts_back else ():
-            site.cast(rewrite, entry, dtype)
-        summary = _summary(f"all of `{site.function.name.value}`", not casts_back)
-        has_products = any(map(site.is_product, code.values(site.function.body)))
-        rank = LAST_RESORT if has_products else SPAN
-        yield Candidate(site, rewrite, summary, rank, may_raise=not casts_back)
-
-
-def _is_the_policys_dtype(site: Site, node: Node) -> bool:
-    """Not where the code tests it: to change that would switch off a branch or a guard."""
-    is_named = isinstance(node, cst.Attribute) and node.attr.value.endswith("compute_dtype")
-    is_given = isinstance(site.code.parents[node], cst.Arg) and not (
-        site.code.around(cst.Comparison, node) or site.code.around(cst.Raise, node)
-    )
-    return is_named and is_given and site.probe.value(node).kind == DTYPE

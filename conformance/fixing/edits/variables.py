@@ -9,8 +9,7 @@ import libcst as cst
 from conformance.backends import keras_adapter
 from conformance.fixing.dataflow import target_of, value_of
 from conformance.fixing.edits.operands import dtype_arguments
-from conformance.fixing.edits.site import SPAN, Candidate, Site
-from conformance.fixing.edits.spans import spans_around
+from conformance.fixing.edits.site import Candidate, Site
 from conformance.fixing.edits.widening import Widening
 from conformance.fixing.syntax import Node, Rewrite, callee
 
@@ -37,40 +36,49 @@ def _definition(site: Site, node: Node) -> Node:
     ) or node
 
 
-def updated_in_16_bits(site: Site) -> Iterator[Candidate]:
-    """Turn off the variable's autocasting, and cast it wherever else the layer reads it."""
-    code = site.code
-    owner = code.around(cst.ClassDef, site.statement)
-    for update in code.all(cst.Call, site.statement):
-        variable = _updated_by(site, update)
-        if owner is None or variable is None or value_of(site.statement) is None:
-            continue
-        name = code.text_of(variable)
-        makers = [
-            value
-            for statement in code.all(cst.Assign, owner)
-            if code.text_of(target_of(statement) or statement) == name
-            if isinstance(value := statement.value, cst.Call) and callee(value) == "add_weight"
-        ]
-        for span in _spans_before(site) if makers else ():
-            reads = [node for node in code.values(owner) if code.text_of(node) == name]
-            widening = Widening(site, span, with_products=True, stays_wide=True, wide=reads)
-            rewrite = widening.of_statements() or Rewrite(code)
-            keyword = "autocast" if keras_adapter().generation == 3 else "experimental_autocast"
-            for maker in makers:
-                rewrite.set_argument(maker, keyword, "False")
-            for read in reads:
-                if code.statement_of(read) not in span and _is_computed_with(site, read):
-                    site.cast(rewrite, read, "self.compute_dtype")
-            summary = f"Update `{name}` from its float32 value, and cast it where it is used."
-            yield Candidate(site, rewrite, summary, SPAN, may_raise=True)
+def updated_in_16_bits(site: Site, *, has_raised: bool = False) -> Iterator[Candidate]:
+    """Turn off autocasting for the variables that a function updates, and cast their other uses.
 
-
-def _spans_before(site: Site) -> list[list[Node]]:
-    """The longest first: an update should be float32 all the way from the variable."""
-    upstream = {site.statement, *site.upstream(site.statement)}
-    spans = [span for span in spans_around(site, site.statement) if upstream.issuperset(span)]
-    return spans[::-1]
+    To cast the new value would stop an exception, but it would be made from the rounded old one.
+    """
+    code, owner = site.code, site.code.around(cst.ClassDef, site.statement)
+    makers = {
+        code.text_of(statement.targets[0].target): statement.value
+        for statement in (code.all(cst.Assign, owner) if owner else ())
+        if isinstance(statement.value, cst.Call) and callee(statement.value) == "add_weight"
+    }
+    updates = {
+        code.statement_of(call): variable
+        for call in code.all(cst.Call, site.function)
+        if (variable := _updated_by(site, call)) and code.text_of(variable) in makers
+        if value_of(code.statement_of(call)) and site.probe.may_be_narrow(variable)
+    }
+    if owner is None or site.statement not in updates:
+        return
+    names = list(dict.fromkeys(map(code.text_of, updates.values())))
+    reads = [node for node in code.values(owner) if code.text_of(node) in names]
+    old_values = {code.statement_of(read) for read in reads if read not in updates.values()}
+    # An update has to be float32 all the way from the variable.
+    span = {
+        statement
+        for update in updates
+        for statement in (update, *site.upstream(update))
+        if not old_values.isdisjoint((statement, *site.upstream(statement)))
+    }
+    if has_raised and site.statement not in span:
+        return
+    span.update(updates)
+    widening = Widening(site, span, with_products=True, stays_wide=True, wide=reads)
+    rewrite = widening.of_statements() or Rewrite(code)
+    keyword = "autocast" if keras_adapter().generation == 3 else "experimental_autocast"
+    for name in names:
+        rewrite.set_argument(makers[name], keyword, "False")
+    for read in reads:
+        if code.statement_of(read) not in span and _is_computed_with(site, read):
+            site.cast(rewrite, read, "self.compute_dtype")
+    shown = " and ".join(f"`{name}`" for name in names)
+    summary = f"Update {shown} in float32, and cast to 16 bits only for other uses."
+    yield Candidate(site, rewrite, summary, may_raise=True)
 
 
 def _updated_by(site: Site, call: cst.Call) -> Node | None:
