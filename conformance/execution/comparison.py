@@ -39,9 +39,8 @@ _ROUNDING_SCALES = (1.1, 1.4, 1.7)
 _NOISE_SHARE = 0.1
 # Moved weights are a guess at trained ones, and an unlucky guess makes a sound layer less accurate.
 _MARGIN_IF_MOVED = 3.0
-# The value of a loss or a metric is only read, and no layer computes on from it. It is also a mean,
-# in which the perturbations cancel while the bias of a rounded constant stays.
-_HARMLESS_IN_A_SCORE = 0.05
+# A loss or a metric is a mean, in which perturbations cancel while a rounded constant's bias stays.
+_MARGIN_IN_A_SCORE = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -271,9 +270,9 @@ def _draw_of(
 
 def _tally_of(session: TargetSession, first: _Draw, move: Move | None) -> Tally:
     is_score = session.kind in SCORERS and not first.invocation.call.loss_scale
-    margin, harmless = _MARGIN_IF_MOVED if move else 1.0, _HARMLESS_IN_A_SCORE if is_score else 0.0
+    margin = _MARGIN_IF_MOVED if move else _MARGIN_IN_A_SCORE if is_score else 1.0
     precision = format_of(first.invocation.setup.policy)
-    return Tally(first.parts, first.errors, precision, margin, harmless)
+    return Tally(first.parts, first.errors, precision, margin)
 
 
 def _mere_noise(changes: Iterable[tuple[Part, float]]) -> set[str]:

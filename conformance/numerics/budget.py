@@ -25,13 +25,11 @@ class Budget:
 
     For a smooth function, 8 times the change from one roundoff equals the change from 8. At a
     jump, the first is often zero by luck, and the second meets the ties that 16 bits can flip.
-    The budget is the larger of the two. `margin` multiplies the least that it can be, and an error
-    up to `harmless` is always allowed.
+    The budget is the larger of the two. `margin` multiplies the least that it can be.
     """
 
-    def __init__(self, precision: Format, margin: float = 1.0, harmless: float = 0.0) -> None:
+    def __init__(self, precision: Format, margin: float = 1.0) -> None:
         self._unit_roundoff, self._margin = precision.unit_roundoff, margin
-        self._harmless = harmless
         self._changes: dict[str, list[float]] = defaultdict(list)
         self._amplified: dict[str, float] = defaultdict(float)
 
@@ -55,7 +53,7 @@ class Budget:
         changes = self._changes[part.name]
         typical = sum(changes) / len(changes) if changes else 0.0
         floor = self._margin * self._unit_roundoff if part.kind == "continuous" else 0.0
-        return max(MULTIPLE * max(typical, floor), self._amplified[part.name], self._harmless)
+        return max(MULTIPLE * max(typical, floor), self._amplified[part.name])
 
 
 class Tally:
@@ -67,9 +65,8 @@ class Tally:
         errors: Mapping[str, float],
         precision: Format,
         margin: float = 1.0,
-        harmless: float = 0.0,
     ) -> None:
-        self.budget, self.names = Budget(precision, margin, harmless), list(errors)
+        self.budget, self.names = Budget(precision, margin), list(errors)
         self._parts, self._errors = parts, [errors]
 
     @property

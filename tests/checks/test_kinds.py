@@ -88,6 +88,16 @@ def test_a_loss_gets_the_dtypes_that_fit_gives_it():
     assert in_the_harness == seen[-1]
 
 
+@pytest.mark.parametrize(("offset", "status"), [(0, "pass"), (64, "fail")])
+def test_a_score_that_is_a_few_percent_off_fails(offset, status):
+    class Score(keras.metrics.Mean):
+        def update_state(self, y_true, y_pred, sample_weight=None):
+            super().update_state((y_pred * 0 + 0.79 + offset) - offset)  # 0.8125 after 64
+
+    found = outcome(Target("score", Score, VALUES), "parity", MIXED_FLOAT16)
+    assert found.status == status
+
+
 def test_sample_weights_reach_a_metric():
     def weighted(weight):
         inputs = [*VALUES, np.full(64, weight, "float32")]
