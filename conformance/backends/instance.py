@@ -14,6 +14,7 @@ from conformance.backends.faults import for_target
 from conformance.backends.hooks import clear_losses
 from conformance.backends.observer import Observer, Recorder
 from conformance.backends.protocol import Call, Fit, Run, Stage, State, Step, TargetRaised, Wrap
+from conformance.backends.thread_state import restored_after_a_crash
 from conformance.backends.trace import Frame, Trace
 from conformance.backends.training import run_fit, run_steps
 from conformance.core.errors import declaration_error
@@ -51,6 +52,12 @@ class Instance:
         """The module that defines the object."""
         obj = getattr(self.obj, "func", self.obj) if not self.is_layer else self.obj
         return str(obj.__module__ if inspect.isroutine(obj) else type(obj).__module__)
+
+    @property
+    def _library(self) -> str:
+        """Its top-level package, unless that is a framework, which looks after its own state."""
+        package = self.module.partition(".")[0]
+        return "" if package in self.backend.framework_modules else package
 
     @property
     def policy(self) -> str | None:
@@ -132,8 +139,9 @@ class Instance:
     ) -> Iterator[Observer]:
         observer, path_of = Observer(noise, mode), self.sublayers.path_of
         recorder = Recorder(trace, observer, path_of) if trace is not None else None
+        guard = self.backend.guarded(observer, self.global_policy, stage, path_of, recorder)
         try:
-            with self.backend.guarded(observer, self.global_policy, stage, path_of, recorder):
+            with restored_after_a_crash(self._library), guard:
                 yield observer
         finally:
             self.sublayers.note(observer)
