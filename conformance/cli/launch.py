@@ -14,7 +14,7 @@ from conformance.backends import require_framework
 from conformance.backends.selection import generation
 from conformance.core.builtin_suites import builtin_suites, suite_named
 from conformance.core.errors import ConformanceError, require_choice
-from conformance.core.policies import POLICIES
+from conformance.core.policies import POLICIES, compute_dtype
 from conformance.core.wording import operand
 from conformance.plugin.messages import MESSAGE, message_of
 from conformance.reporting.directory import set_aside
@@ -144,7 +144,8 @@ class _Progress:
             return
         self._shown.add(target)
         cells = recorder.cells[target].values()
-        verdicts = " ".join(f"{verdict(c for c in cells if c.policy == p):5}" for p in POLICIES)
+        by_policy = {compute_dtype(p): [c for c in cells if c.policy == p] for p in POLICIES}
+        verdicts = " ".join(f"{name}: {verdict(own):5}" for name, own in by_policy.items() if own)
         total = len(recorder.selected)
         count = f"{len(self._shown):{len(str(total))}}/{total}"
         print(f"[{count}] {verdicts} {target}", file=sys.stderr, flush=True)

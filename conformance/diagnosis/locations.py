@@ -22,6 +22,7 @@ _STANDARD_LIBRARY = sysconfig.get_paths()["stdlib"] + os.sep
 _PLUMBING_MODULES = ("numpy", "_pytest", "pluggy", "hypothesis", "typeguard", "wrapt", "decorator")
 _INSTALLED = re.compile(r".*[/\\](?:site|dist)-packages[/\\]")
 _ABSOLUTE_PATH = re.compile(r"(?<![\w.:/\\)\]>~%-])(?:[A-Za-z]:\\|/)(?:[\w.@+~-]+[/\\])+[\w.@+~-]*")
+_PROJECT_FILES = (".git", "pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
 _STOCK_CODE = re.compile(r"[/\\]layers[/\\]|keras[/\\](src[/\\])?(losses|metrics)[/\\.]")
 
 # Whose frame to blame, from the first choice to the last. Plumbing is never blamed.
@@ -44,6 +45,13 @@ class SourceLocator:
     @functools.cached_property
     def _library(self) -> tuple[str, ...]:
         return _roots(modules_of(self._library_name))
+
+    @functools.cached_property
+    def _homes(self) -> tuple[Path, ...]:
+        """With a suite outside the project, pytest's root is merely the directory above both."""
+        here = Path.cwd()
+        is_project = any((self.root / name).exists() for name in _PROJECT_FILES)
+        return (here, self.root) if self.root in here.parents and not is_project else (self.root,)
 
     def frame(self, frames: Sequence[Frame]) -> Frame | None:
         """The innermost frame of the library, or else of the most specific code there is."""
@@ -78,7 +86,7 @@ class SourceLocator:
             return _INSTALLED.sub("", file).replace(os.sep, "/")
         path = Path(file)
         import_paths = sorted((p for p in sys.path if os.path.isabs(p)), key=len, reverse=True)
-        for base in (self.root, *map(Path, import_paths)):
+        for base in (*self._homes, *map(Path, import_paths)):
             if base in path.parents and base != base.parent:
                 return path.relative_to(base).as_posix()
         return path.name

@@ -29,7 +29,7 @@ def test_run_takes_the_installed_suites_and_names_the_others(tmp_path):
     run = conformance(tmp_path, "run", "-n0", "-k", "Cross- and forward", hiding=absent)
     assert run.returncode == 0, run.stdout + run.stderr
     assert "not installed: tensorflow-addons, tensorflow-compression, transformers" in run.stderr
-    assert "[1/1] pass  pass  pass  Cross" in run.stderr
+    assert "[1/1] float32: pass  float16: pass  bfloat16: pass  Cross" in run.stderr
     results = read_results(tmp_path / "conformance-report")
     assert results.environment.packages["tensorflow-recommenders"] == "0.7.3"
 

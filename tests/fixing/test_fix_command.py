@@ -78,7 +78,7 @@ def test_the_patch_applies_and_mends_and_the_rest_is_listed(tmp_path):
     assert b"\t\t# Of a thin slab.\r\n" in patched
     assert patched.count(b"\n") == patched.count(b"\r\n")
     printed = run(tmp_path, "run", status=1)
-    assert "[1/2] pass pass pass Opacity" in printed
+    assert "[1/2] float32: pass float16: pass bfloat16: pass Opacity" in printed
     assert "run: conformance fix test_layers.py" in printed
 
 
