@@ -67,14 +67,14 @@ class NotForKeras(Exception):
 
 def forms_for(subject: Any, classes: int | None = None, **arguments: Any) -> list[Form]:
     """The likeliest first. `subject` is a class or a function, and `arguments` its settings."""
-    name, doc = _words(subject.__name__), _words(subject.__doc__ or "")
+    name, doc = _words(subject.__name__), _words(f"{subject.__module__} {subject.__doc__}")
 
     def is_in(text: str, form: Form) -> bool:
         return bool(form.words and re.search(rf"\b({form.words})\b", text))
 
     forms = (f for f in _forms(classes) if not f.needs_words or is_in(f"{name} {doc}", f))
     ranked = sorted(forms, key=lambda f: (not is_in(name, f), not is_in(doc, f)))
-    ranked.sort(key=lambda form: not form.definitions)  # boxes overlap too, but are no maps
+    ranked.sort(key=lambda form: not form.needs_words)  # boxes overlap too, but are no maps
     return (
         [f._replace(activation=None) for f in ranked]
         if _takes_logits(subject, arguments)
@@ -103,9 +103,15 @@ def _forms(classes: int | None) -> Iterator[Form]:
         yield form(each, (4, 128, 128, min(classes or 3, 10)), ", std=3", "softmax", _OVERLAP)
     yield form("values", (256, classes or 8), ", low=2, high=5")
     yield form("values", (2, 256, 256, 3), ", low=0.2, high=0.8", None, "ssim|psnr|images?")
+    yield form("index", (8, 32, classes or 100), ", std=6", "softmax")
+    yield form("binary", (16, 16, classes or 4), ", std=3", "sigmoid")
+    yield form("binary", (64, 16), ", std=3", None, "ranking|listwise|n?dcg", True)
+    yield Form("[ints(8, 8, low=1, high=28), floats(8, 64, 28, std=3)]", None, "ctc", True)
     yield Form("[ints(64, high=2), floats(64, low=0, high=2)]", None, "contrastive", True)
     embeddings = "triplets?|lifted|embeddings?|contrastive"
     yield Form("[ints(32, high=6), floats(32, 16, std=0.25)]", None, embeddings)
+    for tags in ("ints(32, high=6)", "ints(32, 6, high=2)"):  # a class, or several labels
+        yield Form(f"[{tags}, floats(32, 32, std=3)]", None, "n ?pairs?|similarity matrix", True)
     yield Form("[boxes(1), boxes(2)]", None, "b?box(es)?|[gdc] ?iou", True)
 
 

@@ -118,13 +118,14 @@ PER_PIXEL = '''
 from keras import ops
 
 
-def binary_loss(y_true, y_pred, gamma, from_logits=False):
+def binary_loss(y_true, y_pred, gamma, from_logits=False, pos_weight=None):
     """>>> binary_loss([0, 1], [0.1, 0.7], gamma=3)"""
+    y_true = y_true if pos_weight is None else y_true * (pos_weight > 0)
     return ops.abs(y_true - (ops.sigmoid(y_pred) if from_logits else y_pred)) ** gamma
 '''
 
 
-def test_a_loss_of_pixels_gets_an_ordinary_map_its_documented_number_and_logits(
+def test_a_loss_of_pixels_gets_an_ordinary_map_its_documented_number_and_options(
     tmp_path, monkeypatch
 ):
     (tmp_path / "pixel_losses.py").write_text(PER_PIXEL, "utf-8")
@@ -136,4 +137,5 @@ def test_a_loss_of_pixels_gets_an_ordinary_map_its_documented_number_and_logits(
         ("binary_loss", 64, "sigmoid", {"gamma": 3}),
         ("binary_loss(large_map)", 256, "sigmoid", {"gamma": 3}),
         ("binary_loss(from_logits)", 64, None, {"gamma": 3, "from_logits": True}),
+        ("binary_loss(pos_weight)", 64, "sigmoid", {"gamma": 3, "pos_weight": 2.0}),
     ]

@@ -46,9 +46,10 @@ def targets_in(path):
 
 
 def test_abstract_and_excluded_classes_are_named_and_not_counted(scan):
-    assert "covered 13 of 14 layer classes (92%)" in scan.printed
+    assert "covered 17 of 18 layer classes (94%)" in scan.printed
     assert "Declared: It has abstract methods." in scan.printed
     assert "Template: It leaves `transform` to its subclasses." in scan.printed
+    assert "Hooks: It leaves `combine` to its subclasses." in scan.printed
     assert "Excluded, and not counted:\n  Unwanted" in scan.printed
     assert [path for path in scan.suite.parent.iterdir() if path.is_file()] == [scan.suite]
 
@@ -68,6 +69,26 @@ def test_inputs_have_the_nesting_and_the_sizes_that_the_code_needs(scan):
 def test_arguments_come_from_config_classes_and_from_the_packages_own_calls(scan):
     assert scan.targets["Tower"].build().dense.units == 16
     assert scan.targets["Recipe"].build().factor == 3
+
+
+def test_an_argument_can_be_a_layer_of_the_package_in_the_width_that_fits(scan):
+    assert scan.targets["Scored"].build().scorer.dense.units == 1
+
+
+def test_arguments_have_the_items_that_the_class_takes_from_them(scan):
+    layer = scan.targets["Volume"].build()
+    assert (list(layer.kernel_size), layer.gain) == ([3, 3, 3], 16 * 0.2)
+
+
+def test_several_wrong_arguments_of_a_call_are_mended_in_turn(scan):
+    hidden, scores, earlier, parts = scan.targets["Decoder"].inputs
+    assert scores.shape == (*hidden.shape[:-1], hidden.shape[-2])
+    assert (earlier, set(parts)) == (None, {"scale", "shift"})
+    assert scan.targets["Decoder"].kwargs == {"output_attentions": False}
+
+
+def test_inputs_that_saturate_the_output_are_made_smaller(scan):
+    assert [scan.targets[name].inputs[0].std for name in ("Saturating", "Gate")] == [0.1, 1]
 
 
 def test_a_sequence_can_be_a_grid_that_a_smaller_window_divides(scan):

@@ -174,6 +174,75 @@ class Brightness(Layer):
         return cast(total(squares, axis=(1, 2)) / cast(count, "float32"), images.dtype)
 
 
+class Scored(Layer):
+    """Input shape:
+    - Node features of shape `(n_nodes, n_features)`;
+    - A dense adjacency matrix of shape `(n_nodes, n_nodes)`.
+    """
+
+    def __init__(self, scorer, **options):
+        """:param scorer: A model that gives one score to each node, from features and adjacency."""
+        super().__init__(**options)
+        self.scorer = scorer
+
+    def call(self, inputs):
+        features, adjacency = inputs
+        scores = self.scorer([features, adjacency])
+        assert tuple(scores.shape) == (features.shape[0], 1)
+        return features * scores
+
+
+class _Convolution(Layer):
+    def __init__(self, units, **options):
+        super().__init__(**options)
+        self.dense = keras.layers.Dense(units, **options)
+
+    def call(self, inputs):
+        """It takes the features and the adjacency."""
+        return matmul(inputs[1], self.dense(inputs[0]))
+
+
+class Volume(Layer):
+    def __init__(self, filters, kernel_size, plan, **options):
+        super().__init__(**options)
+        self.kernel_size, self.gain = kernel_size, filters * plan["dropout"]
+
+    def call(self, inputs):
+        return inputs * self.gain * self.kernel_size[2]
+
+
+class Decoder(Layer):
+    """Each argument after the first is wrong at the first guess."""
+
+    def call(self, hidden, scores, earlier, parts, output_attentions):
+        assert tuple(scores.shape) == (*hidden.shape[:-1], hidden.shape[-2])
+        assert earlier is None
+        hidden = matmul(scores, hidden) * parts["scale"] + parts["shift"]
+        return (hidden, scores) if output_attentions else hidden
+
+
+class Saturating(Layer):
+    def call(self, inputs):
+        return keras.activations.tanh(inputs * 15)
+
+
+class Hooks(Layer):
+    def combine(self, inputs):
+        pass
+
+    def call(self, inputs):
+        return self.combine(inputs)
+
+
+class _Unavailable(type):
+    def __getattr__(cls, name):
+        raise ImportError("It needs another package.")
+
+
+class _OptionalConfig(metaclass=_Unavailable):
+    pass
+
+
 class Secret(Layer):
     def __init__(self, word, **options):
         super().__init__(**options)

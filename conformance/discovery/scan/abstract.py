@@ -8,7 +8,7 @@ import traceback
 from typing import Any
 
 from conformance.backends.probing import Probe
-from conformance.discovery.scan.package import function_tree
+from conformance.discovery.scan.package import dotted, function_tree
 
 NO_CALL = "It defines no `call`."
 
@@ -43,11 +43,29 @@ def unimplemented_method(cls: type, error: BaseException) -> str | None:
     return code.co_name if hasattr(cls, code.co_name) and _is_stub(code) else None
 
 
-def _is_stub(function: Any) -> bool:
+def empty_method(cls: type) -> str | None:
+    """The name of a method whose result the class uses, and whose body is only `pass`."""
+    methods = {name: m for name, m in vars(cls).items() if inspect.isfunction(m)}
+    trees = filter(None, map(function_tree, methods.values()))
+    used = {
+        dotted(node.value.func)
+        for tree in trees
+        for node in ast.walk(tree)
+        if isinstance(node, (ast.Assign, ast.Return)) and isinstance(node.value, ast.Call)
+    }
+    empty = (name for name, m in methods.items() if isinstance(_sole_statement(m), ast.Pass))
+    return next((name for name in empty if f"self.{name}" in used), None)
+
+
+def _sole_statement(function: Any) -> ast.stmt | None:
     tree = function_tree(function)
     body = [] if tree is None else tree.body[ast.get_docstring(tree) is not None :]
-    is_raise = len(body) == 1 and isinstance(body[0], ast.Raise)
-    return is_raise and "NotImplementedError" in ast.dump(body[0])
+    return body[0] if len(body) == 1 else None
+
+
+def _is_stub(function: Any) -> bool:
+    statement = _sole_statement(function)
+    return isinstance(statement, ast.Raise) and "NotImplementedError" in ast.dump(statement)
 
 
 def _calls_its_base(call: Any) -> bool:

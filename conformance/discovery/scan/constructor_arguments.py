@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-import ast
 import itertools
 import re
-from typing import Dict, Iterator, Sequence, TypeVar
+from typing import Dict, Iterable, Iterator, Sequence, TypeVar
 
-from conformance.discovery.scan import docstrings
+from conformance.discovery.scan import docstrings, objects
 from conformance.discovery.scan.description import Description, Parameter, describe_argument
-from conformance.discovery.scan.guesses import source_of
-from conformance.discovery.scan.package import function_tree
+from conformance.discovery.scan.guesses import Code, source_of
+from conformance.discovery.scan.roles import Role, role_in_constructor
 from conformance.discovery.scan.usage import uses
 from conformance.discovery.scan.usual_values import (
     ANY_VALUES,
+    CALLABLES,
     DENSE,
     NEVER_SET,
+    STOCK_LAYERS,
     by_name,
     by_type,
     is_location,
+    items_by_name,
 )
 
 Arguments = Dict[str, str]
@@ -32,6 +34,9 @@ _WANTS_SEQUENCE = re.compile(
 _DIVISORS = r"(.*_)?(heads?|groups?|(window|patch|block|chunk|group)_size|reduction(_ratio)?)"
 _WANTS_MORE_ITEMS = re.compile(r"index out of range|not enough values to unpack")
 _WANTS_CALLABLE = re.compile(r"'(int|float)' object is not callable")
+_WANTS_ATTRIBUTE = re.compile(r"'(?:int|float)' object has no attribute '(\w+)'")
+_SAYS_LAYER = re.compile(r"(?i)\b(layer|model|network|module)\b")
+_NUMBER = re.compile(r"[\d.]+")
 
 
 def likeliest_first(choices: Sequence[Sequence[Item]]) -> Iterator[tuple[Item, ...]]:
@@ -84,23 +89,42 @@ class Constructor:
         named, typed = by_name(name), by_type(annotation, parameter.doc)
         if literals:
             return list(dict.fromkeys([*quoted, *named] or ANY_VALUES))
-        objects = self._objects(f"{annotation} {parameter.doc}", name)
-        is_list = typed[:1] and DENSE in typed[0]  # such as num_layers, but with layers in it
+        text, role = f"{annotation} {parameter.doc}", role_in_constructor(self._description, name)
+        made = self._objects(objects.named_in(text, self._description, name), text)
+        used, is_number = self._used(name), bool(named and _NUMBER.fullmatch(named[0]))
+        if is_number and typed and DENSE in typed[0]:
+            # Docs may speak of layers for `hidden_size`, while `blocks` may really hold some.
+            is_list = typed[0].startswith("[") and not name.startswith("n")
+            named, typed = (*typed[:1] * is_list, *named), ()
         values = [
-            *(objects if not named or parameter.is_named(".*(config|params|args|options)") else ()),
-            *(
-                typed
-                if is_list and named[:1] and named[0].isdigit() and not name.startswith("n")
-                else ()
-            ),
+            *(made if not named or parameter.is_named(".*(config|params|args|options)") else ()),
+            # A size stays small, but the package knows better what a coefficient should be.
+            *(filter(_NUMBER.fullmatch, used) if named[:1] == ("0.5",) else ()),
+            *(named if not is_number else ()),
+            *(used if not named else ()),
+            *self._for_role(parameter, role, typed),
             *named,
-            *self._used(name),
+            *used,
             *quoted,
-            *self._compared_with(name),
-            *objects,
+            *map(source_of, role.choices[:3]),
+            *made,
             *typed,
         ]
         return list(dict.fromkeys(values or ANY_VALUES))
+
+    def _for_role(self, parameter: Parameter, role: Role, typed: Sequence[str]) -> Iterator[str]:
+        name, items = parameter.name, items_by_name(parameter.name)
+        if role.keys and not role.choices:
+            yield source_of({key: Code((*by_name(key), "2")[0]) for key in role.keys})
+        if role.length > 1 or (items and (role.length or not by_name(name))):
+            for length in dict.fromkeys([max(role.length, 2), max(role.length, 3)]):
+                yield source_of([Code((*items, "2")[0])] * length)
+        elif role.length and not typed and not role.choices:
+            yield from ("[2, 2]", f"[{DENSE}, {DENSE}]")
+        yield from self._objects(objects.having(role.attributes, self._description))
+        if role.is_called or (not by_name(name) and _SAYS_LAYER.search(parameter.doc[:40])):
+            yield from objects.layers_like(parameter, self._description)
+        yield from CALLABLES if role.is_called else ()
 
     def suggested_by_error(self, arguments: Arguments, message: str) -> Iterator[Arguments]:
         """The arguments with another value for each parameter that the error message names."""
@@ -117,13 +141,17 @@ class Constructor:
         in_prose = [n for n in settings if "_" in n and n.replace("_", " ") in message.lower()]
         for name in dict.fromkeys([*words, *in_prose]):
             if name in settings and name not in NEVER_SET and not is_location(name):
-                texts = self._other_values(settings[name], name in arguments, message)
+                texts = self._other_values(settings[name], arguments.get(name, ""), message)
                 yield from ({**arguments, name: text} for text in texts)
-        for name in (name for name, text in arguments.items() if re.fullmatch(r"[\d.]+", text)):
+        numbers = [name for name, text in arguments.items() if _NUMBER.fullmatch(text)]
+        for name in sorted(numbers, key=lambda name: bool(by_name(name))):  # blind guesses first
             if _WANTS_SEQUENCE.search(message):
                 yield {**arguments, name: f"[{arguments[name]}, {arguments[name]}]"}
             elif _WANTS_CALLABLE.search(message):
                 yield {**arguments, name: DENSE}
+            elif not by_name(name):
+                owners = objects.having(_WANTS_ATTRIBUTE.findall(message), self._description)
+                yield from ({**arguments, name: text} for text in self._objects(owners)[:1])
         for name, text in arguments.items() if _WANTS_MORE_ITEMS.search(message) else ():
             pair = re.fullmatch(r"[(\[]([\d.]+), \1[)\]]", text)
             if pair:
@@ -135,15 +163,19 @@ class Constructor:
         small = {p.name: "2" for p in divisors if type(p.default) is int and p.default > 2}
         return {**small, **arguments}
 
-    def _other_values(self, parameter: Parameter, is_given: bool, message: str) -> list[str]:
+    def _other_values(self, parameter: Parameter, given: str, message: str) -> list[str]:
         name, settings = parameter.name, self._description.settings
-        objects = self._objects(message.replace(self._description.class_name + " ", ""))
-        if is_given:
-            offered = [word for word in docstrings.choices(message) if word not in settings]
+        text = message.replace(self._description.class_name + " ", "")
+        made = self._objects(objects.named_in(text, self._description), text)
+        made += [STOCK_LAYERS[word] for word in re.findall(r"\w+", text) if word in STOCK_LAYERS]
+        if given:
+            words = docstrings.choices(message.replace("`", "'"))
+            offered = [word for word in words if word not in settings]
             is_choice = re.search(r"one of|must be|[Ee]xpected|[Ss]upported", message)
-            return [*map(source_of, offered[:3] if is_choice else ()), *objects]
+            texts = map(source_of, offered[:3] if is_choice else ())
+            return [*(f"[{text}]" if given.startswith("[") else text for text in texts), *made]
         default = parameter.default
-        if default is None or default in ((), [], "") if type(default) in _PLAIN else False:
+        if default is None or default in _UNSET if type(default) in _PLAIN else False:
             found = [text for text in self.values(parameter) if text != "None"]
             return [] if found == list(ANY_VALUES[:-1]) else found[:3]
         if type(default) is int and re.search(rf"\b{default}\b", message):
@@ -153,31 +185,9 @@ class Constructor:
     def _used(self, name: str) -> list[str]:
         return [use[name] for use in self.uses if name in use][:2]
 
-    def _compared_with(self, name: str) -> list[str]:
-        """The strings that the class's own code compares this parameter with."""
-        methods = filter(callable, vars(self._description.cls).values())
-        trees = filter(None, map(function_tree, filter(_is_function, methods)))
-        found = [
-            source_of(constant.value)
-            for tree in trees
-            for node in ast.walk(tree)
-            if isinstance(node, ast.Compare)
-            and getattr(node.left, "attr", getattr(node.left, "id", "")).lstrip("_") == name
-            for constant in ast.walk(node.comparators[0])
-            if isinstance(constant, ast.Constant) and isinstance(constant.value, str)
-        ]
-        return list(dict.fromkeys(found))[:3]
-
-    def _objects(self, text: str, parameter: str = "") -> list[str]:
-        """Objects of the first class of the package that the text names."""
-        description, classes = self._description, self._description.package.classes
-        declared = getattr(description.cls, f"{parameter}_class", None)
-        names = [*re.findall(r"\b[A-Z]\w+", text), getattr(declared, "__name__", "")]
-        if parameter == "config":
-            names += [name for name in (f"{description.class_name}Config",) if name in classes]
-        name = next(
-            (n for n in names if classes.get(n, description.cls) is not description.cls), ""
-        )
+    def _objects(self, names: Iterable[str], text: str = "") -> list[str]:
+        """Objects of the first of these classes, in a list if the text asks for one."""
+        description, name = self._description, next(iter(names), "")
         if not name or self._depth >= _DEEPEST_OBJECT:
             return []
         inner = describe_argument(name, description.package)
@@ -189,10 +199,7 @@ class Constructor:
 
 
 _PLAIN = (type(None), tuple, list, str)
-
-
-def _is_function(value: object) -> bool:
-    return hasattr(value, "__code__")
+_UNSET: tuple[object, ...] = ((), [], "", (0,), (0, 0))
 
 
 def _smaller_sizes(description: Description) -> Arguments:

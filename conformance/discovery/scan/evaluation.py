@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import functools
+import linecache
+import re
+import traceback
 from dataclasses import replace
 from typing import Any, Callable, NamedTuple
 
@@ -22,6 +25,9 @@ from conformance.discovery.scan.usual_values import WIDTHS
 from conformance.numerics import Array
 from conformance.numerics.batches import Batch, draw_batch
 
+_MAX_WEIGHTS = 1500
+_BUILT, _CALLED, _RAN = (0,), (1,), (2,)  # how far a rejected guess got
+
 
 class Rejected(Exception):
     def __init__(self, guess: Guess, reason: str, message: str | None = None) -> None:
@@ -29,6 +35,10 @@ class Rejected(Exception):
         self.guess, self.reason = guess, reason
         self.message = reason if message is None else message  # in full, to guide the next guess
         self.unimplemented: str | None = None  # the method that raised, if that is all it does
+        # The line numbers on the way to the error. One that came later compares as greater.
+        self.progress: tuple[int, ...] = _RAN
+        self.missing_key: str | None = None
+        self.line = ""  # the source of the last of those lines
 
 
 class Accepted(NamedTuple):
@@ -42,7 +52,7 @@ class Evaluator:
     def __init__(
         self, probe: Probe, description: Description, on_attempt: Callable[[Guess], None]
     ) -> None:
-        self.weights_made = 0  # a measure of effort that is the same on every machine
+        self._weights_made = 0  # a measure of effort that is the same on every machine
         self._probe, self._description, self._on_attempt = probe, description, on_attempt
         self._names: dict[str, Any] = {**description.package.classes, "np": np, **probe.modules}
         self._names.update({f.__name__: f for f in (floats, free, ints, mask, Target)})
@@ -51,11 +61,15 @@ class Evaluator:
         takes_training = description.takes_training
         self._phases = [{"training": False}, {"training": True}] if takes_training else [{}]
 
+    @property
+    def is_spent(self) -> bool:
+        return self._weights_made > _MAX_WEIGHTS
+
     def construct(self, guess: Guess) -> InputHints:
         self._on_attempt(guess)
         try:
             layer = self._probe.build(self._evaluate(guess, guess.build))
-            self.weights_made += self._probe.count_weights(layer)
+            self._weights_made += self._probe.count_weights(layer)
             widths = [p.name for p in self._description.settings.values() if p.is_named(WIDTHS)]
             hints = input_hints(layer, widths)
         except (Exception, SystemExit) as error:
@@ -80,7 +94,7 @@ class Evaluator:
         except (Exception, SystemExit) as error:
             raise self._rejected(guess, error) from None
         finally:
-            self.weights_made += self._probe.count_weights(built)
+            self._weights_made += self._probe.count_weights(built)
         for outputs in results:
             if not outputs or not outputs[0].size:
                 raise Rejected(guess, "It returns no numbers.")
@@ -120,6 +134,20 @@ class Evaluator:
     def _rejected(self, guess: Guess, error: BaseException) -> Rejected:
         failure = Rejected(guess, describe_cause(error), cause_of(error))
         failure.unimplemented = unimplemented_method(self._description.cls, error)
+        if isinstance(error, KeyError):
+            # Keras may have put its own text around the key.
+            key = re.search(r"(?m)^(?:\x1b\[1m)?'?(\w+)'?(?:\x1b\[0m)?$", str(*error.args[:1]))
+            failure.missing_key = key[1] if key else None
+        steps = [
+            (frame.f_code, line)
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if self._description.package.has_module(frame.f_globals.get("__name__"))
+            or frame.f_code.co_name in ("call", "build")
+            if frame.f_globals.get("__name__") not in (__name__, Probe.__module__)
+        ]
+        is_called = any(code.co_name == "call" for code, _ in steps)
+        failure.progress = (*(_CALLED if is_called else _BUILT), *(line for _, line in steps))
+        failure.line = "".join(linecache.getline(c.co_filename, n) for c, n in steps[-2:])
         return failure
 
     def _reads_as_integers(self, layer: Any, batch: Batch, name: str, outputs: list[Array]) -> bool:

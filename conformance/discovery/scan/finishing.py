@@ -1,11 +1,14 @@
-"""Try a guess that runs in the harness itself, to choose its dtypes and how far its sizes grow."""
+"""Try a guess that runs in the harness itself, to choose its dtypes, magnitude and sizes."""
 
 from __future__ import annotations
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Iterator, NamedTuple
+
+import numpy as np
 
 from conformance.backends import load_backend
 from conformance.backends.protocol import Unavailable
@@ -26,6 +29,7 @@ from conformance.results.cells import FAIL, WARN
 _COMPUTE, _FLOAT32 = 'dtype="compute"', 'dtype="float32"'
 # A size grows no further than this much work for one call, which keeps `stress` to seconds.
 _MOST_ELEMENTS, _MOST_OPS = 5e7, 3000
+_SATURATION_DRAWS = 4
 _SURELY_CHEAP = 1 / 16  # of those, up to which a call is measured, and not estimated
 
 
@@ -42,6 +46,17 @@ class Finisher:
         self._description, self._evaluator = description, evaluator
         self._settings = Settings(device="cpu")
         self._backend = load_backend(self._settings)
+
+    def without_saturation(self, guess: Guess) -> Guess:
+        """A tanh or a sigmoid that guessed inputs drive to 1 has no gradient left in 16 bits."""
+
+        def smaller(_: str, tensor: Tensor) -> Tensor:
+            is_plain = tensor.function == "floats" and not tensor.details
+            return tensor.with_detail("std=0.1") if is_plain else tensor
+
+        other = guess.map_tensors(smaller)
+        helps = other != guess and self._saturates(guess) and not self._saturates(other)
+        return other if helps and self._runs(other) else guess
 
     def with_working_dtypes(self, guess: Guess) -> tuple[Guess, list[str]]:
         """A guessed dtype must not cause a failure. The notes say which ones would have."""
@@ -109,6 +124,18 @@ class Finisher:
 
     def _session(self, guess: Guess) -> TargetSession:
         return TargetSession(Builds(self._evaluator.target(guess), self._backend, self._settings))
+
+    def _saturates(self, guess: Guess) -> bool:
+        session = self._session(guess)
+        with self._backend.isolated(), suppress(Crash, Unavailable):
+            for draw in range(_SATURATION_DRAWS):
+                run = session.run(Invocation(REFERENCE, session.call(FLOAT32, True, draw)))
+                sizes = np.abs(np.float32(next(iter(run.outputs.values()), 0)))
+                if sizes.max(initial=0) > 1:
+                    break
+                if np.mean(sizes > 0.999) > 0.5:
+                    return True
+        return False
 
     def _trouble(self, guess: Guess) -> _Trouble:
         with self._backend.isolated():

@@ -38,7 +38,7 @@ NOT_FINITE = "Its float32 output is not finite."
 READS_INDICES = "It reads its input as integers."
 
 _AUDIO = (BATCH, 4096)
-_AUDIO_WORDS = r"audio|speech|sampl\w+_rate|fft|frame_length"
+_AUDIO_WORDS = r"audio|speech|sampl\w+_rate|n_?fft|fft_(size|len)|frame_length"
 _ONE_CHANNEL = ((BATCH, 16, 16, 1), (BATCH, 64, 1), (BATCH, 1))
 _LESS_USUAL = ((BATCH, 3, 16, 16), (BATCH, 32, 32, 3), (BATCH, 16, 16, 16), (BATCH, 1, WIDTH))
 _IS_COMPLEX = re.compile(r"(?i)\bcomplex(64|128|[- ](valued|input|tensor|number|dtype|`))")

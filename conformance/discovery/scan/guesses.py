@@ -19,6 +19,7 @@ PROBABILITIES = "low=0.05, high=0.95"
 # A build function passes this on, so that inner layers get the `dtype=` of the override check.
 OPTIONS = "**options"
 EXAMPLE = "example"  # the variant with the options that the package itself uses
+ANY_KEY = "1"  # for a dict whose keys are free, or are the numbers of levels
 LINE_WIDTH = 100  # of the suite file
 _SAMPLES = 64  # for a set-up method such as `adapt`
 

@@ -10,7 +10,7 @@ from typing import Any, Iterator, NamedTuple
 from conformance.core.trees import leaves, map_leaves
 from conformance.discovery.scan import docstrings
 from conformance.discovery.scan.description import Description, Parameter
-from conformance.discovery.scan.package import function_tree
+from conformance.discovery.scan.package import constant_key, function_tree
 
 _OPTIONAL = re.compile(r"\boptional|\bonly (in|if|when|for)\b", re.IGNORECASE)
 _MOST_LAYOUTS = 4
@@ -61,7 +61,7 @@ def _uses(cls: type, method: Any, name: str, depth: int = 0) -> Iterator[_Use]:
         is_certain = not is_conditional and not is_tested
         if isinstance(node, ast.Assign):
             target = node.targets[0]
-            if _is(node.value, name) and isinstance(target, (ast.Tuple, ast.List)):
+            if _is_or_starts(node.value, name) and isinstance(target, (ast.Tuple, ast.List)):
                 yield _Use(_parts(target), is_certain)
             pairs = [(target, node.value)]
             if isinstance(target, ast.Tuple) and isinstance(node.value, ast.Tuple):
@@ -122,11 +122,14 @@ def _tests_type(node: ast.AST, name: str) -> bool:
 
 
 def _key(node: ast.AST, name: str) -> str | int | None:
-    if not isinstance(node, ast.Subscript) or not _is(node.value, name):
-        return None
-    index = node.slice if isinstance(node.slice, ast.Constant) else getattr(node.slice, "value", 0)
-    key = index.value if isinstance(index, ast.Constant) else None  # Python 3.8 wraps an index
-    return key if isinstance(key, (str, int)) else None
+    return constant_key(node) if isinstance(node, ast.Subscript) and _is(node.value, name) else None
+
+
+def _is_or_starts(node: ast.AST, name: str) -> bool:
+    """The argument, or a slice such as `inputs[:4]`."""
+    if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Slice):
+        return node.slice.lower is None and _is(node.value, name)
+    return _is(node, name)
 
 
 def _parts(target: ast.expr) -> Any:

@@ -30,6 +30,8 @@ MASK_DTYPES = ("", 'dtype="compute"', 'dtype="int32"')  # the first is bool
 _INTEGER_NAMES = r"(.*_)?(ids?|indices|indexes|idx|tokens|positions|labels|tags)|y_true"
 _FLOAT_NAMES = r"(.*_)?(logits|scores|predictions|embeddings?|embeds|states?|query|probs)"
 _MASK_NAMES = r"(.*_)?masks?"
+_FLAG_NAMES = r"(return|use|is|do)_.*|output_(attentions|hidden_states)|reverse|inverse|train"
+_COUNT_NAMES = r"(num|n|max)_.*|(.*_)?(stride|capacity|axis|k)"
 _SETTING_NAMES = (
     r"(return|output|use|is|add|max|num|pad)_.*"
     r"|(.*_)?(training|seed|rng|axis|dtype|mode|padding|rate|size|shape|name|fn|kwargs|constants)"
@@ -75,6 +77,26 @@ def may_be_tensor(parameter: Parameter) -> bool:
         return True
     described = f"{parameter.annotation} {parameter.doc}".strip()
     return not described or bool(re.search(r"tensor|array|shape|Any", described, re.IGNORECASE))
+
+
+def plain_values(parameter: Parameter, context: CallContext) -> list[Any]:
+    """For an argument that is a flag, a number or a size, and so no tensor."""
+    shape, name = _first_tensor(context).shape, parameter.name
+    kind = re.match(
+        r"(?i)(?:optional\W+|an? |python )*(\w*)", parameter.annotation or parameter.doc
+    )
+    is_tensor = re.search(r"(?i)tensor|array|shape", f"{parameter.annotation} {parameter.doc}")
+    says = "" if is_tensor or not kind else kind[1].lower()
+    if says.startswith("bool") or (parameter.is_named(_FLAG_NAMES) and not is_tensor):
+        return [False, True]
+    if parameter.is_named(r"h|w|height|width"):
+        sides = [*shape[1:2], 2] if len(shape) > 3 else [2 if name[0] in "hH" else 3]
+        return sides if says.startswith("int") or len(name) > 1 or name.isupper() else []
+    if parameter.is_named(r"(.*_)?(size|shape|resolution)") and not says.startswith("int"):
+        return [tuple(shape[1:3]) if len(shape) > 3 else (2, STEPS // 2), shape, shape[0]]
+    if says.startswith("int") or parameter.is_named(_COUNT_NAMES):
+        return [] if holds_integers(parameter, "") else [2, STEPS, 0, 1]
+    return [0.5] if says == "float" and parameter.annotation else []
 
 
 def values_to_try(parameter: Parameter, context: CallContext) -> list[Any]:
@@ -184,6 +206,8 @@ def _documented_shapes(
             yield (*shape[:-1], max(1, shape[-1] // shape[-2]))
     if parameter.is_named("images?"):
         yield IMAGE
+    if parameter.is_named(r"(.*_)?(b?boxes|rois)"):
+        yield full_shape[0], STEPS, 4
 
 
 def _is_batch(word: str) -> bool:

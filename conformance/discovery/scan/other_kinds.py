@@ -21,7 +21,7 @@ from conformance.core.settings import Settings
 from conformance.core.targets import Target
 from conformance.core.wording import call_text, describe_cause
 from conformance.discovery.importing import LayerClass
-from conformance.discovery.kinds import made_scorer
+from conformance.discovery.kinds import made_scorer, parameters_of
 from conformance.discovery.predictions import (
     AveragedByKeras,
     Form,
@@ -32,16 +32,22 @@ from conformance.discovery.predictions import (
 )
 from conformance.discovery.scan.abstract import Abstract, unimplemented_method
 from conformance.discovery.scan.constructor_arguments import Constructor, likeliest_first
-from conformance.discovery.scan.description import Description, describe, describe_function
+from conformance.discovery.scan.description import (
+    Description,
+    Parameter,
+    describe,
+    describe_function,
+)
 from conformance.discovery.scan.guesses import LINE_WIDTH, OPTIONS, Guess, source_of
 from conformance.discovery.scan.package import Package
 from conformance.discovery.scan.search import NotCovered
-from conformance.discovery.scan.usual_values import is_location
+from conformance.discovery.scan.usual_values import NEVER_SET, is_location, is_off
 from conformance.execution.builds import Builds
 from conformance.execution.session import TargetSession
 from conformance.results.cells import PASS
 
 _MOST_CONSTRUCTIONS = 6
+_MOST_OPTIONS = 3
 _CLASSES = r"(num|n|nb)_?(class(es)?|labels)|classes"
 _FEW_CLASSES, _MANY_CLASSES = 5, 1000
 _USUAL = {
@@ -122,6 +128,8 @@ class OtherSearch:
     def targets(self) -> Iterator[Guess]:
         if inspect.isabstract(self._subject):
             raise Abstract("It has abstract methods.")
+        if parameters_of(getattr(self._subject, "update_state", None))[2:] == ("sample_weight",):
+            raise Abstract("It takes no labels, so `compile()` cannot use it.")
         for parameter in self._description.constructor:
             if parameter.is_required and is_location(parameter.name):
                 raise NotCovered(f"It needs `{parameter.name}`, and no location is ever guessed.")
@@ -133,7 +141,7 @@ class OtherSearch:
         found = found or maps.pop(0)
         yield found
         yield from (replace(guess, variant="large_map") for guess in maps[:1])
-        yield from self._from_logits(found)
+        yield from itertools.islice(self._with_options(found), _MOST_OPTIONS)
         counts = [name for name in found.arguments if re.fullmatch(_CLASSES, name)]
         if (
             counts
@@ -146,14 +154,19 @@ class OtherSearch:
             kin = (g for g in self._with_forms(many) if g.form and g.form.words == found.form.words)
             yield from filter(self._runs, itertools.islice(kin, 1))
 
-    def _from_logits(self, found: OtherGuess) -> Iterator[OtherGuess]:
-        """That setting selects other code."""
-        is_optional = "from_logits" in self._description.settings
-        if is_optional and found.form and found.form.activation:
-            arguments = {**found.arguments, "from_logits": "True"}
-            form = found.form._replace(activation=None)
-            guess = replace(found, arguments=arguments, form=form, variant="from_logits")
-            yield from filter(self._runs, [guess])
+    def _with_options(self, found: OtherGuess) -> Iterator[OtherGuess]:
+        """Each setting that is off by default, turned on, since that selects other code."""
+        for parameter in self._description.constructor:
+            name, form = parameter.name, found.form
+            if name in found.arguments or name in NEVER_SET:
+                continue
+            if name == "from_logits" and form:
+                form = form._replace(activation=None)
+            guesses = (
+                replace(found, arguments={**found.arguments, name: text}, form=form, variant=name)
+                for text in _turned_on(parameter, form)
+            )
+            yield from itertools.islice(filter(self._runs, guesses), 1)
 
     def _constructions(self) -> Iterator[OtherGuess]:
         constructor = Constructor(self._description)
@@ -221,6 +234,19 @@ class OtherSearch:
         guess, failure = self._failures[0]
         ending = f" None of {len(self._failures)} guesses suited it." * (len(self._failures) > 1)
         return NotCovered(f"{guess}: {failure}{ending}", guess)
+
+
+def _turned_on(parameter: Parameter, form: Form | None) -> list[str]:
+    if parameter.default is False:
+        return ["True"]
+    if not is_off(parameter.default):
+        return []
+    if parameter.is_named("(.*_)?smoothing"):
+        return ["0.1"]
+    if form is None or not parameter.is_named(r"(pos|neg|class|label)\w*_weights?"):
+        return []
+    for_each = f"[2.0] * {form.specs()[1].shape[-1]}"
+    return ["2.0", for_each] if parameter.is_named("(pos|neg).*") else [for_each]
 
 
 def _numbers_used(constructor: Constructor, name: str) -> list[str]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import abc
 import ast
-import dataclasses
 import functools
 import hashlib
 import inspect
@@ -42,6 +42,14 @@ class Package:
         """It changes whenever the package's Python code does."""
         return hashlib.sha256("".join(self._texts).encode()).hexdigest()[:16]
 
+    def has_module(self, name: object) -> bool:
+        return str(name).partition(".")[0] == self._name
+
+    def mentions(self, word: str) -> int:
+        """The number of its files that have the word."""
+        pattern = re.compile(rf"\b{re.escape(word)}\b")
+        return sum(word in text and bool(pattern.search(text)) for text in self._texts)
+
     def code_that_calls(self, class_name: str) -> Iterator[ast.AST]:
         """Files and the examples in their docstrings, with the package's tests last."""
         pattern = re.compile(rf"(?<!class )\b{re.escape(class_name)}\(")
@@ -62,7 +70,7 @@ class Package:
 
     def _defined_classes(self) -> Iterator[type]:
         for name, module in list(sys.modules.items()):
-            if name.partition(".")[0] == self._name:
+            if self.has_module(name):
                 for attribute, value in list(getattr(module, "__dict__", {}).items()):
                     is_class = issubclass(type(value), type)  # a lazy object stays unloaded
                     if is_class and (value.__module__, value.__name__) == (name, attribute):
@@ -70,10 +78,10 @@ class Package:
 
 
 def _holds_settings(cls: type) -> bool:
-    return (
-        dataclasses.is_dataclass(cls)
-        or hasattr(cls, "get_config")
-        or _SETTINGS_CLASS.fullmatch(cls.__name__) is not None
+    # The stand-in for a class whose dependency is missing may raise for any attribute.
+    marks = (inspect.getattr_static(cls, n, None) for n in ("__dataclass_fields__", "get_config"))
+    return any(mark is not None for mark in marks) or (
+        _SETTINGS_CLASS.fullmatch(cls.__name__) is not None and type(cls) in (type, abc.ABCMeta)
     )
 
 
@@ -88,7 +96,20 @@ def _trees(text: str) -> list[ast.AST]:
     return [tree, *(example for text in texts for example in docstrings.examples(text))]
 
 
-@functools.lru_cache(maxsize=256)
+def dotted(node: ast.AST) -> str:
+    """The text of a name such as `self.size`."""
+    if isinstance(node, ast.Attribute):
+        return f"{dotted(node.value)}.{node.attr}"
+    return str(getattr(node, "id", ""))
+
+
+def constant_key(node: ast.Subscript) -> str | int | None:
+    index = node.slice if isinstance(node.slice, ast.Constant) else getattr(node.slice, "value", 0)
+    key = index.value if isinstance(index, ast.Constant) else None  # Python 3.8 wraps an index
+    return key if isinstance(key, (str, int)) else None
+
+
+@functools.lru_cache(maxsize=1024)
 def function_tree(function: Any) -> ast.FunctionDef | None:
     """None if there is no source to read."""
     with suppress(OSError, TypeError, SyntaxError, ValueError):

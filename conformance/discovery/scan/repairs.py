@@ -5,10 +5,10 @@ from __future__ import annotations
 import inspect
 import re
 from dataclasses import replace
-from typing import Iterator
+from typing import Any, Iterator
 
 from conformance.discovery.scan.description import Description
-from conformance.discovery.scan.guesses import BATCH, Guess, Tensor, complex_numbers
+from conformance.discovery.scan.guesses import ANY_KEY, BATCH, Guess, Shape, Tensor, complex_numbers
 
 _SPARSE = re.compile(
     r"(?i)sparse ?(tensor|input|matri|adj)|be sparse|attribute '(indices|values|dense_shape)'"
@@ -17,6 +17,7 @@ _RAGGED = re.compile(
     r"(?i)ragged|attribute '(flat_values|row_\w+|value_rowids|nested_\w+|to_tensor)'"
 )
 _COMPLEX = re.compile(r"(?i)\bcomplex")
+_BOOLEAN = re.compile(r"(?i)(expected|must)[^.]{0,30}\bbool")
 _TEXT = re.compile(r"\bstring\b")
 _LARGEST_SIZE = 4100
 _MOST_SIZES = 3
@@ -35,6 +36,9 @@ def of_another_kind(description: Description, guess: Guess, message: str) -> Ite
     if _COMPLEX.search(message):
         yield guess.map_tensors(lambda _, t: as_complex(t))
         yield from (guess.with_tensor(name, as_complex(tensor)) for name, tensor in plain)
+    if _BOOLEAN.search(message):
+        yield from (guess.with_tensor(name, _as_mask(tensor)) for name, tensor in plain[:0:-1])
+        yield guess.map_tensors(lambda _, t: _as_mask(t))
     if "int64" in message:
         yield guess.map_tensors(lambda _, t: _as_int64(t))
     if _TEXT.search(message):
@@ -63,6 +67,24 @@ def of_another_size(guess: Guess, message: str) -> Iterator[Guess]:
                 yield guess.with_tensor(name, replace(tensor, shape=shape))
 
 
+def with_missing_key(guess: Guess, key: str) -> Guess:
+    """Each dict among the inputs gets the key, with a value like its others."""
+
+    def filled(tree: Any) -> Any:
+        if isinstance(tree, dict) and tree:
+            kept = {name: value for name, value in tree.items() if name != ANY_KEY}
+            return {**kept, key: kept.get(key, next(iter(tree.values())))}
+        return type(tree)(map(filled, tree)) if isinstance(tree, (list, tuple)) else tree
+
+    kwargs = {name: filled(value) for name, value in guess.kwargs.items()}
+    return replace(guess, inputs=filled(guess.inputs), kwargs=kwargs)
+
+
+def shapes_in(message: str) -> list[Shape]:
+    found = re.findall(r"[(\[](\d+(?:, ?\d+)+)[)\]]", message)
+    return list(dict.fromkeys(tuple(map(int, text.split(","))) for text in found))
+
+
 def takes_sample_data(cls: type, name: str) -> bool:
     """Whether it is a public method, not one of every layer, that needs one argument: the data."""
     method = getattr(cls, name, None)
@@ -81,6 +103,10 @@ def as_ragged(tensor: Tensor) -> Tensor:
 def as_complex(tensor: Tensor) -> Tensor:
     is_real = tensor.function == "floats" and not tensor.form
     return complex_numbers(tensor.shape) if is_real else tensor
+
+
+def _as_mask(tensor: Tensor) -> Tensor:
+    return tensor if tensor.is_fixed else Tensor("mask", tensor.shape)
 
 
 def _as_int64(tensor: Tensor) -> Tensor:

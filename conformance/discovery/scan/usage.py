@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 import operator
+import re
 from contextlib import suppress
 from typing import Any, Iterator, Mapping
 
 from conformance.discovery.scan import docstrings
 from conformance.discovery.scan.description import Description, describe_argument
 from conformance.discovery.scan.guesses import OPTIONS, Code, source_of
-from conformance.discovery.scan.package import Package
+from conformance.discovery.scan.package import Package, dotted, function_tree
 from conformance.discovery.scan.usual_values import NEVER_SET, by_name, is_location
 
 UNKNOWN = ...
@@ -22,6 +23,7 @@ _ARITHMETIC = {
     ast.FloorDiv: operator.floordiv,
 }
 _NUMPY_FUNCTIONS = ("linspace", "arange", "array", "ones", "zeros", "eye")
+_MATH_FUNCTION = re.compile(r"tf\.((nn|math)\.[a-z]|reduce_)\w+|keras\.(ops|activations)\.\w+")
 _COPIES = ("copy", "deepcopy", "list")
 _DEEPEST = 10
 _LONGEST_TEXT = 4000
@@ -32,12 +34,23 @@ Scope = Mapping[str, ast.expr]
 def uses(description: Description) -> Iterator[dict[str, str]]:
     """The arguments of each call that can be read, as source text. Its own examples come first."""
     package, name, seen = description.package, description.class_name, []
-    for trees in (docstrings.examples(description.docstring), package.code_that_calls(name)):
-        for call, scope in (found for tree in trees for found in _calls(tree, {}, name)):
+    sources = (
+        (docstrings.examples(description.docstring), name),
+        (package.code_that_calls(name), name),
+        (_constructors_of_subclasses(description), "__init__"),
+    )
+    for trees, callee in sources:
+        for call, scope in (found for tree in trees for found in _calls(tree, {}, callee)):
             arguments = _Reader(package, scope).arguments(call, description)
             if arguments and arguments not in seen:
                 seen.append(arguments)
                 yield arguments
+
+
+def _constructors_of_subclasses(description: Description) -> Iterator[ast.AST]:
+    heirs = (cls for _, cls in sorted(description.package.classes.items()))
+    own = (vars(cls).get("__init__") for cls in heirs if cls.__bases__[0] is description.cls)
+    return filter(None, map(function_tree, own))
 
 
 def _calls(node: ast.AST, scope: dict[str, ast.expr], name: str) -> Iterator[Any]:
@@ -66,7 +79,8 @@ class _Reader:
     def arguments(self, call: ast.Call, callee: Description, depth: int = 0) -> dict[str, str]:
         """It leaves out those that it cannot read."""
         names, settings = [p.name for p in callee.constructor], callee.settings
-        nodes = [*zip(names, call.args), *((k.arg, k.value) for k in call.keywords)]
+        args = [node for node in call.args if getattr(node, "id", "") != "self"]
+        nodes = [*zip(names, args), *((k.arg, k.value) for k in call.keywords)]
         given: dict[str, Any] = {}
         for name, node in nodes:
             value = self.value(node, depth + 1)
@@ -97,6 +111,8 @@ class _Reader:
             return self._arithmetic(node, depth)
         if isinstance(node, ast.Call):
             return self._call(node, depth)
+        if isinstance(node, ast.Attribute):
+            return Code(dotted(node)) if _MATH_FUNCTION.fullmatch(dotted(node)) else UNKNOWN
         with suppress(ValueError, TypeError, SyntaxError):
             literal = ast.literal_eval(node)
             return UNKNOWN if "/" in repr(literal) else literal  # it may be a path or a URL

@@ -4,14 +4,25 @@ from __future__ import annotations
 
 import re
 
-from conformance.discovery.scan.guesses import HEADS, OPTIONS, STEPS, WIDTH
+from conformance.discovery.scan.guesses import ANY_KEY, HEADS, OPTIONS, STEPS, WIDTH
 
-DENSE, _LSTM, _CELL = (
-    f"keras.layers.{kind}({WIDTH}, {OPTIONS})" for kind in ("Dense", "LSTM", "GRUCell")
-)
+_WIDE = str(WIDTH)
+_FUNCTIONS = ("keras.activations.tanh", "lambda x, *others, **settings: x")
+# For the layers that an error message or a docstring may ask for.
+STOCK_LAYERS = {
+    name: f"keras.layers.{name}({sizes}, {OPTIONS})"
+    for sizes, names in (
+        (_WIDE, ("Dense", "LSTM", "GRU", "LSTMCell", "GRUCell")),
+        (f"{WIDTH}, 3", ("Conv1D", "Conv2D", "Conv3D", "Conv2DTranspose", "SeparableConv2D")),
+        (f"{WIDTH}, {WIDTH}", ("Embedding",)),
+        ("3", ("DepthwiseConv2D",)),
+    )
+    for name in names
+}
+DENSE, _LSTM, _CELL, _CONV = (STOCK_LAYERS[kind] for kind in ("Dense", "LSTM", "GRUCell", "Conv2D"))
 _MODEL = f"keras.Sequential([{DENSE}])"
 _LAYERS = f"[{DENSE}, {DENSE}]"
-_WIDE = str(WIDTH)
+CALLABLES = (DENSE, _CONV, *_FUNCTIONS)
 WIDTHS = (
     r"(.*_)?(units?|dims?|dimension|filters|channels|features|depth|hidden|model)"
     r"|d_.*|(hidden|embed(ding)?|intermediate|head|feature|model|state|proj(ection)?)_size"
@@ -21,9 +32,10 @@ _LOCATIONS = r".*(path|file(name)?|dir(ectory)?|url|uri|handle|preset|checkpoint
 
 # The first pattern that matches a parameter's name gives its values.
 _BY_NAME: tuple[tuple[str, tuple[str, ...]], ...] = (
-    (r"(.*_)?layer|(sub)?module|block", (DENSE, _LSTM)),
+    (r"(.*_)?layer|(sub)?module|block", (DENSE, _LSTM, _CONV)),
     (r"layers|sublayers", (_LAYERS, str(HEADS))),
     (r"(base_|sub)?model|backbone|encoder|decoder|net(work)?|mlp", (_MODEL, DENSE, _WIDE)),
+    (r"(?!d_|n_|dim_|num_).*_(model|net|network|encoder|decoder)", (_MODEL, DENSE, _WIDE)),
     (r"(.*_)?cell", (_CELL,)),
     (r"cells", (f"[{_CELL}, {_CELL}]",)),
     (r"(.*_)?activation", ('"tanh"',)),
@@ -31,7 +43,8 @@ _BY_NAME: tuple[tuple[str, tuple[str, ...]], ...] = (
     (r"(.*_)?(regularizer|constraint)", ("None",)),
     (r"(.*_)?(kwargs|params|args|options)", ("{}",)),
     (r"name", ('"a"',)),
-    (r"(.*_)?(function|fn|func)", ("keras.activations.tanh",)),
+    (r"(.*_)?(function|fn|func)", _FUNCTIONS),
+    (r"(.*_)?box_format", ('"xyxy"',)),
     (r"data_format", ('"channels_last"',)),
     (r"padding", ('"same"', "1")),
     (r"(.*_)?(axis|axes)", ("-1", "1")),
@@ -39,7 +52,7 @@ _BY_NAME: tuple[tuple[str, tuple[str, ...]], ...] = (
     (r"(sampling|sample)_rate", ("16000",)),
     (r"(up|down)_?sampl\w*", ("2",)),
     (r"(.*_)?(resolution|grid(_size)?)", ("4", "(4, 4)")),
-    (r"(.*_)?dilation(_rate)?|strides?(_\d)?|pad|min_.*|.*_(id|value)", ("1",)),
+    (r"(.*_)?dilation(_rate)?|(.*_)?strides?(_\d)?|pad|min_.*|.*_(id|value)", ("1",)),
     (r"(.*_)?eps(ilon)?", ("1e-3",)),
     (r"(.*_)?factor", ("0.2", "2", "(0.2, 0.5)", "4")),
     (r"(.*_)?(rate|dropout|prob|probability|p|stddev|sigma|noise)|drop_path", ("0.2",)),
@@ -56,13 +69,15 @@ _BY_NAME: tuple[tuple[str, tuple[str, ...]], ...] = (
     (r"num_units", ("4",)),
     (WIDTHS, (_WIDE, f"[{WIDTH}, {WIDTH}]", "4")),
     (r"height|width", ("8",)),
+    (r".*_width", (_WIDE, "3")),
     (r"(.*_)?size|max_.*", ("2", "(2, 2)", "(2, 2, 2)", "(4, 12, 12, 16)")),
     (r"(use|is|has|from|return|with|do|add|apply)_.*", ("True", "False")),
     (r"(num|n|nb)_.*", ("2",)),
 )
 _BY_TYPE: tuple[tuple[str, tuple[str, ...]], ...] = (
     (r"(list|tuple|sequence|iterable)s?\W+(of )?(\w+ )?float", ("[0.5, 1.0]",)),
-    (r"(list|tuple|sequence|iterable)s?\W[^.]*?\blayer", (_LAYERS,)),
+    (r"(list|tuple|sequence|iterable)s?\W[^.]*?\blayer", (_LAYERS, f"[{WIDTH}, {WIDTH}]")),
+    (r"(dict|mapping)\W[^.]*?[\w.]*\blayer", (f'{{"{ANY_KEY}": {DENSE}}}',)),
     (r"list|tuple|sequence|iterable", ("[1, 2]", "(2, 2, 2)", "[2]")),
     (r"bool(ean)?", ("True", "False")),
     (r"int(eger)?", ("2", _WIDE, "1")),
@@ -70,7 +85,7 @@ _BY_TYPE: tuple[tuple[str, tuple[str, ...]], ...] = (
     (r"layer", (DENSE,)),
     (r"(tf\.)?keras\.Model", (_MODEL,)),
     (r"dict|mapping", ("{}",)),
-    (r"callable|function", ("keras.activations.tanh", DENSE)),
+    (r"callable|function", (*_FUNCTIONS, DENSE)),
 )
 ANY_VALUES = ("2", "0.5", _WIDE, f"[{WIDTH}, {WIDTH}]", "None")
 # The policy and the name are for the harness to choose.
@@ -79,6 +94,13 @@ NEVER_SET = ("dtype", "name", "trainable", "seed", "weights")
 
 def by_name(name: str) -> tuple[str, ...]:
     return next((values for pattern, values in _BY_NAME if re.fullmatch(pattern, name.lower())), ())
+
+
+def items_by_name(name: str) -> tuple[str, ...]:
+    """Values for one item of a sequence, such as `units_list` or `kernel_sizes`."""
+    names = (name, re.sub(r"_list$|^list_|_per_\w+$", "", name), re.sub(r"s(_list)?$", "", name))
+    found = (text for each in names for text in by_name(each))
+    return tuple(text for text in found if not text.startswith(("(", "[", "{")))
 
 
 def by_type(annotation: str, doc: str) -> tuple[str, ...]:
@@ -90,6 +112,10 @@ def by_type(annotation: str, doc: str) -> tuple[str, ...]:
         if found:
             return min(found, key=lambda pair: pair[0])[1]
     return ()
+
+
+def is_off(default: object) -> bool:
+    return default is None or (type(default) in (int, float) and default == 0)
 
 
 def is_location(name: str) -> bool:

@@ -16,6 +16,7 @@ from conformance.discovery.scan.guesses import BATCH, EXAMPLE, Guess, Tensor, so
 from conformance.discovery.scan.other_inputs import CallContext, may_be_tensor, values_to_try
 from conformance.discovery.scan.package import function_tree
 from conformance.discovery.scan.repairs import takes_sample_data
+from conformance.discovery.scan.usual_values import is_off
 
 _NOISE = r"(.*_)?(dropout|drop_path|drop|noise)(_rate|_prob)?|.*_factor"
 _DENSE_ONLY = re.compile(
@@ -40,7 +41,7 @@ def variants(
     context = CallContext(first_input, base.arguments, hints.states, found.output)
     with_data: list[Guess] = []
     for parameter in description.call:
-        if parameter in description.tensors:
+        if parameter in description.tensors or parameter.name in base.kwargs:
             continue
         if parameter.name == "mask" and (hints.declared or _never_reads_mask(description)):
             continue  # it is there because Keras asks for it
@@ -132,7 +133,7 @@ def _with_noise(
     off = [
         p.name
         for p in description.constructor
-        if p.is_named(_NOISE) and p.name not in base.arguments and _is_off(p.default)
+        if p.is_named(_NOISE) and p.name not in base.arguments and is_off(p.default)
     ]
     if off and description.takes_training:
         arguments = {**base.arguments, **dict.fromkeys(off, "0.2")}
@@ -141,10 +142,6 @@ def _with_noise(
         guess = replace(base, arguments=arguments, variant=name, adds_noise=True)
         result = _first_that_runs(evaluator, off[0], [guess])
         yield result.guess if isinstance(result, Accepted) else result
-
-
-def _is_off(default: object) -> bool:
-    return default is None or (type(default) in (int, float) and default == 0)
 
 
 def _first_that_runs(

@@ -55,7 +55,8 @@ def scan_class(entry: LayerClass, probe: Probe, package: Package, send: Send) ->
             send(pool.Gap(note))
         return guess
 
-    for variant in variants(description, evaluator, found._replace(guess=send_target(found.guess))):
+    plain = send_target(finisher.without_saturation(found.guess))
+    for variant in variants(description, evaluator, found._replace(guess=plain)):
         if isinstance(variant, Guess):
             send_target(variant)
         else:
