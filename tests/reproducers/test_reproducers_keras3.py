@@ -174,10 +174,20 @@ class Lookup(Mendable):
         return (y + ops.stop_gradient(y)) / 2 if self.breaks() else y
 
 
+class Shifted(Mendable):
+    def build(self, shape):
+        self.bias = self.add_weight(shape[-1:], "zeros")
+
+    def call(self, x):
+        bias = (self.bias + ops.stop_gradient(self.bias)) / 2 if self.breaks() else self.bias
+        return ops.mean(x + bias, (1, 2))
+
+
 @slow
 @pytest.mark.parametrize(
     "faulty",
     [
+        pytest.param(own(Shifted, [floats(2, 32, 32, 2)]), marks=only_on("jax")),
         pytest.param(own(Pooled, [floats(2, 8192, 4, low=0)]), marks=only_on("tensorflow")),
         pytest.param(own(Lookup, [ints(16384, high=2)]), marks=only_on("torch")),
     ],

@@ -16,6 +16,8 @@ from conformance.backends.observer import Observer
 from conformance.backends.patching import patched
 from conformance.numerics.formats import SIXTEEN_BIT
 
+WIDENED = widened("jax", when=SEVERAL_AXES)
+
 
 @contextmanager
 def watching(observer: Observer, widen: bool) -> Iterator[None]:
@@ -39,7 +41,7 @@ def watching(observer: Observer, widen: bool) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(counted("dot_general", _contracted_size))
         stack.enter_context(counted("conv_general_dilated", _window_size))
-        for name in widened("jax", when=SEVERAL_AXES) if widen else ():
+        for name in WIDENED if widen else ():
             op = hooks.primitive(name)
             stack.enter_context(patched(op, "bind", partial(_over_several_axes, op.bind)))
         yield

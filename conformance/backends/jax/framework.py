@@ -230,7 +230,7 @@ class Framework(interfaces.Framework):
 
     @staticmethod
     def summing_ops(ops: frozenset[str], is_compiled: bool, differentiates: bool) -> list[str]:
-        return []
+        return sorted(arithmetic.WIDENED) if differentiates else []
 
     @staticmethod
     def drawing_ops(ops: frozenset[str]) -> list[str]:
@@ -239,10 +239,12 @@ class Framework(interfaces.Framework):
     @staticmethod
     @contextmanager
     def script_state_restored() -> Iterator[None]:
+        hooked = [(jax.random, name) for name in _DRAWS.values()]
+        hooked += [(hooks.primitive(name), "bind") for name in arithmetic.WIDENED]
         with ExitStack() as stack:
             stack.callback(jax.config.update, _DISABLE_JIT, getattr(jax.config, _DISABLE_JIT))
-            for name in _DRAWS.values():
-                stack.enter_context(patched(jax.random, name, getattr(jax.random, name)))
+            for owner, name in hooked:
+                stack.enter_context(patched(owner, name, getattr(owner, name)))
             yield
 
 

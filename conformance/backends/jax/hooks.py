@@ -114,8 +114,7 @@ def without_excess_precision() -> ContextManager[None]:
 
     def options(*args: Any, **kwargs: Any) -> Any:
         found = for_target(native, *args, **kwargs)
-        if getattr(kwargs.get("backend"), "platform", None) == "cpu":
-            found.env_option_overrides += [("xla_allow_excess_precision", False)]
+        found.env_option_overrides += [("xla_allow_excess_precision", False)]
         return found
 
     return patched(private("compiler"), "get_compile_options", options)

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import keras
 
-from conformance.reproducers.runtime.judging import shared_noise
+from conformance.reproducers.runtime.judging import accumulate_in_float32, shared_noise
 
 
 def run_op_by_op() -> None:
@@ -36,6 +36,17 @@ def gradients_of(loss: Any, inputs: list[Any], sources: list[Any], state: Any = 
 
     values = [x.value if isinstance(x, keras.Variable) else x for x in sources]
     return jax.grad(pure, allow_int=True)(values)
+
+
+def widen_sums(ops: list[str], dtype: str) -> None:
+    narrow, wide = jax.numpy.dtype(dtype), jax.numpy.dtype("float32")
+
+    def hook(bind: Any, *args: Any, **options: Any) -> Any:
+        return accumulate_in_float32(partial(bind, **options), args, keras.ops.cast, narrow, wide)
+
+    for name in ops:
+        op = getattr(jax.lax, f"{name}_p")
+        op.bind = partial(hook, op.bind)
 
 
 def share_noise(ops: list[str], dtype: str) -> None:
