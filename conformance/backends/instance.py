@@ -40,6 +40,8 @@ class Instance:
         self.backend, self.adapter, self.framework = backend, backend.adapter, backend.framework
         self.target, self.obj, self.global_policy = target, obj, policy
         self.is_layer = self.kind == LAYER and isinstance(obj, self.adapter.keras.layers.Layer)
+        # A loss has no weights to mirror, and Keras 2 refuses to call one under a strategy.
+        self.replicas = self.framework.replicas if self.kind == LAYER else None
         self.evaluator = Evaluator(self)
         self._seed = builder.noise.seed
         self.variables = Variables(self.adapter, self.framework, obj, builder)
@@ -187,13 +189,13 @@ class Instance:
         return run_fit(instance, task, train, held_out, call)
 
     def on_replicas(self) -> ContextManager[Any]:
-        return self.framework.replicas.scope() if self.framework.replicas else ExitStack()
+        return self.replicas.scope() if self.replicas else ExitStack()
 
     def _replicated(self, call: Call, shared: bool = True) -> Instance:
         """The loaded instance. With replicas, it is a new build whose variables are mirrored."""
         instance = self
         with self.on_replicas():
-            if self.framework.replicas:
+            if self.replicas:
                 instance = self.backend.build(self.target, self.global_policy, self._seed)
             instance.load(call, shared)
         return instance

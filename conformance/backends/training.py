@@ -62,7 +62,7 @@ class _Stepper:
     def step(self, calls: Sequence[Call], known: Run | None) -> Step:
         scale, before = self._optimizer.loss_scale(), list(self._checksums())
         calls = [replace(call, loss_scale=scale) for call in calls]
-        call, replicas = calls[0], self._instance.framework.replicas
+        call, replicas = calls[0], self._instance.replicas
         with self._instance.guarded(call.noise, stage_of(call.training), call.mode) as observer:
             if replicas is not None:
                 run = self._step_on_replicas(replicas, calls, observer)
