@@ -30,7 +30,7 @@ _MODEL_POLICY_IS_LOST = (
 
 class _Load(NamedTuple):
     outcome: Outcome
-    is_unchanged: bool = False  # it passes, and each layer has the policy that it was saved with
+    is_unchanged: bool = False  # it passes, and its layers compute as they did when saved
 
 
 def round_trips_work(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
@@ -47,12 +47,17 @@ def round_trips_work(session: TargetSession, policy: str, earlier: Earlier) -> O
         return in_float32
     routes, outcomes, is_unaffected = [], [], False
     for route in _ROUTES[_ROUTES.index(in_float32.measurements["routes"][0]) :]:
-        loads = _loads(session, policy, route, is_unaffected)
-        is_unaffected = all(load.is_unchanged for load in loads)
+        same, other = (Setup(policy, reload=(route, loading)) for loading in (policy, FLOAT32))
+        loads = [_comes_back(session, other)]
         # Whether a route works in float32 matters only if something is wrong with it here.
-        if is_unaffected or not _problem_in_float32(session, route):
-            routes.append(route)
-            outcomes += [load.outcome for load in loads]
+        if not loads[0].is_unchanged and _problem_in_float32(session, route):
+            continue
+        # A file is slow to load, and the config has shown that the global policy has no effect.
+        if not (is_unaffected and loads[0].is_unchanged):
+            loads.insert(0, _comes_back(session, same))
+        is_unaffected = all(load.is_unchanged for load in loads)
+        routes.append(route)
+        outcomes += [load.outcome for load in loads]
         if worst(outcomes).status == FAIL:
             break
     return replace(worst(outcomes), measurements={"routes": routes})
@@ -61,17 +66,6 @@ def round_trips_work(session: TargetSession, policy: str, earlier: Earlier) -> O
 CHECK = Check(
     "reload", round_trips_work, order=8, rests_on="forward", depends_on_mode=False, is_slow=True
 )
-
-
-def _loads(session: TargetSession, policy: str, route: str, is_unaffected: bool) -> list[_Load]:
-    """Under the policy, and under float32.
-
-    A file is slow to load. The second is enough if the global policy has made no difference to
-    the config, and the layer keeps its own policies through the file.
-    """
-    same, other = (Setup(policy, reload=(route, loading)) for loading in (policy, FLOAT32))
-    load = _comes_back(session, other)
-    return [load] if is_unaffected and load.is_unchanged else [_comes_back(session, same), load]
 
 
 def _problem_in_float32(session: TargetSession, route: str) -> str | None:
@@ -124,7 +118,7 @@ def _comes_back(session: TargetSession, setup: Setup) -> _Load:
     as_saved = sorted(layer.policy for layer in original.layers if layer.path)
     keeps_policies = as_saved == sorted(layer.policy for layer in run.layers if layer.path)
     if as_saved and keeps_policies and loaded.policy != setup.policy and loaded.is_model:
-        return _Load(noted(_MODEL_POLICY_IS_LOST))
+        return _Load(noted(_MODEL_POLICY_IS_LOST), is_unchanged=True)
     usual = (original if loaded.policy == setup.policy else reference).layers
     situation += f", it reports {loaded.policy}, but"
     outcome = judge_policies(run.layers, usual, invocation, situation)
