@@ -72,8 +72,7 @@ class Trainee:
         self.compiled_at: tuple[Frame, ...] = ()
         self._runs_natively = False  # once a `fit()` has shown that its ops need no change
         self.observer = Observer(Noise(seed))
-        self.mode = GRAPH if self._framework.modes[GRAPH] is None else XLA
-        self.mode = EAGER if self._framework.modes[self.mode] else self.mode
+        self.mode = self._framework.fit_mode
         with self._adapter.fresh_names(), backend.guarded(self.observer, policy, Stage.BUILD):
             kind = self._adapter.keras.Model
             with patched(kind, "compile", _announced(kind.compile, self._note_compile, "")):
@@ -181,7 +180,7 @@ class Trainee:
             *state, data = arguments
             return for_target(native, *state, data[0] if isinstance(data, tuple) else data)
 
-        is_needed = self._framework.modes[GRAPH] is not None
+        is_needed = self._framework.fit_mode != GRAPH
         return patched(self.model, "train_step", train_step) if is_needed else ExitStack()
 
     def _callback_for(self, listener: Listener) -> Any:

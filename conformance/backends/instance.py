@@ -139,7 +139,7 @@ class Instance:
     def guarded(
         self, noise: Noise, stage: Stage, mode: str = EAGER, trace: Trace | None = None
     ) -> Iterator[Observer]:
-        observer, path_of = Observer(noise, mode), self.sublayers.path_of
+        observer, path_of = Observer(noise, mode, self.target.identity), self.sublayers.path_of
         recorder = Recorder(trace, observer, path_of) if trace is not None else None
         guard = self.backend.guarded(observer, self.global_policy, stage, path_of, recorder)
         try:

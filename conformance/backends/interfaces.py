@@ -57,6 +57,8 @@ class Framework(Protocol):
     name: str
     modules: Sequence[str]
     modes: Mapping[str, str | None]  # None, or why it lacks the mode
+    fit_mode: str  # the one in which `fit()` runs by default
+    compiler_name: str | None = None  # where a mode can have one of several
     device: str
     notes: Sequence[str] = ()
     observes_ops: bool = True  # whether it shares noise, counts matrix products and traces

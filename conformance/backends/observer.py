@@ -35,8 +35,9 @@ class Made(NamedTuple):
 
 
 class Observer:
-    def __init__(self, noise: Noise, mode: str = EAGER) -> None:
+    def __init__(self, noise: Noise, mode: str = EAGER, target: object = None) -> None:
         self.noise, self.mode = noise, mode
+        self.target = target  # the `identity` of the one that runs
         self.source = NoiseSource(noise)
         self.pool: tuple[NoisePool, Any] | None = None  # while a call is compiled, with its tensor
         self.stage = Stage.BUILD

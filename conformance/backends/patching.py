@@ -59,6 +59,7 @@ def watching_layers(base: Any, current: Callable[[], Observer | None]) -> Iterat
 
     # Keras reads constructor signatures.
     vars(init).update(__wrapped__=native_init, __signature__=inspect.signature(native_init))
+    vars(call).update(unwatched=native_call)
     with patched(base, "__init__", init), patched(base, "__call__", call):
         yield
 

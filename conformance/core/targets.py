@@ -91,6 +91,7 @@ class Target:
         **unknown: Any,
     ) -> None:
         self.name = name
+        self.identity = object()  # which its copies under a workaround share
         if not isinstance(name, str) or not name.strip() or not name.isprintable():
             raise self._wrong("needs a name", "Pass printable text as the first argument.")
         for keyword in unknown:

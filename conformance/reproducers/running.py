@@ -83,7 +83,7 @@ def _moving(source: TargetSource, move: Move) -> str:
 
 
 def _forward(source: TargetSource) -> list[str]:
-    bug, call, name = source.bug, source.call(), source.bug.tensor or source.outputs()
+    bug, call, name = source.bug, _call(source), source.bug.tensor or source.outputs()
     if name == "output":
         return _in_mode(source, [folded(f"return {call}")], "return")
     if not name.startswith(VARIABLE):  # a result's name is nearly Python already
@@ -109,7 +109,7 @@ def _backward(source: TargetSource) -> list[str]:
     bug, parameters = source.bug, ", ".join(source.names.values())
     name = (bug.tensor or "")[len(GRADIENT) :]
     loss = source.loss() + (" * loss_scale" if takes_loss_scale(bug) else "")
-    body = [folded(f"output = {source.call()}"), f"return {loss}"]
+    body = [folded(f"output = {_call(source)}"), f"return {loss}"]
     lines = ["", f"def loss({parameters}):", indented(body), ""]
 
     def gradients(sources: str) -> str:
@@ -145,10 +145,18 @@ def _state(source: TargetSource) -> dict[str, str]:
     return {"state": "layer.variables"} if is_needed else {}
 
 
+def _call(source: TargetSource) -> str:
+    """torch compiles the call alone, and its gradient with it. The others need `_in_mode`."""
+    if source.adapter.framework_name != "torch" or source.bug.call.mode == EAGER:
+        return source.call()
+    source.writer.imported("torch")
+    return f"torch.compile(lambda: {source.call()})()"
+
+
 def _in_mode(source: TargetSource, lines: list[str], taker: str) -> list[str]:
     """Run lines that end in a `return` in the bug's mode, and put `taker` before their result."""
     mode, inputs = source.bug.call.mode, ", ".join(source.names.values())
-    if mode == EAGER:
+    if mode == EAGER or source.adapter.framework_name == "torch":
         return [*lines[:-1], lines[-1].replace("return", taker, 1)]
     step = [f"def step({inputs}):", indented(lines), ""]
     if source.adapter.framework_name == "jax":
@@ -192,7 +200,7 @@ def _training(source: TargetSource) -> list[str]:
     if source.adapter.generation == 3 and bug.call.mode == EAGER:
         options["run_eagerly"] = "True"
     elif source.adapter.generation == 3 or bug.call.mode == XLA:
-        options["jit_compile"] = str(bug.call.mode == XLA)
+        options["jit_compile"] = str(source.adapter.compile_options(bug.call.mode)["jit_compile"])
     adam = f"{source.keras}.optimizers.Adam({task.learning_rate})"
     fit = {"batch_size": str(task.batch_size), "shuffle": "False", "verbose": "0"}
 

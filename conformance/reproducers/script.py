@@ -83,6 +83,9 @@ def _settings(source: TargetSource) -> list[str]:
     is_tensorflow = source.adapter.framework_name == "tensorflow"
     if bug.call.mode == EAGER and not bug.needs_tracing and "run_op_by_op" in functions:
         lines.append(source.use("run_op_by_op"))
+    compiler = bug.reference.framework.compiler_name
+    if compiler is not None and bug.call.mode != EAGER:
+        lines.append(source.use("compile_with", f'"{compiler}"'))
 
     def hooking(function: str, ops: list[str]) -> str:
         function += "_in_graphs" if is_tensorflow and bug.call.mode != EAGER else ""

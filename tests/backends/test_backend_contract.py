@@ -22,11 +22,14 @@ from tests.support.verdicts import backend, outcome
 
 keras = keras_adapter().keras
 FRAMEWORK = keras_adapter().framework_name
-ITS_MODES = {"tensorflow": MODES, "jax": ("eager", "xla"), "torch": ("eager",)}[FRAMEWORK]
+ITS_MODES = {"tensorflow": MODES, "jax": ("eager", "xla"), "torch": ("eager", "graph")}[FRAMEWORK]
 X = floats(32, 16)
 DENSE = partial(keras.layers.Dense, 16)
 
-in_each_mode = pytest.mark.parametrize("mode", ITS_MODES)
+TORCH_COMPILE = "graph" if FRAMEWORK == "torch" else None
+in_each_mode = pytest.mark.parametrize(
+    "mode", [pytest.param(m, marks=[pytest.mark.slow] * (m == TORCH_COMPILE)) for m in ITS_MODES]
+)
 
 
 @pytest.fixture
@@ -87,7 +90,11 @@ def test_outputs_and_unscaled_gradients_are_numpys(session_of, mode, policy, tol
 @in_each_mode
 def test_products_are_counted_in_their_dtype(session_of, mode):
     session = session_of(DENSE, mode=mode)
-    assert run(session, MIXED_FLOAT16).matmul_work == {"float16": 32 * 16 * 16}
+    # On a CPU, Keras widens torch's float16 products, and only eager mode can tell that it did.
+    policy, dtype = (
+        (MIXED_BFLOAT16, "bfloat16") if mode == TORCH_COMPILE else (MIXED_FLOAT16, "float16")
+    )
+    assert run(session, policy).matmul_work == {dtype: 32 * 16 * 16}
     assert run(session, FLOAT32).matmul_work == {"float32": 32 * 16 * 16}
 
 
@@ -106,7 +113,8 @@ def test_only_eager_mode_runs_python_at_each_call(session_of, mode):
     before = Counting.calls
     other = session.batch(MIXED_FLOAT16, draw=1)
     found = run(session, MIXED_FLOAT16, batch=other)
-    assert Counting.calls - before == (mode == EAGER)
+    # torch.compile repeats the side effects that it saw.
+    assert Counting.calls - before == (mode in (EAGER, TORCH_COMPILE))
     np.testing.assert_allclose(found.outputs["output"], 2 * other.inputs[0].values, 1e-3, 1e-6)
 
 
@@ -208,7 +216,7 @@ def test_a_crash_has_its_line_and_its_sublayer(mode):
             instance.run(replace(call, mode=mode))
     lines = [frame.line for frame in caught.value.frames if frame.file == __file__]
     assert lines[-1] == Raising.call.__code__.co_firstlineno + 1
-    assert caught.value.sublayer == "parts.1"
+    assert caught.value.sublayer == ("" if mode == TORCH_COMPILE else "parts.1")
 
 
 class Squaring(keras.layers.Layer):

@@ -23,20 +23,23 @@ ops = keras.ops if generation() == 3 else native
 X = [floats(32, 16)]
 project = pytest.fixture(scope="module")(releases)
 slow = pytest.mark.slow
-pytestmark = [
-    pytest.mark.usefixtures("without_workarounds"),
-    pytest.mark.skipif(FRAMEWORK == "torch", reason="Keras runs eagerly on torch."),
-]
+pytestmark = pytest.mark.usefixtures("without_workarounds")
+JIT = "graph" if FRAMEWORK == "torch" else "xla"  # what `jit_compile=True` gives
 each_mode = pytest.mark.parametrize(
-    "mode", ["xla", pytest.param("graph", marks=[slow, only_on("tensorflow")])]
+    "mode", [JIT, pytest.param("graph", marks=[slow, only_on("tensorflow")], id="tf.function")]
 )
-COMPILING = {"xla": "jax.jit" if FRAMEWORK == "jax" else "jit_compile=True", "graph": "function\n"}
+COMPILING = {
+    "xla": "jax.jit" if FRAMEWORK == "jax" else "jit_compile=True",
+    "graph": "torch.compile(lambda" if FRAMEWORK == "torch" else "function\n",
+}
 
 
 def is_traced():
     if FRAMEWORK == "jax":
         return isinstance(native.lax.neg(1.0), native.core.Tracer)
-    return not native.executing_eagerly()
+    return (
+        native.compiler.is_compiling() if FRAMEWORK == "torch" else not native.executing_eagerly()
+    )
 
 
 class Traced(Mendable):
@@ -54,6 +57,8 @@ class Traced(Mendable):
 
 class Crashing(Traced):
     def call(self, x):
+        if self.breaks() and FRAMEWORK == "torch":  # Dynamo runs a `raise` again, eagerly
+            return native.linalg.vecdot(x, x.float())
         if self.breaks():
             raise TypeError("The values of a traced tensor are not known.")
         return x * self.gain
@@ -96,12 +101,12 @@ def test_a_fault_that_eager_mode_has_too_needs_no_compiling(project):
     class Always(Crashing):
         breaks = Mendable.breaks
 
-    assert COMPILING["xla"] not in before_and_after(project, *own(Always, X), F16, "forward", "xla")
+    assert COMPILING[JIT] not in before_and_after(project, *own(Always, X), F16, "forward", JIT)
 
 
 @slow
 def test_noise_is_shared_in_a_compiled_script(project):
-    mode = "xla" if generation() == 3 else "graph"
+    mode = JIT if generation() == 3 else "graph"
     assert "draw_in_float32" in before_and_after(project, *own(Noisy, X), F16, "parity", mode)
 
 
@@ -137,4 +142,4 @@ class Unscaled(keras.Model):
 def test_a_fit_is_compiled(project):
     task = Task(zeros, squared_error, 2.5, loss="mse", steps=12, learning_rate=0.1)
     faulty = own(Unscaled, [floats(4, 4)], task=task)
-    assert "jit_compile=True" in before_and_after(project, *faulty, F16, "training", "xla")
+    assert "jit_compile=True" in before_and_after(project, *faulty, F16, "training", JIT)

@@ -57,6 +57,7 @@ class Framework(interfaces.Framework):
         GRAPH: "JAX has no graph mode: what it traces, it compiles. Use the xla mode.",
         XLA: None,
     }
+    fit_mode = XLA
     switches = (
         _switch("jax_enable_x64", False),
         _switch("jax_numpy_dtype_promotion", "standard"),

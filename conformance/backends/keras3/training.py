@@ -13,7 +13,7 @@ from conformance.backends import adapter
 from conformance.backends.patching import patched, unconverted
 from conformance.backends.protocol import Unavailable
 from conformance.backends.trace import Frame, current_frames
-from conformance.core.settings import EAGER, XLA
+from conformance.core.settings import EAGER, GRAPH, XLA
 
 
 class Optimizer:
@@ -46,7 +46,8 @@ def _without_recording() -> Any:
 
 
 def compile_options(mode: str) -> dict[str, bool]:
-    return {"run_eagerly": mode == EAGER, "jit_compile": mode == XLA}
+    compiling = GRAPH if keras.backend.backend() == "torch" else XLA
+    return {"run_eagerly": mode == EAGER, "jit_compile": mode == compiling}
 
 
 def compiled(model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatcher:
@@ -55,8 +56,8 @@ def compiled(model: Any, learning_rate: float, loss: Any, mode: str) -> StepWatc
     announced = _announced(keras.Model.compile, lambda: frames.append(current_frames()))
     with patched(keras.Model, "compile", announced):
         model.compile(optimizer=keras.optimizers.Adam(learning_rate), loss=loss, **options)
-    if mode == XLA and not model.jit_compile:
-        raise Unavailable("One of its layers tells Keras that it does not support XLA.")
+    if options["jit_compile"] and not model.jit_compile:
+        raise Unavailable("One of its layers tells Keras that it cannot be compiled.")
     return StepWatcher(model.optimizer, frames[-1] if frames else ())
 
 

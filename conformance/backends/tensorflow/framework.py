@@ -25,7 +25,7 @@ from conformance.backends.tensorflow import (
 )
 from conformance.backends.tensorflow.ops import OpHandler, Tracer
 from conformance.backends.trace import Frame
-from conformance.core.settings import EAGER, MODES, XLA, Settings
+from conformance.core.settings import EAGER, GRAPH, MODES, XLA, Settings
 from conformance.numerics.noise import Noise, projection
 
 _NODE = re.compile(r"""(?:\{\{node |Detected at node '?|\[\[node |op_name=")([\w./-]+)""")
@@ -64,6 +64,7 @@ class Framework(interfaces.Framework):
         self._tpu_core = replicas.first_device if replicas and self.device == "tpu" else None
         only_xla = "A TPU runs only what XLA has compiled." if self.device == "tpu" else None
         self.modes = {m: None if m == XLA else only_xla for m in MODES}
+        self.fit_mode = XLA if only_xla else GRAPH
         self.widens = self.device == "cpu" and settings.kernels == "accelerator"
         self._mode = EAGER
         notes = []

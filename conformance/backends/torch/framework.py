@@ -13,16 +13,18 @@ from conformance.backends import accumulation, devices, interfaces, tensors
 from conformance.backends.faults import acts_for_target, for_target
 from conformance.backends.interfaces import Forward, Program, Tensors
 from conformance.backends.observer import Observer, Recorder
-from conformance.backends.protocol import TargetRaised, Unavailable
+from conformance.backends.patching import patched
+from conformance.backends.protocol import TargetRaised
 from conformance.backends.switches import Switch
 from conformance.backends.torch import hooks, ops, products, steps
+from conformance.backends.torch.compiling import Compiler
 from conformance.backends.torch.tracer import Tracer
-from conformance.core.settings import EAGER, MODES, Settings
+from conformance.core.settings import EAGER, GRAPH, XLA, Settings
 from conformance.numerics.noise import projection
 
 _DRAWS = {"rand", "rand_like", "uniform_", "randn", "randn_like", "normal", "normal_"}
 _FORWARD_OPS = {"embedding_dense_backward": "embedding", "index_put": "index"}
-_ONLY_EAGER = "Keras runs eagerly on torch, which has neither `tf.function` nor XLA."
+_TOO_OLD = "This torch runs eagerly while its ops are watched. Upgrade it for the graph mode."
 _DEFAULT_DTYPE = Switch(
     "set_default_dtype",
     "float32",
@@ -37,7 +39,12 @@ class Framework(interfaces.Framework):
     name = "torch"
     modules = ("torch",)
     switches = (_DEFAULT_DTYPE,)
-    modes: Mapping[str, str | None] = {m: None if m == EAGER else _ONLY_EAGER for m in MODES}
+    modes: Mapping[str, str | None] = {
+        EAGER: None,
+        GRAPH: None if hooks.can_handle_compiled_ops() else _TOO_OLD,
+        XLA: "Keras has no XLA on torch. Use the graph mode, which is torch.compile.",
+    }
+    fit_mode = EAGER
     no_kernel_error = NotImplementedError
 
     def __init__(self, settings: Settings) -> None:
@@ -47,6 +54,9 @@ class Framework(interfaces.Framework):
         self._device = gpu if self.device == "gpu" else "cpu"
         self.widens = self.device == "cpu" and settings.kernels == "accelerator"
         self._tracer: Tracer | None = None
+        # Accelerator arithmetic must see each op, and Inductor fuses them into its own kernels.
+        self._compiler = Compiler("aot_eager" if self.widens else "inductor")
+        self.compiler_name, self._is_compiling = self._compiler.backend, False
 
     def devices(self) -> Sequence[str]:
         count = torch.cuda.device_count() or int(torch.mps.is_available())
@@ -75,11 +85,17 @@ class Framework(interfaces.Framework):
         if recorder is not None:
             self._tracer = Tracer(recorder)
             listener = self._tracer.record
-        handling = hooks.HandlingOps(ops.OpHandler(observer, self.widens, listener).handle)
-        with ExitStack() if observer.skips_ops else handling:
+        handler = ops.OpHandler(observer, self.widens, listener)
+        with ExitStack() as stack:
+            stack.enter_context(patched(self, "_is_compiling", observer.mode == GRAPH))
+            if self._is_compiling:
+                stack.enter_context(self._compiler.running(observer, handler))
+            elif not observer.skips_ops:
+                stack.enter_context(hooks.HandlingOps(handler.handle))
             yield
 
     def interpret(self, raised: TargetRaised, observer: Observer) -> None:
+        raised.frames += hooks.traced_frames(raised.error)
         raised.out_of_memory |= isinstance(raised.error, torch.cuda.OutOfMemoryError)
         raised.out_of_memory |= "can't allocate memory" in raised.text
         raised.missing_kernel = "not implemented for '" in raised.text
@@ -145,7 +161,12 @@ class Framework(interfaces.Framework):
     def compiled(
         self, program: Program, mode: str, variables: Sequence[Any], example: Tensors
     ) -> Program:
-        raise Unavailable(_ONLY_EAGER)
+        return program  # `apply` compiles the target's calls in it, and with them their gradients
+
+    def apply(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        if self._is_compiling:
+            return self._compiler.call(function, args, kwargs)
+        return for_target(function, *args, **kwargs)
 
     @staticmethod
     def exported_name(value: Any) -> str | None:
@@ -171,4 +192,8 @@ class Framework(interfaces.Framework):
     def drawing_ops(ops: frozenset[str]) -> list[str]:
         return sorted(ops & _DRAWS)
 
-    script_state_restored = staticmethod(hooks.dispatch_modes_restored)
+    @staticmethod
+    @contextmanager
+    def script_state_restored() -> Iterator[None]:
+        with hooks.dispatch_modes_restored(), torch.compiler.set_stance():
+            yield

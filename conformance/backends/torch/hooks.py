@@ -12,7 +12,11 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
 from torch.utils._pytree import tree_leaves, tree_map
 
+from conformance.backends.faults import for_target
+from conformance.backends.trace import Frame
+
 __all__ = ["tree_leaves", "tree_map"]
+_MOST_VERSIONS = 1024
 
 
 class HandlingOps(TorchDispatchMode):  # type: ignore[misc]
@@ -24,6 +28,45 @@ class HandlingOps(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return self._handle(op, op.overloadpacket.__name__, args, kwargs or {})
+
+
+class HandlingCompiledOps(HandlingOps):
+    """Under any other mode, `torch.compile` silently runs everything eagerly."""
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True
+
+
+def can_handle_compiled_ops() -> bool:
+    return hasattr(TorchDispatchMode, "ignore_compile_internals")
+
+
+@contextmanager
+def compiling_patiently() -> Iterator[None]:
+    """All layers share Keras's functions, so eight versions of each, the default, are too few."""
+    limits = {"recompile_limit": _MOST_VERSIONS, "accumulated_recompile_limit": _MOST_VERSIONS}
+    with torch._dynamo.config.patch(
+        **limits, automatic_dynamic_shapes=False, suppress_errors=False
+    ):
+        yield
+
+
+def compile_graph(backend: str, graph: Any, inputs: Any) -> Any:
+    options = {"config_patches": {"fallback_random": True}}  # or Inductor draws in its own kernels
+    compiler = torch._dynamo.lookup_backend(backend)
+    return for_target(compiler, graph, inputs, **(options if backend == "inductor" else {}))
+
+
+def value_of(node: Any) -> Any:
+    """Tensors without values, of the shapes and dtypes that a node of Dynamo's graph gives."""
+    return node.meta.get("example_value")
+
+
+def traced_frames(error: BaseException) -> tuple[Frame, ...]:
+    """Where Dynamo was in the target's code, which it reads and does not run."""
+    stack = getattr(error, "real_stack", None) or ()
+    return tuple(Frame(frame.filename, frame.lineno or 0, frame.name) for frame in stack)
 
 
 @contextmanager

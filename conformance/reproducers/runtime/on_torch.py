@@ -23,10 +23,18 @@ def gradients_of(loss: Any, inputs: list[Any], sources: list[Any]) -> Any:
     return [tensor.grad for tensor in tensors]
 
 
+def compile_with(backend: str) -> None:
+    """From now on, `torch.compile` uses this backend, and keeps nothing from before."""
+    torch.compiler.reset()
+    torch.compiler.set_stance(force_backend=backend)
+
+
 def replace_ops(ops: list[str], replacement: Any) -> None:
     """From now on, each of these ops is run by the replacement."""
 
     class Mode(TorchDispatchMode):  # type: ignore[misc]
+        ignore_compile_internals = classmethod(lambda _: True)  # or torch.compile would give up
+
         def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
             run = partial(replacement, op) if op.overloadpacket.__name__ in ops else op
             return run(*args, **kwargs or {})
