@@ -120,7 +120,7 @@ class OpHandler:
                 f"{op.name}, though accelerators do. Accelerator arithmetic, the default, stands "
                 "in for it."
             )
-        special = op.name in _widened(types) or not support.cpu
+        special = op.name in _ops_to_widen(types) or not support.cpu
         if special and self._widen:
             return arithmetic.run_as_on_a_gpu(op, types, support.cpu), False
         return op.run(), outside_xla and not special
@@ -161,7 +161,7 @@ class OpHandler:
 
 
 @functools.lru_cache(maxsize=None)
-def _widened(types: kernels.Types) -> frozenset[str]:
+def _ops_to_widen(types: kernels.Types) -> frozenset[str]:
     dtypes = (name for name in kernels.float_names(types) if name in SIXTEEN_BIT)
     return accumulation.widened("tensorflow", *dtypes)
 
