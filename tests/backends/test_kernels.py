@@ -93,6 +93,12 @@ def test_an_op_that_would_fall_back_to_the_host_warns_at_its_line(cells):
     assert cells(calling(scattered), MIXED_FLOAT16, "forward", "xla").status == PASS
 
 
+@with_bfloat16
+def test_one_op_can_fall_back_under_one_policy_and_raise_under_the_other():
+    target = calling(lambda x: tf.linalg.inv(x + 64 * tf.eye(8, dtype=x.dtype)))
+    assert [found.status for found in outcomes(target, ["forward"]).values()] == [WARN, FAIL]
+
+
 @with_float16
 def test_a_fallback_in_the_backward_pass_alone_warns_in_gradient():
     @tf.custom_gradient

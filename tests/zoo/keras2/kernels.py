@@ -24,13 +24,13 @@ class SoundRamp(Layer):
 class Resolvent(Layer):
     def call(self, x):
         shifted = tf.tanh(x) + 8 * tf.eye(x.shape[-1], dtype=x.dtype)
-        return tf.linalg.inv(shifted)  # fault
+        return tf.linalg.solve(shifted, x)  # fault
 
 
 class SoundResolvent(Layer):
     def call(self, x):
         shifted = tf.tanh(x) + 8 * tf.eye(x.shape[-1], dtype=x.dtype)
-        return tf.cast(tf.linalg.inv(wide(shifted)), x.dtype)
+        return tf.cast(tf.linalg.solve(wide(shifted), wide(x)), x.dtype)
 
 
 class FourierMixing(Layer):
