@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Iterator, NamedTuple, Sequence
 
 from conformance.backends.instance import Instance
 from conformance.backends.protocol import CONFIG, KERAS_FILE, Run
@@ -21,7 +21,6 @@ from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
 from conformance.results.cells import FAIL, PASS
 
-_ROUTES = (CONFIG, KERAS_FILE)
 _MODEL_POLICY_IS_LOST = (
     "Keras does not save a model's own policy. Once loaded, the model reports the global one, and "
     "its layers compute as they did."
@@ -37,30 +36,12 @@ def round_trips_work(session: TargetSession, policy: str, earlier: Earlier) -> O
     if session.instance(REFERENCE).policy is None:
         return skipped("It is not a Keras layer.")
     if policy == FLOAT32:
-        route = next((route for route in _ROUTES if not _problem_in_float32(session, route)), None)
-        if route is None:
-            problem = _problem_in_float32(session, CONFIG)
-            return skipped(f"It does not survive a round trip in float32. {problem}")
-        return passed(measurements={"routes": [route]})
+        return _routes_that_work(session)
     in_float32 = earlier("reload", FLOAT32)
     if in_float32.status != PASS:
         return in_float32
-    routes, outcomes, is_unaffected = [], [], False
-    for route in _ROUTES[_ROUTES.index(in_float32.measurements["routes"][0]) :]:
-        same, other = (Setup(policy, reload=(route, loading)) for loading in (policy, FLOAT32))
-        loads = [_comes_back(session, other)]
-        # Whether a route works in float32 matters only if something is wrong with it here.
-        if not loads[0].is_unchanged and _problem_in_float32(session, route):
-            continue
-        # A file is slow to load, and the config has shown that the global policy has no effect.
-        if not (is_unaffected and loads[0].is_unchanged):
-            loads.insert(0, _comes_back(session, same))
-        is_unaffected = all(load.is_unchanged for load in loads)
-        routes.append(route)
-        outcomes += [load.outcome for load in loads]
-        if worst(outcomes).status == FAIL:
-            break
-    return replace(worst(outcomes), measurements={"routes": routes})
+    routes = in_float32.measurements["routes"]
+    return replace(worst(_outcomes(session, policy, routes)), measurements={"routes": routes})
 
 
 CHECK = Check(
@@ -68,18 +49,34 @@ CHECK = Check(
 )
 
 
-def _problem_in_float32(session: TargetSession, route: str) -> str | None:
-    original = session.original
+def _outcomes(session: TargetSession, policy: str, routes: Sequence[str]) -> Iterator[Outcome]:
+    """For each route, those of a load under the policy and of one under float32."""
+    is_unaffected = False
+    for route in routes:
+        same, other = (Setup(policy, reload=(route, loading)) for loading in (policy, FLOAT32))
+        loads = [_comes_back(session, other)]
+        # A file is slow to load, and the config has shown if the global policy has an effect.
+        if not (is_unaffected and loads[0].is_unchanged):
+            loads.insert(0, _comes_back(session, same))
+        is_unaffected = all(load.is_unchanged for load in loads)
+        yield from (load.outcome for load in loads)
 
-    def find() -> str | None:
+
+def _routes_that_work(session: TargetSession) -> Outcome:
+    routes, problems = [], []
+    for route in (CONFIG, KERAS_FILE):
         try:
-            run = _reloaded_run(original, Setup(FLOAT32, reload=(route, FLOAT32)))[2]
+            run = _reloaded_run(session, Setup(FLOAT32, reload=(route, FLOAT32)))[2]
         except Crash as crash:
-            return str(crash)
-        agrees = _agree(run, original.plain_run(FLOAT32, False)[1], MIXED_FLOAT16)
-        return None if agrees else f"Its outputs change through a {route}."
-
-    return original.cached(("round trip", route), find)
+            problems.append(str(crash))
+            continue
+        if _agree(run, session.plain_run(FLOAT32, False)[1], MIXED_FLOAT16):
+            routes.append(route)
+        else:
+            problems.append(f"Its outputs change through a {route}.")
+    if not routes:
+        return skipped(f"It does not survive a round trip in float32. {problems[0]}")
+    return passed(measurements={"routes": routes})
 
 
 def _reloaded_run(session: TargetSession, setup: Setup) -> tuple[Instance, Invocation, Run]:

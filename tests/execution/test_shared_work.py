@@ -128,7 +128,7 @@ def test_a_layer_that_keeps_its_policy_is_loaded_once_from_a_file(session_of, mo
     )
     judge = Judge(session_of(Target("Dense", partial(keras.layers.Dense, 4), X)))
     assert judge.outcome("reload", MIXED_FLOAT16).status == "pass"
-    assert len(loads) == 1
+    assert len(loads) == 2  # the other is float32's
 
 
 def test_a_workaround_is_compared_with_the_runs_that_float32_has_made(session_of):
