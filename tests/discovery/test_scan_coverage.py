@@ -46,7 +46,7 @@ def targets_in(path):
 
 
 def test_abstract_and_excluded_classes_are_named_and_not_counted(scan):
-    assert "covered 17 of 18 layer classes (94%)" in scan.printed
+    assert "covered 18 of 19 layer classes (94%)" in scan.printed
     assert "Declared: It has abstract methods." in scan.printed
     assert "Template: It leaves `transform` to its subclasses." in scan.printed
     assert "Hooks: It leaves `combine` to its subclasses." in scan.printed
@@ -89,6 +89,13 @@ def test_several_wrong_arguments_of_a_call_are_mended_in_turn(scan):
 
 def test_inputs_that_saturate_the_output_are_made_smaller(scan):
     assert [scan.targets[name].inputs[0].std for name in ("Saturating", "Gate")] == [0.1, 1]
+
+
+def test_a_batch_of_one_and_a_width_in_place_of_zero(scan):
+    target = scan.targets["WholeGraph"]
+    ((features, adjacency),) = target.inputs
+    assert (features.shape, adjacency.shape) == ((1, 6, 16), (1, 6, 6))
+    assert target.build().output_dim == 16
 
 
 def test_a_sequence_can_be_a_grid_that_a_smaller_window_divides(scan):

@@ -226,6 +226,18 @@ class Saturating(Layer):
         return keras.activations.tanh(inputs * 15)
 
 
+class WholeGraph(Layer):
+    def __init__(self, output_dim=0, **options):
+        super().__init__(**options)
+        self.output_dim = output_dim
+
+    def call(self, inputs):
+        features, *As = inputs
+        if features.shape[0] != 1 or len(features.shape) != 3:
+            raise ValueError("It only takes a batch size of one.")
+        return matmul(As[0], features)[..., : self.output_dim]
+
+
 class Hooks(Layer):
     def combine(self, inputs):
         pass

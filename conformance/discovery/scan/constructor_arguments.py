@@ -8,7 +8,7 @@ from typing import Dict, Iterable, Iterator, Sequence, TypeVar
 
 from conformance.discovery.scan import docstrings, objects
 from conformance.discovery.scan.description import Description, Parameter, describe_argument
-from conformance.discovery.scan.guesses import Code, source_of
+from conformance.discovery.scan.guesses import WIDTH, Code, source_of
 from conformance.discovery.scan.roles import Role, role_in_constructor
 from conformance.discovery.scan.usage import uses
 from conformance.discovery.scan.usual_values import (
@@ -17,6 +17,7 @@ from conformance.discovery.scan.usual_values import (
     DENSE,
     NEVER_SET,
     STOCK_LAYERS,
+    WIDTHS,
     by_name,
     by_type,
     is_location,
@@ -157,11 +158,12 @@ class Constructor:
             if pair:
                 yield {**arguments, name: f"({pair[1]}, {pair[1]}, {pair[1]})"}
 
-    def with_small_divisors(self, arguments: Arguments) -> Arguments:
-        """A default such as 12 heads, or a window of 7, does not divide a small input."""
-        divisors = (p for p in self._description.constructor if p.is_named(_DIVISORS))
-        small = {p.name: "2" for p in divisors if type(p.default) is int and p.default > 2}
-        return {**small, **arguments}
+    def with_fitting_sizes(self, arguments: Arguments) -> Arguments:
+        """A default such as 12 heads does not divide a small input, and 0 units are a stand-in."""
+        numbers = [p for p in self._description.settings.values() if type(p.default) is int]
+        small = {p.name: "2" for p in numbers if p.is_named(_DIVISORS) and p.default > 2}
+        widths = {p.name: str(WIDTH) for p in numbers if p.is_named(WIDTHS) and p.default == 0}
+        return {**small, **widths, **arguments}
 
     def _other_values(self, parameter: Parameter, given: str, message: str) -> list[str]:
         name, settings = parameter.name, self._description.settings

@@ -76,6 +76,8 @@ class FirstInputs:
             tensors = [*map(as_complex, floats[:8]), *tensors]
         elif _IS_RAGGED.search(doc[:80]):
             tensors = [*map(as_ragged, tensors[:4]), *tensors]
+        if first.is_named(r"adj(acency)?(_\w+)?"):
+            tensors.insert(0, Tensor("ring", (STEPS, STEPS)))
         is_list = re.match(r"(an? )?(list|tuple|pair)", doc, re.IGNORECASE)
         counts = [2, 3, 1] if is_list else [1, 2, 3]
         if hints.inputs > 1 or not is_whole:

@@ -10,7 +10,7 @@ from conformance.discovery.scan import docstrings
 from conformance.discovery.scan.description import Parameter
 from conformance.discovery.scan.guesses import WIDTH, Guess, Shape, Tensor
 
-_MATRIX = r"a|(.*_)?adj(acency|s)?(_.*)?|(.*_)?laplacian|fltr|support"
+_MATRIX = r"as?|a_(sparse|dense|hat|norm)|(.*_)?adj(acency|s)?(_.*)?|(.*_)?laplacian|fltr|support"
 _EDGES = r"edge_(index|indices|list)|edges"
 _EDGE_VALUES = r"e|edge_\w+"
 _GROUPS = r"i|batch|(segment|graph|batch)_(ids?|index|indices|idx)|.*graph_(index|indicator)"
@@ -24,7 +24,7 @@ def is_matrix(part: Parameter) -> bool:
 
 
 def describes_a_graph(part: Parameter) -> bool:
-    if part.is_named(_AMBIGUOUS) and part.name != "a":
+    if part.is_named(_AMBIGUOUS) and not part.is_named("a"):
         part = replace(part, name="")
     return is_matrix(part) or part.is_named(_EDGES)
 

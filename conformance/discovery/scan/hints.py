@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from contextlib import suppress
 from numbers import Real
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple, Sequence
 
 from conformance.backends.tensors import dtype_of, shape_of
 from conformance.core.trees import leaves, map_leaves
-from conformance.discovery.scan.guesses import BATCH, STEPS, Tensor, complex_numbers
+from conformance.discovery.scan.guesses import BATCH, STEPS, Shape, Tensor, complex_numbers
 
 _IMAGE_SIDE = 32  # a model may halve it five times
 _LARGEST_SIZE = 4100
@@ -20,7 +21,7 @@ class InputHints(NamedTuple):
     min_rank: int
     sizes: tuple[tuple[int, int], ...]  # by axis
     inputs: int
-    states: int | None
+    states: tuple[Shape, ...]  # of a recurrent layer or cell
     widths: tuple[int, ...]
     areas: tuple[int, ...]  # a sequence may be a flattened grid
     value_range: tuple[float, float] | None
@@ -31,7 +32,6 @@ class InputHints(NamedTuple):
 def input_hints(layer: Any, width_names: Sequence[str]) -> InputHints:
     specs = [spec for _, spec in leaves(layer.input_spec) if spec is not None]
     rank, min_rank, sizes = _allowed_by(specs[0]) if specs else (None, 0, {})
-    states = getattr(getattr(layer, "cell", layer), "state_size", None)
     config = _config(layer)
     named = (getattr(layer, name, None) for name in width_names)
     widths = list(dict.fromkeys(n for n in named if type(n) is int and n > 0))[:2]
@@ -45,7 +45,7 @@ def input_hints(layer: Any, width_names: Sequence[str]) -> InputHints:
         min_rank,
         sizes=tuple((int(axis), n) for axis, n in sizes.items() if type(n) is int),
         inputs=len(specs) or 1,
-        states=None if states is None else len(list(leaves(states))),
+        states=_state_shapes(getattr(layer, "cell", layer)),
         widths=tuple(dict.fromkeys([*widths, *more])),
         areas=tuple(dict.fromkeys(n for n in areas if 1 < n <= _LARGEST_SIZE))[:2],
         value_range=_value_range(layer),
@@ -54,6 +54,18 @@ def input_hints(layer: Any, width_names: Sequence[str]) -> InputHints:
         ),
         declared=_declared_inputs(layer),
     )
+
+
+def _state_shapes(cell: Any) -> tuple[Shape, ...]:
+    """Those of its initial state. They are empty if it only tells how many there are."""
+    with suppress(Exception):
+        wants_dtype = "dtype" in inspect.signature(cell.get_initial_state).parameters
+        states = cell.get_initial_state(
+            batch_size=BATCH, **{"dtype": "float32"} if wants_dtype else {}
+        )
+        return tuple(tuple(map(int, state.shape)) for _, state in leaves(states))
+    sizes = getattr(cell, "state_size", None)
+    return () if sizes is None else ((),) * len(list(leaves(sizes)))
 
 
 def _config(layer: Any) -> dict[str, Any]:

@@ -29,7 +29,7 @@ _CALLS_FOR_ONE_LAYOUT = 50
 _CALLS_FOR_ONE_FIRST_INPUT = 8
 _RESIZED_CALLS = 30
 _MENDING_CALLS = 100
-_VALUES_WHILE_MENDING = 12
+_VALUES_WHILE_MENDING = 14
 _SAME_ERROR_LIMIT = 10
 _DEEPEST_REPAIR = 2
 _MOST_KEYS = 8
@@ -60,8 +60,8 @@ class InputSearch:
         self._tried.clear()
         return found
 
-    def run(self, to_beat: tuple[int, ...]) -> Accepted | None:
-        """`to_beat` is the progress of other builds. One that gets no further ends sooner."""
+    def run(self, to_match: tuple[int, ...]) -> Accepted | None:
+        """`to_match` is the progress of other builds. One that gets less far ends sooner."""
         declared = self._hints.declared
         if declared is not None:
             accepted = self._first_call(self._calls(declared, self._description.tensors[0]))
@@ -71,7 +71,7 @@ class InputSearch:
             accepted = self._in_layout(layout)
             if accepted:
                 return accepted
-        is_promising = any(failure.progress > to_beat for failure in self.failures)
+        is_promising = any(failure.progress >= to_match for failure in self.failures)
         return (self._mended() if is_promising else None) or self._resized()
 
     def _in_layout(self, layout: Any) -> Accepted | None:
@@ -93,6 +93,8 @@ class InputSearch:
         That finds several wrong arguments in turn, where their combinations would be too many.
         """
         limit, start = len(self.failures) + _MENDING_CALLS, None
+        if self._furthest:
+            self._furthest = self._item_by_item(self._furthest[0]), self._furthest[1]
         while self._furthest is not start:
             start = self._furthest
             for call in _changed_once(*start) if start else ():
@@ -102,6 +104,14 @@ class InputSearch:
                 if accepted:
                     return accepted
         return None
+
+    def _item_by_item(self, call: _Call) -> _Call:
+        """The same call, with each item of its first argument as a part that may change alone."""
+        items = call.values[0]
+        if not isinstance(items, list) or self._hints.declared is not None:
+            return call
+        parts = next(self._calls(items[0], [Parameter("")] * len(items)))
+        return parts._replace(values=(*items, *call.values[1:]))
 
     def _resized(self) -> Accepted | None:
         """Sizes from error messages come last, since a number there may mean something else."""

@@ -135,6 +135,8 @@ def _is_or_starts(node: ast.AST, name: str) -> bool:
 def _parts(target: ast.expr) -> Any:
     if isinstance(target, (ast.Tuple, ast.List)):
         return [_parts(item) for item in target.elts]
+    if isinstance(target, ast.Starred):
+        return _parts(target.value)
     return Parameter(getattr(target, "id", getattr(target, "attr", "")))
 
 

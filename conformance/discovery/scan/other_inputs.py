@@ -41,7 +41,7 @@ _SETTING_NAMES = (
 class CallContext(NamedTuple):
     first_input: Any  # a tensor, or a list of them
     arguments: Mapping[str, str]
-    states: int | None = None  # the number of recurrent states, from `state_size`
+    states: tuple[Shape, ...] = ()  # of a recurrent layer, as far as they are known
     output: Shape | None = None
     first_doc: str = ""
     is_graph: bool = False  # another argument is surely a part of a graph
@@ -139,9 +139,11 @@ def _candidates(
     elif parameter.is_named(_MASK_NAMES):
         yield from _masks(parameter, context, [*documented, row_shape], full_shape, row_shape)
     elif parameter.is_named(STATES):
-        shapes = filter(None, [context.output, (full_shape[0], WIDTH)])
+        if context.states and all(context.states):
+            yield [Tensor("floats", shape, "std=0.5") for shape in context.states]
+        shapes = filter(None, [context.output, (full_shape[0], WIDTH), (full_shape[0], 1, WIDTH)])
         for state in (Tensor("floats", shape, "std=0.5") for shape in shapes):
-            yield from ([state] * count for count in (context.states or 1, 1, 2, 4))
+            yield from ([state] * count for count in (len(context.states) or 1, 1, 2, 4))
             yield state
     else:
         details = first.details if first.function == "floats" else ""
@@ -159,6 +161,7 @@ def _candidates(
             yield indices(row_shape)
         yield Tensor("floats", (*row_shape, row_shape[-1]), details)
         yield Tensor("floats", (*row_shape, 1), details)
+        yield Tensor("floats", (*row_shape, STEPS, full_shape[-1]), details)  # such as neighbours
 
 
 def _masks(

@@ -11,13 +11,15 @@ from conformance.discovery.scan.description import Description
 from conformance.discovery.scan.guesses import ANY_KEY, BATCH, Guess, Shape, Tensor, complex_numbers
 
 _SPARSE = re.compile(
-    r"(?i)sparse ?(tensor|input|matri|adj)|be sparse|attribute '(indices|values|dense_shape)'"
+    r"(?i)sparse ?(tensor|input|matri|adj)|(be|not) sparse|attribute '(indices|values|dense_shape)'"
 )
 _RAGGED = re.compile(
     r"(?i)ragged|attribute '(flat_values|row_\w+|value_rowids|nested_\w+|to_tensor)'"
 )
 _COMPLEX = re.compile(r"(?i)\bcomplex")
 _BOOLEAN = re.compile(r"(?i)(expected|must)[^.]{0,30}\bbool")
+_ONE_EXAMPLE = re.compile(r"(?i)batch[ _](size|dim\w*) (of|must be|to be|should be) (one|1)\b")
+_SQUEEZED = re.compile(r"(?i)squeeze (?:dim\[|axis=)(\d)")
 _TEXT = re.compile(r"\bstring\b")
 _LARGEST_SIZE = 4100
 _MOST_SIZES = 3
@@ -39,6 +41,10 @@ def of_another_kind(description: Description, guess: Guess, message: str) -> Ite
     if _BOOLEAN.search(message):
         yield from (guess.with_tensor(name, _as_mask(tensor)) for name, tensor in plain[:0:-1])
         yield guess.map_tensors(lambda _, t: _as_mask(t))
+    if _ONE_EXAMPLE.search(message):
+        yield guess.map_tensors(lambda _, t: _with_one(t, 0) if t.shape[:1] == (BATCH,) else t)
+    for axis in map(int, _SQUEEZED.findall(message)):
+        yield guess.map_tensors(lambda _, t, axis=axis: _with_one(t, axis))  # type: ignore[misc]
     if "int64" in message:
         yield guess.map_tensors(lambda _, t: _as_int64(t))
     if _TEXT.search(message):
@@ -103,6 +109,12 @@ def as_ragged(tensor: Tensor) -> Tensor:
 def as_complex(tensor: Tensor) -> Tensor:
     is_real = tensor.function == "floats" and not tensor.form
     return complex_numbers(tensor.shape) if is_real else tensor
+
+
+def _with_one(tensor: Tensor, axis: int) -> Tensor:
+    if axis >= len(tensor.shape) or (tensor.is_fixed and axis >= len(tensor.shape) - 2):
+        return tensor
+    return replace(tensor, shape=(*tensor.shape[:axis], 1, *tensor.shape[axis + 1 :]))
 
 
 def _as_mask(tensor: Tensor) -> Tensor:

@@ -128,7 +128,7 @@ class _Search:
         messages = dict.fromkeys(failure.message for failure in failures)
         others = (a for m in messages for a in constructor.suggested_by_error(given, m))
         self._suggested[:0] = itertools.islice((a for a in others if a not in self._tried), 4)
-        self._suggested.append(constructor.with_small_divisors(given))
+        self._suggested.append(constructor.with_fitting_sizes(given))
 
     def _why_not(self) -> Exception:
         failures, description = [*self._failed_calls, *self._failed_builds], self._description

@@ -22,6 +22,7 @@ STOCK_LAYERS = {
 DENSE, _LSTM, _CELL, _CONV = (STOCK_LAYERS[kind] for kind in ("Dense", "LSTM", "GRUCell", "Conv2D"))
 _MODEL = f"keras.Sequential([{DENSE}])"
 _LAYERS = f"[{DENSE}, {DENSE}]"
+_GRAPH = f'ring({STEPS}, {STEPS}, weight=0.5).astype("float32")'
 CALLABLES = (DENSE, _CONV, *_FUNCTIONS)
 WIDTHS = (
     r"(.*_)?(units?|dims?|dimension|filters|channels|features|depth|hidden|model)"
@@ -44,6 +45,8 @@ _BY_NAME: tuple[tuple[str, tuple[str, ...]], ...] = (
     (r"(.*_)?(kwargs|params|args|options)", ("{}",)),
     (r"name", ('"a"',)),
     (r"(.*_)?(function|fn|func)", _FUNCTIONS),
+    (r"(.*_)?adj(acency)?(_matrix)?", (_GRAPH,)),
+    (r"a", ("2", _GRAPH)),
     (r"(.*_)?box_format", ('"xyxy"',)),
     (r"data_format", ('"channels_last"',)),
     (r"padding", ('"same"', "1")),
