@@ -8,7 +8,16 @@ from typing import Any, Callable, Sequence
 from conformance.backends.devices import lacking
 from conformance.backends.gpu_steps import CompiledStep, LayerCost, step_compiler
 from conformance.backends.protocol import TargetRaised
-from conformance.checks.declaration import Check, Earlier, Outcome, failed, passed, skipped, warned
+from conformance.checks.declaration import (
+    Check,
+    Earlier,
+    Outcome,
+    failed,
+    noted,
+    passed,
+    skipped,
+    warned,
+)
 from conformance.core.gpus import GPUS, Gpu
 from conformance.core.policies import FLOAT32, MIXED_FLOAT16, compute_dtype
 from conformance.core.wording import describe_cause, first_of
@@ -17,7 +26,7 @@ from conformance.execution.session import TargetSession
 from conformance.models.compiling import optimizer_like
 from conformance.numerics.formats import SIXTEEN_BIT
 from conformance.results import causes
-from conformance.results.cells import NOT_COMPARED, SKIP
+from conformance.results.cells import NOT_COMPARED, PASS, SKIP
 
 _LEAST_SHARE = 0.5  # of the work in 16 bits, as in `dtypes`
 _MOST_MEMORY = 0.8  # of float32's
@@ -44,7 +53,10 @@ def step_gains(session: TargetSession, policy: str, earlier: Earlier) -> Outcome
         )
 
     # Without a batch size, the inputs are the toys that a declaration has.
-    return judge_cost(compile_step, policy, GPUS[gpu], has_real_batch=batch_size is not None)
+    outcome = judge_cost(compile_step, policy, GPUS[gpu], has_real_batch=batch_size is not None)
+    if outcome.status != PASS or policy == FLOAT32:
+        return outcome
+    return noted(f"Under {policy}. {outcome.message}", measurements=outcome.measurements)
 
 
 CHECK = Check(

@@ -99,6 +99,7 @@ def test_the_memory_ratio_is_that_of_the_batch_size():
     assert large.measurements["memory_bytes"] > 2**15 * 512 * 2
     assert toy.measurements["memory_ratio"] > 0.8
     assert "too small to show a saving" in toy.message
+    assert large.is_note
 
 
 def test_a_float32_layer_is_named():
