@@ -27,7 +27,8 @@ FRAMEWORK = keras_adapter().framework_name
 ITS_MODES = {"tensorflow": MODES, "jax": ("eager", "xla"), "torch": ("eager",)}[FRAMEWORK]
 native = sys.modules[FRAMEWORK]
 
-in_each_mode = pytest.mark.parametrize("mode", ITS_MODES)
+TORCH_COMPILE = [pytest.param("graph", marks=pytest.mark.slow)] * (FRAMEWORK == "torch")
+in_each_mode = pytest.mark.parametrize("mode", [*ITS_MODES, *TORCH_COMPILE])
 
 
 @pytest.fixture(autouse=True)
@@ -168,7 +169,7 @@ def mistakes():
         yield "widened", lambda x: native.prod(x.half(), 7)
 
 
-@pytest.mark.parametrize("mode", [*ITS_MODES, "traced"])
+@pytest.mark.parametrize("mode", [*ITS_MODES, *TORCH_COMPILE, "traced"])
 @pytest.mark.parametrize("mistake", [pytest.param(f, id=name) for name, f in mistakes()])
 def test_a_mistake_in_a_call_is_the_targets(mode, mistake):
     raised = error_of(mistake, EAGER, Trace()) if mode == "traced" else error_of(mistake, mode)

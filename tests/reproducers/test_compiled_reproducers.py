@@ -12,7 +12,6 @@ from tests.support.mendable import (
     Mendable,
     keras,
     only_on,
-    squared_error,
     zeros,
 )
 from tests.support.releasing import before_and_after, own, releases
@@ -136,6 +135,10 @@ class Unscaled(keras.Model):
         super().compile(*arguments, **options)
         if options.get("jit_compile") and not self.mended:
             self.optimizer = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+
+
+def squared_error(model, x, y):
+    return float((model.predict_on_batch(x).astype("float32") ** 2).mean())
 
 
 @slow
