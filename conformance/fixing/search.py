@@ -92,7 +92,8 @@ class Search:
             place = (fault.cause, fault.progress.line)
             # A second target may reach the line in a way that can be mended. A third rarely does.
             earlier = self._hopeless.get(place, []) if fault.lines else []
-            reason = given_up.get(place) or (earlier[-1] if len(earlier) > 1 else None)
+            is_settled = len(earlier) > 1 or reasons.ROUNDED_EARLIER in earlier
+            reason = given_up.get(place) or (earlier[-1] if is_settled else None)
             reason = reason or self._solve(fault, question)
             if reason is not None:
                 self._hopeless[place] = earlier if place in given_up else [*earlier, reason]

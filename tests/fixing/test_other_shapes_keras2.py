@@ -197,7 +197,20 @@ class Statistics(Layer):
         return x - mean
 
 
+class Halved(Layer):
+    def call(self, x):
+        @tf.custom_gradient
+        def half(x):
+            def gradient(upstream):
+                return 0.5 * upstream
+
+            return tf.cast(x, tf.float32) / 2, gradient
+
+        return half(tf.tanh(x))
+
+
 PATCHES = {
+    Target("Halved", Halved, [floats(8, 8)]): ["return tf.cast(0.5 * upstream, x.dtype)"],
     Target("Spline", Spline, [floats(8, 8)]): ["grid = tf.cast(grid, x.dtype)"],
     Target("WithBias", WithBias, [floats(8, 8)]): [
         "grid = tf.cast(grid, x.dtype)",

@@ -83,6 +83,7 @@ def bound(site: Site, rewrite: Rewrite, node: cst.BaseExpression, dtype: str) ->
         is_comparable = site.idiom.is_tensorflow or keras_adapter().generation == 2
         name = dtype if is_comparable else site.compute_dtype
         test = f'{name} == "float16"' if name else f'"float16" == str({dtype}).split(".")[-1]'
+        test = site.quoted(test)
         is_alone = isinstance(site.code.parents[node], (cst.Arg, cst.Assign)) or node.lpar
         opening, closing = ("", "") if is_alone else ("(", ")")
         rewrite.wrap(

@@ -9,9 +9,17 @@ import libcst as cst
 
 from conformance.fixing.dataflow import target_of, value_of
 from conformance.fixing.edits import constants
-from conformance.fixing.edits.site import LAST_RESORT, SMALL, SPAN, Candidate, Site
+from conformance.fixing.edits.site import LAST_RESORT, SMALL, SPAN, Candidate, Site, entries
 from conformance.fixing.probe import DTYPE, TENSOR
-from conformance.fixing.syntax import Node, Rewrite, argument, callee, is_plain, name_for
+from conformance.fixing.syntax import (
+    Node,
+    Rewrite,
+    argument,
+    callee,
+    is_plain,
+    name_for,
+    parameters,
+)
 
 # In 16 bits these would be coarse, or lack a kernel, so their results are cast.
 _MADE_IN_FLOAT32 = ("random", "range", "linspace", "uniform", "normal")
@@ -38,6 +46,26 @@ def after_a_crash(site: Site) -> Iterator[Candidate]:
             yield from _matched(site, op)
     for statement in site.upstream(site.statement):
         yield from _holds_float32(site, statement)
+    yield from _float32_gradients(site)
+
+
+def _float32_gradients(site: Site) -> Iterator[Candidate]:
+    """A custom gradient has to give each argument's gradient in that argument's dtype."""
+    code, outer = site.code, site.code.around(cst.FunctionDef, site.function)
+    if outer is None or not any("custom_gradient" in code.text_of(d) for d in outer.decorators):
+        return
+    rewrite, names = Rewrite(code), []
+    for value in filter(None, (statement.value for statement in site.flow.returns)):
+        first, *rest = entries(value)
+        if isinstance(first, cst.BinaryOperation) and isinstance(first.left, cst.List):
+            first, *rest = entries(first.left)  # as in `[dx] + list(others), of_variables`
+        for gradient, given in zip([first, *rest], parameters(outer)):
+            if site.probe.is_wide(gradient) and site.probe.is_narrow(given):
+                site.cast(rewrite, gradient, f"{given.name.value}.dtype")
+                names.append(f"`{given.name.value}`")
+    if names:
+        summary = f"Cast the gradient of {' and '.join(dict.fromkeys(names))} to its dtype."
+        yield Candidate(site, rewrite, summary)
 
 
 def _holds_float32(site: Site, statement: Node) -> Iterator[Candidate]:

@@ -95,7 +95,7 @@ def float32_sublayer(site: Site) -> Iterator[Candidate]:
         for casts_back in (True, False) if makers else ():
             rewrite, dtype = Rewrite(code), site.compute_dtype
             for maker in makers:
-                rewrite.set_argument(maker, "dtype", '"float32"')
+                rewrite.set_argument(maker, "dtype", site.quoted('"float32"'))
             if casts_back and dtype and site.probe.is_float(call):
                 site.cast(rewrite, call, dtype)
             summary = f"Make {_names(site, makers)} compute in float32."
@@ -146,7 +146,9 @@ def to_the_config(site: Site) -> Iterator[Candidate]:
                 rewrite.replace(given[0].value, name)
                 _remove_unused(site, rewrite, method, given[0].value)
             elif config.elements:
-                rewrite.append(config.elements[-1], config.elements[-1].value, f'"dtype": {name}')
+                rewrite.append(
+                    config.elements[-1], config.elements[-1].value, site.quoted(f'"dtype": {name}')
+                )
             yield Candidate(site, rewrite, "Save the layer's policy in its config.", casts=False)
 
 

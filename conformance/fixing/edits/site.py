@@ -80,11 +80,15 @@ class Site:
             return len(prefix.findall(own)), len(prefix.findall(self.code.text))
 
         usual = max(_idioms(self.names), key=uses, default=None)
-        if usual is not None:
-            return usual
-        if keras_adapter().generation == 3:
-            return Idiom("keras.ops.cast", '"float32"', "import keras")
-        return Idiom("tf.cast", "tf.float32", "import tensorflow as tf")
+        if usual is None and keras_adapter().generation == 3:
+            usual = Idiom("keras.ops.cast", '"float32"', "import keras")
+        usual = usual or Idiom("tf.cast", "tf.float32", "import tensorflow as tf")
+        return usual._replace(float32=self.quoted(usual.float32))
+
+    def quoted(self, text: str) -> str:
+        """With the quotes that the file prefers."""
+        single, double = (len(re.findall(rf"{q}\w+{q}", self.code.text)) for q in "'\"")
+        return text.replace('"', "'") if single > double else text
 
     @property
     def layer(self) -> cst.Param | None:
