@@ -178,6 +178,14 @@ class Rewrite:
         self._add(start, start, before, 2, start - end, -count)
         self._add(end, end, after, 0, end - start, count)
 
+    def wrap_lines(self, node: Node, function: str, last: str) -> None:
+        """Make a node of several lines the first argument of a call, one level further in."""
+        indent = self.code.indent_of(node)
+        step = "\t" if indent.startswith("\t") else "    "
+        self.wrap(node, f"{function}(\n{indent}{step}", f",\n{indent}{step}{last},\n{indent})")
+        for start in map(self.code.start_of_line, self.code.lines_at(node)[1:]):
+            self._add(start, start, step, 1)
+
     def drop_parentheses(self, node: cst.BaseExpression) -> None:
         """For a node that becomes an argument. Those that let it span lines stay."""
         (start, end), text = self.code.span(node), self.code.text

@@ -39,7 +39,7 @@ def laid_out(lines: Sequence[str], changed: Mapping[int, str]) -> dict[int, str]
     for index, piece in pieces.items():
         limit = max(width, len(lines[index].rstrip()))
         step = "\t" if piece.startswith("\t") else "    "
-        own = [lines[index - 1] if index else "", *re.findall(".*\n", piece)]
+        own = [lines[index - 1] if index else "", *re.findall(".*\n|.+", piece)]
         pieces[index] = "".join(
             wrapped(line, limit, step, above) for above, line in zip(own, own[1:])
         )

@@ -12,8 +12,8 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize(
     ("library", "name", "expected"),
     [
-        ("tensorflow-addons", "crf_decode(length=128)", "state = tf.cast(state, tf.float32)"),
-        ("transformers", "TFT5EncoderModel", "max(-1e9, "),
+        ("tensorflow-addons", "crf_decode(length=128)", "inputs = tf.cast(inputs, tf.float32)"),
+        ("transformers", "TFT5EncoderModel", "mask_value = max(-1e9, "),
     ],
 )
 def test_a_real_fault_is_mended(library, name, expected):

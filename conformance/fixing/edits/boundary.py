@@ -10,7 +10,6 @@ import libcst as cst
 from conformance.fixing.dataflow import target_of, value_of
 from conformance.fixing.edits.site import Site
 from conformance.fixing.syntax import Node, Rewrite, callee, is_plain, name_for
-from conformance.fixing.wrapping import width_of
 
 _MOST_CASTS = 2  # in one statement
 
@@ -68,10 +67,9 @@ class Boundary:
 
     def _is_crowded(self, statement: Node, casts: int) -> bool:
         """Whether that many casts would make it hard to read."""
-        site, code = self._site, self._code
-        longest = max(len(code.lines[line - 1].rstrip()) for line in code.lines_at(statement))
-        longest += casts * len(f"{site.idiom.cast}(, {site.idiom.float32})")
-        return casts > _MOST_CASTS or longest > width_of(site.source.lines)
+        idiom = self._site.idiom
+        added = casts * len(f"{idiom.cast}(, {idiom.float32})")
+        return casts > _MOST_CASTS or self._site.is_crowded(statement, added)
 
     def _casts_in(self, statement: Node) -> int:
         return sum(self._code.statement_of(n) is statement for n in self.inputs + self.outputs)

@@ -35,7 +35,8 @@ def _is_out_of_range(site: Site, node: Node) -> bool:
     )
     size = abs(value.number)
     is_out = _FLOAT16.largest / 2 < size < float("inf") or 0 < size < _FLOAT16.smallest_normal
-    return value.kind == NUMBER and is_whole and is_out
+    is_bounded = ".dtype.m" in site.code.text_of(node)
+    return value.kind == NUMBER and is_whole and is_out and not is_bounded
 
 
 def _dtype_near(site: Site, constant: Node) -> str | None:
@@ -72,21 +73,36 @@ def _bounded(site: Site, node: cst.BaseExpression, dtype: str) -> Candidate:
 
 def bound(site: Site, rewrite: Rewrite, node: cst.BaseExpression, dtype: str) -> str:
     """The result says what was done."""
+    code, statement = site.code, site.code.statement_of(node)
+    before, after = _around(site, node, dtype)
+    text = f"{before}{code.text_of(node)}{after}"
+    is_plain_line = site.has_own_lines(statement) and value_of(statement) is not node
+    is_long = site.is_crowded(statement, len(before + after))
+    if is_plain_line and is_long and len(code.lines_at(node)) == 1:
+        is_large = abs(site.probe.value(node).number) > 1
+        name = site.flow.unused_name("mask_value" if is_large else "epsilon")
+        rewrite.line_before(statement, f"{name} = {text}")
+        rewrite.drop_parentheses(node)
+        rewrite.replace(node, name)
+    elif after:
+        rewrite.drop_parentheses(node)
+        rewrite.wrap(node, before, after)
+    elif isinstance(code.parents[node], (cst.Arg, cst.Assign)) or node.lpar:
+        rewrite.wrap(node, before, "")
+    else:
+        rewrite.wrap(node, f"({before}", ")")
+    return f"Keep {site.shown(node)} within the range of float16. Other dtypes keep its value."
+
+
+def _around(site: Site, node: Node, dtype: str) -> tuple[str, str]:
+    """What to write before the constant and after it."""
     number = site.probe.value(node).number
     is_large, sign = abs(number) > 1, "-" if number < 0 else ""
     if is_large and site.idiom.is_tensorflow and dtype.endswith(".dtype"):
         function, limit = ("max", "min") if sign else ("min", "max")
-        rewrite.drop_parentheses(node)
-        rewrite.wrap(node, f"{function}(", f", float({dtype}.{limit}) / 2)")
-    else:
-        # On torch a tensor's dtype is no string, and cannot be compared with one.
-        is_comparable = site.idiom.is_tensorflow or keras_adapter().generation == 2
-        name = dtype if is_comparable else site.compute_dtype
-        test = f'{name} == "float16"' if name else f'"float16" == str({dtype}).split(".")[-1]'
-        test = site.quoted(test)
-        is_alone = isinstance(site.code.parents[node], (cst.Arg, cst.Assign)) or node.lpar
-        opening, closing = ("", "") if is_alone else ("(", ")")
-        rewrite.wrap(
-            node, f"{opening}{sign}{_LARGE if is_large else _SMALL} if {test} else ", closing
-        )
-    return f"Keep {site.shown(node)} within the range of float16. Other dtypes keep its value."
+        return f"{function}(", f", float({dtype}.{limit}) / 2)"
+    # On torch a tensor's dtype is no string, and cannot be compared with one.
+    is_comparable = site.idiom.is_tensorflow or keras_adapter().generation == 2
+    name = dtype if is_comparable else site.compute_dtype
+    test = f'{name} == "float16"' if name else f'"float16" == str({dtype}).split(".")[-1]'
+    return f"{sign}{_LARGE if is_large else _SMALL} if {site.quoted(test)} else ", ""

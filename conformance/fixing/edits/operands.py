@@ -165,7 +165,9 @@ def _cast(
         name, place = site.code.text_of(node), _before_its_branches(site, node, statement)
         if not _is_the_same_at(site, dtype, node, place):
             dtype = site.compute_dtype or site.dtype_of_a_name_at(place) or dtype
-        if place is not statement or node is getattr(statement, "target", None):
+        asking = _asks_for_its_dtype(site, node)
+        place = asking if asking and site.flow.always_precedes(asking, statement) else place
+        if place is not statement or node is getattr(statement, "target", None) or asking:
             rewrite.line_before(place, site.cast_line(name, name, dtype))
         else:
             site.cast(rewrite, node, dtype)
@@ -188,6 +190,17 @@ def _before_its_branches(site: Site, node: Node, statement: Node) -> Node:
             is_tested = any(read.value == node.value for read in site.flow.reads_in(outer.test))
             place = place if is_tested else outer  # as in `if mask is not None`
     return place
+
+
+def _asks_for_its_dtype(site: Site, node: Node) -> Node | None:
+    """A statement that bounds a constant by this tensor's dtype, and so has to see it cast."""
+    code, sources = site.code, site.flow.sources.get(node)
+    for read in site.flow.reads if sources else ():
+        statement = code.statement_of(read)
+        is_same = read.value == code.text_of(node) and site.flow.sources[read] == sources
+        if is_same and f"({read.value}.dtype.m" in code.text_of(statement):
+            return statement if code.span(statement) <= code.span(node) else None
+    return None
 
 
 def _is_the_same_at(site: Site, dtype: str, here: Node, there: Node) -> bool:

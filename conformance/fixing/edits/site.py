@@ -16,6 +16,7 @@ from conformance.fixing.dataflow import Dataflow
 from conformance.fixing.edits.dtype_sources import DtypeSources
 from conformance.fixing.probe import FUNCTION, LAYER, TENSOR, Probe
 from conformance.fixing.syntax import Code, Node, Rewrite, callee, is_plain, parameters
+from conformance.fixing.wrapping import width_of
 
 # The order in which edits are tried. From `SMALL` on, a later one does more work in float32.
 WHOLE_LOSS, SMALL, SPAN, LAST_RESORT = range(4)
@@ -112,6 +113,8 @@ class Site:
             return
         if isinstance(node, cst.Call) and callee(node) == "cast" and len(node.args) == 2:
             rewrite.replace(node.args[1].value, dtype)
+        elif self.code.text_of(node).partition("\n")[0].endswith("("):
+            rewrite.wrap_lines(node, self.idiom.cast, dtype)
         else:
             rewrite.drop_parentheses(node)
             rewrite.wrap(node, f"{self.idiom.cast}(", f", {dtype})")
@@ -127,6 +130,11 @@ class Site:
             if not self.probe.was_seen(read) and not self.is_only_measured(read)
             if self.code.around(cst.Raise, read) is None
         ]
+
+    def is_crowded(self, statement: Node, added: int) -> bool:
+        """Whether that many more characters would take one of its lines beyond the file's width."""
+        lines = (self.code.lines[line - 1] for line in self.code.lines_at(statement))
+        return max(len(line.rstrip()) for line in lines) + added > width_of(self.source.lines)
 
     def has_own_lines(self, statement: Node) -> bool:
         """Unlike the second half of `a; b` or of `if a: b`."""
