@@ -196,7 +196,10 @@ class Rewrite:
             self._add(end, end + 1, "", 3)
 
     def replace(self, node: Node, text: str) -> None:
-        self._add(*self.code.span(node), text, 3)
+        """Of two texts for one node, the later holds."""
+        span = self.code.span(node)
+        self._splices = [entry for entry in self._splices if entry[1][:2] != span]
+        self._add(*span, text, 3)
 
     def remove_cast(self, cast: cst.Call) -> None:
         """What is left gets parentheses if it needs them."""

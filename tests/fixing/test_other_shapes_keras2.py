@@ -99,7 +99,7 @@ class Standardize(Layer):
         (ScannedFromZeros, [floats(4, 8)], "+ row), x, tf.zeros(x.shape[-1], dtype=x.dtype)"),
         (OwnVariable, [floats(8, 8)], "return x * tf.cast(self.gain, x.dtype)"),
         (StockInside, [floats(8, 8, std=300)], 'UnitNormalization(dtype="float32")'),
-        (Attention, [floats(8, 8), mask(8, 8)], "min(1e9, float(scores.dtype.max) / 2) * (1.0 -"),
+        (Attention, [floats(8, 8), mask(8, 8)], "mask_value = min(1e9, float(scores.dtype.max)"),
         (Standardize, [floats(8, 16, std=400)], "tf.cast(x, tf.float32)"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),

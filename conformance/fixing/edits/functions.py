@@ -24,16 +24,15 @@ def of_a_scorer(sites: Sequence[Site]) -> list[Candidate]:
         is_public = name.endswith("__") or not name.startswith("_")
         return is_public and any(map(site.probe.held_labels, parameters(site.function)))
 
-    for site in [*filter(is_the_entry, sites), *sites[-1:]][:1]:
-        main, narrow = site.dtype_sources.main_input, _narrow_arguments(site)
-        if site.probe.has_labels and main is not None and main in narrow:
-            found = []
-            for chosen in dict.fromkeys([(main,), tuple(narrow)]):
-                names = " and ".join(f"`{parameter.name.value}`" for parameter in chosen)
-                summary = f"Cast {names} to float32, and compute all that follows in float32."
-                found.append(Candidate(site, _widened(site, chosen), summary, WHOLE_LOSS, True))
-            return found
-    return []
+    if not sites or not sites[0].probe.has_labels:
+        return []
+    site = next(filter(is_the_entry, sites), sites[-1])
+    main, narrow, found = site.dtype_sources.main_input, _narrow_arguments(site), []
+    for chosen in dict.fromkeys([(main,), tuple(narrow)]) if main and main in narrow else ():
+        names = " and ".join(f"`{parameter.name.value}`" for parameter in chosen)
+        summary = f"Cast {names} to float32, and compute all that follows in float32."
+        found.append(Candidate(site, _widened(site, chosen), summary, WHOLE_LOSS, may_raise=True))
+    return found
 
 
 def whole(site: Site) -> Iterator[Candidate]:
