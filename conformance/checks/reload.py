@@ -21,6 +21,7 @@ from conformance.numerics.distance import output_parts
 from conformance.numerics.formats import format_of
 from conformance.results.cells import FAIL, PASS
 
+_GROWTH = 2.0  # of its error, since a loaded layer may round in another order
 _MODEL_POLICY_IS_LOST = (
     "Keras does not save a model's own policy. Once loaded, the model reports the global one, and "
     "its layers compute as they did."
@@ -106,7 +107,7 @@ def _comes_back(session: TargetSession, setup: Setup) -> _Load:
         )
         if outcome.status != FAIL:
             outcome = passed()  # forward reports values beyond the dtype's range
-            if not any(_agree(run, other, setup.policy) for other in (original, reference)):
+            if not _is_as_before(run, original, reference, setup.policy):
                 outcome = _is_within_budget(session, setup)
     except Crash as crash:
         outcome = crashed(crash)
@@ -128,6 +129,19 @@ def _agree(run: Run, other: Run, policy: str) -> bool:
     precision = format_of(policy)
     allowed = MULTIPLE * precision.unit_roundoff
     return all(p.distance(run.outputs) <= allowed for p in output_parts(other.outputs, precision))
+
+
+def _is_as_before(loaded: Run, original: Run, reference: Run, policy: str) -> bool:
+    """Whether it is about as near to float32 as it was before the saving, which parity judges.
+
+    Measuring a budget assigns weights, and a loaded layer may keep them in another form.
+    """
+    precision = format_of(policy)
+    return _agree(loaded, original, policy) or all(
+        part.distance(loaded.outputs)
+        <= max(MULTIPLE * precision.unit_roundoff, _GROWTH * part.distance(original.outputs))
+        for part in output_parts(reference.outputs, precision)
+    )
 
 
 def _is_within_budget(session: TargetSession, setup: Setup) -> Outcome:
