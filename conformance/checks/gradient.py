@@ -90,5 +90,9 @@ def _judge_step(invocation: Invocation, step: Step, reference: Run) -> Outcome:
         return failed(message, invocation=invocation, tensor=broken)
     if not step.applied:
         largest = max(reference.gradients, key=lambda name: np.abs(reference.gradients[name]).max())
-        return failed("The optimizer step changes nothing.", invocation=invocation, tensor=largest)
+        message = "The optimizer step changes nothing."
+        if not any(map(np.any, gradients.values())):
+            size = np.abs(reference.gradients[largest]).max()
+            message += f" Every gradient is zero, where float32 gives up to {size:.3g}."
+        return failed(message, invocation=invocation, tensor=largest)
     return judge_kernels(invocation, step.run, reference)
