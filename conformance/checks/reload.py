@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Iterator, NamedTuple, Sequence
 
 from conformance.backends.instance import Instance
 from conformance.backends.protocol import CONFIG, KERAS_FILE, Run
@@ -28,11 +27,6 @@ _MODEL_POLICY_IS_LOST = (
 )
 
 
-class _Load(NamedTuple):
-    outcome: Outcome
-    is_unchanged: bool = False  # it passes, and its layers compute as they did when saved
-
-
 def round_trips_work(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
     if session.instance(REFERENCE).policy is None:
         return skipped("It is not a Keras layer.")
@@ -42,25 +36,18 @@ def round_trips_work(session: TargetSession, policy: str, earlier: Earlier) -> O
     if in_float32.status != PASS:
         return in_float32
     routes = in_float32.measurements["routes"]
-    return replace(worst(_outcomes(session, policy, routes)), measurements={"routes": routes})
+    # The config cannot stand in for a load of the file, which also runs `load_own_variables`.
+    outcome = worst(
+        _comes_back(session, Setup(policy, reload=(route, loading_policy)))
+        for route in routes
+        for loading_policy in (policy, FLOAT32)
+    )
+    return replace(outcome, measurements={"routes": routes})
 
 
 CHECK = Check(
     "reload", round_trips_work, order=8, rests_on="forward", depends_on_mode=False, is_slow=True
 )
-
-
-def _outcomes(session: TargetSession, policy: str, routes: Sequence[str]) -> Iterator[Outcome]:
-    """For each route, those of a load under the policy and of one under float32."""
-    is_unaffected = False
-    for route in routes:
-        same, other = (Setup(policy, reload=(route, loading)) for loading in (policy, FLOAT32))
-        loads = [_comes_back(session, other)]
-        # A file is slow to load, and the config has shown if the global policy has an effect.
-        if not (is_unaffected and loads[0].is_unchanged):
-            loads.insert(0, _comes_back(session, same))
-        is_unaffected = all(load.is_unchanged for load in loads)
-        yield from (load.outcome for load in loads)
 
 
 def _routes_that_work(session: TargetSession) -> Outcome:
@@ -95,7 +82,7 @@ def _reloaded_run(session: TargetSession, setup: Setup) -> tuple[Instance, Invoc
     return loaded, invocation, run
 
 
-def _comes_back(session: TargetSession, setup: Setup) -> _Load:
+def _comes_back(session: TargetSession, setup: Setup) -> Outcome:
     route, loading_policy = setup.reload or ("", "")
     situation = f"Loaded from a {route} under the global policy {loading_policy}"
     try:
@@ -112,17 +99,14 @@ def _comes_back(session: TargetSession, setup: Setup) -> _Load:
     except Crash as crash:
         outcome = crashed(crash)
     if outcome.status != PASS:
-        return _Load(replace(outcome, message=f"{situation}: {outcome.message}"))
+        return replace(outcome, message=f"{situation}: {outcome.message}")
     as_saved = sorted(layer.policy for layer in original.layers if layer.path)
     keeps_policies = as_saved == sorted(layer.policy for layer in run.layers if layer.path)
     if as_saved and keeps_policies and loaded.policy != setup.policy and loaded.is_model:
-        return _Load(noted(_MODEL_POLICY_IS_LOST), is_unchanged=True)
+        return noted(_MODEL_POLICY_IS_LOST)
     usual = (original if loaded.policy == setup.policy else reference).layers
     situation += f", it reports {loaded.policy}, but"
-    outcome = judge_policies(run.layers, usual, invocation, situation)
-    return _Load(
-        outcome, outcome.status == PASS and keeps_policies and loaded.policy == setup.policy
-    )
+    return judge_policies(run.layers, usual, invocation, situation)
 
 
 def _agree(run: Run, other: Run, policy: str) -> bool:

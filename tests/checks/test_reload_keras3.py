@@ -32,3 +32,16 @@ class Misscaled(Rescaled):
 def test_a_loaded_layer_is_judged_with_the_weights_that_it_loaded(layer, status):
     found = outcome(Target("a", layer, [floats(16, 32)]), "reload", MIXED_FLOAT16)
     assert (found.status, "keras" in str(found.measurements["routes"])) == (status, True)
+
+
+class FollowsGlobalPolicy(Rescaled):
+    def load_own_variables(self, store):
+        super().load_own_variables(store)
+        if keras.config.dtype_policy().compute_dtype != "float32":
+            self.factor = 0.7
+
+
+def test_a_file_is_loaded_under_the_mixed_policy_even_if_the_config_ignores_it():
+    found = outcome(Target("a", FollowsGlobalPolicy, [floats(16, 32)]), "reload", MIXED_FLOAT16)
+    assert found.status == "fail"
+    assert found.message.startswith("Loaded from a .keras file under the global policy mixed_")
