@@ -127,4 +127,7 @@ def _answer(answer: Answer, cell: Cell) -> Answer:
         place = f" See {cell.location}." if cell.location else ""
         return Answer(answer.policy, NOT_SAFE, reason=cell.message + place)
     lead = "Its cost is not known. " if cell.status in (SKIP, ERROR) else ""
-    return replace(answer, evidence=(*answer.evidence, lead + cell.message))
+    # The GPU's program may do in float32 what the model asks for in 16 bits.
+    share = cell.measurements.get("matmul_share_16bit", answer.matmul_share_16bit)
+    evidence = (*answer.evidence, lead + cell.message)
+    return replace(answer, evidence=evidence, matmul_share_16bit=share)

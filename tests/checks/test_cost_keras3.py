@@ -143,6 +143,13 @@ def test_a_t4_gains_nothing_from_bfloat16():
     assert brain.fix == "Use mixed_float16 on this GPU."
 
 
+def test_an_answer_gives_the_share_of_the_compiled_step():
+    model = keras.Sequential([keras.Input((8,)), layers.Dense(8)])
+    checkup = conformance.check(model, policies=[BF16], checks=["forward"], compile_for="t4")
+    assert checkup.answers[BF16].matmul_share_16bit == 0
+    assert "100% of matrix products" not in str(checkup)
+
+
 class Float32Carry(layers.Layer):
     def compute_output_shape(self, shape):
         return shape[1:]
