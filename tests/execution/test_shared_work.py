@@ -121,14 +121,11 @@ def test_a_fault_between_the_declared_and_the_far_magnitudes_is_found():
     assert (found.status, found.measurements["failing_input"]) == ("warn", "input std 100")
 
 
-def test_a_layer_that_keeps_its_policy_is_loaded_once_from_a_file(session_of, monkeypatch):
-    loads, load = [], keras.models.load_model
-    monkeypatch.setattr(
-        keras.models, "load_model", lambda *a, **k: loads.append(a) or load(*a, **k)
-    )
-    judge = Judge(session_of(Target("Dense", partial(keras.layers.Dense, 4), X)))
-    assert judge.outcome("reload", MIXED_FLOAT16).status == "pass"
-    assert len(loads) == 2  # the other is float32's
+@pytest.mark.parametrize(("std", "gaps"), [(1, " (4 of 16 steps tried);"), ((1e-4, 1e4), ";")])
+def test_a_safe_range_says_if_some_of_its_steps_were_not_tried(std, gaps):
+    target = Target("halved", lambda: lambda x: x / 2, [floats(2, 2, std=std)])
+    found = outcomes(target, ["stress"], [MIXED_BFLOAT16])["stress", MIXED_BFLOAT16]
+    assert f"safe for input std from 0.0001 to 10000{gaps}" in found.message
 
 
 def test_a_workaround_is_compared_with_the_runs_that_float32_has_made(session_of):

@@ -34,13 +34,17 @@ class Search:
         self._axes, self._probe, self._seed, self._examples = axes, breaks, seed, examples
         self._nominal = Point(tuple(axis.nominal for axis in axes))
         self._known: dict[Point, bool | None] = {self._nominal: False}  # parity has passed
+        self._assumed: set[Point] = set()  # counted as safe because the far points are
 
     def run(self, is_plainly_sound: Callable[[Point], bool] | None = None) -> Report:
         """If the far points are plainly sound, only the declared ones are left to search."""
-        holds_afar = is_plainly_sound is not None and all(map(is_plainly_sound, self._far_points()))
+        far = self._far_points()
+        holds_afar = is_plainly_sound is not None and all(map(is_plainly_sound, far))
         for index, axis in enumerate(self._axes) if holds_afar else ():
             outside = {value for way in axis.directions for value in way} - axis.declared
-            self._known.update((self._along(index, value), False) for value in outside)
+            points = {self._along(index, value) for value in outside}
+            self._known.update(dict.fromkeys(points, False))
+            self._assumed |= points - set(far)
         safe: list[list[Any]] = []
         broken: list[tuple[int, Point]] = []
         for index, axis in enumerate(self._axes):
@@ -173,11 +177,14 @@ class Search:
         }
 
     def _in_words(self, entry: dict[str, Any]) -> str:
-        axis = next(axis for axis in self._axes if axis.name == entry["axis"])
-        low, high = entry["safe"]
+        index = [axis.name for axis in self._axes].index(entry["axis"])
+        axis, (low, high) = self._axes[index], entry["safe"]
         from_the_bottom = low == 0 or (low == 1 and isinstance(low, int))
         span = f"up to {high:g}" if from_the_bottom else f"from {low:.3g} to {high:g}"
-        return f"for {axis.label} {span}"
+        steps = {self._along(index, v) for way in axis.directions for v in way if low <= v <= high}
+        tried = (steps & self._known.keys()) - self._assumed
+        gaps = f" ({len(tried)} of {len(steps)} steps tried)" if tried != steps else ""
+        return f"for {axis.label} {span}{gaps}"
 
 
 @contextmanager
