@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -106,8 +107,15 @@ def _rounds_variables(session: TargetSession, invocation: Invocation) -> Outcome
     except Crash:
         return None  # these values are not ones that the target can have
     precision = format_of(invocation.setup.policy)
+
+    @functools.lru_cache(maxsize=None)
+    def from_rounded() -> State:
+        """It equals `found` where a statistic is read in 16 bits, whatever is added afterwards."""
+        call = replace(invocation.call, state=shifted.map(precision.round, trainable=False))
+        return _state_after(session, Invocation(invocation.setup, call))
+
     states = (state.variables for state in (shifted, wanted, from_raised, found))
-    for start, right, higher, variable in zip(*states):
+    for index, (start, right, higher, variable) in enumerate(zip(*states)):
         if variable.values.dtype.kind != "f":
             continue
         is_rounded = [
@@ -116,7 +124,10 @@ def _rounds_variables(session: TargetSession, invocation: Invocation) -> Outcome
         # A variable that is constant or overwritten, like a recurrent state, loses nothing.
         is_updated = not np.array_equal(right.values, start.values)
         accumulates = is_updated and rms(higher.values - right.values - 1) <= _FORGOTTEN
-        if (variable.trainable or accumulates) and is_rounded == [True, False]:
+        is_lost = (variable.trainable or accumulates) and is_rounded == [True, False]
+        if accumulates and not is_lost and not variable.trainable:
+            is_lost = np.array_equal(from_rounded().variables[index].values, variable.values)
+        if is_lost:
             return failed(
                 f"A training call rounds {variable.name} to {precision.name}, so small updates "
                 "are lost.",

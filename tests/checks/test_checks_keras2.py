@@ -12,6 +12,8 @@ from conformance import Target, Task, floats, ints
 from conformance.checks.registry import USUAL_CHECKS
 from conformance.core.policies import POLICIES
 from tests.support.verdicts import outcome
+from tests.zoo.keras2.parts import wide
+from tests.zoo.keras2.variables import RunningMean
 
 F16 = "mixed_float16"
 X = [floats(8, 4)]
@@ -246,3 +248,14 @@ def test_training_follows_float32s_curve(cells):
 def test_a_task_that_float32_does_not_learn_gives_no_verdict(cells):
     cell = cells(Target("too hard", Dense, X, task=regression(1e-9)), F16, "training")
     assert verdict(cell) == ("error", "broken-in-float32")
+
+
+def test_a_statistic_that_is_read_in_16_bits_fails_although_its_update_is_float32():
+    class ReadsRounded(RunningMean):
+        def call(self, x, training=False):
+            if training:
+                self.mean.assign(wide(0.99 * self.mean) + 0.01 * tf.reduce_mean(wide(x), 0))
+            return x - self.mean
+
+    found = outcome(Target("ReadsRounded", ReadsRounded, X), "dtypes", F16)
+    assert verdict(found) == ("fail", "16-bit-weights")
