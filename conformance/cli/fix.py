@@ -22,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--apply", action="store_true", help="also change the files, unless they are installed")
     add("--test", metavar="COMMAND", help="the library's own tests, to run on a changed copy")
+    add("--reuse", action="store_true", help="start from the results that a run left in --out")
     run.configure(parser)
     parser.set_defaults(out=Path("fixes"))
 
@@ -41,9 +42,11 @@ def execute(options: argparse.Namespace) -> int:
         options.stress_seed = random.SystemRandom().randrange(10**6)  # for every process
     if options.workers == 0 and options.device != "cpu" and may_have_tpu():
         options.workers = 1  # this process would keep the TPU from the search
-    listener = _Listener(FIXER)
+    if options.reuse:
+        _require_same_seed(options)
+    listener = (_Preventer if options.reuse else _Listener)(FIXER)
     status = run.run_suites(options.suites, options, plugins=[listener])
-    if status > 1 or not listener.has_cells:
+    if status > 1 or not (listener.has_cells or options.reuse):
         return status or 1
     return _fix(options, listener, status)
 
@@ -65,6 +68,25 @@ class _Listener:
         message = message_of(report)
         self.has_cells |= "cell" in message
         self.has_other_failures |= bool(message.get("own_failure"))
+
+
+class _Preventer(_Listener):
+    """Ends pytest once its arguments are known, which is before it touches the last results."""
+
+    def pytest_cmdline_main(self) -> int:
+        return 0
+
+
+def _require_same_seed(options: argparse.Namespace) -> None:
+    from conformance.results.storage import read_results
+
+    seed = read_results(options.out).seed
+    if seed != (options.seed or 0):
+        raise ConformanceError(
+            "results-conflict",
+            f"The results in {options.out} are for the seed {seed}.",
+            "With --reuse, give the suites and the options of the run that wrote them.",
+        )
 
 
 def _fix(options: argparse.Namespace, listener: _Listener, status: int) -> int:

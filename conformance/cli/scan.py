@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PATTERN",
         help="leave out a class or a submodule; * matches any text; repeatable",
     )
+    add("--qualify", action="store_true", help="add the module to each name: Dense[keras.layers]")
     add("--resume", action="store_true", help="carry on from where a scan was interrupted")
     add(
         "--class-timeout",
@@ -64,6 +65,8 @@ def execute(options: argparse.Namespace) -> int:
         set_aside(options.out)
     scan = _search(options, progress)
     _print_coverage(scan)
+    if options.qualify:
+        scan = scan.qualified()
     if scan.unsearched:
         path = path_after_interruption(path)
         write_suite(scan, path)

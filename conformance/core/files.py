@@ -10,6 +10,7 @@ import re
 import shutil
 import stat
 import tempfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,11 @@ def read_file(path: Path, max_mib: int) -> bytes:
 
 def read_json(path: Path) -> Any:
     """It raises OSError, or ValueError if the file is not JSON or is past a limit."""
+    content = read_file(path, _MAX_JSON_MIB)
+    if path.suffix == ".gz":
+        content = _unzipped(content)
     try:
-        data = json.loads(read_file(path, _MAX_JSON_MIB), parse_int=_integer)
+        data = json.loads(content, parse_int=_integer)
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
     level: list[Any] = [[data]]
@@ -50,6 +54,17 @@ def read_json(path: Path) -> Any:
     if level:
         raise ValueError(TOO_DEEP)
     return data
+
+
+def _unzipped(content: bytes) -> bytes:
+    stream = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS)  # with gzip's header
+    try:
+        text = stream.decompress(content, _MAX_JSON_MIB * 2**20)
+    except zlib.error as error:
+        raise ValueError(f"it is not in gzip's format: {error}") from None
+    if not stream.eof:
+        raise ValueError(f"it is cut short, or unpacks to more than {_MAX_JSON_MIB} MiB")
+    return text
 
 
 def _integer(digits: str) -> int:

@@ -7,7 +7,7 @@ import inspect
 import sys
 from contextlib import suppress
 from itertools import accumulate
-from typing import Iterable, Mapping
+from typing import Any, Iterable, Mapping
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -55,14 +55,19 @@ def import_path(target: Target) -> str | None:
     cls = unwrap(target.build)
     if not inspect.isclass(cls) or declared_library(target) != distribution_of(cls.__module__):
         return None
-    steps = cls.__module__.split(".")
+    return shortest_path(cls)
+
+
+def shortest_path(cls: Any) -> str | None:
+    """That of a class or a function, among the modules that hold its own."""
+    name, steps = cls.__name__, str(cls.__module__).split(".")
     # Libraries export what they keep under these from packages of the same layout.
     public = [step for step in steps if step not in ("src", "_src", "python")]
     for parts in (public, steps):
         for module in accumulate(parts, "{}.{}".format):
             with suppress(Exception):  # a lazy module imports here
-                if getattr(sys.modules.get(module), cls.__name__, None) is cls:
-                    return f"{module}.{cls.__name__}"
+                if getattr(sys.modules.get(module), name, None) is cls:
+                    return f"{module}.{name}"
     return None
 
 

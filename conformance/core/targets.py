@@ -311,10 +311,23 @@ class Case:
         self._execute(self)
 
 
-def parametrize(*targets: Target | Iterable[Target]) -> Callable[[Function], Function]:
-    """Decorate a test that takes `case` and calls `case.run()`."""
+def parametrize(
+    *targets: Target | Iterable[Target], public: Mapping[str, str] | None = None
+) -> Callable[[Function], Function]:
+    """Decorate a test that takes `case` and calls `case.run()`.
+
+    `public` has the import path of each of a library's public classes, by the name that its
+    targets start with. Badges then say how many of them were checked.
+    """
     import pytest
 
+    if public is not None and not (
+        isinstance(public, Mapping) and all(isinstance(x, str) for x in (*public, *public.values()))
+    ):
+        raise declaration_error(
+            "conformance.parametrize() got a `public` that is not a dict of texts.",
+            'Give each class its import path, as in public={"Dense": "keras.layers.Dense"}.',
+        )
     listed: list[Any] = []
     for entry in targets:
         listed += entry if isinstance(entry, Iterable) and not isinstance(entry, str) else [entry]
@@ -334,7 +347,8 @@ def parametrize(*targets: Target | Iterable[Target]) -> Callable[[Function], Fun
             )
         module = sys.modules.get(getattr(test, "__module__", ""))
         getattr(module, "__dict__", {}).setdefault(DECLARED, []).extend(listed)
-        marked = getattr(pytest.mark, TARGETS_MARKER).with_args(*listed)(_given_its_case(test))
+        marker = getattr(pytest.mark, TARGETS_MARKER).with_args(*listed, public=public or {})
+        marked = marker(_given_its_case(test))
         decorated: Function = pytest.mark.mixed_precision(marked)
         return decorated
 

@@ -15,6 +15,7 @@ from typing import Any, Iterator, NamedTuple, Sequence
 
 from conformance.core.errors import ConformanceError
 from conformance.core.kinds import KINDS, LAYER
+from conformance.core.packages import shortest_path
 from conformance.core.wording import describe_cause
 from conformance.discovery.kinds import kind_of_export
 
@@ -54,6 +55,7 @@ class ModuleContents(NamedTuple):
     classes: list[LayerClass]
     unreadable: dict[str, str]  # why each submodule or name did not import
     excluded: list[str]  # the classes and submodules that a pattern left out
+    paths: dict[str, str]  # the import path of each class by its name, even of an excluded one
 
 
 class _Exclusions:
@@ -93,11 +95,12 @@ def find_layer_classes(name: str, base: type, excluded: Sequence[str] = ()) -> M
     if not locations and not exclusions.found:
         raise _nothing_to_scan(name, root, base, unreadable)
     counts = Counter(attribute for _, attribute in locations.values())
-    classes = []
+    classes, public = [], {}
     for cls, (module, attribute) in locations.items():
         is_ambiguous = counts[attribute] > 1 or attribute in RESERVED
         prefix = (module[len(name) + 1 :] or module).replace(".", "_") + "_" if is_ambiguous else ""
         paths = (f"{module}.{attribute}", f"{cls.__module__}.{cls.__name__}")
+        public[prefix + attribute] = shortest_path(cls) or paths[0]  # as if it were declared
         if not exclusions.leave_out(prefix + attribute, attribute, *paths):
             kind = kind_of_export(cls) or LAYER
             classes.append(LayerClass(prefix + attribute, module, attribute, kind))
@@ -109,7 +112,7 @@ def find_layer_classes(name: str, base: type, excluded: Sequence[str] = ()) -> M
             f"--exclude {problem} in {name}.",
             f"Name a class, or a module in full, such as {name}.extras. * matches any text.",
         )
-    return ModuleContents(sorted(classes), unreadable, sorted(exclusions.found))
+    return ModuleContents(sorted(classes), unreadable, sorted(exclusions.found), public)
 
 
 def require_present(name: str) -> None:

@@ -11,11 +11,12 @@ from typing import Any, Callable, Iterator, NamedTuple, Sequence, Union
 import pytest
 
 from conformance.core.errors import ConformanceError, declaration_error
-from conformance.core.packages import declared_library, import_path
+from conformance.core.packages import declared_library, distribution_of, import_path
 from conformance.core.settings import case_id
 from conformance.core.targets import TARGETS_MARKER, Case, Target
 from conformance.plugin import unittest_cases, variants
 from conformance.plugin.options import Options, names_marker
+from conformance.results.classes import class_in_name
 
 PRETRAINED = "pretrained"
 _WORKER_TIMEOUT = 600.0
@@ -59,6 +60,8 @@ class Collector:
         self._targets: dict[str, tuple[Target, _Test]] = {}
         self._expected: dict[Target, str] = {}  # the file of each target that a decorator was given
         self._collected: set[Target] = set()
+        self._paths: dict[Target, str | None] = {}  # as a decorator's `public` gives them
+        self.public: set[str] = set()
 
     def expect(self, file: str, targets: Sequence[Target]) -> None:
         self._expected.update(dict.fromkeys(targets, file))
@@ -86,7 +89,12 @@ class Collector:
             raise declaration_error(
                 f"{test.name} takes no `case`.", "Give it that parameter, and call case.run()."
             )
-        targets = [target for marker in test.iter_markers(TARGETS_MARKER) for target in marker.args]
+        targets: list[Target] = []
+        for marker in test.iter_markers(TARGETS_MARKER):
+            public = marker.kwargs["public"]
+            self.public.update(public.values())
+            self._paths.update({one: public.get(class_in_name(one.name)) for one in marker.args})
+            targets += marker.args
         for name, count in Counter(target.name for target in targets).items():
             if count > 1:
                 raise _duplicate(name, test.nodeid)
@@ -159,8 +167,12 @@ class Collector:
             items[:] = kept
 
     def declared(self) -> list[tuple[str, str | None, str | None]]:
-        targets = self._targets.items()
-        return [(name, declared_library(one), import_path(one)) for name, (one, _) in targets]
+        declared = []
+        for name, (target, _) in self._targets.items():
+            path = import_path(target) or self._paths[target]
+            library = declared_library(target) or (path and distribution_of(path))
+            declared.append((name, library, path))
+        return declared
 
 
 def _test_with_targets(node: Node) -> str | None:

@@ -184,6 +184,7 @@ class Executor:
             declared=self.collector.declared(),
             selected=dict(Counter(plan.name for plan in plans)),
         )
+        self._message["public"] = sorted(self.collector.public)
         self._message["overlooked"] = self.collector.overlooked()
         limit_memory(self._options.memory_limit)
         self._has_sent_run_info = True

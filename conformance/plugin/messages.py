@@ -26,6 +26,7 @@ class Pending(TypedDict):
 
 class Message(TypedDict, total=False):
     run: RunInfo  # sent once by each process
+    public: list[str]  # sent with `run`: the import paths of the libraries' public classes
     overlooked: list[str]  # sent with `run`: the targets whose tests pytest did not collect
     cases: dict[str, tuple[str, str, str, str]]  # a target's name, policy, check, mode by test id
     pending: Pending

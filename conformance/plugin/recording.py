@@ -12,6 +12,7 @@ import pytest
 from conformance.checks.registry import CHECKS, checks_of
 from conformance.core.builtin_suites import suite_named
 from conformance.core.errors import ConformanceError
+from conformance.core.packages import distribution_of
 from conformance.core.policies import FLOAT32
 from conformance.core.settings import split_case_id, without_arguments
 from conformance.core.wording import first_of, operand
@@ -35,6 +36,7 @@ class Recorder:
         self._config, self._options, self._uncollected = config, options, uncollected
         self._environment: Environment | None = None
         self._declared: dict[Declared, None] = {}
+        self._public: dict[str, set[str]] = {}  # by library
         self._versions: dict[str, str] = {}
         self._workers: dict[str, dict[str, str]] = {}  # what each has said of its environment
         self.cells: dict[str, dict[str, Cell]] = {}  # by target, then by case id
@@ -55,6 +57,8 @@ class Recorder:
             self._compare_workers(report, self._environment.versions)
             self._declared.update(dict.fromkeys(Declared(*e) for e in message["run"]["declared"]))
             self.selected.update(message["run"]["selected"])
+        for path in message.get("public", ()):
+            self._public.setdefault(distribution_of(path), set()).add(path)
         self._uncollected.update(message.get("overlooked", ()))
         if "skipped" in message:
             self._skipped.append(cell_from_json(message["skipped"]))
@@ -95,6 +99,7 @@ class Recorder:
                 checks_of(self._options.settings),
                 seed=self._options.settings.seed,
                 uncollected=tuple(sorted(self._uncollected)),
+                public={name: tuple(sorted(paths)) for name, paths in self._public.items()},
             )
             stopped = exitstatus == pytest.ExitCode.INTERRUPTED and results.partial
             if self._config.getoption("--conformance-capture"):  # it declares only what it checked

@@ -86,9 +86,11 @@ def fault_of(cell: Cell) -> tuple[object, ...]:
 
 
 def _finding(cells: list[Cell], results: Results) -> Finding:
-    def clearest_first(cell: Cell) -> tuple[int, bool, int]:
+    def clearest_first(cell: Cell) -> tuple[int, bool, bool, int]:
         has_script = cell.reproducer is not None and cell.reproducer.script is not None
-        return (STATUSES.index(cell.status), not has_script, results.check_rank(cell.check))
+        # Where runs are merged, only some of a finding's cells may have been given a patch.
+        lacks = (not has_script, cell.patch is None)
+        return (STATUSES.index(cell.status), *lacks, results.check_rank(cell.check))
 
     is_in_every_check = {cell.check for cell in cells} >= set(results.checks)
     return Finding(tuple(sorted(cells, key=clearest_first)), is_in_every_check)

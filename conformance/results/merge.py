@@ -11,7 +11,7 @@ from conformance.core.errors import ConformanceError
 from conformance.results.cells import Cell, CellKey
 from conformance.results.history import FILE_NAME as HISTORY_FILE
 from conformance.results.run import Declared, Environment, Results
-from conformance.results.storage import FILE_NAME, read_results
+from conformance.results.storage import FILE_NAME, PACKED_NAME, read_results, results_file
 
 _SEPARATE = "Give each environment its own name, with --name or --conformance-name."
 _ONE_KIND_OF_WORKER = (
@@ -38,8 +38,8 @@ def _results_files(path: Path) -> list[Path]:
         return [path]
     found = []
     for folder, children, names in os.walk(path):
-        if FILE_NAME in names:
-            found.append(Path(folder, FILE_NAME))
+        if FILE_NAME in names or PACKED_NAME in names:
+            found.append(results_file(Path(folder)))
             children.clear()
         # A site holds copies of earlier results, which count only if the site itself is named.
         children[:] = sorted(
@@ -71,18 +71,13 @@ def _merge_run(shards: Sequence[Shard]) -> Results:
     parts = [shard.results for shard in shards]
     environment = _merge_environment(shards)
     _require_agreement([(s.source, {"the seed": str(s.results.seed)}) for s in shards], _ONE_SEED)
-    declared: dict[str, Declared] = {}
-    for entry in (entry for part in parts for entry in part.declared):
-        seen = declared.get(entry.target, entry)
-        library, path = seen.library or entry.library, seen.import_path or entry.import_path
-        declared[entry.target] = Declared(entry.target, library, path)
     public: dict[str, tuple[str, ...]] = {}
     for name, paths in (entry for part in parts for entry in part.public.items()):
         public[name] = tuple(sorted({*public.get(name, ()), *paths}))
     return Results(
         environment=environment,
         cells=_merge_cells(shards),
-        declared=tuple(declared[target] for target in sorted(declared)),
+        declared=_merge_declared(parts),
         checks=tuple(dict.fromkeys(check for part in parts for check in part.checks)),
         seed=parts[0].seed,
         interrupted=any(part.interrupted for part in parts),
@@ -93,6 +88,20 @@ def _merge_run(shards: Sequence[Shard]) -> Results:
         version=_all_of([part.version for part in parts]),
         public=public,
     )
+
+
+def _merge_declared(parts: Sequence[Results]) -> tuple[Declared, ...]:
+    """A target is wanted in the modes of the runs that collected it, and in no others."""
+    every_mode = tuple(sorted({mode for part in parts for mode in part.modes}))
+    declared: dict[str, Declared] = {}
+    for part in parts:
+        for entry in part.declared:
+            seen = declared.get(entry.target, entry)
+            library, path = seen.library or entry.library, seen.import_path or entry.import_path
+            modes = tuple(sorted({*seen.modes, *(entry.modes or part.modes)}))
+            declared[entry.target] = Declared(entry.target, library, path, modes)
+    entries = (declared[target] for target in sorted(declared))
+    return tuple(replace(one, modes=()) if one.modes == every_mode else one for one in entries)
 
 
 def _all_of(values: Sequence[str | None]) -> str | None:

@@ -51,6 +51,7 @@ class Declared:
     target: str
     library: str | None = None
     import_path: str | None = None  # if it is declared with a class of that library
+    modes: tuple[str, ...] = ()  # if it comes from a run with fewer than the results have
 
 
 @dataclass(frozen=True)
@@ -85,16 +86,20 @@ class Results:
         return self.checks.index(check) if check in self.checks else len(self.checks)
 
     @cached_property
+    def modes(self) -> tuple[str, ...]:
+        return tuple(sorted({cell.mode for cell in self.cells})) or (EAGER,)
+
+    @cached_property
     def gaps(self) -> list[tuple[Declared, str, str]]:
         """Each target, policy and mode that lacks a check which a whole run holds."""
         present = {(cell.target, cell.policy, cell.check, cell.mode) for cell in self.cells}
-        modes = sorted({cell.mode for cell in self.cells}) or [EAGER]
+        modes = {entry.target: entry.modes for entry in self.declared}
         libraries = {entry.target: entry.library for entry in self.declared}
         libraries.update((cell.target, cell.library) for cell in self.cells)
         return [
             (Declared(target, library), policy, mode)
             for target, library in libraries.items()
-            for mode in modes
+            for mode in modes.get(target) or self.modes
             for policy in POLICIES
             if any((target, policy, check, mode) not in present for check in self.checks)
         ]

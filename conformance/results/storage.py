@@ -22,6 +22,7 @@ from conformance.results.run import TIME_FORMAT, Declared, Environment, Results
 
 SCHEMA = 1
 FILE_NAME = "results.json"
+PACKED_NAME = f"{FILE_NAME}.gz"
 _ALWAYS_WRITTEN = ("cause", "message", "location", "measurements")
 _FREE_FORM = {"message", "evidence", "fix", "origin", "measurements", "workarounds"}
 _STAMPS = ("measured_at", "profile", "version")
@@ -97,6 +98,13 @@ def _workaround(data: Mapping[str, Any], mended: str) -> Workaround:
     )
 
 
+def _declared(data: Mapping[str, Any]) -> Declared:
+    modes = _texts("modes", data.get("modes", []))
+    if not set(modes) <= set(MODES):
+        raise ValueError(f"a target has an unknown mode in {modes!r:.60}")
+    return _record(Declared, data, modes=modes)
+
+
 def environment_from_json(data: Mapping[str, Any]) -> Environment:
     packages = dict(data["packages"])
     _texts("packages", list(packages.values()))
@@ -133,7 +141,7 @@ def results_to_json(results: Results) -> dict[str, Any]:
         "checks": list(results.checks),
         **({"public": to_plain(results.public)} if results.public else {}),
         "declared": [
-            {key: value for key, value in vars(one).items() if value or key != "import_path"}
+            {key: value for key, value in vars(one).items() if value or key == "library"}
             for one in sorted(results.declared, key=lambda one: one.target)
         ],
         "cells": [cell_to_json(cell) for cell in results.cells],
@@ -152,10 +160,16 @@ def write_results(results: Results, path: Path) -> None:
     write_atomically(path, "{\n" + ",\n".join(entries) + "\n}\n")
 
 
+def results_file(directory: Path) -> Path:
+    """A plain file comes first, since that is what a run writes."""
+    plain, packed = directory / FILE_NAME, directory / PACKED_NAME
+    return packed if os.path.exists(packed) and not os.path.exists(plain) else plain
+
+
 def read_results(path: Path) -> Results:
     """Read a results file, or the one in a report directory."""
     if os.path.isdir(path):
-        path = path / FILE_NAME
+        path = results_file(path)
     rerun = "Write it again with `conformance run` or `pytest --conformance-report`."
     try:
         data = read_json(path)
@@ -196,7 +210,7 @@ def _results_from_json(data: Mapping[str, Any]) -> Results:
     return Results(
         environment=environment_from_json(data["environment"]),
         cells=cells,
-        declared=tuple(_record(Declared, entry) for entry in data.get("declared", ())),
+        declared=tuple(map(_declared, data.get("declared", ()))),
         checks=_texts("checks", checks),
         seed=int(data.get("seed", 0)),
         interrupted=bool(data.get("interrupted", "declared" not in data and data.get("partial"))),

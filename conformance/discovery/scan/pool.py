@@ -97,14 +97,12 @@ def scan_module(
                     f'`python -X faulthandler -c "import {module}"` shows where.',
                 )
             elif isinstance(message, Imported) and scan is None:
-                (classes, unreadable, left_out), known = (
-                    message.contents,
-                    searched(message.fingerprint),
-                )
+                classes, unreadable, left_out, paths = message.contents
+                known = searched(message.fingerprint)
                 results = [known.get(entry) or ClassResult(entry) for entry in classes]
                 done = [result for result in results if result.layer in known]
                 waiting = [result for result in results if result.layer not in known]
-                scan = Scan(module, message.keras_import, results, unreadable, excluded=left_out)
+                scan = Scan(module, message.keras_import, results, unreadable, (), left_out, paths)
                 count = min(limits.workers, len(waiting) // _MIN_CLASSES_PER_WORKER)
                 workers += [new_worker() for _ in range(count - 1)]
             if isinstance(message, Death) or not waiting:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import NamedTuple, Sequence
+import re
+from dataclasses import dataclass, field, replace
+from typing import Mapping, NamedTuple, Sequence
 
 from conformance.core.kinds import LAYER
 from conformance.discovery.importing import LayerClass
+
+_NAME = re.compile(r'\ATarget\(\s*"(\\.|[^"\\])*')  # up to its closing quote
 
 
 class TargetText(NamedTuple):
@@ -38,6 +41,22 @@ class Scan:
     unreadable: dict[str, str]
     unsearched: Sequence[str] = ()  # the classes that an interruption left out
     excluded: Sequence[str] = ()  # the classes and modules that the user left out
+    paths: Mapping[str, str] = field(default_factory=dict)  # of the classes, by name
+
+    @property
+    def public(self) -> dict[str, str]:
+        """The classes that coverage is counted against. Excluding one does not raise it."""
+        abstract = {result.layer.name for result in self.abstract}
+        return {name: path for name, path in sorted(self.paths.items()) if name not in abstract}
+
+    def qualified(self) -> Scan:
+        """With the module after each target's name, as in `Dense[keras.layers]`."""
+
+        def renamed(target: TargetText) -> TargetText:
+            return target._replace(source=_NAME.sub(rf"\g<0>[{self.module}]", target.source))
+
+        results = [replace(one, targets=[*map(renamed, one.targets)]) for one in self.results]
+        return replace(self, results=results)
 
     @property
     def covered(self) -> list[ClassResult]:

@@ -26,7 +26,7 @@ them with `conformance run` or pytest.
 """'''
 # A suite must import us wherever it is moved, even beside a project's own `conformance`.
 _IMPORT = "import keras_conformance as conformance\n"
-_TEST = """@conformance.parametrize(TARGETS)
+_TEST = """@conformance.parametrize(TARGETS, public=PUBLIC)
 def test_mixed_precision(case):
     case.run()"""
 
@@ -89,9 +89,16 @@ def _text(scan: Scan) -> str:
         "\n".join(_comment(f"Abstract: {result.reasons[0]}") for result in scan.abstract),
         "\n".join(_comment(f"Excluded: {name}") for name in scan.excluded),
         "\n".join(_comment(f"Not searched: {name}") for name in scan.unsearched),
+        _public(scan),
     ]
     opening, closing = ("\n\n".join(filter(None, blocks)) for blocks in (preamble, listing))
     return "\n\n\n".join([opening, *functions, closing, _TEST, ""])
+
+
+def _public(scan: Scan) -> str:
+    rows = (f'    "{name}": "{path}",' for name, path in scan.public.items())
+    heading = "# Each public class, by the name that its targets start with. Badges count these."
+    return "\n".join([heading, "PUBLIC = {", *rows, "}"])
 
 
 def _imports(scan: Scan, classes: list[LayerClass], targets: list[TargetText]) -> list[str]:

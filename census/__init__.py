@@ -1,0 +1,1 @@
+"""The census: every public class of the libraries in `libraries.toml`. See docs/census.md."""
