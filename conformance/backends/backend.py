@@ -11,7 +11,13 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from conformance.backends.adapter import KerasAdapter
-from conformance.backends.faults import HarnessFault, chain_of, for_target, is_harness_fault
+from conformance.backends.faults import (
+    HarnessFault,
+    behind_loading,
+    chain_of,
+    for_target,
+    is_harness_fault,
+)
 from conformance.backends.instance import Instance
 from conformance.backends.interfaces import Framework
 from conformance.backends.observer import Observer, Recorder
@@ -160,7 +166,8 @@ class Backend:
                 if isinstance(link, Unavailable):
                     raise Unavailable(*link.args) from error
             self._refuse_foreign_layers(observer)
-            raised = TargetRaised(error, observer.stage, error_frames(error))
+            original = behind_loading(error)
+            raised = TargetRaised(original, observer.stage, error_frames(original))
             raised.out_of_memory = any(isinstance(link, MemoryError) for link in chain)
             self.framework.interpret(raised, observer)
             fault = next(filter(is_harness_fault, chain), None)

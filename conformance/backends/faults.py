@@ -59,6 +59,13 @@ def chain_of(error: BaseException, earlier: BaseException | None) -> Iterator[Ba
         link = link.__cause__ or link.__context__
 
 
+def behind_loading(error: BaseException) -> BaseException:
+    """Keras replaces what a constructor raises on a config, so that its line would be lost."""
+    inner = error.__context__
+    is_wrapped = inner is not None and str(error).endswith(f"Exception encountered: {inner}")
+    return behind_loading(inner) if inner is not None and is_wrapped else error
+
+
 def is_harness_fault(error: BaseException) -> bool:
     if isinstance(error, RecursionError):
         return False  # a target that calls itself for ever runs out of stack in any frame

@@ -8,6 +8,7 @@ from typing import Sequence
 _LONGEST_ERROR = 300
 _LONGEST_CAUSE = 240
 _ANSI_STYLE = r"\x1b\[[0-9;]*m"
+_TENSOR_VALUES = re.compile(r", numpy=[^>]*>?")  # they would push the cause out of the line
 # Keras and TensorFlow wrap the cause in a heading, the call's arguments and the node's name.
 _WRAPPING = (
     _ANSI_STYLE,
@@ -41,7 +42,8 @@ def call_text(start: str, arguments: Sequence[str], width: int = 88) -> str:
 
 def one_line(text: str, longest: int = _LONGEST_ERROR) -> str:
     """An error's text without line breaks or bold type, cut after a word if it is too long."""
-    line = " ".join(printable_line(re.sub(_ANSI_STYLE, "", text)).split())
+    text = _TENSOR_VALUES.sub(">", re.sub(_ANSI_STYLE, "", text))
+    line = " ".join(printable_line(text).split())
     return line if len(line) <= longest else line[:longest].rsplit(" ", 1)[0] + " ..."
 
 

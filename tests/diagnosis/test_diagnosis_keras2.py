@@ -73,6 +73,27 @@ def test_a_scalar_is_not_taken_for_the_source_of_a_float32_operand(cells):
     assert cell.evidence.endswith(f":{cell.location.line - 1}.")
 
 
+class PassesDtypeToWeight(Layer):
+    def __init__(self, dtype=None, **options):
+        super().__init__(**options)
+        self.gain = self.add_weight("gain", (4,), dtype=dtype)
+
+    def call(self, x):
+        return x * self.gain
+
+
+def test_a_constructor_that_refuses_its_config_gives_its_own_line_and_error(cells):
+    cell = cells(Target("a", PassesDtypeToWeight, X), F16, "reload")
+    assert cell.status == "fail"
+    assert "self.add_weight" in cell.location.source
+    assert "while loading a config: Cannot convert" in cell.message
+
+
+def test_a_message_leaves_out_the_values_of_a_tensor(cells):
+    cell = cells(Target("a", lambda: lambda x: tf.convert_to_tensor(x, "float32"), X), F16, "forward")
+    assert cell.message.endswith("<tf.Tensor: shape=(8, 4), dtype=float16>")
+
+
 def test_a_crash_in_traced_code_is_placed_in_its_source(cells):
     def shift(row):
         return row + tf.ones(4)
