@@ -10,10 +10,14 @@ export PATH := $(PATH)$(subst $(empty) ,,$(addprefix :,$(PYENV_BINS)))
 # Settings of `make matrix`, `nightly` and `site`. ARGS goes to `conformance run`.
 ENVIRONMENTS ?= tf214 tf25 tfkeras newest keras3-tensorflow keras3-jax keras3-torch keras-hub \
 	$(EXTRA_ENVIRONMENTS)
+# Those that have no built-in suite, and serve only the census.
+CENSUS_ENVIRONMENTS ?= $(basename $(notdir $(wildcard requirements/*-census.txt)))
 MODES ?= eager graph xla
 REPORTS ?= reports
 ARGS ?=
-export TOX MODES REPORTS ARGS
+LIBRARIES ?=
+RESUME ?=
+export TOX MODES REPORTS ARGS LIBRARIES RESUME
 
 # For `make benchmark`, where ARGS names the benchmarks to run.
 BACKENDS ?= tensorflow jax torch
@@ -25,7 +29,7 @@ FOR_PYTHON ?= 3.12
 FOR_MACHINE ?= x86_64
 
 .PHONY: accelerator accelerator-wheels
-.PHONY: matrix nightly site picture test test-all test-extras lint calibrate benchmark
+.PHONY: matrix nightly census patches site table picture test test-all test-extras lint calibrate benchmark
 
 matrix: $(TOX)
 	.ci/nightly matrix
@@ -33,13 +37,31 @@ matrix: $(TOX)
 # An environment that breaks must not keep the others from being published.
 nightly: $(TOX)
 	-for name in $(ENVIRONMENTS); do .ci/nightly run $$name; done
+	-$(MAKE) census
+	-$(MAKE) patches
 	$(MAKE) --keep-going site test-extras
 
 nightly-%: $(TOX)
 	.ci/nightly run $*
 
+census patches: $(TOX)
+	status=0; for name in $(ENVIRONMENTS) $(CENSUS_ENVIRONMENTS); do \
+		.ci/nightly $@ $$name || status=1; done; exit $$status
+
+census-%: $(TOX)
+	.ci/nightly census $*
+
+patches-%: $(TOX)
+	.ci/nightly patches $*
+
+verify-%: $(TOX)
+	$(TOX) run -e $* -- pytest tests/suites/test_published.py --published "$(REPORTS)" $(ARGS)
+
 site: $(TOX)
-	.ci/nightly publish $(ENVIRONMENTS)
+	.ci/nightly publish $(ENVIRONMENTS) $(CENSUS_ENVIRONMENTS)
+
+table: $(TOX)
+	$(TOX) run -qq -e site -- python -m census table
 
 picture: site
 	$(TOX) run -e picture -- $(REPORTS)/site docs/site.png

@@ -10,8 +10,12 @@ from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
 from census import checking, patching
+from census.completing import complete
 from census.entries import FILE, Entry, entries_of, read_entries
+from census.table import with_table
 from conformance.core.errors import ConformanceError
+from conformance.core.files import write_atomically
+from conformance.results.merge import read_environments
 from conformance.results.storage import PACKED_NAME, read_results
 
 Step = Callable[[], None]
@@ -25,6 +29,7 @@ def main(words: Sequence[str]) -> int:
         ("check", "scan and check an environment's libraries"),
         ("patch", "add patches to their results"),
         ("patch-suites", "add patches to the results of the environment's built-in suites"),
+        ("complete", "write their bug reports and reproducers, and fail if results are missing"),
     ):
         epilog = "Options after -- go to `conformance`, as in -- -n 1."
         add = commands.add_parser(name, help=text, epilog=epilog).add_argument
@@ -34,23 +39,39 @@ def main(words: Sequence[str]) -> int:
         add("--entries", type=Path, default=FILE, metavar="FILE")
         add("--resume", action="store_true", help="keep what is finished")
     commands.add_parser("jobs", help="list each library in each environment, as JSON")
+    commands.add_parser("table", help="write the README's table from reports/")
     end = words.index("--") if "--" in words else len(words)
     options = parser.parse_args(words[:end])
     if options.command == "jobs":
         pairs = ((name, one.name) for one in read_entries() for name in one.environments)
         print(json.dumps([{"environment": name, "library": library} for name, library in pairs]))
         return 0
+    if options.command == "table":
+        readme, reports = Path("README.md"), Path("reports")
+        text = with_table(readme.read_text("utf-8"), read_environments([reports]), reports)
+        write_atomically(readme, text)
+        return 0
+    if options.command == "complete":
+        entries = entries_of(options.environment, options.libraries, options.entries)
+        broken = complete(entries, options.environment, options.reports)
+    else:
+        broken = _take_steps(options, words[end + 1 :])
+    if broken:
+        names = ", ".join(broken)
+        print(f"census: not finished in {options.environment}: {names}", file=sys.stderr)
+    return int(bool(broken))
+
+
+def _take_steps(options: argparse.Namespace, more: Sequence[str]) -> list[str]:
     broken = []
-    for name, step in _steps(options, words[end + 1 :]):
+    for name, step in _steps(options, more):
         print(f"census: {options.command} {name} in {options.environment}", flush=True)
         try:
             step()
         except (ConformanceError, OSError) as error:  # one library loses only its own results
             print(f"census: {name}: {error}", file=sys.stderr, flush=True)
             broken.append(name)
-    if broken:
-        print(f"census: not finished: {', '.join(broken)}", file=sys.stderr)
-    return int(bool(broken))
+    return broken
 
 
 def _steps(options: argparse.Namespace, more: Sequence[str]) -> Iterator[tuple[str, Step]]:

@@ -17,6 +17,8 @@ from conformance.reporting.directory import write_report
 from conformance.results.run import Results
 from conformance.results.storage import FILE_NAME, PACKED_NAME, read_results
 
+DESCRIPTIONS = "patches"  # a directory, which also tells for which libraries that step is done
+
 
 def conformance(*words: object) -> None:
     """Each step has a process of its own. Its status 1 stands for failing cells, which are data."""
@@ -43,6 +45,7 @@ def scan(entry: Entry, out: Path, options: Sequence[str], resume: bool) -> None:
 def check(entry: Entry, environment: str, out: Path, options: Sequence[str]) -> None:
     modes = (f"--mode={mode}" for mode in entry.modes)
     flags = (f"--out={out}", f"--name={environment}", *modes, *options)
+    shutil.rmtree(out / DESCRIPTIONS, ignore_errors=True)
     try:
         conformance("run", *suite_files(entry, out), *flags)
         save(read_results(out), out, packed=True)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Sequence
 
-from census.checking import conformance, save
+from census.checking import DESCRIPTIONS, conformance, save
 from conformance.core.settings import EAGER
 from conformance.results.cells import FAIL, Cell
 from conformance.results.findings import group_findings
@@ -20,14 +20,12 @@ from conformance.results.storage import (
     write_results,
 )
 
-_DESCRIPTIONS = "patches"
-
 
 def add_patches(
     out: Path, library: str, suites: Sequence[object], options: Sequence[str], resume: bool
 ) -> None:
     """`suites` are those that gave the library's cells in `out`."""
-    results, description = read_results(out), out / _DESCRIPTIONS / f"{library}.md"
+    results, description = read_results(out), out / DESCRIPTIONS / f"{library}.md"
     cells = cells_to_mend(results, library)
     if not cells or (resume and description.exists()):
         return

@@ -1,4 +1,4 @@
-# `make nightly`, with each environment in a job of its own.
+# `make nightly`, with a job for each environment's suites, and one for each library of the census.
 name: Nightly
 
 on:
@@ -47,9 +47,67 @@ jobs:
         env:
           ENVIRONMENT: ${{ matrix.environment }}
           PIP_FIND_LINKS: ${{ vars.TORCH_CPU_WHEELS }}
+      - run: make --keep-going "patches-$ENVIRONMENT" "verify-$ENVIRONMENT"
+        # The results must be published even if this takes too long.
+        timeout-minutes: 120
+        env:
+          ENVIRONMENT: ${{ matrix.environment }}
+          PIP_FIND_LINKS: ${{ vars.TORCH_CPU_WHEELS }}
       - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
         with:
           name: results-${{ matrix.environment }}
+          path: ${{ env.REPORTS }}
+
+  plan:
+    name: List the census's jobs
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    outputs:
+      jobs: ${{ steps.list.outputs.jobs }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: python -m pip install .
+      - id: list
+        run: |
+          jobs=$(python -m census jobs)
+          echo "jobs=$jobs" >>"$GITHUB_OUTPUT"
+
+  census:
+    name: ${{ matrix.library }} in ${{ matrix.environment }}
+    needs: plan
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.jobs) }}
+    env:
+      ENVIRONMENT: ${{ matrix.environment }}
+      LIBRARIES: ${{ matrix.library }}
+      PIP_FIND_LINKS: ${{ vars.TORCH_CPU_WHEELS }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: |
+            3.11
+            3.12
+      - run: make "census-$ENVIRONMENT"
+        timeout-minutes: 230
+      - run: make --keep-going "patches-$ENVIRONMENT" "verify-$ENVIRONMENT"
+        timeout-minutes: 120
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: results-${{ matrix.environment }}-${{ matrix.library }}
           path: ${{ env.REPORTS }}
 
   # The pinned environments cannot see a release that breaks the README's installation.
@@ -107,7 +165,7 @@ jobs:
           path: ${{ env.REPORTS }}
 
   publish:
-    needs: [run, gpu]
+    needs: [run, census, gpu]
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     timeout-minutes: 30

@@ -80,6 +80,9 @@ def test_all_that_we_write_is_recognised_even_with_crlf(site, tmp_path):
 def test_the_published_and_the_released_files_are_recognised(pytestconfig):
     root = pytestconfig.rootpath
     paths = [*root.glob("reports/**/*.*"), *root.glob("tests/results/release-0.1.0/*.json")]
+    # No report replaces the census's suites, compressed results or descriptions of patches.
+    others = ("*_scan.py", "*.gz", "patches/*.md", "*.pyc")
+    paths = [path for path in paths if not any(map(path.match, others))]
     assert len(paths) > 100
     assert [path for path in paths if path.is_file() and not is_ours(path)] == []
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from census.checking import save
 from tests.support.samples import OVERFLOW, run, saved, target
 
 ROOT = Path(__file__).parents[2]
@@ -36,6 +37,9 @@ environment, arguments = words[words.index("-e") + 1], words[words.index("--") +
 if environment == "site":
     command = arguments[1:] if arguments[0] == "python" else ["-m", *arguments]
     os.execv(sys.executable, [sys.executable, *command])
+if arguments[:3] == ["python", "-m", "census"]:
+    with open(here / "census.log", "a") as log:
+        sys.exit(print(environment, *arguments[3:], file=log))
 (here / f"{{environment}}.json").write_text(json.dumps(arguments))
 prepared = here / "prepared" / arguments[arguments.index("--name") + 1]
 if prepared.exists():
@@ -55,6 +59,7 @@ def make(tmp_path):
         for results in prepared:
             saved(results, tmp_path / "prepared" / results.environment.name)
         command = ["make", f"TOX={tox}", f"REPORTS={tmp_path}", "ENVIRONMENTS=old new", *words]
+        command.append("CENSUS_ENVIRONMENTS=")
         return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
 
     return run_make
@@ -155,12 +160,12 @@ def test_an_extra_that_does_not_work_fails_the_night_and_the_site_is_published(
     assert site.badge() == ("100% compatible", "brightgreen")
 
 
-def test_one_environment_gets_the_profile_the_modes_and_extra_arguments(make, tmp_path):
+def test_one_environment_gets_the_modes_and_extra_arguments(make, tmp_path):
     words = ("nightly-new-gpu", "MODES=eager xla", "ARGS=-k 'A or B'")
     assert make(*words, prepared=[run(target("A"), name="new-gpu")]).returncode == 0
     assert json.loads((tmp_path / "new.json").read_text()) == [
         *("conformance", "run"),
-        *("--name", "new-gpu", "--profile", "nightly", "--mode", "eager", "--mode", "xla"),
+        *("--name", "new-gpu", "--mode", "eager", "--mode", "xla"),
         *("--device", "gpu", "-k", "A or B", "--out", f"{tmp_path}/new-gpu"),
     ]
 
@@ -169,6 +174,41 @@ def test_every_mode_runs_by_default_and_keras_hub_runs_only_its_suite(make, tmp_
     assert make("nightly-keras-hub", prepared=[run(target("A"), name="keras-hub")]).returncode == 0
     arguments = " ".join(json.loads((tmp_path / "keras-hub.json").read_text()))
     assert "--mode eager --mode graph --mode xla keras-hub " in arguments
+
+
+def test_the_census_is_published_with_the_suites_and_a_lost_share_shows(make, clone):
+    shutil.copytree(ROOT / "census", clone / "census")
+    entry = '[{}]\nenvironments = ["new"]\nscan = ["lib"]\n'
+    (clone / "census/libraries.toml").write_text(entry.format("one") + entry.format("two"))
+    for name, cells in (("one", target("B", **OVERFLOW)), ("two", target("C"))):
+        save(run(cells, name="new"), clone / "reports/census/new" / name, packed=True)
+    badge = clone / "reports/site/badges/lib/new/mixed_float16.json"
+    assert make("site", "REPORTS=reports", cwd=clone).returncode == 0
+    assert json.loads(badge.read_text())["message"] == "66% compatible"
+
+    git(clone, "add", "--all")
+    git(clone, "commit", "-m", "Publish the census")
+    git(clone, "clean", "-fdx")
+    assert make("site", "REPORTS=reports", cwd=clone).returncode == 0
+    assert any(clone.glob("reports/census/new/one/repro/*.py"))
+    assert git(clone, "status", "--porcelain") == ""
+
+    assert make("census", "patches", "REPORTS=reports", "RESUME=1", cwd=clone).returncode == 0
+    assert (clone.parent / "census.log").read_text().splitlines() == [
+        f"{step} --reports reports --resume --"
+        for step in (
+            "new check new",
+            "old patch-suites old",
+            "new patch-suites new",
+            "new patch new one two",
+        )
+    ]
+
+    shutil.rmtree(clone / "reports/census/new/one")
+    lost = make("site", "REPORTS=reports", cwd=clone)
+    assert lost.returncode != 0
+    assert "not finished in new: one" in lost.stderr
+    assert json.loads(badge.read_text())["message"] == "100%, partial run"
 
 
 def test_tox_make_and_the_workflow_name_the_same_environments():

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlencode, urlparse
 
 import pytest
 
+from census.table import with_table
 from conformance.core.settings import EAGER
 from conformance.reporting.escaping import markdown_text
 from conformance.reporting.site.publishing import publish_site
@@ -49,9 +50,12 @@ def test_the_committed_badges_and_the_readme_are_those_of_the_committed_results(
         assert (
             json.loads((REPORTS / "site" / f"{path}.json").read_text())["message"] == badge.message
         )
-    counts = dict(re.findall(r"^\| ([\w-]+) \| (\d+) \| \[!", read("README.md"), re.MULTILINE))
+    readme = read("README.md")
+    assert readme == with_table(readme, list(published.results.values()), REPORTS), "make table"
     newest = (one for one in published.badges.values() if one.environment is None)
-    assert counts == {one.library: str(one.score.total) for one in newest if one.policy == F16}
+    for badge in (one for one in newest if one.policy == F16):
+        (row,) = (line for line in readme.splitlines() if f"/{badge.path}.svg" in line)
+        assert row.split(" | ")[1] == (badge.score.coverage or str(badge.score.total))
 
 
 @pytest.mark.parametrize("path", [f"keras/{F16}", f"tensorflow-addons/tf25/{BF16}"])

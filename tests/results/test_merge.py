@@ -1,3 +1,4 @@
+import gzip
 from dataclasses import replace
 from itertools import permutations
 
@@ -93,3 +94,20 @@ def test_a_merged_run_is_as_old_as_its_oldest_shard_and_knows_no_more_than_they_
     assert (both.measured_at, both.profile) == (early["measured_at"], "default, quick")
     assert both.public == {"a": ("a.A", "a.B")}
     assert (merged(late, {}).measured_at, merged(late, {}).profile) == (None, None)
+
+
+def test_a_run_in_fewer_modes_leaves_no_gap_but_a_lost_shard_does(tmp_path):
+    suite = run(target("A"), target("A", mode="xla"))
+    (merged,) = merge([Shard("suite", suite), Shard("scan", run(target("B")))])
+    assert not merged.partial
+    assert [one.modes for one in merged.declared] == [(), ("eager",)]
+    assert read_environments([saved(merged, tmp_path)]) == [merged]
+    expects_b = replace(suite, declared=(*suite.declared, Declared("B", "lib")))
+    assert merge([Shard("suite", expects_b), Shard("scan", run(target("B")))])[0].partial
+
+
+@pytest.mark.parametrize("content", [b"{}", gzip.compress(b"{}" * 99)[:-9]], ids=["plain", "cut"])
+def test_a_damaged_compressed_file_is_explained(tmp_path, content):
+    (tmp_path / "results.json.gz").write_bytes(content)
+    with pytest.raises(ConformanceError, match=r"gzip's format|cut short"):
+        read_environments([tmp_path])

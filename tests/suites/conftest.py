@@ -14,6 +14,10 @@ from tests.support.suite_targets import targets_of
 QUICK = "not 512 and (not stress or GroupNormalization)"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--published", default="reports", help="the results for test_published.py")
+
+
 def pytest_itemcollected(item):
     # So that one worker runs the matrix, once, and one worker builds each target.
     name = getattr(getattr(item, "callspec", None), "params", {}).get("target")

@@ -1,6 +1,5 @@
 """The reproducer of each of the four libraries' failures shows it, in a process of its own."""
 
-import json
 import shlex
 import subprocess
 import sys
@@ -9,29 +8,12 @@ import pytest
 
 from conformance.results.findings import group_findings
 from conformance.results.storage import read_results
+from tests.support.fresh import run_forked
 
 # Importing TensorFlow takes longer than most scripts run, so they are forked from one import.
-FORKING = """
-import json, os, runpy, sys, traceback
+IMPORTS = """
 import tensorflow_addons, tensorflow_compression, tensorflow_recommenders
 from transformers import TFBertModel, TFDistilBertModel, TFSegformerModel, TFT5EncoderModel
-
-statuses = {}
-for script in sys.argv[1:]:
-    if os.fork() == 0:
-        sys.stdout = open(script + ".out", "w")
-        status = 0
-        try:
-            runpy.run_path(script, run_name="__main__")
-        except SystemExit as ending:
-            status = ending.code
-        except BaseException:
-            traceback.print_exc(file=sys.stdout)
-            status = 2
-        sys.stdout.flush()
-        os._exit(status)  # tearing TensorFlow down takes seconds too
-    statuses[script] = os.WEXITSTATUS(os.wait()[1])
-print(json.dumps(statuses))
 """
 
 
@@ -80,14 +62,10 @@ def assert_shows_the_failure(cell, status, printed):
     assert ("Traceback" in printed) == ("It raises" in cell.message), cell.id
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="forks after importing TensorFlow")
-def test_each_script_shows_its_failure(scripts, tmp_path):
-    command = [sys.executable, "-c", FORKING, *map(str, scripts)]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    statuses = json.loads(run.stdout)
-    for path, cell in scripts.items():
-        printed = path.with_suffix(".py.out").read_text()
-        assert_shows_the_failure(cell, statuses[str(path)], printed)
+def test_each_script_shows_its_failure(scripts):
+    cells = scripts.values()
+    for cell, ending in zip(cells, run_forked([c.reproducer.script for c in cells], IMPORTS)):
+        assert_shows_the_failure(cell, *ending)
 
 
 @pytest.mark.parametrize("library", ["tensorflow-addons", "tensorflow-recommenders"])
