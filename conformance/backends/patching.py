@@ -95,8 +95,16 @@ def _where_policy_is_chosen(layer: Any) -> tuple[Frame, ...]:
     depth, arguments = 2, {}
     while True:
         frame = sys._getframe(depth)
-        if frame.f_code.co_name != "__init__" or frame.f_locals.get("self") is not layer:
+        if not _holds(frame, layer):
             break
-        depth, arguments = depth + 1, frame.f_locals
+        depth += 1
+        if frame.f_code.co_name == "__init__":
+            arguments = frame.f_locals
     given = (arguments, *(value for value in arguments.values() if isinstance(value, dict)))
     return frames if any(each.get("dtype") is not None for each in given) else frames[:-depth]
+
+
+def _holds(frame: FrameType, layer: Any) -> bool:
+    """Only its constructors and their decorators have a new layer, perhaps first in `*args`."""
+    values = frame.f_locals.values()
+    return any((one[0] if type(one) is tuple and one else one) is layer for one in values)
