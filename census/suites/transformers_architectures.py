@@ -61,6 +61,8 @@ EXCEPTIONS: dict[str, dict[str, Any]] = {
 INFERENCE_ONLY = {"TFGroupViTModel"}  # its training needs tensorflow-probability
 CANNOT_GENERATE = {"TFTransfoXLLMHeadModel"}  # generate() drops the prompt, and raises in float32
 
+target = partial(Target, library="transformers")
+
 
 def shrunk(name: str, value: Any) -> Any:
     if isinstance(value, transformers.PretrainedConfig):
@@ -132,8 +134,6 @@ def generate(model: Any, prompt: Any, training: bool, **inputs: Any) -> Any:
         rows, vocabulary = step_scores.shape
         return tf.one_hot([6 + len(scores)] * rows, vocabulary, dtype=step_scores.dtype)
 
-    if "attention_mask" in inputs and not model.config.is_encoder_decoder:
-        inputs["attention_mask"] = inputs["attention_mask"][:, ::-1]  # prompts are padded in front
     # The second step reads the cache. A forced last token says nothing about the model.
     steps = 2 if model.config.forced_eos_token_id is None else 3
     processors = transformers.TFLogitsProcessorList([record])
@@ -155,26 +155,29 @@ def build(model: Any, options: dict[str, Any], **arguments: Any) -> Any:
     return made
 
 
-def target_of(model: Any, generates: bool = False) -> Target:
-    name, options = model.__name__, tiny_options(model.config_class())
-    if generates and model.config_class in transformers.TF_MODEL_FOR_CAUSAL_LM_MAPPING:
-        options["is_decoder"] = True
+def target_of(model: Any) -> Target:
+    options = tiny_options(model.config_class())
     inputs = inputs_of(model, model.config_class(**options))
     first = inputs.pop(next(iter(inputs)))
-    if name in INFERENCE_ONLY:
+    if model.__name__ in INFERENCE_ONLY:
         inputs["training"] = False
-    if generates:
-        is_prompt_mask = "attention_mask" in inputs and "input_ids" not in inputs
-        padding = {"attention_mask": inputs["attention_mask"]} if is_prompt_mask else {}
-        name, inputs = f"{name}(generate)", {**padding, "training": False}
-    return Target(
-        f"{name}[tiny]",
-        partial(build, model, options),
-        [first],
-        kwargs=inputs,
-        call=generate if generates else None,
-        library="transformers",
-    )
+    return target(f"{model.__name__}[tiny]", partial(build, model, options), [first], kwargs=inputs)
+
+
+def generating_target_of(model: Any) -> Target:
+    options = tiny_options(model.config_class())
+    is_causal = model.config_class in transformers.TF_MODEL_FOR_CAUSAL_LM_MAPPING
+    if is_causal:
+        options["is_decoder"] = True
+    inputs = inputs_of(model, model.config_class(**options))
+    prompt = inputs.pop(next(iter(inputs)))
+    kwargs: dict[str, Any] = {"training": False}
+    if "attention_mask" in inputs and "input_ids" not in inputs:  # or the mask is of another input
+        length = prompt.shape[1]
+        kept = (np.arange(length) < np.array([[length], [length // 2]])).astype("int32")
+        kwargs["attention_mask"] = kept[:, ::-1] if is_causal else kept  # padded in front
+    name = f"{model.__name__}(generate)[tiny]"
+    return target(name, partial(build, model, options), [prompt], kwargs=kwargs, call=generate)
 
 
 def public_classes() -> Iterator[str]:
@@ -194,7 +197,7 @@ GENERATING = models_in(
 TARGETS = [
     *map(target_of, dict.fromkeys(models_in(transformers.TF_MODEL_MAPPING))),
     *(
-        target_of(model, generates=True)
+        generating_target_of(model)
         for model in dict.fromkeys(GENERATING)
         if model.can_generate() and model.__name__ not in CANNOT_GENERATE
     ),
