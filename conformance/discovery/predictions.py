@@ -5,6 +5,7 @@ Its words say which to try first, and how it behaves in float32 says whether the
 
 from __future__ import annotations
 
+import copy
 import inspect
 import re
 from dataclasses import replace
@@ -29,6 +30,10 @@ _BOXES = '''def boxes(seed):
     """Corners as shares of the image, near to those of any other seed."""
     corners = np.random.RandomState(0).uniform(0.1, 0.3, (64, 4)) + [0, 0, 0.5, 0.5]
     return np.float32(corners + np.random.RandomState(seed).normal(0, 0.03, (64, 4)))'''
+_CLASS_IDS = '''def class_ids(seed, classes):
+    """Most of them are the same for any other seed."""
+    common, own = (np.random.RandomState(s).randint(classes, size=(256, 8)) for s in (0, seed))
+    return np.int32(np.where(np.random.RandomState(seed).rand(256, 8) < 0.8, common, own))'''
 _OVERLAP = "dice|jaccard|iou|tversky|lovasz|segmentation|pixels?"
 _TWO_CLASSES = "binary|sigmoid|bce"
 
@@ -41,7 +46,8 @@ class Form(NamedTuple):
 
     @property
     def definitions(self) -> list[str]:
-        return [_BOXES] if "boxes(" in self.inputs else []
+        sources = {"boxes(": _BOXES, "class_ids(": _CLASS_IDS}
+        return [source for call, source in sources.items() if call in self.inputs]
 
     def specs(self) -> Any:
         names = {"np": np, "floats": floats, "ints": ints, "labels": labels}
@@ -89,6 +95,7 @@ def _forms(classes: int | None) -> Iterator[Form]:
     rows = (32, classes or _MANY_CLASSES) if (classes or _MANY_CLASSES) > 100 else (256, classes)
     channels = classes or 1
     yield form("values", (256, classes or 8), "", None, "regression|quantiles?|error")
+    yield Form(f"[class_ids(1, {classes or 10}), class_ids(2, {classes or 10})]")
     one_hot = form(
         "one_hot", rows, ", std=6", "softmax", "categorical|softmax|multi ?class|one hot"
     )
@@ -134,9 +141,19 @@ def require_suited(target: Target, form: Form, backend: Backend) -> None:
     session = TargetSession(Builds(target, backend, Settings()))
     try:
         with backend.isolated():
+            _try_two_rows(target, form, backend)
             _Trial(session, form).run()
     except Crash as crash:
         raise Unsuited(str(crash), crash.raised.error) from None
+
+
+def _try_two_rows(target: Target, form: Form, backend: Backend) -> None:
+    """A loss that wants indices makes a row of each entry of a one-hot label: gigabytes in all."""
+    many = f'"one_hot"), floats(32, {_MANY_CLASSES}'
+    if many in form.inputs:
+        small = copy.copy(target)
+        small.inputs = form._replace(inputs=form.inputs.replace("(32, ", "(2, ")).specs()
+        TargetSession(Builds(small, backend, Settings())).plain_run(FLOAT32, True)
 
 
 class _Trial:
@@ -160,6 +177,10 @@ class _Trial:
             raise Unsuited("It ignores the classes that are absent.")
         if '"values"' in form and x.min() < 0 and not self._takes_any_value():
             raise Unsuited("It does not take predictions of any size and sign.")
+        if '"values"' in form and _same(fitted, self._score(np.trunc(y), np.trunc(x))):
+            raise Unsuited("It reads only the whole part of a value.")
+        if "class_ids(" in form and (is_loss or not self._compares_ids(fitted)):
+            raise Unsuited("It does not take class ids as predictions.")
         if x.size > 2**17 and is_loss and len(getattr(per_call, "shape", ())) > 2:
             raise AveragedByKeras("It scores each pixel alone, and Keras takes the mean.")
 
@@ -171,6 +192,15 @@ class _Trial:
         sides = {other > exact for other in others if not _same(other, exact)}
         clips = _same(self._score(y, x), self._score(y, np.clip(x, 0, 1)))
         return len(sides) == 1 and not np.isnan([exact, *others]).any() and not clips
+
+    def _compares_ids(self, fitted: float) -> bool:
+        """It ignores fractions, or else it counts nothing but exact matches."""
+        y, x = np.float32(self._labels), np.float32(self._last)
+        fractions = np.float32(np.random.RandomState(0).uniform(0.1, 0.9, (2, *y.shape)))
+        if _same(fitted, self._score(y + fractions[0], x + fractions[1])):
+            return True
+        near, far = (self._score(y, x + np.float32(step)) for step in (1e-3, 0.4))
+        return _same(near, far) and not _same(near, fitted)
 
     def _score(self, *values: Array) -> float:
         call, given = self._invocation.call, iter(values)

@@ -3,14 +3,19 @@
 import re
 import runpy
 import shutil
+from contextlib import suppress
+from functools import partial
 
+import keras
 import pytest
 
+from conformance import Target
+from conformance.discovery.predictions import Unsuited, forms_for, require_suited
 from conformance.discovery.scan.pool import Limits, scan_module
 from conformance.discovery.scan.suite import write_suite
 from conformance.results.storage import read_results
 from tests.support import scoring_library
-from tests.support.verdicts import outcome
+from tests.support.verdicts import backend, outcome
 
 TESTS = """
 import keras
@@ -139,3 +144,32 @@ def test_a_loss_of_pixels_gets_an_ordinary_map_its_documented_number_and_options
         ("binary_loss(from_logits)", 64, None, {"gamma": 3, "from_logits": True}),
         ("binary_loss(pos_weight)", 64, "sigmoid", {"gamma": 3, "pos_weight": 2.0}),
     ]
+
+
+def test_only_a_metric_of_class_ids_gets_ids_as_predictions():
+    def first_suited(cls, **arguments):
+        for form in forms_for(cls, arguments.get("num_classes")):
+            build = partial(cls, **arguments)
+            with suppress(Unsuited):
+                target = Target("metric", build, form.specs(), activation=form.activation)
+                require_suited(target, form, backend())
+                return form.inputs
+
+    metrics = keras.metrics
+    assert first_suited(metrics.Accuracy).startswith("[class_ids(1, 10)")
+    assert first_suited(metrics.MeanIoU, num_classes=20).startswith("[class_ids(1, 20)")
+    assert "class_ids" not in first_suited(metrics.Precision)
+
+
+def test_a_loss_of_indices_never_gets_a_whole_batch_of_one_hot_rows():
+    rows = []
+
+    def categorical_loss(y_true, y_pred):
+        rows.append(y_true.shape[0])
+        raise ValueError("It needs indices.")
+
+    form = forms_for(categorical_loss)[0]
+    target = Target("loss", categorical_loss, form.specs(), kind="loss", activation="softmax")
+    with pytest.raises(Unsuited, match="It needs indices"):
+        require_suited(target, form, backend())
+    assert set(rows) == {2}
