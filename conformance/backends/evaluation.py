@@ -96,9 +96,10 @@ class Evaluator:
 
         def forward(tensors: Tensors) -> tuple[Tensors, Any]:
             observer.stage = stage_of(training)
-            result = instance.invoke(self.fed(batch, tensors, trace), training)
+            fed = self.fed(batch, tensors, trace)
+            result = instance.invoke(fed, training)
             found = list(outputs_in(result, strict=True))
-            outputs = {name: self._unpadded(y) for name, y in self._named(found)}
+            outputs = {name: self._unpadded(y, fed) for name, y in self._named(found)}
             plan.paths = [y.name for y in found] if any(y.in_object for y in found) else []
             # Reading a layer's losses runs its regularizers.
             added = for_target(getattr, instance.obj, "losses") if instance.is_layer else []
@@ -207,9 +208,10 @@ class Evaluator:
             ]
         return sum(terms[1:], terms[0]) if terms else None
 
-    def _unpadded(self, tensor: Any) -> Any:
+    def _unpadded(self, tensor: Any, fed: Batch) -> Any:
         """Zero where its Keras mask marks padding, which nothing reads. A NaN there stays."""
         framework, mask = self._framework, self._instance.adapter.mask_of(tensor)
+        mask = self._mask_by_keyword(tensor, fed) if mask is None else mask
         dtype = framework.dtype_of(tensor)
         if framework.dtype_of(mask) is None or not is_float(dtype):
             return tensor
@@ -218,6 +220,18 @@ class Evaluator:
             return tensor
         spread = (..., *[None] * (len(tensor.shape) - len(mask.shape)))
         return tensor * framework.cast(mask, str(dtype))[spread]
+
+    def _mask_by_keyword(self, output: Any, fed: Batch) -> Any:
+        """Keras 3 passes the mask of `query` as `query_mask`, and hands it on to the output.
+
+        It hands on nothing if the caller gives that keyword, but the same steps are padding.
+        """
+        instance = self._instance
+        if not (instance.is_layer and instance.obj.supports_masking and instance.parameters):
+            return None
+        mask: Any = fed.kwargs.get(f"{instance.parameters[0]}_mask")
+        is_given = self._framework.dtype_of(mask) == "bool"
+        return mask if is_given and mask.shape == output.shape[:-1] else None
 
     def _untrained_variables(self) -> dict[str, Array]:
         return {

@@ -48,8 +48,13 @@ def policy_is_followed(session: TargetSession, policy: str, earlier: Earlier) ->
             message, cause=causes.IGNORED_POLICY, frames=instance.defined_at, fix=fix, **details
         )
     if share is not None and share < 0.5:
+        message = (
+            f"{1 - share:.0%} of its matrix-product work stays float32, so it gains little speed."
+        )
+        if not any(variable.trainable for variable in session.state.variables):
+            return noted(message, **details)  # coordinates and filter banks need their float32
         return warned(
-            f"{1 - share:.0%} of its matrix-product work stays float32, so it gains little speed.",
+            message,
             cause=causes.IGNORED_POLICY,
             frames=run.float32_product,
             fix=_for_float32_sublayers(run, session.state),
