@@ -64,6 +64,7 @@ class Backend:
             packages=versions_of([keras, *others]),
             kernels="accelerator" if framework.widens else "native",
             notes=tuple(framework.notes),
+            device_model="" if framework.device == "cpu" else framework.device_model(),
         )
 
     def lacks(self, policy: str, mode: str) -> str | None:

@@ -71,6 +71,9 @@ class Framework(Protocol):
 
     def devices(self) -> Sequence[str]: ...
 
+    def device_model(self) -> str:
+        """The name of the GPU or the TPU, or "" if the framework does not tell."""
+
     def lacks(self, dtype: str) -> str | None:
         """Why the device cannot compute in this dtype."""
 

@@ -10,6 +10,8 @@ import pytest
 from conformance.plugin.messages import message_of
 
 _MOST_GROWTH = 768 * 2**20
+# Libraries such as cuDNN load when a target first needs them, and a new worker would load them too.
+_ACCELERATOR_LIBRARIES = 4 * 2**30
 
 
 def peak_memory() -> int:
@@ -27,14 +29,18 @@ class WorkerRenewal:
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._first_peaks: dict[Any, int] = {}
+        self._allowed_growth = _MOST_GROWTH
+        self._first_peaks: dict[Any, int] = {}  # after a case, so with the framework started
         self._grown: set[Any] = set()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        node, peak = getattr(report, "node", None), message_of(report).get("peak_memory")
+        node, message = getattr(report, "node", None), message_of(report)
+        if "run" in message and message["run"]["environment"]["device"] != "cpu":
+            self._allowed_growth = _MOST_GROWTH + _ACCELERATOR_LIBRARIES
+        peak = message.get("peak_memory")
         if node is None or peak is None or not node.gateway.spec.popen:
             return  # a remote worker may take only one connection
-        if peak - self._first_peaks.setdefault(node, peak) > _MOST_GROWTH:
+        if peak - self._first_peaks.setdefault(node, peak) > self._allowed_growth:
             self._grown.add(node)
             node.shutdown()
 

@@ -157,9 +157,10 @@ def _entry(cells: list[Cell]) -> Entry:
 
 def describe_environment(environment: Environment) -> str:
     widened = environment.kernels == "accelerator"
+    device = environment.device + f" ({environment.device_model})" * bool(environment.device_model)
     return (
         f"Keras {environment.keras} on {environment.backend}, Python {environment.python}, "
-        f"{environment.device} with {'accelerator arithmetic' if widened else 'native kernels'}."
+        f"{device} with {'accelerator arithmetic' if widened else 'native kernels'}."
     )
 
 

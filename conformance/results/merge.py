@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Iterable, Mapping, NamedTuple, Sequence
+from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from conformance.core.errors import ConformanceError
 from conformance.results.cells import Cell, CellKey
@@ -15,8 +15,8 @@ from conformance.results.storage import FILE_NAME, PACKED_NAME, read_results, re
 
 _SEPARATE = "Give each environment its own name, with --name or --conformance-name."
 _ONE_KIND_OF_WORKER = (
-    "The workers of a run must have the same packages and the same kind of device. Choose one with "
-    "--device, or make a separate run for each."
+    "The workers of a run must have the same packages and the same model of device. Choose one "
+    "with --device or CUDA_VISIBLE_DEVICES, or make a separate run for each."
 )
 _ONE_RUN = "They come from different runs: leave out the older file."
 _ONE_SEED = "Give all shards of a run the same --seed."
@@ -110,11 +110,23 @@ def _all_of(values: Sequence[str | None]) -> str | None:
 
 def _merge_environment(shards: Sequence[Shard]) -> Environment:
     _require_agreement([(s.source, s.results.environment.versions) for s in shards], _SEPARATE)
+    _require_agreement(_compiled_for(shards), _SEPARATE)
     environments = [shard.results.environment for shard in shards]
     # A shard may list only the packages that its own targets use.
     packages = {name: version for one in environments for name, version in one.packages.items()}
     notes = dict.fromkeys(note for one in environments for note in one.notes)
-    return replace(environments[0], packages=dict(sorted(packages.items())), notes=tuple(notes))
+    # One shard that does not say leaves it open.
+    model = min(one.device_model for one in environments)
+    packages = dict(sorted(packages.items()))
+    return replace(environments[0], packages=packages, notes=tuple(notes), device_model=model)
+
+
+def _compiled_for(shards: Sequence[Shard]) -> Iterator[tuple[str, Mapping[str, str]]]:
+    """A step costs something else on each GPU, and a cell's id does not say which it was."""
+    for source, results in shards:
+        for cell in results.cells:
+            if gpu := cell.measurements.get("compiled_for"):
+                yield source, {"the GPU to compile for": gpu}
 
 
 def _merge_cells(shards: Sequence[Shard]) -> tuple[Cell, ...]:

@@ -23,6 +23,7 @@ class Environment:
     name: str = ""
     kernels: str = "native"
     notes: tuple[str, ...] = ()
+    device_model: str = ""  # of a GPU or a TPU, where the framework tells it
 
     @property
     def label(self) -> str:
@@ -38,6 +39,7 @@ class Environment:
             "backend": self.backend,
             "device": self.device,
             "kernels": self.kernels,
+            **({"device_model": self.device_model} if self.device_model else {}),
         }
 
     def with_version(self, library: str) -> str:

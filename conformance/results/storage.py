@@ -132,7 +132,11 @@ def _record(kind: type[Record], data: Mapping[str, Any], **values: Any) -> Recor
 def results_to_json(results: Results) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
-        "environment": to_plain(results.environment),
+        "environment": {
+            key: value
+            for key, value in to_plain(results.environment).items()
+            if value or key != "device_model"
+        },
         **{key: getattr(results, key) for key in _STAMPS if getattr(results, key)},
         "seed": results.seed,
         "partial": results.partial,

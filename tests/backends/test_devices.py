@@ -196,10 +196,28 @@ def cells_on(device, mode, policy, root):
     return runner, {check: runner.cell(target, policy, check, mode) for check in checks}
 
 
+def test_the_environment_names_the_model_of_a_gpu(monkeypatch):
+    backend = load_backend(Settings(device="cpu"))
+    framework, name = backend.framework, "Tesla T4"
+    assert backend.environment().device_model == ""
+    monkeypatch.setattr(framework, "device", "gpu")
+    if framework.name == "jax":
+        monkeypatch.setattr(framework, "_device", SimpleNamespace(device_kind=name))
+    elif framework.name == "torch":
+        monkeypatch.setattr(framework, "_device", "cuda")
+        monkeypatch.setattr("torch.cuda.get_device_name", lambda: name)
+    else:
+        config = sys.modules["tensorflow"].config
+        monkeypatch.setattr(config, "list_physical_devices", lambda _: [name, "an unused GPU"])
+        monkeypatch.setattr(config.experimental, "get_device_details", lambda n: {"device_name": n})
+    assert backend.environment().versions["device_model"] == name
+
+
 @pytest.mark.gpu
 def test_on_a_gpu(tmp_path):
     runner, found = cells_on("auto", "eager", MIXED_FLOAT16, tmp_path)
     assert runner.environment().device == "gpu"
+    assert runner.environment().device_model
     assert {cell.status for cell in found.values()} == {"pass"}
     assert found["gradient"].measurements["devices"] == ["gpu"]
 

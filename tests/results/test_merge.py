@@ -5,7 +5,7 @@ from itertools import permutations
 import pytest
 
 from conformance.core.errors import ConformanceError
-from conformance.results.merge import Shard, merge, read_environments
+from conformance.results.merge import Shard, merge, read_environments, require_alike_workers
 from conformance.results.run import Declared
 from conformance.results.storage import results_to_json
 from tests.support.samples import OVERFLOW, run, saved, target
@@ -111,3 +111,35 @@ def test_a_damaged_compressed_file_is_explained(tmp_path, content):
     (tmp_path / "results.json.gz").write_bytes(content)
     with pytest.raises(ConformanceError, match=r"gzip's format|cut short"):
         read_environments([tmp_path])
+
+
+def on_a(model, name):
+    return replace(run(target(name)), environment=replace(ON_GPU, device_model=model))
+
+
+def compiled_for(gpu, name):
+    results = run(target(name))
+    cells = (replace(cell, measurements={"compiled_for": gpu}) for cell in results.cells)
+    return replace(results, cells=tuple(cells))
+
+
+@pytest.mark.parametrize("shard", [on_a, compiled_for])
+def test_shards_for_two_models_of_gpu_are_not_one_run(tmp_path, shard):
+    wanted = (("T4", "A"), ("T4", "B"), ("H100", "C"))
+    paths = [saved(shard(model, name), tmp_path / name) for model, name in wanted]
+    (alike,) = read_environments(paths[:2])
+    assert {cell.target for cell in alike.cells} == {"A", "B"}
+    with pytest.raises(ConformanceError, match="'T4' in the first and 'H100' in the second"):
+        read_environments(paths)
+
+
+@pytest.mark.parametrize(("other", "merged"), [("T4", "T4"), ("", "")])
+def test_a_merged_run_names_the_model_only_if_each_shard_does(other, merged):
+    (results,) = merge([Shard("first", on_a("T4", "A")), Shard("second", on_a(other, "B"))])
+    assert results.environment.device_model == merged
+
+
+def test_workers_on_two_models_of_gpu_are_refused():
+    facts = {name: on_a(name, "A").environment.versions for name in ("T4", "H100")}
+    with pytest.raises(ConformanceError, match=r"'device_model' is 'T4'.*CUDA_VISIBLE_DEVICES"):
+        require_alike_workers(facts)

@@ -75,6 +75,9 @@ class Framework(interfaces.Framework):
     def devices(self) -> Sequence[str]:
         return [f"{device.platform.upper()}:{device.id}" for device in jax.local_devices()]
 
+    def device_model(self) -> str:
+        return str(self._device.device_kind)
+
     def lacks(self, dtype: str) -> str | None:
         major = str(getattr(self._device, "compute_capability", "")).partition(".")[0]
         return devices.lacking(self.device, dtype, int(major) if major.isdigit() else None)

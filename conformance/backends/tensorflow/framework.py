@@ -85,6 +85,9 @@ class Framework(interfaces.Framework):
     def devices(self) -> Sequence[str]:
         return [device.name.partition("device:")[2] for device in tf.config.list_logical_devices()]
 
+    def device_model(self) -> str:
+        return placement.models_of(self.device, self.replicas.count if self.replicas else 1)
+
     def lacks(self, dtype: str) -> str | None:
         capability = placement.compute_capability() if self.device == "gpu" else None
         return devices.lacking(self.device, dtype, capability)

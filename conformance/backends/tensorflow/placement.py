@@ -41,6 +41,13 @@ def compute_capability() -> int | None:
     )
 
 
+def models_of(device: str, count: int) -> str:
+    """The names of the first `count` devices of that kind, each once."""
+    used = tf.config.list_physical_devices(device.upper())[:count]
+    names = {tf.config.experimental.get_device_details(one).get("device_name") for one in used}
+    return ", ".join(sorted(filter(None, names)))
+
+
 def replicas_on(device: str, wanted: int | None) -> Replicas | None:
     if device == "tpu":
         return Replicas(_tpu_strategy(), compiles_itself=True)

@@ -62,6 +62,9 @@ class Framework(interfaces.Framework):
         count = torch.cuda.device_count() or int(torch.mps.is_available())
         return ["CPU:0", *(f"GPU:{index}" for index in range(count))]
 
+    def device_model(self) -> str:
+        return str(torch.cuda.get_device_name() if self._device == "cuda" else self._device)
+
     def lacks(self, dtype: str) -> str | None:
         capability = torch.cuda.get_device_capability()[0] if self._device == "cuda" else None
         return devices.lacking(self.device, dtype, capability)
