@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gzip
 import shutil
 import subprocess
 import sys
@@ -11,11 +10,10 @@ from typing import Sequence
 
 from census.entries import Entry
 from conformance.core.errors import ConformanceError
-from conformance.core.files import write_atomically
 from conformance.discovery.scan.suite import suite_path
 from conformance.reporting.directory import write_report
 from conformance.results.run import Results
-from conformance.results.storage import FILE_NAME, PACKED_NAME, read_results
+from conformance.results.storage import FILE_NAME, pack_results, read_results
 
 DESCRIPTIONS = "patches"  # a directory, which also tells for which libraries that step is done
 
@@ -58,9 +56,4 @@ def save(results: Results, out: Path, packed: bool) -> None:
     """git ignores the bug reports, so the matrix names them without a link."""
     write_report(results, out, link_bug_reports=False)
     if packed:
-        plain, kept = out / FILE_NAME, out / PACKED_NAME
-        content = plain.read_bytes()
-        # Another zlib may pack the same text differently, which git would take for a change.
-        if not kept.exists() or gzip.decompress(kept.read_bytes()) != content:
-            write_atomically(kept, gzip.compress(content, mtime=0))
-        plain.unlink()
+        pack_results(out)

@@ -9,7 +9,13 @@ from typing import Sequence
 
 from census.checking import save
 from census.entries import Entry
-from conformance.results.storage import FILE_NAME, PACKED_NAME, read_results, write_results
+from conformance.results.storage import (
+    FILE_NAME,
+    PACKED_NAME,
+    read_results,
+    results_file,
+    write_results,
+)
 
 _MISSING = Entry(".missing")
 
@@ -18,7 +24,7 @@ def complete(entries: Sequence[Entry], environment: str, reports: Path) -> list[
     """Write the files that git ignores. The result names the entries that have no results."""
     marker = _MISSING.directory(reports, environment)
     shutil.rmtree(marker, ignore_errors=True)
-    missing, suites = [], reports / environment / FILE_NAME
+    missing, suites = [], results_file(reports / environment)
     results = read_results(suites) if suites.exists() else None
     for entry in entries:
         out = entry.directory(reports, environment)

@@ -100,7 +100,10 @@ def find_layer_classes(name: str, base: type, excluded: Sequence[str] = ()) -> M
         is_ambiguous = counts[attribute] > 1 or attribute in RESERVED
         prefix = (module[len(name) + 1 :] or module).replace(".", "_") + "_" if is_ambiguous else ""
         paths = (f"{module}.{attribute}", f"{cls.__module__}.{cls.__name__}")
-        public[prefix + attribute] = shortest_path(cls) or paths[0]  # as if it were declared
+        # The path that a declared target of this class has, unless nobody should import from it.
+        shortest = shortest_path(cls) or paths[0]
+        is_private = any(map(_NOT_PUBLIC.fullmatch, shortest.split(".")))
+        public[prefix + attribute] = paths[0] if is_private else shortest
         if not exclusions.leave_out(prefix + attribute, attribute, *paths):
             kind = kind_of_export(cls) or LAYER
             classes.append(LayerClass(prefix + attribute, module, attribute, kind))

@@ -91,7 +91,7 @@ class Collector:
             )
         targets: list[Target] = []
         for marker in test.iter_markers(TARGETS_MARKER):
-            public = marker.kwargs["public"]
+            public = marker.kwargs.get("public", {})
             self.public.update(public.values())
             self._paths.update({one: public.get(class_in_name(one.name)) for one in marker.args})
             targets += marker.args
@@ -169,7 +169,7 @@ class Collector:
     def declared(self) -> list[tuple[str, str | None, str | None]]:
         declared = []
         for name, (target, _) in self._targets.items():
-            path = import_path(target) or self._paths[target]
+            path = self._paths[target] or import_path(target)
             library = declared_library(target) or (path and distribution_of(path))
             declared.append((name, library, path))
         return declared

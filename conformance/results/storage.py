@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import json
 import math
 import os
@@ -162,6 +163,16 @@ def write_results(results: Results, path: Path) -> None:
         else:
             entries.append(f' "{key}": {json.dumps(value)}')
     write_atomically(path, "{\n" + ",\n".join(entries) + "\n}\n")
+
+
+def pack_results(directory: Path) -> None:
+    """Replace the results file by a compressed one, which is about a twentieth of its size."""
+    plain, packed = directory / FILE_NAME, directory / PACKED_NAME
+    content = plain.read_bytes()
+    # Another zlib may pack the same text differently, which git would take for a change.
+    if not packed.exists() or gzip.decompress(packed.read_bytes()) != content:
+        write_atomically(packed, gzip.compress(content, mtime=0))
+    plain.unlink()
 
 
 def results_file(directory: Path) -> Path:

@@ -1,8 +1,10 @@
 import importlib
 
+import keras
 import pytest
 
 from conformance.core.packages import version_of
+from conformance.discovery.importing import find_layer_classes
 from conformance.discovery.scan.pool import Limits, scan_module
 
 HANGS = """
@@ -53,3 +55,9 @@ def test_the_modelling_layers_of_keras_hub_are_covered():
     ]
     assert len(modelling) == 15
     assert sum(bool(result.targets) for result in modelling) >= 0.6 * 15
+
+
+def test_keras_own_classes_have_the_paths_that_users_import():
+    paths = find_layer_classes("keras.layers", keras.layers.Layer, ["Dense"]).paths
+    assert paths["Dense"] == "keras.layers.Dense", "an excluded class is still public"
+    assert paths["JaxLayer"] == "keras.layers.JaxLayer", "it is defined elsewhere"

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 import pytest
 
 from conformance.results.cells import FAIL
-from conformance.results.storage import read_results
+from conformance.results.merge import read_environments
 from tests.support.manual import ROOT, read
 
 
@@ -28,8 +28,7 @@ def claims():
 def failures():
     """By the library's name and version."""
     found = {}
-    for file in ROOT.glob("reports/*/results.json"):
-        results = read_results(file.parent)
+    for results in read_environments([ROOT / "reports"]):
         for cell in results.cells:
             if cell.status == FAIL and cell.location:
                 release = f"{cell.library} {results.environment.packages[cell.library]}"

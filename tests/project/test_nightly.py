@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from importlib.metadata import metadata
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import pytest
 import yaml
 
 from census.checking import save
+from conformance.results.storage import read_results
 from tests.support.samples import OVERFLOW, run, saved, target
 
 ROOT = Path(__file__).parents[2]
@@ -209,6 +211,15 @@ def test_the_census_is_published_with_the_suites_and_a_lost_share_shows(make, cl
     assert lost.returncode != 0
     assert "not finished in new: one" in lost.stderr
     assert json.loads(badge.read_text())["message"] == "100%, partial run"
+
+
+@pytest.mark.parametrize(("name", "file"), [("new", "results.json"), ("tf25", "results.json.gz")])
+def test_resuming_keeps_only_a_whole_run(make, tmp_path, name, file):
+    whole, goal = run(target("A"), name=name), f"nightly-{name}"
+    assert make(goal, prepared=[replace(whole, interrupted=True)]).returncode == 0
+    assert make(goal, "RESUME=1", prepared=[whole]).returncode == 0
+    assert make(goal, "RESUME=1").returncode == 0
+    assert read_results(tmp_path / name / file) == whole
 
 
 def test_tox_make_and_the_workflow_name_the_same_environments():

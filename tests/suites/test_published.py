@@ -26,7 +26,8 @@ NEEDS_THE_DECLARATION = "# From the target's declaration:"
 
 @functools.lru_cache(maxsize=None)
 def published(reports):
-    patterns = (f"{NAME}/results.json", f"census/{NAME}/*/results.json.gz")
+    names = ("results.json", "results.json.gz")
+    patterns = (f"{folder}/{name}" for folder in (NAME, f"census/{NAME}/*") for name in names)
     files = [file for pattern in patterns for file in sorted(reports.glob(pattern))]
     return read_environments(files)[0] if files else None
 
