@@ -151,26 +151,27 @@ def _float32_work(step: CompiledStep) -> Outcome | None:
 def _float32_memory(
     step: CompiledStep, reference: CompiledStep, has_real_batch: bool, is_whole_model: bool
 ) -> Outcome:
+    lead = f"It saves {'little' if step.memory < reference.memory else 'no'} memory"
     if reference.memory < _SMALL_STEP:
         if not is_whole_model:
             return passed("The step is too small to show a saving.")
         fix = "Train this model in float32, unless your real batch is much larger."
-        return _little_gain("It saves little memory, because the step is so small.", [], fix)
+        return _little_gain(f"{lead}, because the step is so small.", [], fix)
     # These stay float32 under every policy. The rest can at best be halved.
     if step.weight_memory + step.batch_memory < reference.memory / 2:
         layers = _largest(step, lambda layer: layer.float32_bytes, step.memory)
-        return _in_float32("It saves little memory: much of what it keeps is float32", layers)
+        return _in_float32(f"{lead}: much of what it keeps is float32", layers)
     if step.batch_memory > step.weight_memory:
-        message = f"It saves little memory: the batch itself takes {_size(step.batch_memory)}."
+        message = f"{lead}: the batch itself takes {_size(step.batch_memory)}."
         return _little_gain(message, [], "Feed it in a narrower dtype, such as uint8 for images.")
     message = "weights, their gradients and the optimizer's state stay float32, and take most of it"
     if not has_real_batch:
-        return passed(f"It saves little memory on so small a batch: {message}.")
+        return passed(f"{lead} on so small a batch: {message}.")
     total = sum(layer.weight_bytes for layer in step.layers)
     layers = _largest(step, lambda layer: layer.weight_bytes, total)
     held = f" The largest weights are in {_names(layers)}." if layers else ""
     fix = "Expect a saving only with a larger batch, or an optimizer with less state."
-    return _little_gain(f"It saves little memory: {message}.{held}", layers, fix)
+    return _little_gain(f"{lead}: {message}.{held}", layers, fix)
 
 
 def _in_float32(message: str, layers: Sequence[LayerCost]) -> Outcome:

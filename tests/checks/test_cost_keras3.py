@@ -10,6 +10,7 @@ from keras import layers
 
 import conformance
 from conformance import Target, floats, ints
+from conformance.backends.fitting import Trainee
 from conformance.backends.gpu_steps import step_compiler
 from conformance.cli import main
 from conformance.core.settings import Settings
@@ -110,6 +111,70 @@ def test_a_float32_layer_is_named():
     assert 'name="wide"' in source_of(cell)
 
 
+def test_a_float32_layer_is_placed_in_the_function_that_a_target_is_declared_with():
+    def build():
+        return keras.Sequential([keras.Input((32,)), layers.Dense(32, dtype="float32")])
+
+    assert 'dtype="float32"' in source_of(cost(Target("Stack", build, [floats(64, 32)])))
+
+
+class Spectral(layers.Layer):
+    def build(self, shape):
+        self.parts = self.add_weight(shape=(2, 64, 64), autocast=False)
+
+    def call(self, x):
+        product = x.astype("complex64") @ (self.parts[0] + 1j * self.parts[1])
+        return product.real.astype(self.compute_dtype)
+
+
+def test_complex_products_count_as_work_that_is_not_in_16_bits():
+    def build():
+        return keras.Sequential([Spectral(), layers.Dense(64, use_bias=False)])
+
+    cell = cost(Target("Spectral", build, [floats(256, 64)]))
+    assert (cell.status, cell.measurements["layers"]) == ("warn", ["layers.0"])
+    assert cell.measurements["matmul_share_16bit"] == pytest.approx(3 / (3 + 2 * 4))
+
+
+def test_a_model_gets_its_data_in_float32_and_a_layer_gets_16_bits():
+    def layer():
+        return layers.Dense(8, use_bias=False)
+
+    alone, model = (
+        cost(Target("Wide", build, [floats(2, 4096)]), gpu="t4", policy=F16, batch_size=4096)
+        for build in (layer, lambda: keras.Sequential([layer()]))
+    )
+    assert (alone.status, model.status) == ("pass", "warn")
+    assert alone.measurements["memory_ratio"] < 0.6 < 1 < model.measurements["memory_ratio"]
+    assert model.message.startswith("It saves no memory: the batch itself takes 64 MiB.")
+
+
+class OwnKernel(keras.Model):
+    def build(self, shape):
+        self.kernel = self.add_weight(shape=(64, 64))
+
+    def call(self, x):
+        return x @ self.kernel
+
+
+def test_a_model_is_called_as_fit_calls_it_which_leaves_its_own_variables_in_float32():
+    cell = cost(Target("Own", OwnKernel, [floats(256, 64)]))
+    assert (cell.status, cell.measurements["matmul_share_16bit"]) == ("warn", 0)
+    assert "stays float32, in OwnKernel itself." in cell.message
+
+
+def test_a_model_without_data_takes_the_memory_of_the_step_that_fit_compiles():
+    backend, batch = runner().backend, (np.zeros((32, 4), "int32"), np.zeros((32, 1), "float32"))
+    with backend.isolated():
+        fitted = step_compiler().compile_fit(
+            Trainee(backend, table, BF16, [batch]), batch, "h100", 32
+        )
+    target = Target("Table", table, [ints(32, 4)])
+    found = cost(target).measurements
+    assert found["memory_bytes"] == pytest.approx(fitted.memory, rel=0.01)
+    assert found["memory_ratio"] == pytest.approx(0.75, abs=0.01)  # its gradient is in 16 bits
+
+
 class WideScores(layers.Layer):
     def call(self, x):
         x = keras.ops.cast(x, "float32")
@@ -197,7 +262,7 @@ def cost_cell(checkup):
 
 def test_the_command_tells_a_model_that_halves_its_memory_from_one_that_does_not(tmp_path, capsys):
     found = {}
-    for name, model in (("halves", stack()), ("gains-nothing", table("sgd"))):
+    for name, model in (("halves", stack()), ("gains-nothing", table(trainable=False))):
         model.save(tmp_path / f"{name}.keras")
         options = ["--compile-for=h100", f"--policy={BF16}", f"--out={tmp_path / name}"]
         options += ["--batch-size=32768"] * (name == "halves")
@@ -213,10 +278,11 @@ def test_the_command_tells_a_model_that_halves_its_memory_from_one_that_does_not
     assert "a step with SGD on a batch of shape (32, 4)" in shown
 
 
-def table(optimizer):
-    parts = [layers.Embedding(2**16, 64, name="table"), layers.Flatten(), layers.Dense(1)]
+def table(trainable=True):
+    rows = layers.Embedding(2**16, 64, name="table", trainable=trainable)
+    parts = [rows, layers.Flatten(), layers.Dense(1)]
     model = keras.Sequential([keras.Input((4,), dtype="int32"), *parts])
-    model.compile(optimizer, "mse")
+    model.compile("sgd", "mse")
     return model
 
 

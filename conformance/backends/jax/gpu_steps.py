@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter, defaultdict
-from contextlib import ExitStack, contextmanager
-from typing import Any, Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import Any, Callable, ContextManager, Iterator, Sequence
 
 import jax
 import keras
@@ -22,13 +23,15 @@ from conformance.backends.observer import Observer
 from conformance.backends.outputs import outputs_in
 from conformance.backends.patching import patched
 from conformance.backends.protocol import Call, Stage, TargetRaised, Unavailable
-from conformance.core.policies import FLOAT32, POLICY
+from conformance.core.policies import FLOAT32, POLICY, compute_dtype
 from conformance.core.settings import EAGER
 from conformance.core.trees import leaves, map_leaves
 from conformance.numerics.batches import Batch
 from conformance.numerics.noise import Noise
 
 _LABEL = re.compile(r"<layer (\d+)>")
+_WIDE_BYTES = {FLOAT32: 4, "float64": 8, "complex64": 8, "complex128": 16}
+_KERAS = os.path.dirname(keras.__file__) + os.sep
 
 
 def compile_call(
@@ -44,10 +47,14 @@ def compile_call(
         optimizer = optimizers.with_loss_scaling(optimizer)
     with instance.guarded(Noise(), Stage.OPTIMIZER):
         for_target(optimizer.build, list(weights.values()))
+    is_fitted = instance.is_model and instance.target.call is None
+    if is_fitted and not instance.target.input_contract:
+        # No layer comes before a model, so its data arrives in float32 under every policy.
+        batch = batch.fed_as(FLOAT32, compute_dtype(instance.global_policy))
 
     def forward(tensors: Tensors, scale: Any) -> tuple[Tensors, Any]:
-        result = instance.invoke(instance.evaluator.fed(batch, tensors), True)
-        added = for_target(getattr, instance.obj, "losses") if instance.is_layer else []
+        call = _call_as_fit_does if is_fitted else _call
+        result, added = call(instance, instance.evaluator.fed(batch, tensors))
         parts = (framework.dense_parts(y, name) for name, y, _ in outputs_in([result, added]))
         outputs = {name: y for part in parts for name, y in part}
         terms = [
@@ -75,6 +82,29 @@ def compile_call(
     return _Compilation(instance, instance.obj, instance.global_policy).run(
         gpu, step, state, inputs, list(weights.values()), optimizer if weights else None
     )
+
+
+def _call(instance: Instance, batch: Batch) -> tuple[Any, list[Any]]:
+    """The outputs, and the losses that the call added."""
+    result = instance.invoke(batch, True)
+    return result, for_target(getattr, instance.obj, "losses") if instance.is_layer else []
+
+
+def _call_as_fit_does(instance: Instance, batch: Batch) -> tuple[Any, list[Any]]:
+    """Unlike `model(x)`, this casts neither the inputs nor the model's own variables.
+
+    An `Embedding` inside does cast its table then, and so gets a gradient in 16 bits.
+    """
+    model = instance.obj
+    kwargs = {**batch.kwargs, "training": True} if instance.takes_training else batch.kwargs
+    groups = model.trainable_variables, model.non_trainable_variables
+    values = [[variable.value for variable in group] for group in groups]
+    result, updated, added = for_target(
+        model.stateless_call, *values, *batch.args, return_losses=True, **kwargs
+    )
+    for variable, value in zip(model.non_trainable_variables, updated):
+        variable.assign(value)
+    return result, added
 
 
 def compile_fit(trainee: Trainee, batch: Any, gpu: str, batch_size: int | None) -> CompiledStep:
@@ -129,6 +159,18 @@ class _Labelling(Observer):
         with super().inside(layer), jax.named_scope(f"<layer {id(layer)}>"):
             yield
 
+    def labelling_model(self, model: Any) -> ContextManager[Any]:
+        """`fit()` enters the model through `stateless_call`, where no observer is told."""
+        if not isinstance(model, keras.Model):
+            return nullcontext()
+        native = model.stateless_call
+
+        def labelled(*args: Any, **kwargs: Any) -> Any:
+            with self.inside(model):
+                return for_target(native, *args, **kwargs)
+
+        return patched(model, "stateless_call", labelled)
+
     def layers_in(self, scope: str) -> list[Any]:
         """Outermost first."""
         return [self.called[int(key)] for key in _LABEL.findall(scope) if int(key) in self.called]
@@ -177,7 +219,7 @@ class _Compilation:
         observer, path_of, traced = self._observer, self._sublayers.path_of, None
         try:
             with self._backend.guarded(observer, self._policy, Stage.COMPILING, path_of):
-                with observer.noting_questions():
+                with observer.noting_questions(), observer.labelling_model(self._root):
                     traced = gpu_compiler.trace_for(gpu, step, state, batch, donate_argnums=0)
                 return gpu_compiler.compiled(traced)
         except TargetRaised as raised:
@@ -192,11 +234,11 @@ class _Compilation:
         work: dict[int, float] = defaultdict(float)
         written: Counter[int] = Counter()
         for scope, dtype, multiplications in program.products():
-            for layer in observer.layers_in(scope)[-1:] if dtype == FLOAT32 else ():
+            for layer in observer.layers_in(scope)[-1:] if dtype in _WIDE_BYTES else ():
                 work[id(layer)] += multiplications
         for scope, array in program.written():
-            for layer in observer.layers_in(scope)[-1:] if array.dtype == FLOAT32 else ():
-                written[id(layer)] += 4 * array.size
+            for layer in observer.layers_in(scope)[-1:] if array.dtype in _WIDE_BYTES else ():
+                written[id(layer)] += _WIDE_BYTES[array.dtype] * array.size
         layers = list(observer.called.values())
         # The innermost layer that holds a weight is the one with the fewest.
         outer_first = sorted(layers, key=lambda layer: -len(layer.weights))
@@ -206,7 +248,8 @@ class _Compilation:
                 call.path,
                 _name_of(layer),
                 call.policy,
-                call.made_at,
+                # The line that asks for a layer, and not one of Keras's constructors.
+                tuple(frame for frame in call.made_at if not frame.file.startswith(_KERAS)),
                 definition_of(type(layer).call),
                 _bytes_of([w.value for w in layer.weights if owners[id(w)] is layer]),
                 work[id(layer)],

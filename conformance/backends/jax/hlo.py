@@ -13,6 +13,8 @@ _CALLED = re.compile(r"(?:calls|body|to_apply|\w+_computations?)=\{?((?:%[\w.-]+
 # An instruction lists them as {1,2}, and a call of cuBLAS as ["1","2"].
 _CONTRACTED = re.compile(r'lhs_contracting_dim\w+(?:=\{|":\[)([^}\]]*)')
 _DTYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
+_DTYPES.update(c64="complex64", c128="complex128")
+_REAL_PRODUCTS = {"complex64": 4, "complex128": 4}  # in one multiplication
 # These only name memory that another instruction has written.
 _VIEWS = ("parameter", "constant", "bitcast", "tuple", "get-tuple-element", "conditional")
 
@@ -71,8 +73,8 @@ class Program:
         for instruction in body:
             inner = instruction.scope or scope
             work = _multiplications(instruction)
-            if work and instruction.operands[0].dtype in _DTYPES.values():
-                yield Product(inner, instruction.operands[0].dtype, work * times)
+            if work and (dtype := instruction.operands[0].dtype) in _DTYPES.values():
+                yield Product(inner, dtype, work * times * _REAL_PRODUCTS.get(dtype, 1))
             # A loop whose length depends on the data counts once.
             trips = int(instruction.find(r'"known_trip_count":\{"n":"(\d+)"') or 1)
             for names in _CALLED.findall(instruction.attributes):
