@@ -56,6 +56,11 @@ def saved(
                 batch = batch.map(
                     lambda x: replace(x, dtype=mask_dtype) if x.is_compute_mask else x
                 )
+            if call.state is not None and call.state.variables:
+                loaded.create_variables(batch, call.noise, len(call.state.variables))
+                if not loaded.variables.match(call.state):
+                    with loaded.guarded(call.noise, stage):
+                        _refuse_the_weights()
             loaded.load(replace(call, batch=batch))
         elif loaded.obj.built:  # a subclassed model may come back without its variables
             # A call to create its variables would move its running statistics.
@@ -63,6 +68,12 @@ def saved(
         return loaded
 
     return load
+
+
+@acts_for_target
+def _refuse_the_weights() -> None:
+    """As `set_weights` would. The config is to blame for this, and not the declaration."""
+    raise ValueError("The layer that its config makes has other variables than the original.")
 
 
 def functional_model(instance: Instance, batch: Batch) -> Any:
