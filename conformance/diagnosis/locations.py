@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import linecache
 import os
 import re
@@ -54,9 +55,18 @@ class SourceLocator:
         return (here, self.root) if self.root in here.parents and not is_project else (self.root,)
 
     def frame(self, frames: Sequence[Frame]) -> Frame | None:
-        """The innermost frame of the library, or else of the most specific code there is."""
+        """The innermost frame of the library, or else of the most specific code there is.
+
+        A sublayer from another package answers for its own lines. A mere function does not, since
+        the library chose the dtypes that it is given.
+        """
         best = min(reversed(frames), key=self.rank, default=None)
-        return best if best is not None and self.rank(best) != PLUMBING else None
+        if best is None or self.rank(best) == PLUMBING:
+            return None
+        inside = itertools.takewhile(lambda frame: frame is not best, reversed(frames))
+        foreign = [frame for frame in inside if self.rank(frame) == OTHER_CODE]
+        is_a_layer = any(frame.function.rpartition(".")[2] == "call" for frame in foreign)
+        return foreign[0] if is_a_layer else best
 
     def is_own_code(self, frames: Sequence[Frame]) -> bool:
         """Whether the line to blame is somebody's own, and not one of a stock layer."""

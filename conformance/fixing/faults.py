@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 from contextlib import suppress
@@ -72,7 +73,7 @@ class LocatedFault:
         return replace(self.cell, location=replace(location, line=line[1]))
 
     def _editable_lines(self) -> list[tuple[Source, int]]:
-        """The frames that are as much the library's as the blamed one, and not a declaration's."""
+        """The blamed frame and the library's frames that lead to it, but no declaration's."""
         if self._fault is None:
             return []
         (policy, check, mode), locator = self._question, self._fault.locator
@@ -86,8 +87,10 @@ class LocatedFault:
         elif session.kind == LOSS and locator.is_in_the_reduction(frames):
             start = session.instance(REFERENCE).called_at  # a loss can hand Keras float32
             frames = start if locator.is_own_code(start) else frames
-        rank = min(map(locator.rank, frames), default=DECLARATION)
-        own = [frame for frame in reversed(frames) if locator.rank(frame) == rank < DECLARATION]
+        blamed, best = locator.frame(frames), min(map(locator.rank, frames), default=DECLARATION)
+        rank = locator.rank(blamed) if blamed else DECLARATION
+        inside = list(itertools.dropwhile(lambda frame: locator.rank(frame) != best, frames))
+        own = [frame for frame in reversed(inside) if locator.rank(frame) <= rank < DECLARATION]
         lines = [(source, frame.line) for frame in own if (source := self._source_of(frame))]
         return list(dict.fromkeys(lines))[:_MOST_FRAMES]
 
