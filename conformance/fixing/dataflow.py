@@ -81,6 +81,17 @@ class Dataflow:
             block = self.code.around(cst.BaseSuite, block)  # type: ignore[type-abstract]
         return block is not None and self.code.is_within(later, block)
 
+    def is_in_a_further_branch(self, node: Node, place: Node) -> bool:
+        """Whether it takes a condition to get to the node that it does not take for the place."""
+        code = self.code
+        for outer in code.ancestors(node):
+            if isinstance(outer, (cst.If, cst.IfExp)) and not code.is_within(node, outer.test):
+                arm = outer.body if code.is_within(node, outer.body) else outer.orelse
+                if arm is not None and arm is not place and not code.is_within(place, arm):
+                    return True
+        start, end = code.span(place)[0], code.span(code.statement_of(node))[0]
+        return any(start < code.span(early)[0] < end for early in self.returns)
+
     def is_bound_at(self, name: str, place: Node) -> bool:
         start = self.code.span(self.code.statement_of(place))[0]
         return any(

@@ -5,21 +5,30 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Iterable, Iterator, Sequence
 
+from conformance.checks.registry import CHECKS
 from conformance.core.policies import MIXED_POLICIES
 from conformance.core.wording import first_of
 from conformance.fixing.changes import Edit, Hunk
 from conformance.fixing.library_tests import TestRun
-from conformance.fixing.patches import diff_text, relative_path
+from conformance.fixing.patches import diff_text, relative_path, root_of
 from conformance.fixing.search import Left
 from conformance.fixing.trials import is_better, needs_mending, question_of
 from conformance.fixing.workflow import Fixes
-from conformance.reporting.escaping import fenced, markdown_text, printable, wrap
+from conformance.reporting.escaping import (
+    fenced,
+    markdown_text,
+    markdown_with_code,
+    one_line,
+    printable,
+    wrap,
+)
 from conformance.reporting.explanation import describe_run, first_few, place, title
 from conformance.results.cells import BROKEN, Cell, verdict
 from conformance.results.findings import fault_of
 from conformance.results.run import Results
 
 _MOST_CELLS = 12
+_MOST_TARGETS = 12
 _WIDTH = 100
 
 
@@ -31,21 +40,34 @@ def pull_request(fixes: Fixes, results: Results, directory: Path, tests: Sequenc
         for number, hunk in enumerate(fixes.changes.hunks, 1):
             blocks += _hunk_blocks(number, hunk, fixes, directory)
         facts = [
-            "A fresh process imported the changed files, and ran every check on every target.",
+            f"A fresh process imported the changed files, and {_scope(fixes)}.",
             "The mended cells also pass on seeds that the search for the edits never saw.",
             "No other cell is worse, and float32's outputs and gradients are the same as before.",
             "Each change is needed: without it, a cell gets worse.",
             *tests,
+            "No option or branch was tried that these targets leave out.",
         ]
-        blocks += ["## How this was tested", "\n".join(f"- {markdown_text(f)}" for f in facts)]
+        listed = "\n".join(f"- {markdown_with_code(fact)}" for fact in facts)
+        blocks += ["## How this was tested", listed]
     blocks += ["## Not mended"] if fixes.left else []
     for group in _left_by_fault(fixes):
-        details = "\n".join(f"  {markdown_text(line)}" for line in _left_details(group))
+        details = "\n".join(f"  {markdown_with_code(line)}" for line in _left_details(group))
         blocks.append(f"- **{markdown_text(title(group[0].cell))}**\n{details}")
     versions = ", ".join(f"{name} {v}" for name, v in results.environment.packages.items())
     ending = " ".join([*describe_run(results), f"Versions: {versions}."])
     blocks.append(f"Written by `conformance fix`, of keras-conformance. {markdown_text(ending)}")
     return "\n\n".join(blocks) + "\n"
+
+
+def _scope(fixes: Fixes) -> str:
+    """A run may have selected some checks or targets, so they are named."""
+    cells = fixes.before.values()
+    checks = [name for name in CHECKS if any(cell.check == name for cell in cells)]
+    targets = list(dict.fromkeys(cell.target for cell in cells))
+    return (
+        f"ran {_count(len(cells), 'case')} on {_count(len(targets), 'target')} "
+        f"({first_of(targets, _MOST_TARGETS)}). The checks were: {', '.join(checks)}"
+    )
 
 
 def summary(fixes: Fixes) -> str:
@@ -98,10 +120,16 @@ def terminal_lines(fixes: Fixes, directory: Path) -> Iterator[str]:
 
 def _hunk_blocks(number: int, hunk: Hunk, fixes: Fixes, directory: Path) -> Iterator[str]:
     yield f"## {number}. {markdown_text(f'{_functions(hunk)}, at {_where(hunk, directory)}')}"
+    roots = {root_of(source, directory) for source in fixes.changes.files}
+    if len(roots) > 1 and root_of(hunk.source, directory).is_installed:
+        yield (
+            "This change is to an installed library, and has a patch of its own. The results here "
+            "hold only with all the patches."
+        )
     for edit in {edit.summary: edit for edit in hunk.edits_in_order}.values():
         fault = f"{edit.target} under {edit.question.policy} ({edit.cause}): {edit.symptom}"
-        yield markdown_text(fault, 700)
-        yield f"**{_with_code(edit.summary)}**"
+        yield markdown_with_code(one_line(fault, 700))
+        yield f"**{markdown_with_code(edit.summary)}**"
     yield fenced(diff_text(fixes.changes.only([hunk]), directory), "diff")
     cells = [cell for cell in fixes.before.values() if _is_mended_by(hunk.edits, cell, fixes)]
     rows = [(cell.id, cell.outcome, fixes.after[cell.id].status) for cell in cells[:_MOST_CELLS]]
@@ -115,15 +143,6 @@ def _is_mended_by(edits: Iterable[Edit], cell: Cell, fixes: Fixes) -> bool:
         or (edit.is_about(cell) and is_better(cell, fixes.after[cell.id]))
         for edit in edits
     )
-
-
-def _with_code(text: str) -> str:
-    """A summary has source between backticks."""
-    parts = text.split("`")
-    if len(parts) % 2 == 0:
-        return markdown_text(text)
-    shown = (f"`{p}`" if i % 2 else markdown_text(f"x{p}x")[1:-1] for i, p in enumerate(parts))
-    return "".join(shown)
 
 
 def _targets_table(fixes: Fixes) -> str:

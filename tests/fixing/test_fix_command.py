@@ -69,6 +69,7 @@ def test_the_patch_applies_and_mends_and_the_rest_is_listed(tmp_path):
     assert "conformance fix test_layers.py" not in printed
     description = (tmp_path / "out/fixes.md").read_text("utf-8")
     assert "| Opacity-mixed_float16-parity | fail (lost-precision) | pass |" in description
+    assert "on 2 targets (Opacity, Stubborn). The checks were: forward, parity." in description
     assert "Stubborn" in description.partition("## Not mended")[2]
     reports = {path.name[:4]: path.read_text("utf-8") for path in tmp_path.glob("out/bugs/*")}
     assert f"+\t\treturn {OPS}.cast(" in reports["opac"]
@@ -123,6 +124,29 @@ def test_a_layer_in_the_test_file_is_mended_under_its_tests_fixtures(tmp_path):
     """
     (tmp_path / "test_layers.py").write_text(IMPORTS[generation()] + textwrap.dedent(tests))
     assert "mends 1 of 1 finding" in run(tmp_path, "fix", status=0)
+
+
+@pytest.mark.slow
+def test_a_fault_in_an_installed_sublayer_is_found_there_and_not_applied(tmp_path):
+    installed = tmp_path / "site-packages"
+    installed.mkdir()
+    saved = project(installed, "Opacity")
+    (installed / "test_layers.py").rename(tmp_path / "test_layers.py")
+    (installed / "mylib.py").rename(installed / "slabs.py")
+    library = """
+        import sys
+        sys.path.insert(0, __file__.replace("mylib.py", "site-packages"))
+        import slabs
+
+        class Opacity(keras.layers.Layer):
+            def call(self, density):
+                return slabs.Opacity(dtype=self.dtype_policy)(density)
+    """
+    (tmp_path / "mylib.py").write_text(IMPORTS[generation()] + textwrap.dedent(library))
+    printed = run(tmp_path, "fix", "--apply", "--policy=mixed_float16", status=0)
+    assert "is for an installed library, and was not applied" in printed
+    assert b"--- a/slabs.py" in (tmp_path / "fixes/fixes.patch").read_bytes()
+    assert (installed / "slabs.py").read_bytes() == saved
 
 
 def test_a_users_own_patch_is_not_replaced(tmp_path):

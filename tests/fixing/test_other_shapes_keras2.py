@@ -92,7 +92,7 @@ class Standardize(Layer):
 @pytest.mark.parametrize(
     ("layer", "inputs", "expected"),
     [
-        (InBackendIdiom, [floats(8, 8)], "K.cast(K.greater(x, 0), x.dtype)"),
+        (InBackendIdiom, [floats(8, 8)], "K.cast(K.greater(x, 0), self.compute_dtype)"),
         (StoredTable, [floats(8, 8)], "x += tf.cast(self.table, x.dtype)"),
         (Unrolled, [floats(8, 8)], "tf.TensorArray(self.compute_dtype, size=3)"),
         (Scanned, [floats(60, 4, low=0.9, high=1)], "tf.cast(self.gain, t"),
@@ -217,7 +217,7 @@ PATCHES = {
         "self.inner = Spline(dtype=self.dtype_policy)",
     ],
     Target("Blur", Blur, [floats(2, 4, 4, 4)]): [
-        "x = tf.cast(tf.image.resize(x, (8, 8)), x.dtype)",
+        "x = tf.cast(tf.image.resize(x, (8, 8)), self.compute_dtype)",
         "kernel = tf.ones((3, 3, 4, 1), dtype=x.dtype)",
     ],
     Target("Margin", Margin, [floats(4, 8)]): ["best = tf.one_hot([0, 1, 2, 3], 8, dtype=x.dtype)"],
@@ -247,6 +247,77 @@ def test_no_dtype_comes_to_depend_on_an_option():
     changes, problems = mend(Target("Float32Gate", Float32Gate, [floats(8, 8)]))
     assert problems == []
     assert new_lines(changes) == "gate = tf.cast(gate, self.compute_dtype) if self.use_bias:"
+
+
+def _waves(positions):
+    return tf.sin(tf.cast(positions, tf.float32)[..., None] * [1.0, 0.1, 0.01, 0.001])
+
+
+class Positions(Layer):
+    """It adds to features, or else it is given the positions themselves."""
+
+    adds = True
+
+    def call(self, inputs):
+        output = _waves(tf.range(inputs.shape[1]) if self.adds else inputs)
+        if self.adds:
+            output += inputs
+        return output
+
+
+class ReturnsEarly(Positions):
+    def call(self, inputs):
+        table = tf.constant([0.5, 0.25, 0.125, 1.5])
+        if not self.adds:
+            return table
+        return inputs + table
+
+
+def with_positions(inputs, adds=True):
+    output = _waves(tf.range(inputs.shape[1]) if adds else inputs)
+    if adds:
+        output += inputs
+    return output
+
+
+class ThroughAFunction(Positions):
+    def call(self, inputs):
+        return with_positions(inputs, self.adds)
+
+
+class Pixels(Layer):
+    def call(self, images):
+        return images / 255 * tf.constant([0.5, 0.25, 0.125, 1.5])
+
+
+class CastPixels(Layer):
+    def call(self, images):
+        return tf.cast(images, self.compute_dtype) * tf.constant([0.5, 0.25, 0.125, 1.5])
+
+
+class UnitPixels(Layer):
+    def call(self, images):
+        x = tf.cast(images, self.compute_dtype)
+        return x * tf.math.rsqrt(tf.reduce_sum(tf.square(x), -1, keepdims=True))
+
+
+@pytest.mark.parametrize(
+    "layer", [Positions, ReturnsEarly, ThroughAFunction, Pixels, CastPixels, UnitPixels, Blur]
+)
+def test_a_caller_with_integers_gets_what_it_got_in_float32(layer):
+    """No target gives integers, so the proof cannot see a cast to their dtype."""
+    inputs = floats(2, 4, 4, 4, std=300 if layer is UnitPixels else 1)
+    checks = ("forward", "dtypes", "parity")
+    changes, problems = mend(Target(layer.__name__, layer, [inputs]), checks)
+    assert changes
+    assert problems == []
+    patched = {"__name__": __name__}
+    exec(changes.text(*changes.files), patched)
+    integers = np.arange(128, dtype="uint8").reshape(2, 4, 4, 4)
+    before, after = layer(), patched[layer.__name__]()
+    before.adds = after.adds = False
+    assert after(integers).dtype == tf.float32
+    np.testing.assert_array_equal(after(integers), before(integers))
 
 
 class WithFloor(Layer):

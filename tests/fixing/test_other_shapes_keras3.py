@@ -74,6 +74,25 @@ def test_the_patch_is_the_one_that_a_maintainer_would_write(target):
     assert (added_lines(changes), problems) == (PATCHES[target], [])
 
 
+class Tinted(layers.Layer):
+    def build(self, shape):
+        self.kernel = self.add_weight(shape=(4, 4), initializer="identity")
+
+    def call(self, images):
+        tint = ops.convert_to_tensor([0.5, 0.25, 0.125, 1.5])
+        return ops.matmul(ops.multiply(images, tint), self.kernel)
+
+
+def test_integers_that_an_op_promotes_do_not_round_what_they_meet():
+    changes, problems = mend(Target("Tinted", Tinted, [floats(8, 4)]), ("forward", "dtypes"))
+    assert changes
+    assert problems == []
+    patched = {"__name__": __name__}
+    exec(changes.text(*changes.files), patched)
+    result = patched["Tinted"]()(ops.full((1, 4), 3, "int32"))
+    assert ops.convert_to_numpy(result).tolist() == [[1.5, 0.75, 0.375, 4.5]]
+
+
 class StepWithAux(Regression):
     def error(self, trainable, fixed, x, y):
         predicted, fixed = self.stateless_call(trainable, fixed, x)

@@ -175,11 +175,12 @@ class Boundary:
             is_narrow = name not in changed and self._kept.isdisjoint(sources)
             return is_same and is_narrow and flow.is_bound_at(name, place)
 
+        # Another caller may give a layer integers, such as pixels, and still expect floats back.
+        if site.compute_dtype is not None:
+            return site.compute_dtype
         main = site.dtype_sources.main_input
         if main is not None and probe.is_narrow(main) and is_intact(main.name.value, [main]):
             return f"{main.name.value}.dtype"
-        if site.compute_dtype is not None:
-            return site.compute_dtype
         names = [n for n in self.inputs if isinstance(n, cst.Name) and site.tells_dtype(n)]
         for name in names:
             if is_intact(name.value, flow.sources.get(name, ())):

@@ -68,7 +68,7 @@ class DtypeSources:
             return not self._is_side_input(node.attr.value, node) and self.is_reliable(node.value)
         if isinstance(node, cst.Subscript):
             is_later = site.code.text_of(node.slice[0]) != "0" and not site.operands(node)
-            return not (is_later and self._is_argument(node.value)) and self.is_reliable(node.value)
+            return not (is_later and self.is_argument(node.value)) and self.is_reliable(node.value)
         if isinstance(node, (cst.ListComp, cst.GeneratorExp)):
             return self.is_reliable(node.elt)
         if isinstance(node, (cst.List, cst.Tuple)):
@@ -117,11 +117,11 @@ class DtypeSources:
         if isinstance(value, cst.Tuple) and not is_loop and len(value.elements) == len(names):
             pairs = zip(names, value.elements)
             return any(name == read.value and self.is_reliable(e.value) for name, e in pairs)
-        is_later_input = self._is_argument(value) and names[0] != read.value
+        is_later_input = self.is_argument(value) and names[0] != read.value
         is_side_input = is_later_input or self._is_side_input(read.value, read)
         return not is_side_input and self.is_reliable(value)
 
-    def _is_argument(self, node: Node) -> bool:
+    def is_argument(self, node: Node) -> bool:
         sources = self._site.flow.sources.get(node, ()) if isinstance(node, cst.Name) else ()
         return any(isinstance(source, cst.Param) for source in sources)
 

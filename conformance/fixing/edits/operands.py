@@ -7,6 +7,7 @@ from typing import Iterator, Sequence
 
 import libcst as cst
 
+from conformance.backends import keras_adapter
 from conformance.fixing.dataflow import target_of, value_of
 from conformance.fixing.edits import constants
 from conformance.fixing.edits.site import LAST_RESORT, SMALL, SPAN, Candidate, Site, entries
@@ -105,8 +106,9 @@ def _where_it_widens(site: Site, wide: Sequence[Node]) -> Iterator[Candidate]:
             if not (probe.is_wide(call) and given and all(map(probe.is_narrow, given))):
                 continue
             is_meant = callee(call) == "cast" or dtype_arguments(site, call)
-            dtype = site.is_of_the_framework(call) and not is_meant and _dtype_of(site, given)
-            if dtype:
+            # Such an op takes integers too, and its result must not be cast back to those.
+            dtype = site.compute_dtype or _dtype_of(site, given)
+            if dtype and site.is_of_the_framework(call) and not is_meant:
                 summary = f"Cast the float32 result of {site.shown(call.func)} back to `{dtype}`."
                 yield _cast(site, [call], dtype)._replace(summary=summary, may_raise=True)
 
@@ -149,12 +151,32 @@ def _matched(site: Site, op: Node) -> Iterator[Candidate]:
 
 
 def _dtype_of(site: Site, narrow: Sequence[Node]) -> str | None:
-    """An expression for the dtype of these operands, which is cheap to evaluate."""
-    inner = [node for operand in narrow for node in site.code.values(operand)]
+    """An expression for the dtype of these operands, which is cheap to evaluate.
+
+    Another caller may give a layer integers. Keras 2 raises if those meet a float, so an operand
+    can be asked there. But Keras 3 promotes them, and in either a cast or a division turns them
+    into floats.
+    """
+    if site.compute_dtype and site.function.name.value == "call" and keras_adapter().generation > 2:
+        return site.compute_dtype
+    inner = [node for operand in narrow for node in _of_its_dtype(site, operand)]
+    if not site.compute_dtype:
+        inner += [node for operand in narrow for node in site.code.values(operand)]
     for node in (*narrow, *inner):
         if site.probe.is_narrow(node) and site.tells_dtype(node):
             return f"{site.code.text_of(node)}.dtype"
     return site.compute_dtype or site.dtype_of_a_name_at(narrow[0])
+
+
+def _of_its_dtype(site: Site, node: Node) -> Iterator[Node]:
+    """The parts of an expression that it would be an integer with, if they were."""
+    is_division = isinstance(getattr(node, "operator", None), (cst.Divide, cst.DivideAssign))
+    may_convert = isinstance(node, cst.Call) and not (
+        _HARMLESS.fullmatch(callee(node)) or site.is_product(node)
+    )
+    for operand in () if is_division or may_convert else site.floats(node):
+        yield operand
+        yield from _of_its_dtype(site, operand)
 
 
 def _cast(
@@ -164,7 +186,8 @@ def _cast(
     for node in nodes:
         name, place = site.code.text_of(node), _before_its_branches(site, node, statement)
         if not _is_the_same_at(site, dtype, node, place):
-            dtype = site.compute_dtype or site.dtype_of_a_name_at(place) or dtype
+            there = site.compute_dtype or site.dtype_of_a_name_at(place)
+            dtype, place = (there, place) if there else (dtype, statement)
         asking = _asks_for_its_dtype(site, node)
         place = asking if asking and site.flow.always_precedes(asking, statement) else place
         if place is not statement or node is getattr(statement, "target", None) or asking:
@@ -204,7 +227,10 @@ def _asks_for_its_dtype(site: Site, node: Node) -> Node | None:
 
 
 def _is_the_same_at(site: Site, dtype: str, here: Node, there: Node) -> bool:
+    """Outside the branch in which a tensor meets a float, it may hold something else."""
     owner = dtype.partition(".")[0]
+    if dtype.endswith(".dtype") and site.flow.is_in_a_further_branch(here, there):
+        return False
     return site.flow.definitions_at(owner, here) == site.flow.definitions_at(owner, there)
 
 

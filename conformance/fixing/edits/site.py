@@ -155,6 +155,8 @@ class Site:
         """That of any 16-bit tensor which can be asked for it there."""
         for read in self.flow.reads:
             is_usable = self.probe.is_narrow(read) and self.tells_dtype(read)
+            is_usable &= not self.flow.is_in_a_further_branch(read, place)
+            is_usable &= not (self.is_only_measured(read) and self.dtype_sources.is_argument(read))
             if is_usable and self.dtype_sources.is_reliable_at(read, place):
                 return f"{read.value}.dtype"
         return None
