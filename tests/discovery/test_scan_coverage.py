@@ -46,7 +46,8 @@ def targets_in(path):
 
 
 def test_abstract_and_excluded_classes_are_named_and_not_counted(scan):
-    assert "covered 18 of 19 layer classes (94%)" in scan.printed
+    assert "covered 18 of 20 layer classes (90%)" in scan.printed
+    assert "Index: It leaves" not in scan.printed
     assert "Declared: It has abstract methods." in scan.printed
     assert "Template: It leaves `transform` to its subclasses." in scan.printed
     assert "Hooks: It leaves `combine` to its subclasses." in scan.printed

@@ -33,6 +33,15 @@ class Counted(tf.keras.layers.Layer):
 class Broken(tf.keras.layers.Layer):
     def call(self, x):
         return x + tf.ones(4)
+
+
+class Jittered(tf.keras.layers.Layer):
+    def __init__(self):
+        super().__init__()
+        self.generator = tf.random.get_global_generator()
+
+    def call(self, x):
+        return x + self.generator.uniform(x.shape, dtype=x.dtype)
 """
 TESTS = """
 import conformance, library
@@ -48,7 +57,8 @@ def masked(x):
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     directory = tmp_path_factory.mktemp("state")
-    layers = [f'conformance.Target("{n}", library.{n}, X)' for n in ("Cached", "Counted", "Broken")]
+    names = ("Cached", "Counted", "Broken", "Jittered")
+    layers = [f'conformance.Target("{name}", library.{name}, X)' for name in names]
     tests = TESTS + declaration(*layers, 'conformance.Target("masked", lambda: masked, X)')
     write_modules(directory, "import tensorflow as tf", library=LIBRARY, test_layers=tests)
     return directory
@@ -79,3 +89,7 @@ def test_the_line_and_the_fix_are_named(run):
 def test_a_real_failure_stays_one(run):
     assert run[0][f"Broken-{F16}-inputs"].outcome == "fail (dtype-mismatch)"
     assert run[0][f"Broken-{F16}-parity"].status == "skip"
+
+
+def test_the_global_generator_is_no_variable_of_the_build_that_first_asks_for_it(run):
+    assert run[0][f"Jittered-{F16}-parity"].status == "pass"

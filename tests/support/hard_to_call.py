@@ -147,6 +147,16 @@ class Centre(Layer):
         return inputs - self.centre
 
 
+class Index(Layer):
+    """It is filled in another way than `adapt`, which no guess finds."""
+
+    def adapt(self, data):
+        raise NotImplementedError
+
+    def call(self, inputs):
+        raise RuntimeError("It has seen no data.")
+
+
 class Gate(Layer):
     """Sound with the masks that its library makes, which have the compute dtype."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Callable, Iterator, Sequence
 
 import tensorflow as tf
@@ -67,6 +67,9 @@ class Framework(interfaces.Framework):
         self.fit_mode = XLA if only_xla else GRAPH
         self.widens = self.device == "cpu" and settings.kernels == "accelerator"
         self._mode = EAGER
+        # It is made on first use, and its state would pass for a variable of that one build.
+        with suppress(RuntimeError):  # with deterministic ops, only its user may make it
+            tf.random.get_global_generator()
         notes = []
         problem = self._try_hooks()
         self.observes_ops = problem is None

@@ -133,7 +133,9 @@ class Evaluator:
 
     def _rejected(self, guess: Guess, error: BaseException) -> Rejected:
         failure = Rejected(guess, describe_cause(error), cause_of(error))
-        failure.unimplemented = unimplemented_method(self._description.cls, error)
+        method = unimplemented_method(self._description.cls, error)
+        if method != guess.set_up:  # a class need not have the set-up that was guessed for it
+            failure.unimplemented = method
         if isinstance(error, KeyError):
             # Keras may have put its own text around the key.
             key = re.search(r"(?m)^(?:\x1b\[1m)?'?(\w+)'?(?:\x1b\[0m)?$", str(*error.args[:1]))
