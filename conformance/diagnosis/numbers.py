@@ -124,7 +124,9 @@ def _explain_error(graph: Graph, errors: _Errors, trail: list[Op]) -> Diagnosis:
         return diagnosis._replace(evidence=f"{diagnosis.evidence} {op.name} then hides it.")
     result = max(op.outputs, key=lambda tensor: errors.excess(tensor) or 0)
     error, budget = errors.measure(result) or (0.0, 0.0)
-    leaves = f"the error leaves its budget at {op.name} ({error:.2%} against {budget:.2%})"
+    # Where float32 gives almost 0, a relative error has dozens of digits and says no more.
+    size = f"{error:.2%}" if error < 100 else "over 10,000%"
+    leaves = f"the error leaves its budget at {op.name} ({size} against {budget:.2%})"
     counterpart = errors.counterparts.get(result.id)
     if op.name == "Const" and not result.sample.any():
         evidence = f"{non_finite.describe_epsilon(graph, op)}."

@@ -173,3 +173,19 @@ def test_a_loss_of_indices_never_gets_a_whole_batch_of_one_hot_rows():
     with pytest.raises(Unsuited, match="It needs indices"):
         require_suited(target, form, backend())
     assert set(rows) == {2}
+
+
+@pytest.mark.slow
+def test_a_loss_that_a_module_of_metrics_offers_is_a_metric_there(tmp_path, monkeypatch):
+    package = tmp_path / "offering"
+    package.mkdir()
+    (package / "__init__.py").touch()
+    (package / "losses.py").write_text(
+        "def distance(y_true, y_pred):\n    return abs(y_true - y_pred)\n", "utf-8"
+    )
+    (package / "metrics.py").write_text("from offering.losses import distance\n", "utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    write_suite(scan_module("offering.metrics", Limits()), tmp_path / "suite.py")
+    (target,) = runpy.run_path(str(tmp_path / "suite.py"))["TARGETS"]
+    assert target.kind == "metric"

@@ -104,8 +104,11 @@ class OtherSearch:
         package: Package,
         on_attempt: Callable[[Guess], None],
     ) -> None:
-        self._entry, self._subject, self._on_attempt = entry, subject, on_attempt
         is_class = inspect.isclass(subject)
+        if not is_class and "metric" in entry.module.rpartition(".")[2].lower():
+            # A loss that is offered as a metric gets no gradient there, and other dtypes.
+            entry = entry._replace(kind=METRIC)
+        self._entry, self._subject, self._on_attempt = entry, subject, on_attempt
         is_function = not is_class and made_scorer(subject) is None
         tells_its_kind = is_class and kind_of_class(subject) != LAYER
         kind = "" if tells_its_kind else entry.kind
