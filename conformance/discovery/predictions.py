@@ -195,8 +195,8 @@ class _Trial:
 
     def _compares_ids(self, fitted: float) -> bool:
         """It ignores fractions, or else it counts nothing but exact matches."""
-        y, x = np.float32(self._labels), np.float32(self._last)
-        fractions = np.float32(np.random.RandomState(0).uniform(0.1, 0.9, (2, *y.shape)))
+        y, x = self._labels.astype("float32"), self._last.astype("float32")
+        fractions = np.random.RandomState(0).uniform(0.1, 0.9, (2, *y.shape)).astype("float32")
         if _same(fitted, self._score(y + fractions[0], x + fractions[1])):
             return True
         near, far = (self._score(y, x + np.float32(step)) for step in (1e-3, 0.4))

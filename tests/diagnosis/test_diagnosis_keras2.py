@@ -90,7 +90,9 @@ def test_a_constructor_that_refuses_its_config_gives_its_own_line_and_error(cell
 
 
 def test_a_message_leaves_out_the_values_of_a_tensor(cells):
-    cell = cells(Target("a", lambda: lambda x: tf.convert_to_tensor(x, "float32"), X), F16, "forward")
+    cell = cells(
+        Target("a", lambda: lambda x: tf.convert_to_tensor(x, "float32"), X), F16, "forward"
+    )
     assert cell.message.endswith("<tf.Tensor: shape=(8, 4), dtype=float16>")
 
 
