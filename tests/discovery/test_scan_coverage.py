@@ -136,7 +136,7 @@ def test_stress_grows_an_image_to_an_ordinary_size(cell):
 
 
 def test_a_commented_target_runs_once_it_is_completed(scan, tmp_path):
-    before, _, rest = scan.suite.read_text().partition("remove the comment signs:\n")
+    before, _, rest = scan.suite.read_text().rpartition("remove the comment signs:\n")
     draft, _, after = rest.partition("\n\n")
     lines = "\n".join(line[2:] for line in draft.splitlines())
     completed = tmp_path / "completed.py"

@@ -151,10 +151,15 @@ class Float32Gate(WithBias):
 
 
 class Blur(Layer):
+    """Without a weight, its float32 convolution would be a note and need no edit."""
+
+    def build(self, shape):
+        self.gain = self.add_weight("gain", (4,), initializer="ones")
+
     def call(self, x):
         x = tf.image.resize(x, (8, 8))
         kernel = tf.ones((3, 3, 4, 1))
-        return tf.nn.depthwise_conv2d(x, kernel, [1, 1, 1, 1], "SAME")
+        return tf.nn.depthwise_conv2d(x, kernel, [1, 1, 1, 1], "SAME") * tf.cast(self.gain, x.dtype)
 
 
 class Margin(Layer):

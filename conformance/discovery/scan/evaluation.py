@@ -5,8 +5,10 @@ from __future__ import annotations
 import functools
 import linecache
 import re
+import sys
 import traceback
 from dataclasses import replace
+from types import FrameType
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
@@ -126,6 +128,33 @@ class Evaluator:
             and self._probe.can_train(layer, batch, **self._phases[-1])
         )
         return Accepted(guess, results[0][0].shape, has_no_effect, is_informative)
+
+    def lines_run(self, guess: Guess) -> set[tuple[str, int]]:
+        """The package's lines that run in the calls of a built layer."""
+        lines: set[tuple[str, int]] = set()
+
+        def note(frame: FrameType, event: str, _: Any) -> Any:
+            if not self._description.package.has_module(frame.f_globals.get("__name__")):
+                return None
+            lines.add((frame.f_code.co_filename, frame.f_lineno))
+            return note
+
+        self.call(guess)
+        target, tracer = self.target(guess), sys.gettrace()
+        try:
+            batch = draw_batch(target, seed=0)
+            layer = _called_as_in(target, self._probe.build(target.build))
+            first = self._probe.call(layer, batch, **self._phases[0])  # this builds the layer
+            sys.settrace(note)
+            is_repeated = self._returns(first, layer, batch, self._phases[0])
+            self._probe.call(layer, batch, **self._phases[-1])
+        except (Exception, SystemExit) as error:
+            raise self._rejected(guess, error) from None
+        finally:
+            sys.settrace(tracer)
+        if not is_repeated:
+            raise Rejected(guess, "Its output changes from one call to the next.")
+        return lines
 
     def _evaluate(self, guess: Guess, expression: str) -> Any:
         exec("\n".join(guess.definitions), self._names)

@@ -172,7 +172,9 @@ class Guess:
     @property
     def _build_name(self) -> str:
         ending = "_with_noise" * self.adds_noise + f"_and_{self.set_up}" * bool(self.set_up)
-        return f"build_{self.layer}{f'_{EXAMPLE}' * (self.variant == EXAMPLE)}{ending}"
+        setting = self.variant.partition("=")[0]
+        is_own = setting == EXAMPLE or (setting in self.arguments and not self.adds_noise)
+        return f"build_{self.layer}{f'_{setting}' * is_own}{ending}"
 
     @property
     def _build_function(self) -> str:

@@ -48,6 +48,7 @@ from conformance.results.cells import PASS
 
 _MOST_CONSTRUCTIONS = 6
 _MOST_OPTIONS = 3
+_SAMPLE_WEIGHT = "sample_weight"
 _CLASSES = r"(num|n|nb)_?(class(es)?|labels)|classes"
 _FEW_CLASSES, _MANY_CLASSES = 5, 1000
 _USUAL = {
@@ -145,6 +146,7 @@ class OtherSearch:
         yield found
         yield from (replace(guess, variant="large_map") for guess in maps[:1])
         yield from itertools.islice(self._with_options(found), _MOST_OPTIONS)
+        yield from itertools.islice(filter(self._runs, self._with_sample_weights(found)), 1)
         counts = [name for name in found.arguments if re.fullmatch(_CLASSES, name)]
         if (
             counts
@@ -171,6 +173,19 @@ class OtherSearch:
             )
             yield from itertools.islice(filter(self._runs, guesses), 1)
 
+    def _with_sample_weights(self, found: OtherGuess) -> Iterator[OtherGuess]:
+        """Only where the class applies them itself, and does not leave that to Keras."""
+        name = "update_state" if self._entry.kind == METRIC else "__call__"
+        method = inspect.unwrap(getattr(self._subject, name, None) or object)
+        is_own = self._description.package.has_module(getattr(method, "__module__", None))
+        if not (found.form and is_own and _SAMPLE_WEIGHT in inspect.signature(method).parameters):
+            return
+        predictions = found.form.specs()[1]
+        shape = np.shape(predictions) if isinstance(predictions, np.ndarray) else predictions.shape
+        for sizes in (f"{shape[0]}", f"{shape[0]}, 1"):
+            inputs = f"{found.form.inputs[:-1]}, floats({sizes}, low=0.5, high=1.5)]"
+            yield replace(found, form=found.form._replace(inputs=inputs), variant=_SAMPLE_WEIGHT)
+
     def _constructions(self) -> Iterator[OtherGuess]:
         constructor = Constructor(self._description)
         required = [p for p in self._description.constructor if p.is_required]
@@ -186,7 +201,9 @@ class OtherSearch:
                 return
             yield replace(self._plain, arguments=arguments)
             suggested = constructor.suggested_by_error(arguments, str(self._failures[-1][1]))
-            others = (other for other in itertools.islice(suggested, 2) if other not in waiting)
+            ranks = (p.name for p in self._description.constructor if _lacks_a_cutoff(p))
+            tried_next = [*itertools.islice(suggested, 2), *({**arguments, n: "3"} for n in ranks)]
+            others = (other for other in tried_next if other not in waiting)
             waiting[count + 1 : count + 1] = list(others)
 
     def _with_forms(self, guess: OtherGuess) -> Iterator[OtherGuess]:
@@ -217,7 +234,7 @@ class OtherSearch:
             target = declare(inputs, kind=guess.kind or None, activation=activation)
         except Exception as error:
             raise Unsuited(describe_cause(error)) from None
-        if form is not None:
+        if form is not None and guess.variant != _SAMPLE_WEIGHT:
             require_suited(target, form, _backend())
             return
         with _backend().isolated():
@@ -237,6 +254,11 @@ class OtherSearch:
         guess, failure = self._failures[0]
         ending = f" None of {len(self._failures)} guesses suited it." * (len(self._failures) > 1)
         return NotCovered(f"{guess}: {failure}{ending}", guess)
+
+
+def _lacks_a_cutoff(parameter: Parameter) -> bool:
+    """Over a whole list, the precision and the recall of every ranking are the same."""
+    return parameter.default is None and parameter.is_named("top_?[kn]|k")
 
 
 def _turned_on(parameter: Parameter, form: Form | None) -> list[str]:

@@ -93,6 +93,11 @@ _BY_TYPE: tuple[tuple[str, tuple[str, ...]], ...] = (
 ANY_VALUES = ("2", "0.5", _WIDE, f"[{WIDTH}, {WIDTH}]", "None")
 # The policy and the name are for the harness to choose.
 NEVER_SET = ("dtype", "name", "trainable", "seed", "weights")
+# Flags that reach outside the process, or that choose the precision, the device or the compiler.
+_LEFT_OFF = (
+    r"pretrain|load|save|write|cache|debug|verbose|print|plot|summar|"
+    r"16|32|64|half|mixed|precision|cast|[gt]pu|cuda|jit|xla|compile|dynamic"
+)
 
 
 def by_name(name: str) -> tuple[str, ...]:
@@ -119,6 +124,10 @@ def by_type(annotation: str, doc: str) -> tuple[str, ...]:
 
 def is_off(default: object) -> bool:
     return default is None or (type(default) in (int, float) and default == 0)
+
+
+def is_flag_to_try(name: str, default: object) -> bool:
+    return default is False and name not in NEVER_SET and not re.search(_LEFT_OFF, name.lower())
 
 
 def is_location(name: str) -> bool:

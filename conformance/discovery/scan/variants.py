@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import itertools
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Iterable, Iterator, NamedTuple
 
@@ -16,13 +17,16 @@ from conformance.discovery.scan.guesses import BATCH, EXAMPLE, Guess, Tensor, so
 from conformance.discovery.scan.other_inputs import CallContext, may_be_tensor, values_to_try
 from conformance.discovery.scan.package import function_tree
 from conformance.discovery.scan.repairs import takes_sample_data
-from conformance.discovery.scan.usual_values import is_off
+from conformance.discovery.scan.usual_values import is_flag_to_try, is_off
 
 _NOISE = r"(.*_)?(dropout|drop_path|drop|noise)(_rate|_prob)?|.*_factor"
 _DENSE_ONLY = re.compile(
     r"(?i)\bdense (adjacency|laplacian|matri|input|tensor)(?![^.]*\b(when|if)\b)"
 )
+_DEPTH = r"(.*_)?(num|n|nb)_?(\w+_)?(layers|blocks|stacks|hops|iterations)|(.*_)?depth"
 _MAX_VALUES = 24
+_MOST_SETTINGS = 3
+_TOO_MANY = f"A class gets targets for only {_MOST_SETTINGS} of its settings."
 
 
 class Unexercised(NamedTuple):
@@ -61,6 +65,7 @@ def variants(
         if "mask" not in parameter.name:
             with_data.append(result.guess)
     yield from _with_noise(description, evaluator, base)
+    yield from _with_other_settings(description, evaluator, base)
     for guess in _other_forms(description, base):
         result = _first_that_runs(evaluator, guess.variant, [guess])
         if isinstance(result, Accepted):
@@ -142,6 +147,34 @@ def _with_noise(
         guess = replace(base, arguments=arguments, variant=name, adds_noise=True)
         result = _first_that_runs(evaluator, off[0], [guess])
         yield result.guess if isinstance(result, Accepted) else result
+
+
+def _with_other_settings(
+    description: Description, evaluator: Evaluator, base: Guess
+) -> Iterator[Guess | Unexercised]:
+    """A second block gets the dtype that the first returns, and a flag can select other code."""
+    unset = [p for p in description.constructor if p.name not in base.arguments]
+    depths = [p for p in unset if type(p.default) is int and p.default == 1 and p.is_named(_DEPTH)]
+    flags = [p for p in unset if is_flag_to_try(p.name, p.default)]
+    seen: set[tuple[str, int]] = set()
+    for guess in (base, *itertools.islice(_with_options_in_use(description, base), 1)):
+        with suppress(Rejected):
+            seen |= evaluator.lines_run(guess) if flags else set()
+    kept = 0
+    for parameter in (*depths[:1], *flags):
+        name, text = parameter.name, "True" if parameter in flags else "2"
+        is_clear = parameter in flags and all(p.name != name for p in description.call)
+        variant = name if is_clear else f"{name}={text}"
+        guess = replace(base, arguments={**base.arguments, name: text}, variant=variant)
+        try:
+            lines = evaluator.lines_run(guess)
+        except Rejected as failure:
+            yield Unexercised(name, failure.reason)
+            continue
+        if parameter in flags and lines <= seen:
+            continue
+        seen, kept = seen | lines, kept + 1
+        yield guess if kept <= _MOST_SETTINGS else Unexercised(name, _TOO_MANY)
 
 
 def _first_that_runs(
