@@ -24,6 +24,7 @@ from conformance.execution.builds import Builds
 from conformance.execution.invocations import REFERENCE, Crash
 from conformance.execution.session import TargetSession
 from conformance.numerics import Array
+from conformance.numerics.batches import Input
 
 _MANY_CLASSES = 3000
 _BOXES = '''def boxes(seed):
@@ -179,7 +180,7 @@ class _Trial:
             raise Unsuited("It does not take predictions of any size and sign.")
         if '"values"' in form and _same(fitted, self._score(np.trunc(y), np.trunc(x))):
             raise Unsuited("It reads only the whole part of a value.")
-        if "class_ids(" in form and (is_loss or not self._compares_ids(fitted)):
+        if "class_ids(" in form and (is_loss or not self._compares_ids()):
             raise Unsuited("It does not take class ids as predictions.")
         if x.size > 2**17 and is_loss and len(getattr(per_call, "shape", ())) > 2:
             raise AveragedByKeras("It scores each pixel alone, and Keras takes the mean.")
@@ -193,9 +194,10 @@ class _Trial:
         clips = _same(self._score(y, x), self._score(y, np.clip(x, 0, 1)))
         return len(sides) == 1 and not np.isnan([exact, *others]).any() and not clips
 
-    def _compares_ids(self, fitted: float) -> bool:
+    def _compares_ids(self) -> bool:
         """It ignores fractions, or else it counts nothing but exact matches."""
         y, x = self._labels.astype("float32"), self._last.astype("float32")
+        fitted = self._score(y, x)  # as floats, so that only the fractions make a difference
         fractions = np.random.RandomState(0).uniform(0.1, 0.9, (2, *y.shape)).astype("float32")
         if _same(fitted, self._score(y + fractions[0], x + fractions[1])):
             return True
@@ -204,7 +206,12 @@ class _Trial:
 
     def _score(self, *values: Array) -> float:
         call, given = self._invocation.call, iter(values)
-        batch = call.batch.map(lambda x: replace(x, values=next(given)))
+
+        def changed(x: Input) -> Input:
+            new = next(given)  # fractions in place of ids must not be cast back to integers
+            return replace(x, values=new, dtype=x.dtype if x.is_float else new.dtype.name)
+
+        batch = call.batch.map(changed)
         outputs = self._session.run(replace(self._invocation, call=replace(call, batch=batch)))
         # Counts by class add up to the same total whatever is predicted, but their cubes do not.
         parts = [np.float64(part) for part in outputs.outputs.values() if part.size]

@@ -87,6 +87,7 @@ def test_a_scan_tells_the_inputs_from_how_each_behaves(scanned, name, form, acti
     assert (target.inputs[0].form, target.activation) == (form, activation)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "check", "status"),
     [
@@ -102,6 +103,7 @@ def test_scanned_targets_get_the_right_verdict(scanned, name, check, status):
     assert outcome(scanned[1][name], check, "mixed_bfloat16").status == status
 
 
+@pytest.mark.slow
 def test_a_capture_checks_each_outermost_use(pytester):
     shutil.copy(scoring_library.__file__, pytester.path / "scoring.py")
     pytester.makepyfile(test_scoring=TESTS)
@@ -146,6 +148,7 @@ def test_a_loss_of_pixels_gets_an_ordinary_map_its_documented_number_and_options
     ]
 
 
+@pytest.mark.slow
 def test_only_a_metric_of_class_ids_gets_ids_as_predictions():
     def first_suited(cls, **arguments):
         for form in forms_for(cls, arguments.get("num_classes")):
@@ -159,6 +162,7 @@ def test_only_a_metric_of_class_ids_gets_ids_as_predictions():
     assert first_suited(metrics.Accuracy).startswith("[class_ids(1, 10)")
     assert first_suited(metrics.MeanIoU, num_classes=20).startswith("[class_ids(1, 20)")
     assert "class_ids" not in first_suited(metrics.Precision)
+    assert "class_ids" not in first_suited(metrics.Poisson)
 
 
 def test_a_loss_of_indices_never_gets_a_whole_batch_of_one_hot_rows():
