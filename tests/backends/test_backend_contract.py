@@ -169,6 +169,7 @@ def squared_error(model, x, y):
     return float(np.mean((backend().framework.to_numpy(model(x)) - y) ** 2))
 
 
+@pytest.mark.slow
 @in_each_mode
 def test_fit_scales_the_loss_and_takes_the_scale_out(session_of, mode):
     task = Task(regression, squared_error, 1.0, lambda layer: keras.Sequential([layer]), "mse")

@@ -118,6 +118,7 @@ def test_replicas_are_refused_without_tensorflow():
         load_backend(Settings(replicas=2))
 
 
+@pytest.mark.slow
 @on_tensorflow
 def test_an_overflow_on_either_replica_skips_the_step_on_both(pytestconfig):
     script = [sys.executable, "-m", "tests.backends.two_replicas", *MODES]
@@ -147,6 +148,7 @@ def test_gradient_and_training_run_on_replicas_on_request(tmp_path):
     assert "gradient and training ran on 2 replicas." in results.environment.notes
 
 
+@pytest.mark.slow
 @on_tensorflow
 def test_variables_are_made_where_a_tpus_programs_run(tmp_path):
     (tmp_path / "conftest.py").write_text(TPU_STAND_IN)

@@ -46,6 +46,7 @@ ONE_OF_EACH_FAMILY = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "target",
     slow_unless(lambda target: target.name in ONE_OF_EACH_FAMILY, CONTROLS),

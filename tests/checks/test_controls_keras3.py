@@ -23,6 +23,7 @@ class DriftsOnPadding(keras.layers.Layer):
         return keras.ops.where(drifts[..., None], (query + 4096) - 4096, query)
 
 
+@pytest.mark.slow
 def test_attention_is_not_compared_at_queries_that_are_padding():
     inputs, kwargs = [floats(4, 6, 16)] * 2, {"query_mask": mask(4, 6)}
     target = Target("attention", ATTENTION, inputs, kwargs=kwargs)
@@ -36,6 +37,7 @@ def test_a_mask_by_keyword_excuses_only_the_padding(where_kept, status):
     assert outcome(target, "parity", "mixed_float16").status == status
 
 
+@pytest.mark.slow
 def test_a_float32_product_without_weights_is_a_note():
     target = Target("mel", keras.layers.MelSpectrogram, [floats(2, 4096)])
     found = outcome(target, "dtypes", "mixed_float16")

@@ -99,6 +99,7 @@ def test_outputs_are_compared_where_the_gradient_does_not_compile(compiled):
     assert parity.measurements["gradient_compared"] is False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["", "-xla"])
 @pytest.mark.parametrize(("target", "name"), [("boxed", ".big"), ("composite", "[1]")])
 def test_a_tensor_in_an_object_is_compared_in_every_mode(compiled, target, name, suffix):
@@ -128,6 +129,7 @@ def test_a_search_that_never_enters_the_domain_is_no_pass(searched):
     assert cell.message.startswith("Not searched")
 
 
+@pytest.mark.slow
 def test_the_quick_profile_says_not_searched_and_fixes_nothing(folder, searched):
     assert searched["rms-mixed_float16-stress"].status == "warn"
     done, cells = run(folder, "quick", "-k", "rms", "--profile", "quick")

@@ -26,6 +26,7 @@ CONTROL = [
 QUICK = ("losses.CategoricalCrossentropy", "metrics.SparseCategoricalAccuracy", "optimizers.Adam")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "target", slow_unless(lambda t: t.name in QUICK, stock.TARGETS), ids=lambda t: t.name
 )
@@ -35,6 +36,7 @@ def test_what_comes_with_keras_does_not_fail(target):
     assert found["parity", MIXED_FLOAT16].status == "pass"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "checks"),
     [
@@ -63,6 +65,7 @@ def test_a_failure_says_that_a_float32_last_layer_mends_it(cells):
     assert float(made["outputs"][0, 0]) == 0.5
 
 
+@pytest.mark.slow
 def test_a_failure_says_that_a_float32_last_layer_does_not_mend_it(cells):
     cell = cells(FAULTY["NarrowMeanError"], MIXED_BFLOAT16, "training")
     assert cell.message.endswith(" A float32 last layer does not mend it.")
@@ -159,6 +162,7 @@ def breaks_in_fit(target, policy):
     return bool(np.all(model.get_weights()[0] == 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", [*stock.SUSPECTS, *CONTROL], ids=lambda target: target.name)
 def test_one_of_keras_2_fails_only_if_it_breaks_in_a_plain_fit(target):
     found = outcomes(target, ["forward", "gradient", "parity"], [MIXED_FLOAT16]).values()

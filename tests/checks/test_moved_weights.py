@@ -168,6 +168,7 @@ def test_a_gate_is_not_taken_for_a_bias():
     assert outcome(Target("Gated", Gated, X), "parity", MIXED_FLOAT16).status == "fail"
 
 
+@pytest.mark.slow
 def test_a_bias_that_drowns_a_faint_signal_is_no_failure():
     def build():
         stack = [layers.Dense(16, "relu") for _ in range(10)]

@@ -144,6 +144,7 @@ def test_a_nan_inside_an_object_fails_with_its_name_and_its_line(report, target,
     assert cell.location.function == "overflowing"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "check"), [("attribute", "forward"), ("steep", "gradient")])
 def test_the_reproducer_reaches_into_the_object(report, target, check):
     cell = cell_of(report, target, check)
@@ -172,6 +173,7 @@ def test_a_constant_variable_is_no_result(report):
     assert "returns no tensor" in cell_of(report, "silent").message
 
 
+@pytest.mark.slow
 def test_settings_are_passed_over_and_a_boxed_tensor_has_a_gradient(report):
     cell = cell_of(report, "sound", "parity")
     assert cell.status == "pass"
@@ -200,6 +202,7 @@ class Holder(keras.Model):
 """
 
 
+@pytest.mark.slow
 def test_the_model_check_and_the_scan_look_inside_objects_too(tmp_path):
     (tmp_path / "boxes.py").write_text(LIBRARY)
     np.save(tmp_path / "batch.npy", np.random.RandomState(0).normal(size=(2, 4)))

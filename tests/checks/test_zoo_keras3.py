@@ -5,6 +5,7 @@ import pytest
 from conformance.results import causes
 from tests.support import grading
 from tests.support.pairs import KINDS, ROOT
+from tests.support.speed import sample_of_zoo
 from tests.zoo.keras3 import ENTRIES, SOUND
 
 # Seed 0 runs every check, with the whole stress search.
@@ -24,7 +25,7 @@ def test_a_sound_layer_that_looks_wrong_does_not_fail(target, seed):
     assert grading.false_alarms(target, grading.judged(target, seed)) == []
 
 
-@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
+@pytest.mark.parametrize("entry", sample_of_zoo(ENTRIES), ids=lambda entry: entry.name)
 def test_each_fault_gets_its_cause_and_line(cells, entry):
     cell = cells(entry.faulty, entry.policies[0], entry.check)
     assert "diagnosis_error" not in cell.measurements, cell

@@ -1,7 +1,11 @@
 """A library's CI on two days, by the action's own script: in between, a layer breaks."""
 
+import pytest
+
 from conformance.cli import main
 from tests.support.action import run_action
+
+pytestmark = pytest.mark.slow
 
 LAYER = """\
 import tensorflow as tf

@@ -76,6 +76,7 @@ def second(first, tmp_path_factory):
     return project, command(project, *RUN, "-n1", "--baseline=known.toml")
 
 
+@pytest.mark.slow
 def test_an_update_keeps_the_files_layout_and_adds_the_places(first):
     written = (first / "known.toml").read_bytes()
     assert written.startswith(BY_HAND[: BY_HAND.index(b"# Between")])
@@ -98,6 +99,7 @@ def findings(project):
     return sorted(name.partition("-")[0] for name in contents(project / "out") if "/" in name)
 
 
+@pytest.mark.slow
 def test_a_fixed_finding_loses_its_files(first, second):
     assert {"bugs/mended", "repro/mended"} <= set(findings(first))
     assert findings(second[0]) == [name for name in findings(first) if "mended" not in name]
@@ -117,6 +119,7 @@ def test_more(case):
 """
 
 
+@pytest.mark.slow
 def test_a_selection_with_odd_text_and_a_full_disk_keeps_the_other_findings(first, tmp_path):
     project = shutil.copytree(first, tmp_path / "checkout")
     (project / "layers.py").write_text(LAYERS + ODD)
@@ -131,6 +134,7 @@ def test_a_selection_with_odd_text_and_a_full_disk_keeps_the_other_findings(firs
     assert findings(project) == findings(first)
 
 
+@pytest.mark.slow
 def test_a_report_that_does_not_fit_is_not_said_to_be_written(tmp_path):
     (tmp_path / "layers.py").write_text(EDITED)
     done = command(tmp_path, *RUN, "-n0", "-k", "Mended", largest_file=300)
@@ -140,6 +144,7 @@ def test_a_report_that_does_not_fit_is_not_said_to_be_written(tmp_path):
     assert contents(tmp_path / "out") == {}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="Needs /dev/full.")
 def test_a_run_with_a_full_standard_output(tmp_path):
     (tmp_path / "layers.py").write_text(EDITED)

@@ -16,6 +16,8 @@ from tests.support.cancelling import (
     to_the_worker_first,
 )
 
+pytestmark = pytest.mark.slow
+
 LIBRARY = """
 import keras
 from disasters import announce_and_sleep

@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 LIBRARY = """
 import os
 import warnings
@@ -45,7 +47,6 @@ def built(name):
     return getattr(mylib, name)()
 
 
-@pytest.mark.slow
 @conformance.parametrize(
     Target(name, lambda name=name: built(name), inputs=[floats(4, 5)])
     for name in ("Overflows", "_Aborts", "Sound")
@@ -132,7 +133,6 @@ def test_run_keeps_its_workers_where_the_project_has_none(project):
     assert (shown.returncode, "mixed_float16: [[" in shown.stdout) == (1, True), shown.stdout
 
 
-@pytest.mark.slow
 def test_pytest_gives_the_same_verdicts(project):
     project.configure("-n1 --dist loadfile --randomly-seed=3", "required_plugins = pytest-xdist")
     options = [option.replace("--", "--conformance-") for option in (*CASE, f"--report={OUT}")]

@@ -1,6 +1,10 @@
 """The layer of the README's quick start, written for Keras 2, gets the same verdict."""
 
+import pytest
+
 from tests.support.manual import type_in
+
+pytestmark = pytest.mark.slow
 
 EXAMPLE = """\
 import tensorflow as tf

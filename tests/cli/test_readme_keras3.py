@@ -5,6 +5,7 @@ import runpy
 
 import keras
 import numpy as np
+import pytest
 
 from tests.support.manual import block, blocks, read, shows, type_in
 
@@ -28,6 +29,7 @@ def test_the_quick_start_prints_what_it_shows_and_leaves_a_badge(tmp_path):
     assert shows(printed, line_to_paste), printed
 
 
+@pytest.mark.slow
 def test_the_maintainers_baseline_takes_the_failure_and_loses_it_after_the_fix(tmp_path):
     def updated_baseline(source):
         (tmp_path / FILE_NAME).write_text(source)
@@ -41,6 +43,7 @@ def test_the_maintainers_baseline_takes_the_failure_and_loses_it_after_the_fix(t
     assert "CausalSoftmax" not in updated_baseline(EXAMPLE.replace(old, new))
 
 
+@pytest.mark.slow
 def test_the_users_training_gets_the_answer_that_their_guide_shows(tmp_path):
     (tmp_path / "train.py").write_text(blocks(USERS, "python")[0])
     statuses, printed = type_in("python train.py", tmp_path)

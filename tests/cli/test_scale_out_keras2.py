@@ -8,7 +8,7 @@ import pytest
 
 from conformance.cli import main
 
-pytestmark = pytest.mark.xdist_group("scale-out")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("scale-out")]
 
 TARGETS = """
 from functools import partial
@@ -89,7 +89,6 @@ def test_local_workers(project, one_process):
     assert run(project, "local", "-n", "2") == one_process
 
 
-@pytest.mark.slow
 def test_a_named_worker_replaces_those_of_the_project(project, one_process, monkeypatch):
     marker = project / "started by tx"
     monkeypatch.setenv("PYTEST_ADDOPTS", "-n auto --dist loadfile -x --ff -W error")
@@ -101,7 +100,6 @@ def test_a_named_worker_replaces_those_of_the_project(project, one_process, monk
     assert marker.exists()
 
 
-@pytest.mark.slow
 def test_a_socket_worker(project, one_process, tmp_path):
     command = [sys.executable, "-c", SOCKET_WORKER]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as worker:

@@ -6,6 +6,7 @@ from conformance.backends.tensorflow.ops import Tracer
 from conformance.results.causes import USUAL_FIX
 from conformance.results.findings import group_findings
 from tests.support.samples import run
+from tests.support.speed import sample_of_zoo
 from tests.zoo.keras2 import ENTRIES
 
 F16 = "mixed_float16"
@@ -13,7 +14,7 @@ X = [floats(8, 4)]
 Layer = tf.keras.layers.Layer
 
 
-@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
+@pytest.mark.parametrize("entry", sample_of_zoo(ENTRIES), ids=lambda entry: entry.name)
 def test_each_fault_in_the_zoo_gets_its_cause_and_line(cells, entry):
     cell = cells(entry.faulty, entry.policies[0], entry.check)
     assert "diagnosis_error" not in cell.measurements

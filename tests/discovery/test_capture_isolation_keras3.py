@@ -10,6 +10,8 @@ import pytest
 from conformance.results.storage import read_results
 from tests.support.cancelling import DISASTERS, cancel, to_the_command
 
+pytestmark = pytest.mark.slow
+
 LIBRARY = """
 import os
 

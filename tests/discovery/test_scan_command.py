@@ -11,7 +11,7 @@ import pytest
 from conformance.core.specs import Floats, Ints, Mask
 from conformance.results.storage import read_results
 
-pytestmark = pytest.mark.xdist_group("scan")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("scan")]
 
 PARTS = """
 from conformance.backends import keras_adapter

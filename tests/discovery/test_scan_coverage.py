@@ -146,6 +146,7 @@ def test_a_commented_target_runs_once_it_is_completed(scan, tmp_path):
     assert (found.target, found.status) == ("Secret", "pass")
 
 
+@pytest.mark.slow
 def test_pytest_collects_the_file_as_it_is_but_not_as_a_draft(scan):
     shutil.copytree(scan.suite.parent, scan.directory / "conformance-report")
     selection = ["--conformance-check=forward", "--conformance-policy=mixed_float16"]

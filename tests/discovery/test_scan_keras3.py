@@ -7,6 +7,8 @@ from conformance.core.packages import version_of
 from conformance.discovery.importing import find_layer_classes
 from conformance.discovery.scan.pool import Limits, scan_module
 
+pytestmark = pytest.mark.slow
+
 HANGS = """
 import threading
 
@@ -36,14 +38,12 @@ def test_a_hang_costs_only_its_class(tmp_path, monkeypatch):
     ]
 
 
-@pytest.mark.slow
 def test_keras_layers_are_covered():
     scan = scan_module("keras.layers", Limits(workers=2))
     assert len(scan.results) > 130
     assert len(scan.covered) >= 0.8 * len(scan.results)
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not version_of("keras-hub"), reason="Needs keras-hub.")
 def test_the_modelling_layers_of_keras_hub_are_covered():
     scan = scan_module("keras_hub.layers", Limits(workers=2))

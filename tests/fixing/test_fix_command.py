@@ -58,6 +58,7 @@ def run(folder, name, *arguments, status):
     return " ".join((done.stdout + done.stderr).split())
 
 
+@pytest.mark.slow
 def test_the_patch_applies_and_mends_and_the_rest_is_listed(tmp_path):
     saved = project(tmp_path, "Opacity", "Stubborn")
     printed = run(tmp_path, "fix", "--out=out", status=1)

@@ -9,19 +9,13 @@ from conformance.checks.registry import CHECKS
 from conformance.core.kinds import OPTIMIZER
 from conformance.results.cells import WARN
 from tests.support.mending import QUICK_CHECKS, mend, new_lines
+from tests.support.speed import sample_of_zoo
 
 ENTRIES = import_module(f"tests.zoo.keras{generation()}").ENTRIES
 # Like most optimizers, it needs other logic, and no cast mends it.
 LEFT = ("unclipped_log_loss",)
 MENDED_OPTIMIZERS = ("NarrowSigns",)
-FIRST_OF_ITS_KIND = {entry.kind: entry for entry in reversed(ENTRIES)}.values()
-every_entry = pytest.mark.parametrize(
-    "entry",
-    [
-        pytest.param(e, id=e.name, marks=() if e in FIRST_OF_ITS_KIND else pytest.mark.slow)
-        for e in ENTRIES
-    ],
-)
+every_entry = pytest.mark.parametrize("entry", sample_of_zoo(ENTRIES), ids=lambda e: e.name)
 
 
 @every_entry

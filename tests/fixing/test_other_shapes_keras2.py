@@ -89,6 +89,7 @@ class Standardize(Layer):
         return x
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("layer", "inputs", "expected"),
     [

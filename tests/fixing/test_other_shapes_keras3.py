@@ -128,6 +128,7 @@ class StepWithGradients(StepWithAux):
         return {"loss": self.error(trainable, fixed, *data)[0]}, (trainable, fixed, slots, metrics)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(keras.backend.backend() != "jax", reason="The steps are written for JAX.")
 @pytest.mark.parametrize(
     ("model", "returned"),

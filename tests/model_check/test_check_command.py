@@ -50,6 +50,7 @@ def failures(directory="out"):
     return [cell for cell in read_results(Path(directory)).cells if cell.status == "fail"]
 
 
+@pytest.mark.slow
 def test_one_faulty_layer_among_30_is_named_and_the_recipe_mends_the_model(capsys):
     model = one_fault_among_30()
     model.save("net.keras")
@@ -203,6 +204,7 @@ def test_bad_input_exits_2_with_the_cause(files, arguments, message, capsys, mon
     assert not (files / "out").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", ["cut.npz", "garbled.npz", "huge.npy", "huge.npz", "ragged.npy"])
 def test_the_installed_command_gives_one_line_for_a_bad_batch(files, batch):
     command = [Path(sys.executable).with_name("conformance"), "check", "two.keras"]

@@ -15,6 +15,8 @@ from tests.support.cancelling import (
     to_the_worker_first,
 )
 
+pytestmark = pytest.mark.slow
+
 MODELS = """
 import os, signal
 

@@ -53,6 +53,7 @@ def assert_names_the_fault(checkup, training, policy):
             assert (f"column {feature}" if isinstance(feature, int) else feature) in cell.message
 
 
+@pytest.mark.slow
 @each([training for training in BROKEN if training.name in QUICK], QUICK)
 def test_a_fault_shows_in_twenty_steps(training):
     policy = training.broken_under[0]
@@ -80,6 +81,7 @@ def test_a_sound_training_is_safe(training, seed):
         assert checkup.safe, checkup
 
 
+@pytest.mark.slow
 @each([t for t in KNOWN if t.broken_under and t.fault.remedy != TRAIN_STEP], ["prices"])
 def test_a_recipe_reaches_the_score_of_float32(training):
     keras.utils.set_random_seed(0)
@@ -97,6 +99,7 @@ def test_a_recipe_reaches_the_score_of_float32(training):
     assert training.reaches(training.score(names["model"]), training.score(reference))
 
 
+@pytest.mark.slow
 def test_an_overflow_after_the_last_step_is_foreseen():
     checkup = checked(BY_NAME["late_sum"], steps=40, policies=["mixed_float16"])
     answer = checkup.answers["mixed_float16"]
@@ -124,6 +127,7 @@ class RootOfSquares(layers.Layer):
         return ops.sqrt(ops.square(300 * x + 900)) / 300 - 3
 
 
+@pytest.mark.slow
 def test_a_task_that_falls_short_gets_a_cause_and_a_line(cells, without_workarounds):
     def line(rng, count):
         x = rng.normal(size=(count, 4)).astype("float32")
@@ -144,6 +148,7 @@ def test_a_task_that_falls_short_gets_a_cause_and_a_line(cells, without_workarou
     assert cell.location.source.startswith("return ops.sqrt(ops.square(")
 
 
+@pytest.mark.slow
 def test_outputs_that_are_too_coarse_for_an_accurate_model_are_not_safe():
     def pressure():
         scale = layers.Rescaling(1, 1013, name="hectopascals")
@@ -187,6 +192,7 @@ def with_missing_labels():
 ROWS = normal(256, 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "labels", "policy"),
     [

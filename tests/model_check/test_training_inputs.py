@@ -120,6 +120,7 @@ def test_the_users_model_and_optimizer_are_untouched():
     assert keras.mixed_precision.global_policy().name == model.dtype_policy.name == "float32"
 
 
+@pytest.mark.slow
 def test_a_layer_that_was_made_float32_stays_so_unless_a_file_has_lost_that(tmp_path):
     model = keras.Sequential([keras.Input((4,)), layers.Dense(8), layers.Dense(1, dtype="float32")])
     assert check(compiled(model, "adam", "mae"), data=(X, 1e6 * Y), policies=[FLOAT16]).safe
@@ -138,6 +139,7 @@ class Years(keras.Model):
         return self.head(self.centre(years))
 
 
+@pytest.mark.slow
 def test_a_subclassed_model_that_was_never_called_gets_a_recipe_that_keeps_its_raw_inputs():
     years = np.arange(2005.0, 2025)[:, None].repeat(4, axis=0)
     model = compiled(Years(), "adam", "mse")
@@ -164,6 +166,7 @@ class Ensemble(keras.Model):
         return self.share * self.first(x) + self.second(x)
 
 
+@pytest.mark.slow
 def test_a_model_with_no_config_and_its_own_compile_is_copied():
     optimizer = keras.optimizers.Adam(use_ema=True)
     model = compiled(Ensemble(small(), small()), optimizer, share=0.5)
@@ -177,6 +180,7 @@ def test_without_data_the_first_lines_say_what_was_not_checked():
     assert "data=(x, y)" in checkup._repr_html_().partition("<table>")[0]
 
 
+@pytest.mark.slow
 def test_without_data_a_function_that_raises_under_the_policy_is_not_safe():
     def picky():
         if keras.mixed_precision.global_policy().name == FLOAT16:
@@ -189,6 +193,7 @@ def test_without_data_a_function_that_raises_under_the_policy_is_not_safe():
     assert cell.location.source.startswith("raise TypeError")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("factor", "verdict"), [(1.06, "safe"), (1.5, "not-safe")])
 def test_without_data_a_slight_error_in_a_vectors_gradient_is_a_note(factor, verdict):
     stop = sys.modules["tensorflow"].stop_gradient if KERAS_2 else ops.stop_gradient
@@ -226,6 +231,7 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("project")
 @pytest.mark.parametrize("file", ["model.keras", *["model.h5"] * KERAS_2])
 def test_the_command_trains_a_saved_model_on_a_file_of_arrays(file):
@@ -238,6 +244,7 @@ def test_the_command_trains_a_saved_model_on_a_file_of_arrays(file):
     assert "--data=data.npz --batch-size=16 --steps=5" in cell.reproducer.command
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("project")
 def test_the_command_takes_functions_for_the_model_and_the_data(capsys):
     Path("job.py").write_text(

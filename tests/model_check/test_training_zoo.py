@@ -10,6 +10,8 @@ from tests.zoo.trainings import BY_NAME, FAULTY, SOUND
 from tests.zoo.trainings.parts import keras
 from tests.zoo.trainings.record import FLOAT32_LAYERS, LOW_SCORE, RAISES
 
+pytestmark = pytest.mark.slow
+
 QUICK = ("own_step", "float_ids", "overflowing_metric", "autoencoder")
 
 

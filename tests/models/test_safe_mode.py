@@ -181,6 +181,7 @@ class OwnMetric(keras.metrics.Mean):
         return super().update_state(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["net.keras", "net.h5", pytest.param("net", marks=only_keras2)])
 def test_an_ordinary_model_loads(name):
     x = keras.Input((4, 8))

@@ -1,3 +1,7 @@
+import pytest
+
+pytestmark = pytest.mark.slow
+
 LAYERS = """
 class Noisy(tf.keras.layers.Layer):
     def build(self, shape):

@@ -36,6 +36,7 @@ def summary(project, target):
     }
 
 
+@pytest.mark.slow
 def test_a_disaster_costs_only_its_own_cells(project):
     project.declare(
         'Target("Segfault", under("float16", lambda: ctypes.string_at(0)), X)',
@@ -79,6 +80,7 @@ def test_a_known_segfault_xfails_under_pytest_workers(project):
     assert result.ret == 0
 
 
+@pytest.mark.slow
 def test_without_workers_a_timeout_is_told_from_a_failure_that_mentions_one(project):
     project.declare(
         'Target("Hang", under("float32", lambda: time.sleep(3600)), X)',
@@ -147,6 +149,7 @@ def test_a_failure_inside_a_custom_gradient_leaves_the_exit_status_alone(project
     assert result.ret == 1
 
 
+@pytest.mark.slow
 def test_a_worker_that_has_grown_is_replaced_and_no_case_is_lost(project):
     code = """
     import os

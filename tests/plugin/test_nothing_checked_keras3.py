@@ -113,6 +113,7 @@ def test_a_run_without_cells_fails_and_keeps_the_last_report_apart(
     assert main(["report", str(after_a_run / "out"), "--out", str(after_a_run / "site")]) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [(*RUN, "--shard=3/2"), ("conformance", "run", "absent.py", "--out=out"), (*PYTEST, "--co")],
@@ -142,6 +143,7 @@ def test_a_typo_in_requires_fails_the_run(after_a_run):
     assert not list(after_a_run.glob("out/*.old"))
 
 
+@pytest.mark.slow
 def test_a_run_that_checks_some_targets_passes_and_names_the_others(tmp_path):
     write(tmp_path, test_a=SOUND + TYPO + MARKED)
     status, output = run(tmp_path, *RUN, "-n0", "--check=parity", "--policy=mixed_float16")
@@ -167,6 +169,7 @@ def test_a_target_whose_test_pytest_overlooks_makes_the_run_partial(tmp_path):
     assert "Shadowed" in output
 
 
+@pytest.mark.slow
 def test_a_target_that_was_never_built_may_be_any_librarys(tmp_path, site):
     target = 'conformance.Target("Lost", lambda: abs, [conformance.floats(2)], requires="kreas")'
     write(tmp_path, test_it=f"{SOUND}@conformance.parametrize({target}){TEST.format('lost')}")

@@ -275,6 +275,7 @@ def test_a_crash_decides_the_cases_of_its_own_variant(cells, whole):
     assert whole.stdout.count("node down") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["NeverRun", "Caught", "Xfail", "ExpectedFailure"])
 def test_a_test_cannot_hide_that_its_case_did_not_pass(directory, whole, name):
     tests = ElementTree.parse(directory / "junit.xml").iter("testcase")

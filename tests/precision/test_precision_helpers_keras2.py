@@ -47,6 +47,7 @@ class Scale(tf.Module):
         return x / self.factor
 
 
+@pytest.mark.slow
 @each_model
 def test_graph_mode_fit_learns_with_loss_scaling(make):
     model = make()

@@ -138,6 +138,7 @@ def test_wrong_integers_are_shown(project):
     assert "actual != expected" in script
 
 
+@pytest.mark.slow
 def test_a_model_that_does_not_learn_is_shown(project):
     loss = tf.keras.losses.Huber()
     task = Task(zeros, squared_error, 1.0, loss=loss, steps=8, learning_rate=0.1)
@@ -384,6 +385,7 @@ def test_commands_hold_the_options_that_matter(tmp_path):
     ) == (f"conformance run '{name}::t[T]' --out=conformance-rerun --kernels=native --pretrained")
 
 
+@pytest.mark.slow
 def test_in_a_new_interpreter(tmp_path, monkeypatch):
     """The library is a directory of the project, and is not installed."""
     (tmp_path / "src").mkdir()

@@ -30,6 +30,7 @@ project = pytest.fixture(scope="module")(releases)
 slow = pytest.mark.slow
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "entry",
     slow_but_the_first_of_each(

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.libraries import declaration, run_cells, write_modules
 
-pytestmark = pytest.mark.xdist_group("state")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("state")]
 
 F16, BF16 = "mixed_float16", "mixed_bfloat16"
 LIBRARY = """

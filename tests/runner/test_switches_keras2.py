@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.libraries import declaration, run_cells, script_status, write_modules
 
-pytestmark = pytest.mark.xdist_group("switches")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("switches")]
 
 PRELUDE = """\
 import functools

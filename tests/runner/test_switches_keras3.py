@@ -1,6 +1,7 @@
 """Each backend's process-wide switches count only for the library that sets them."""
 
 import keras
+import pytest
 
 from tests.support.libraries import declaration, run_cells, write_modules
 
@@ -20,6 +21,7 @@ def double(x):
 """
 
 
+@pytest.mark.slow
 def test_each_library_sees_only_its_own(tmp_path):
     targets = (
         f'conformance.Target("{name}", lambda: {name}.double, [conformance.floats(8, 4)])'

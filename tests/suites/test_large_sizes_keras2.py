@@ -14,6 +14,8 @@ from conformance.execution.comparison import Comparison
 from conformance.execution.invocations import Setup
 from conformance.execution.session import TargetSession
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def session_of():

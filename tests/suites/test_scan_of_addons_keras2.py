@@ -6,6 +6,7 @@ from conformance.discovery.scan.pool import Limits, scan_module
 from conformance.discovery.scan.suite import write_suite
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.xdist_group("addons-scan"),
     pytest.mark.usefixtures("without_workarounds"),
 ]
@@ -53,7 +54,6 @@ def test_it_avoids_a_size_whose_gradient_float32_lacks(scanned_cell):
     assert scanned_cell("AdaptiveAveragePooling3D", "gradient").status == "pass"
 
 
-@pytest.mark.slow
 def test_keras_2_is_covered():
     scan = scan_module("keras.layers", Limits())
     assert len(scan.results) == 115

@@ -107,6 +107,7 @@ SLOW = {
     "TFGPT2Model(attention_mask)",
     "TFViTModel",
     "TFSegformerModel",
+    "NovoGrad",
     "Float32Decoder(length=128)",
     "UniversalIndexed(round_trip)",
     "LocationScaleIndexed(round_trip)",
@@ -162,9 +163,8 @@ def test_entropy_models_decompress_what_they_compressed(cell, target):
     assert {cell(target, policy, "parity").status for policy in BOTH} == {"pass"}
 
 
-@pytest.mark.parametrize(
-    "target", sampled(["TFBertForSequenceClassification", "CRF", "TwoTower", "GDN"])
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["TFBertForSequenceClassification", "CRF", "TwoTower", "GDN"])
 def test_each_librarys_task_is_learned(cell, target):
     policies = ["float32", BF16] + ([] if target == "TwoTower" else [F16])
     assert {cell(target, policy, "training").status for policy in policies} == {"pass"}

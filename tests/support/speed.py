@@ -2,6 +2,8 @@
 
 import pytest
 
+from conformance.core.kinds import LAYER, LOSS
+
 
 def slow_unless(is_kept, cases):
     return [
@@ -16,3 +18,13 @@ def slow_unless(is_kept, cases):
 def slow_but_the_first_of_each(kind_of, cases):
     firsts = {kind_of(case): case for case in reversed(list(cases))}
     return slow_unless(lambda case: firsts[kind_of(case)] is case, cases)
+
+
+def sample_of_zoo(entries):
+    """One layer for each kind of fault. Metrics, optimizers and trainings take many steps."""
+
+    def is_brief(entry):
+        return entry.faulty.kind in (LAYER, LOSS) and entry.check != "training"
+
+    firsts = {entry.kind: entry for entry in reversed(entries) if is_brief(entry)}
+    return slow_unless(lambda entry: firsts.get(entry.kind) is entry, entries)

@@ -36,6 +36,7 @@ def test_before_a_training_there_is_nothing_to_write(tmp_path):
         Watch().write(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps_per_execution", [1, 4])
 def test_the_weights_are_the_same_bit_for_bit_across_watched_and_unwatched_fits(
     steps_per_execution,
@@ -63,6 +64,7 @@ def test_the_weights_are_the_same_bit_for_bit_across_watched_and_unwatched_fits(
     assert "hidden" in cells["headroom"].measurements["gradient_headroom"]
 
 
+@pytest.mark.slow
 def test_a_model_that_is_built_by_its_first_step_trains_the_same():
     def train(*callbacks):
         keras.utils.set_random_seed(1)
@@ -78,6 +80,7 @@ def test_a_model_that_is_built_by_its_first_step_trains_the_same():
     assert same_bits(*models)
 
 
+@pytest.mark.slow
 def test_data_of_unknown_length_is_read_to_its_end():
     def batches():
         x, y = rows(7)
@@ -128,6 +131,7 @@ def test_what_it_holds_is_bounded(monkeypatch):
     assert len(steps) <= 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["Rewinder.note_rates", "Rewinder.save", "Rewinder.note_batch"])
 def test_a_fault_of_its_own_is_a_warning_and_the_training_goes_on(monkeypatch, caplog, part):
     monkeypatch.setattr(f"conformance.watching.rewinding.{part}", lambda *_: 1 / 0)

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.libraries import declaration, run_cells, write_modules
 
+pytestmark = pytest.mark.slow
+
 TESTS = """
 import conformance
 
