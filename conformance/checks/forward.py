@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
+from typing import Iterator
 
 import numpy as np
 
-from conformance.backends.protocol import LOSSES, OUTPUT, VARIABLE
-from conformance.checks.declaration import Check, Earlier, Outcome, errored, passed
+from conformance.backends.protocol import LOSSES, OUTPUT, VARIABLE, Unavailable
+from conformance.checks.declaration import Check, Earlier, Outcome, crashed, errored, passed
 from conformance.checks.soundness import judge_fallbacks, judge_soundness, worst
 from conformance.core.kinds import LAYER, SCORERS
 from conformance.core.policies import FLOAT32
-from conformance.execution.invocations import REFERENCE, Crash, Invocation, Setup
+from conformance.core.settings import EAGER, GRAPH
+from conformance.execution.invocations import REFERENCE, Crash, Invocation, Setup, in_float32
 from conformance.execution.session import TargetSession
 from conformance.results import causes
 from conformance.results.cells import FAIL
+
+_ONLY_IN_A_GRAPH = "It runs eagerly, but not in a graph, which `fit()` uses."
+_FIX = "Cast the Python number to the dtype of the tensor that follows it, or put the tensor first."
 
 
 def outputs_are_finite(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
@@ -22,6 +28,8 @@ def outputs_are_finite(session: TargetSession, policy: str, earlier: Earlier) ->
     outcome = worst([_holds_in_phase(session, policy, training) for training in (False, True)])
     if policy != FLOAT32 and outcome.status != FAIL and _builds_into_a_model(session):
         session.run(_functional(session, policy))
+    if policy != FLOAT32 and outcome.status != FAIL and session.mode == EAGER:
+        outcome = worst([outcome, *_crashes_in_a_graph(session, policy)])
     fallbacks = (judge_fallbacks(*session.plain_run(policy, phase)) for phase in (False, True))
     outcome = worst([outcome, *fallbacks])
     devices = list(session.plain_run(policy, True)[1].devices)
@@ -40,6 +48,24 @@ def _holds_in_phase(session: TargetSession, policy: str, training: bool) -> Outc
     return judge_soundness(session, *session.plain_run(policy, training), reference)
 
 
+def _crashes_in_a_graph(session: TargetSession, policy: str) -> Iterator[Outcome]:
+    """`fit()` traces the call, so one whose eager ops hint at a dtype error there is traced too."""
+    for training in (True, False):
+        invocation, run = session.plain_run(policy, training)
+        if not run.led_with_a_number:
+            continue
+        call = replace(invocation.call, mode=GRAPH)
+        try:
+            session.run(Invocation(invocation.setup, call))
+        except Crash as crash:
+            with suppress(Crash, Unavailable):  # a graph may not run in float32 either
+                session.run(in_float32(call))
+                outcome = crashed(crash)
+                yield replace(outcome, message=f"{_ONLY_IN_A_GRAPH} {outcome.message}", fix=_FIX)
+        except Unavailable:
+            return
+
+
 def _functional(session: TargetSession, policy: str) -> Invocation:
     return Invocation(Setup(policy), replace(session.call(policy), functional=True))
 
@@ -47,7 +73,7 @@ def _functional(session: TargetSession, policy: str) -> Invocation:
 def _builds_into_a_model(session: TargetSession) -> bool:
     """Keras 3 then calls a layer on placeholders, and its weights behave differently."""
 
-    def in_float32() -> bool:
+    def does_in_float32() -> bool:
         try:
             session.run(_functional(session, FLOAT32))
         except Crash:
@@ -58,7 +84,7 @@ def _builds_into_a_model(session: TargetSession) -> bool:
     return (
         session.backend.builds_functional
         and is_layer
-        and session.original.cached("functional", in_float32)
+        and session.original.cached("functional", does_in_float32)
     )
 
 

@@ -168,6 +168,16 @@ def dtype_code(argument: Any) -> Any:
     return getattr(dtype, "as_datatype_enum", dtype)
 
 
+def leads_with_a_number(arguments: Sequence[Any]) -> bool:
+    """An eager op gives it the dtype of a later operand, but a graph makes it float32."""
+    for index, argument in enumerate(arguments[:2]):  # a condition may come first
+        while type(argument) in (list, tuple) and argument:
+            argument = argument[0]
+        if type(argument) is float:
+            return any(dtype_code(later) in NARROW for later in arguments[index + 1 :])
+    return False
+
+
 def values_of(tensor: Any) -> Array:
     """No copy is needed, since TensorFlow never changes a buffer that something else holds."""
     tensor = for_target(tensor.read_value) if isinstance(tensor, tf.Variable) else tensor

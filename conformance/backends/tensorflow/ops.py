@@ -41,6 +41,8 @@ class OpHandler:
     def wants(self, op: str, arguments: Sequence[Any]) -> bool:
         self._observer.ops.add(op)
         signature = (op, *map(eager_hooks.dtype_code, arguments))
+        if None in signature[1:3] and eager_hooks.leads_with_a_number(arguments):
+            self._observer.led_with_a_number = True
         if signature in _plain:
             return False
         self._signature = signature
