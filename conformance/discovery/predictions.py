@@ -192,7 +192,9 @@ class _Trial:
         others = [self._score(y, near) for near in (y / 2, y * 2, y - 0.5, y + 0.5)]
         sides = {other > exact for other in others if not _same(other, exact)}
         clips = _same(self._score(y, x), self._score(y, np.clip(x, 0, 1)))
-        return len(sides) == 1 and not np.isnan([exact, *others]).any() and not clips
+        # A loss of correlations, as between two views of a batch, scores all of them alike.
+        is_best = len(sides) == 1 or (not sides and self._session.kind == LOSS)
+        return is_best and not np.isnan([exact, *others]).any() and not clips
 
     def _compares_ids(self) -> bool:
         """It ignores fractions, or else it counts nothing but exact matches."""

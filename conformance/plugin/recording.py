@@ -22,6 +22,7 @@ from conformance.plugin.options import Options
 from conformance.reporting import github, terminal
 from conformance.reporting.directory import write_report
 from conformance.reporting.escaping import printable, printable_command
+from conformance.reproducers.commands import flags_to_repeat
 from conformance.results.baseline import update_baseline
 from conformance.results.cells import FAIL, SKIP, Cell, require_no_full_disk
 from conformance.results.merge import require_alike_workers
@@ -43,7 +44,7 @@ class Recorder:
         self.selected: dict[str, int] = {}
         self._skipped: list[Cell] = []  # by pytest, so that the results have a gap for each
         self._hiding: set[str] = set()
-        self._failing_files: set[str] = set()
+        self._failing: list[tuple[str, Cell]] = []  # each with its test's file
         self._notes: list[str] = []
         self._fatal: str | None = None
         self._results: Results | None = None
@@ -68,7 +69,7 @@ class Recorder:
             cell = cell_from_json(message["cell"])
             self.cells.setdefault(cell.target, {})[cell.id] = cell
             if cell.status == FAIL and cell.location is not None and cell.known is None:
-                self._failing_files.add(report.nodeid.partition("::")[0])
+                self._failing.append((report.nodeid.partition("::")[0], cell))
             if version := message.get("version"):
                 self._versions[cell.library] = version
                 self._compare_workers(report, {cell.library: version})
@@ -193,9 +194,10 @@ class Recorder:
         config, names = self._config, []
         if config.pluginmanager.has_plugin(FIXER) or config.getoption("--conformance-capture"):
             return None
-        for file in sorted(self._failing_files):
+        for file in sorted(dict(self._failing)):
             suite = suite_named(str(config.rootpath / file))
             path = os.path.relpath(config.rootpath / file, config.invocation_params.dir)
             names.append(suite.library.name if suite else operand(path))
-        command = printable_command(shlex.join(["conformance", "fix", *names]))
+        flags = flags_to_repeat([cell for _, cell in self._failing], self._options.settings)
+        command = printable_command(shlex.join(["conformance", "fix", *names, *flags]))
         return f"To get a patch for these failures, run: {command}" if names else None

@@ -68,6 +68,13 @@ def capture_command(test: Sequence[str], cell: Cell, settings: Settings) -> str:
     return shlex.join(["pytest", *test, "--conformance-capture", *_flags(options, "conformance-")])
 
 
+def flags_to_repeat(cells: Sequence[Cell], settings: Settings) -> list[str]:
+    """The options of `conformance run` without which these cells might not fail again."""
+    options = {name: v for cell in cells for name, v in _options(cell, settings).items()}
+    modes = sorted({cell.mode for cell in cells}) if options.pop("mode", None) else []
+    return [*(f"--mode={mode}" for mode in modes), *_flags(options)]
+
+
 def with_command(cell: Cell, command: str, no_isolation: str | None = None) -> Cell:
     """For a case that is not a test of its own. The flag `no_isolation` lets a crash be seen."""
     if cell.reproducer is None and cell.cause == causes.PROCESS_CRASH and no_isolation:

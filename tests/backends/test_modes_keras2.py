@@ -29,6 +29,53 @@ def test_each_mode_has_its_own_verdict():
     assert found == {"eager": "fail", "graph": "pass"}  # Grappler turns it into log1p
 
 
+class Hinge(Layer):
+    def call(self, x):
+        return tf.maximum(0.0, 1 - x)
+
+
+class Zeroed(Layer):
+    def call(self, x):
+        return tf.where(x > 0, 0.0, x)
+
+
+@pytest.mark.parametrize("layer", [Hinge, Zeroed])
+def test_eager_mode_finds_a_number_that_a_graph_makes_float32(cells, without_workarounds, layer):
+    cell = cells(Target(layer.__name__, layer, [X]), MIXED_FLOAT16, "forward")
+    assert (cell.status, cell.cause) == ("fail", "dtype-mismatch")
+    assert cell.message.startswith("It runs eagerly, but not in a graph")
+    assert cell.location.line == line_of(layer.call)
+
+
+class HingeOnlyEagerly(Hinge):
+    def call(self, x):
+        return super().call(x) * float(x.numpy().size)
+
+
+class HingeWhenEager(Layer):
+    def call(self, x):
+        return tf.maximum(0.0, x) if tf.executing_eagerly() else tf.nn.relu(x)
+
+
+@pytest.mark.parametrize("layer", [HingeOnlyEagerly, HingeWhenEager])
+def test_such_a_number_fails_only_if_the_policy_breaks_the_graph(layer):
+    assert outcome(Target("a", layer, [X]), "forward", MIXED_FLOAT16).status == "pass"
+
+
+def test_the_command_for_a_patch_keeps_the_mode_and_the_seed(pytester):
+    pytester.makepyfile(
+        library="import tensorflow as tf\ndef hinge(x):\n    return tf.maximum(0.0, x)",
+        test_it="import conformance, library\n"
+        "@conformance.parametrize(\n"
+        "    conformance.Target('a', lambda: library.hinge, [conformance.floats(4)]))\n"
+        "def test_it(case):\n    case.run()",
+    )
+    pytester.syspathinsert()
+    options = ("mode=graph", "seed=3", "check=forward", "policy=mixed_float16")
+    run = pytester.runpytest(*(f"--conformance-{option}" for option in options))
+    run.stdout.fnmatch_lines(["*run: conformance fix test_it.py --mode=graph --seed=3"])
+
+
 @pytest.mark.parametrize(("kernels", "status"), [("accelerator", "pass"), ("native", "fail")])
 def test_a_graph_gets_accelerator_arithmetic(kernels, status):
     target = Target("a", partial(tf.keras.layers.Dense, 8), [floats(4096, 8)])

@@ -56,3 +56,8 @@ def test_weights_that_keras_applies_get_no_target(targets):
 
 def test_a_ranking_metric_gets_a_cutoff(targets):
     assert targets["RankingPrecision"].build().topn == 3
+
+
+def test_a_loss_of_correlations_gets_two_views_and_no_softmax(targets):
+    target = targets["decorrelation_loss"]
+    assert (target.inputs[0].form, target.activation) == ("values", None)

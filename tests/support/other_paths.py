@@ -47,6 +47,11 @@ class PlainError(keras.losses.Loss):
         return tf.reduce_mean(tf.abs(y_true - y_pred), axis=-1)
 
 
+def decorrelation_loss(y_true, y_pred):
+    a, b = ((z - tf.reduce_mean(z, 0)) / tf.math.reduce_std(z, 0) for z in (y_true, y_pred))
+    return tf.reduce_sum(1 - tf.reduce_mean(a * b, 0))
+
+
 class RankingPrecision(keras.metrics.Mean):
     def __init__(self, topn=None, **options):
         super().__init__(**options)

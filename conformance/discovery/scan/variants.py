@@ -99,6 +99,8 @@ def _with_options_in_use(description: Description, base: Guess) -> Iterator[Gues
             for name, text in use.items()
             if name not in base.arguments and re.match(r'"\w|True|False|[A-Z]\w+\(', text)
             if text != source_of(settings[name].default)
+            # The call may be of another class of the same name, whose parameters differ.
+            if not isinstance(settings[name].default, bool) or text in ("True", "False")
         }
         if options:
             yield replace(base, arguments={**base.arguments, **options}, variant=EXAMPLE)
