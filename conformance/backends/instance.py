@@ -33,6 +33,7 @@ class Instance:
     """A target, built under one global policy. Calls may raise `TargetRaised` or `Unavailable`."""
 
     kind = LAYER
+    reads_weights_in_build = False  # known once its variables have been made
 
     def __init__(
         self, backend: Backend, target: Target, obj: Any, policy: str, builder: Observer
@@ -100,6 +101,7 @@ class Instance:
                 observer.may_be_compiled = True  # every mode starts from this call
                 self.invoke(self.evaluator.fed(batch), training)
             self.variables.note(observer)
+            self.reads_weights_in_build |= observer.read_in_build
             found = self.variables.so_far()
             if len(found) == expected:
                 break
@@ -159,7 +161,8 @@ class Instance:
 
     def run(self, call: Call, trace: Trace | None = None) -> Run:
         try:
-            self.load(call)
+            if call.state is not None or not call.functional:  # or else the model builds it
+                self.load(call)
         except TargetRaised:
             if trace is None:
                 raise  # when tracing, the call below shows the same crash

@@ -67,11 +67,17 @@ def _crashes_in_a_graph(session: TargetSession, policy: str) -> Iterator[Outcome
 
 
 def _functional(session: TargetSession, policy: str) -> Invocation:
-    return Invocation(Setup(policy), replace(session.call(policy), functional=True))
+    call = replace(session.call(policy), functional=True)
+    if session.backend.builds_functional:
+        return Invocation(Setup(policy), call)
+    return Invocation(Setup(policy, fresh=True), replace(call, state=None))
 
 
 def _builds_into_a_model(session: TargetSession) -> bool:
-    """Keras 3 then calls a layer on placeholders, and its weights behave differently."""
+    """Keras 3 then calls a layer on placeholders, and its weights behave differently.
+
+    On Keras 2 they differ only in `build`, which reads them in 16 bits there and not otherwise.
+    """
 
     def does_in_float32() -> bool:
         try:
@@ -80,10 +86,10 @@ def _builds_into_a_model(session: TargetSession) -> bool:
             return False
         return True
 
-    is_layer = session.instance(REFERENCE).policy is not None
+    reference = session.instance(REFERENCE)
     return (
-        session.backend.builds_functional
-        and is_layer
+        (session.backend.builds_functional or reference.reads_weights_in_build)
+        and reference.policy is not None
         and session.original.cached("functional", does_in_float32)
     )
 

@@ -259,3 +259,28 @@ def test_a_statistic_that_is_read_in_16_bits_fails_although_its_update_is_float3
 
     found = outcome(Target("ReadsRounded", ReadsRounded, X), "dtypes", F16)
     assert verdict(found) == ("fail", "16-bit-weights")
+
+
+class Angles(tf.keras.layers.Layer):
+    def build(self, shape):
+        self.angles = self.add_weight("angles", shape[-1:])
+        self.angles.assign(self.start())
+
+    def start(self):
+        return self.angles + tf.ones(self.angles.shape)
+
+    def call(self, x):
+        return x * tf.cos(self.angles)
+
+
+class AnglesInFloat32(Angles):
+    def start(self):
+        return tf.cast(self.angles, tf.float32) + 1
+
+
+def test_a_build_that_breaks_only_inside_a_model_fails(cells, without_workarounds):
+    cell = cells(Target("Angles", Angles, [floats(8, 4)]), "mixed_float16", "forward")
+    assert (cell.status, cell.cause) == ("fail", "dtype-mismatch")
+    assert cell.location.line == Angles.start.__code__.co_firstlineno + 1
+    twin = Target("AnglesInFloat32", AnglesInFloat32, [floats(8, 4)])
+    assert cells(twin, "mixed_float16", "forward").status == "pass"

@@ -43,6 +43,8 @@ class OpHandler:
         signature = (op, *map(eager_hooks.dtype_code, arguments))
         if None in signature[1:3] and eager_hooks.leads_with_a_number(arguments):
             self._observer.led_with_a_number = True
+        if op == "ReadVariableOp" and self._observer.may_be_compiled:  # as in the first call
+            self._observer.read_in_build |= _is_in_a_build()
         if signature in _plain:
             return False
         self._signature = signature
@@ -160,6 +162,10 @@ class OpHandler:
         """The harness inlines a function that asks for XLA, and so also its gradient."""
         follows_jit = JitCalls.started > self._earlier_jit_calls and graph_hooks.is_in_a_gradient()
         return self._observer.may_be_compiled or JitCalls.running > 0 or follows_jit
+
+
+def _is_in_a_build() -> bool:
+    return any(frame.function.rpartition(".")[2] == "build" for frame in source_frames())
 
 
 @functools.lru_cache(maxsize=None)
