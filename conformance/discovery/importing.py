@@ -137,7 +137,8 @@ def _walk(
     for attribute, cls, kind in _exports(name, module, unreadable):
         is_usable = kind in kinds and (kind != LAYER or issubclass(cls, base))
         if is_usable and str(cls.__module__).partition(".")[0] in packages:
-            exported.add(kind)
+            is_model = any(parent.__name__ == "Model" for parent in getattr(cls, "__mro__", ()))
+            exported |= set() if is_model else {kind}  # its models say nothing of its layers
             yield name, attribute, cls
     for child in pkgutil.iter_modules(getattr(module, "__path__", ())):
         # A package that exports some of a kind has chosen which of its files' ones are public.

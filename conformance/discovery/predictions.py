@@ -172,8 +172,10 @@ class _Trial:
         if isinstance(per_call, (np.ndarray, np.generic, float, int, list, tuple)):
             raise NotForKeras("It returns no tensor, so `compile()` cannot use it.")
         is_loss = self._session.kind == LOSS
-        if _same(fitted, unrelated) or (is_loss and "labels(" in form and fitted > unrelated):
+        if _same(fitted, unrelated):
             raise Unsuited("Right predictions score no better than wrong ones.")
+        if is_loss and "labels(" in form and fitted > unrelated:
+            raise Unsuited('It is higher for right predictions. For a score, use `kind="metric"`.')
         if '"binary"' in form and _same(fitted, self._score(y, np.where(y == 0, -x, x))):
             raise Unsuited("It ignores the classes that are absent.")
         if '"values"' in form and x.min() < 0 and not self._takes_any_value():

@@ -2,9 +2,10 @@
 
 import pytest
 
+from conformance.backends import keras_adapter
 from conformance.cli import main
 from conformance.core.errors import ConformanceError
-from conformance.discovery.importing import LayerClass
+from conformance.discovery.importing import LayerClass, find_layer_classes
 from conformance.discovery.scan.pool import Limits, scan_module
 from conformance.discovery.scan.progress import Progress
 from conformance.discovery.scan.results import ClassResult, Scan, TargetText
@@ -88,3 +89,15 @@ def test_damaged_progress_says_how_to_go_on(tmp_path, capsys):
     (tmp_path / "lib_scan_progress.json").write_text('{"scan_progress": 1, "classes": [')
     assert main(["scan", "lib", f"--out={tmp_path}", "--resume"]) == 2
     assert "Scan again without --resume" in capsys.readouterr().err
+
+
+def test_a_package_that_exports_only_a_model_has_its_modules_searched(tmp_path, monkeypatch):
+    start = "from conformance.backends import keras_adapter\nkeras = keras_adapter().keras\n"
+    call = "    def call(self, x):\n        return x\n"
+    package = tmp_path / "exports_a_model"
+    package.mkdir()
+    (package / "__init__.py").write_text(f"{start}class Net(keras.Model):\n{call}")
+    (package / "blocks.py").write_text(f"{start}class Block(keras.layers.Layer):\n{call}")
+    monkeypatch.syspath_prepend(tmp_path)
+    contents = find_layer_classes(package.name, keras_adapter().keras.layers.Layer)
+    assert [found.name for found in contents.classes] == ["Block", "Net"]

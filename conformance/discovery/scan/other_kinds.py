@@ -253,7 +253,7 @@ class OtherSearch:
                 return Abstract(f"It leaves `{method}` to its subclasses.")
         guess, failure = self._failures[0]
         ending = f" None of {len(self._failures)} guesses suited it." * (len(self._failures) > 1)
-        return NotCovered(f"{guess}: {failure}{ending}", guess)
+        return NotCovered(f"{guess}: {str(failure).rstrip('.')}.{ending}", guess)
 
 
 def _lacks_a_cutoff(parameter: Parameter) -> bool:
