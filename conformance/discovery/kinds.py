@@ -25,7 +25,8 @@ def kind_of_export(value: Any) -> str | None:
     is_class = issubclass(type(value), type)  # a lazy object stays unloaded
     if is_class and kind_of_class(value) != LAYER:
         return kind_of_class(value)
-    if is_class and hasattr(value, "call"):
+    # The stand-in for a class whose dependency is missing raises for any attribute.
+    if is_class and inspect.getattr_static(value, "call", None) is not None:
         return LAYER
     if not (is_scorer(parameters_of(value)) or made_scorer(value)):
         return None

@@ -8,6 +8,8 @@ from conformance.results.history import read_history
 from conformance.results.storage import read_results
 from tests.support.command import conformance
 
+pytestmark = pytest.mark.xdist_group("earned-passes")
+
 PROJECT = """\
 import types
 

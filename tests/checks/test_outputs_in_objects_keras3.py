@@ -9,6 +9,8 @@ import pytest
 from conformance.results.storage import read_results
 from tests.support.command import conformance
 
+pytestmark = pytest.mark.xdist_group("outputs-in-objects")
+
 PROJECT = """\
 import collections
 import enum

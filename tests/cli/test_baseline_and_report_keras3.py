@@ -86,6 +86,7 @@ def test_an_update_keeps_the_files_layout_and_adds_the_places(first):
     assert stat.S_IMODE((first / "known.toml").stat().st_mode) == 0o640
 
 
+@pytest.mark.slow
 def test_a_moved_and_wrapped_line_is_known_and_another_line_is_not(second):
     project, done = second
     cells = {cell.target: cell for cell in read_results(project / "out").cells}

@@ -195,3 +195,15 @@ def test_workers_give_the_cells_of_one_process(library):
     isolated = [option for option in CAPTURE if "isolation" not in option]
     library.runpytest_subprocess(*isolated, "-n2").assert_outcomes(passed=10, failed=2)
     assert [(cell.id, cell.status, cell.message) for cell in cells_of(library)] == alone
+
+
+def test_a_stand_in_for_a_missing_class_does_not_end_the_run(library):
+    stand_in = (
+        "class Missing(type):\n"
+        "    def __getattr__(cls, name):\n"
+        "        raise ImportError('It needs another package.')\n"
+        "class Optional(metaclass=Missing):\n"
+        "    pass\n"
+    )
+    library.makepyfile(captured_library=f"{LIBRARY}\n{stand_in}")
+    assert library.runpytest(*CAPTURE, "-k=raises").ret == 0

@@ -17,6 +17,8 @@ from conformance.results.storage import read_results
 from tests.support import scoring_library
 from tests.support.verdicts import backend, outcome
 
+pytestmark = pytest.mark.xdist_group("other-kinds")
+
 TESTS = """
 import keras
 import numpy as np

@@ -9,6 +9,8 @@ import pytest
 
 from conformance.cli import main
 
+pytestmark = pytest.mark.xdist_group("nothing-checked")
+
 PRELUDE = """
 import os
 

@@ -10,6 +10,8 @@ import pytest
 
 from conformance.results.storage import read_results
 
+pytestmark = pytest.mark.xdist_group("variants")
+
 LAYERS = """
 import os
 

@@ -318,6 +318,7 @@ def rooted(policy):
     return model
 
 
+@pytest.mark.slow
 def test_a_scale_that_collapses_is_traced_to_the_line_with_the_bad_gradient():
     model = rooted(HALF)
     _, cells, told = watched(lambda watch: fit(model, rows(70), watch))

@@ -8,6 +8,8 @@ from conformance import Target, floats
 from conformance.workarounds import WorkaroundSearch
 from conformance.workarounds.sublayers import SublayerSearch
 
+pytestmark = pytest.mark.xdist_group("workarounds")
+
 F16, BF16 = "mixed_float16", "mixed_bfloat16"
 layers = tf.keras.layers
 X = [floats(8, 8)]
