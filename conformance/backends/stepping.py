@@ -57,6 +57,8 @@ def flat_weights(model: Any) -> Any:
 
 def training_state(model: Any, optimizer: Any) -> list[tuple[Any, Any]]:
     """Each variable with its values, but for `iterations`: Keras 2 counts a skipped step too."""
+    if hasattr(optimizer, "initial_scale"):  # it is the wrapper, whose scale has to change
+        optimizer = optimizer.inner_optimizer
     own = optimizer.variables() if callable(optimizer.variables) else optimizer.variables
     kept = (v for v in (*model.weights, *own) if v is not optimizer.iterations)
     return [(variable, np.array(variable.numpy())) for variable in kept]

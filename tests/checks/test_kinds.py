@@ -168,3 +168,10 @@ def test_one_of_keras_2_fails_only_if_it_breaks_in_a_plain_fit(target):
     found = outcomes(target, ["forward", "gradient", "parity"], [MIXED_FLOAT16]).values()
     assert not breaks_in_fit(target, "float32")
     assert any(each.status == "fail" for each in found) == breaks_in_fit(target, MIXED_FLOAT16)
+
+
+def test_an_optimizer_that_comes_wrapped_may_lower_its_loss_scale():
+    def build():
+        return keras.mixed_precision.LossScaleOptimizer(keras.optimizers.Adam())
+
+    assert outcome(Target("wrapped", build), "gradient", MIXED_FLOAT16).status == "pass"
