@@ -67,6 +67,9 @@ def is_in_domain(session: TargetSession, comparison: Comparison) -> bool:
     masked = {name for name, values in declared.items() if not all_finite(values)}
     outputs = [values for name, values in reference.outputs.items() if name not in masked]
     inputs = [x.values for x in invocation.call.batch.inputs if x.continuous]
+    # A sequence shorter than a kernel gives an empty output, whose gradient TensorFlow never writes.
+    if any(not v.size and np.size(declared.get(name, v)) for name, v in reference.outputs.items()):
+        return False
     return all(map(all_finite, outputs)) and all(
         all_finite(values) and not beyond_range(values, precision).any()
         for values in (*inputs, *reference.gradients.values())

@@ -198,3 +198,14 @@ def test_the_seed_alone_decides_which_points_are_tried():
         return points
 
     assert tried(1) == tried(1) != tried(2)
+
+
+def test_a_size_that_leaves_an_output_empty_is_not_judged():
+    def valid_windows(x):
+        windows = x[:, 2:]
+        # A kernel that has nothing to compute returns whatever was in memory.
+        is_unwritten = not windows.shape[1] and x.dtype != tf.float32
+        return windows, x[:, 0] * (np.nan if is_unwritten else 1)
+
+    length = free("length", 6, down_to=2, up_to=64)
+    assert stress(lambda: valid_windows, floats(4, length, 8)).status == PASS
