@@ -182,9 +182,12 @@ def test_the_census_is_published_with_the_suites_and_a_lost_share_shows(make, cl
     shutil.copytree(ROOT / "census", clone / "census")
     entry = '[{}]\nenvironments = ["new"]\nscan = ["lib"]\n'
     (clone / "census/libraries.toml").write_text(entry.format("one") + entry.format("two"))
+    badge = clone / "reports/site/badges/lib/new/mixed_float16.json"
+    assert make("site", "REPORTS=reports", cwd=clone).returncode == 0
+    assert "partial" not in badge.read_text()  # no census has been published that it could lack
+
     for name, cells in (("one", target("B", **OVERFLOW)), ("two", target("C"))):
         save(run(cells, name="new"), clone / "reports/census/new" / name, packed=True)
-    badge = clone / "reports/site/badges/lib/new/mixed_float16.json"
     assert make("site", "REPORTS=reports", cwd=clone).returncode == 0
     assert json.loads(badge.read_text())["message"] == "66% compatible"
 
@@ -211,6 +214,9 @@ def test_the_census_is_published_with_the_suites_and_a_lost_share_shows(make, cl
     assert lost.returncode != 0
     assert "not finished in new: one" in lost.stderr
     assert json.loads(badge.read_text())["message"] == "100%, partial run"
+
+    shutil.rmtree(clone / "reports/census")
+    assert "not finished in new: one, two" in make("site", "REPORTS=reports", cwd=clone).stderr
 
 
 @pytest.mark.parametrize(("name", "file"), [("new", "results.json"), ("tf25", "results.json.gz")])
