@@ -121,6 +121,8 @@ def test_each_snippet_runs_under_the_policy_that_failed(results, library):
             if NEEDS_THE_DECLARATION not in snippet:
                 policy = f"keras.mixed_precision.set_global_policy({cell.policy!r})"
                 imports_us = bool(re.search(r"^import (keras_)?conformance", snippet, re.MULTILINE))
-                scripts[imports_us][f"{start}\n{policy}\n{snippet}\n"] = cell
+                # A float32 last layer goes after `x`, the output of the reader's model.
+                model = "x = keras.layers.Dense(4)(keras.Input((4,)))\n" * ("(x)" in snippet)
+                scripts[imports_us][f"{start}\n{policy}\n{model}{snippet}\n"] = cell
     for with_harness, own in scripts.items():
         assert unlike(0, own, with_harness) == {}
