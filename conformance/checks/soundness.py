@@ -67,7 +67,7 @@ def is_in_domain(session: TargetSession, comparison: Comparison) -> bool:
     masked = {name for name, values in declared.items() if not all_finite(values)}
     outputs = [values for name, values in reference.outputs.items() if name not in masked]
     inputs = [x.values for x in invocation.call.batch.inputs if x.continuous]
-    # A sequence shorter than a kernel gives an empty output, whose gradient TensorFlow never writes.
+    # An input shorter than a kernel gives no output, and TensorFlow never writes its gradient.
     if any(not v.size and np.size(declared.get(name, v)) for name, v in reference.outputs.items()):
         return False
     return all(map(all_finite, outputs)) and all(
