@@ -26,7 +26,7 @@ def kind_of_export(value: Any) -> str | None:
     if is_class and kind_of_class(value) != LAYER:
         return kind_of_class(value)
     # The stand-in for a class whose dependency is missing raises for any attribute.
-    if is_class and inspect.getattr_static(value, "call", None) is not None:
+    if is_class and any("call" in vars(cls) for cls in value.__mro__):
         return LAYER
     if not (is_scorer(parameters_of(value)) or made_scorer(value)):
         return None
