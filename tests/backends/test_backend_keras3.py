@@ -192,6 +192,7 @@ def test_an_outer_product_in_float32_costs_no_speed():
     assert outcome(Target("a", Angles, [X]), "dtypes", MIXED_FLOAT16).status == "pass"
 
 
+@pytest.mark.slow
 def test_padded_steps_are_not_compared():
     """A query that may attend to nothing has a result that depends on the mask's constant."""
 

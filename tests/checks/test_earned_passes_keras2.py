@@ -92,6 +92,7 @@ def badge(site, library):
     return endpoint["message"], endpoint["color"]
 
 
+@pytest.mark.slow
 def test_outputs_are_compared_where_the_gradient_does_not_compile(compiled):
     _, cells = compiled
     assert cells["coarse-mixed_float16-gradient-xla"].status == "skip"

@@ -136,6 +136,7 @@ def cells_of(library):
     return read_results(library.path / "out").cells
 
 
+@pytest.mark.slow
 def test_calls_are_checked_once_each_and_outcomes_stay(library, capsys):
     plain = outcomes(library.inline_run())
     captured = outcomes(library.inline_run(*CAPTURE))

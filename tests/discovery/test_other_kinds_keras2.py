@@ -2,7 +2,11 @@
 
 import re
 
+import pytest
+
 from conformance.results.storage import read_results
+
+pytestmark = pytest.mark.slow
 
 LIBRARY = """
 import tensorflow as tf

@@ -13,7 +13,7 @@ from conformance.backends.selection import generation
 from conformance.core.settings import Settings
 from conformance.runner import Runner
 
-pytestmark = pytest.mark.xdist_group("scan-coverage")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("scan-coverage")]
 
 
 @pytest.fixture(scope="module")
@@ -146,7 +146,6 @@ def test_a_commented_target_runs_once_it_is_completed(scan, tmp_path):
     assert (found.target, found.status) == ("Secret", "pass")
 
 
-@pytest.mark.slow
 def test_pytest_collects_the_file_as_it_is_but_not_as_a_draft(scan):
     shutil.copytree(scan.suite.parent, scan.directory / "conformance-report")
     selection = ["--conformance-check=forward", "--conformance-policy=mixed_float16"]

@@ -70,6 +70,7 @@ def test_a_disaster_costs_only_its_own_cells(project):
     assert summary(project, "Dense") == {}
 
 
+@pytest.mark.slow
 def test_a_known_segfault_xfails_under_pytest_workers(project):
     project.declare(
         'Target("Segfault", under("float16", lambda: ctypes.string_at(0)), X)', code=DISASTERS

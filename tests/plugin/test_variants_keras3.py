@@ -10,7 +10,7 @@ import pytest
 
 from conformance.results.storage import read_results
 
-pytestmark = pytest.mark.xdist_group("variants")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("variants")]
 
 LAYERS = """
 import os
@@ -277,7 +277,6 @@ def test_a_crash_decides_the_cases_of_its_own_variant(cells, whole):
     assert whole.stdout.count("node down") == 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["NeverRun", "Caught", "Xfail", "ExpectedFailure"])
 def test_a_test_cannot_hide_that_its_case_did_not_pass(directory, whole, name):
     tests = ElementTree.parse(directory / "junit.xml").iter("testcase")

@@ -58,8 +58,13 @@ def test_the_committed_badges_and_the_readme_are_those_of_the_committed_results(
         assert row.split(" | ")[1] == (badge.score.coverage or str(badge.score.total))
 
 
-@pytest.mark.parametrize("path", [f"keras/{F16}", f"tensorflow-addons/tf25/{BF16}"])
-def test_a_badge_leads_to_its_figure_its_rule_and_the_classes_that_fail(page, published, path):
+@pytest.mark.parametrize(
+    ("path", "releases"),
+    [(f"keras/{F16}", 2), (f"tensorflow-lattice/{F16}", 1), (f"tensorflow-addons/tf25/{BF16}", 1)],
+)
+def test_a_badge_leads_to_its_figure_its_rule_and_the_classes_that_fail(
+    page, published, path, releases
+):
     badge = published.badges[f"badges/{path}"]
     score = badge.score
     visit(page, published, badge.link.partition("#")[2])
@@ -71,7 +76,9 @@ def test_a_badge_leads_to_its_figure_its_rule_and_the_classes_that_fail(page, pu
     failing = sorted(name for name, status in score.verdicts.items() if status == "fail")
     assert failing
     assert sorted(page.locator("h3:has-text('Fail (') + ul a").all_inner_texts()) == failing
-    assert page.get_by_role("status").inner_text() == f"{score.total} classes"
+    # The figure is the newest release's, while the list below it has every release.
+    listed = rf"\d+ classes, in {releases} releases" if releases > 1 else f"{score.total} classes"
+    assert re.fullmatch(listed, page.get_by_role("status").inner_text())
 
 
 def test_what_fails_on_jax_is_found_in_every_environment_that_has_it(page, published):

@@ -14,6 +14,8 @@ from tests.zoo.trainings import BY_NAME
 from tests.zoo.trainings.parts import KERAS_2, PLATFORM, keras, layers, ops, wide
 from tests.zoo.trainings.steps import steps
 
+pytestmark = pytest.mark.slow
+
 BRAIN = "mixed_bfloat16"
 
 
@@ -21,7 +23,6 @@ def is_finite(model):
     return all(np.isfinite(weight).all() for weight in model.get_weights())
 
 
-@pytest.mark.slow
 def test_prices_gets_a_warning_before_its_loss_is_inf_and_then_its_last_layer_is_named():
     keras.utils.set_random_seed(0)
     with global_policy(HALF):
@@ -42,7 +43,6 @@ def test_prices_gets_a_warning_before_its_loss_is_inf_and_then_its_last_layer_is
     ]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("policy", "steps_per_execution"), [(HALF, 1), (BRAIN, 16)])
 def test_a_nan_in_the_data_at_step_1000_is_found_and_the_weights_are_those_of_step_999(
     policy, steps_per_execution
@@ -80,7 +80,6 @@ def test_an_outlier_is_a_fault_of_precision_with_a_remedy(outlier):
     assert is_finite(model)
 
 
-@pytest.mark.slow
 def test_the_saved_step_is_replayed_on_a_new_model_which_stays_as_it_is(outlier):
     _, cell, directory = outlier
     model = regressor(noisy=True)
@@ -90,7 +89,6 @@ def test_the_saved_step_is_replayed_on_a_new_model_which_stays_as_it_is(outlier)
     assert cell in [*read_results(directory / "results.json").cells]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["float32", BRAIN])
 def test_the_saved_step_passes_on_a_mended_model(outlier, policy):
     [cell, *_] = Watch.replay(regressor(policy, noisy=True), outlier[2]).cells
@@ -127,7 +125,6 @@ class CastsInItsLoss(keras.Model):
         return ops.mean(wide(self.formula(y, y_pred)))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("formula", [casts_both, casts_labels])
 def test_a_cast_that_names_float16_is_a_fault_of_precision(formula):
     kind = type("Net", (CastsInItsLoss,), {"formula": staticmethod(formula)})
@@ -155,7 +152,6 @@ def test_a_validation_loss_that_is_not_finite_is_told_once_and_the_watch_goes_on
     assert cells["finite"].message.endswith(f"finite up to step 4. {told[0]}")
 
 
-@pytest.mark.slow
 def test_a_replay_refuses_another_model_and_a_file_that_is_not_ours(outlier, tmp_path):
     with pytest.raises(ConformanceError, match="other weights"):
         Watch.replay(regressor(), outlier[2])
@@ -177,7 +173,6 @@ def test_a_sound_run_removes_the_last_saved_step_and_never_a_users_file(outlier,
     assert json.loads((tmp_path / "results.json").read_text())["cells"][0]["status"] == "pass"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("policy", [HALF, BRAIN, "float32"])
 def test_a_diverging_learning_rate_is_no_fault_of_precision(policy):
     model = regressor(policy, keras.optimizers.SGD(3.0))
@@ -189,7 +184,6 @@ def test_a_diverging_learning_rate_is_no_fault_of_precision(policy):
     assert is_finite(model)
 
 
-@pytest.mark.slow
 def test_a_rate_that_a_callback_raises_is_replayed_as_it_was():
     def train(model, data, *callbacks):
         def raise_rate(batch, logs):
@@ -206,7 +200,6 @@ def test_a_rate_that_a_callback_raises_is_replayed_as_it_was():
     assert same_bits(model, plain)
 
 
-@pytest.mark.slow
 def test_told_not_to_stop_it_explains_and_changes_nothing():
     plain, model = regressor(), regressor()
     fit(plain, rows(20, 10))
@@ -215,7 +208,6 @@ def test_told_not_to_stop_it_explains_and_changes_nothing():
     assert same_bits(model, plain)
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(KERAS_2, reason="Its dropout cannot be rewound.")
 def test_the_random_streams_are_rewound_for_a_replay_and_left_as_they_were():
     def train(data, *callbacks):
@@ -237,7 +229,6 @@ def test_the_random_streams_are_rewound_for_a_replay_and_left_as_they_were():
     assert same_bits(restored, train(rows(9))[0])
 
 
-@pytest.mark.slow
 def test_told_not_to_restore_it_leaves_the_broken_weights():
     model = regressor(BRAIN)
     watched(lambda watch: fit(model, rows(20, 10), watch, epochs=2), Watch(restore=False))
@@ -245,7 +236,6 @@ def test_told_not_to_restore_it_leaves_the_broken_weights():
     assert not is_finite(model)
 
 
-@pytest.mark.slow
 def test_the_last_step_of_an_epoch_is_undone_before_validation():
     model = regressor(BRAIN)
     _, cells, _ = watched(lambda w: fit(model, rows(6, 6), w, epochs=2, validation_data=rows(2)))
@@ -281,7 +271,6 @@ def test_a_nan_in_the_data_that_only_costs_a_skipped_step_is_a_warning():
     assert told[0].startswith("At step 50, the data has NaN at x[2, 1]")
 
 
-@pytest.mark.slow
 def test_a_step_of_the_users_own_is_replayed():
     model = regressor(kind=steps.Scaled)
     _, cells, _ = watched(lambda watch: fit(model, rows(20, 12, 1e6), watch))
@@ -318,7 +307,6 @@ def rooted(policy):
     return model
 
 
-@pytest.mark.slow
 def test_a_scale_that_collapses_is_traced_to_the_line_with_the_bad_gradient():
     model = rooted(HALF)
     _, cells, told = watched(lambda watch: fit(model, rows(70), watch))
@@ -358,7 +346,6 @@ def test_gradients_that_flush_for_want_of_a_loss_scale_are_a_warning_and_then_a_
     assert "has stalled" in cells["scale"].message
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not KERAS_2, reason="The optimizers of Keras 3 always unscale.")
 def test_gradients_that_are_never_unscaled_are_not_taken_for_a_high_learning_rate():
     model = regressor(optimizer=keras.optimizers.SGD(0.01), kind=steps.NeverUnscaled)
