@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
-from typing import Callable, Collection, Iterable, Sequence
+from typing import Callable, Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -68,12 +68,16 @@ def is_in_domain(session: TargetSession, comparison: Comparison) -> bool:
     outputs = [values for name, values in reference.outputs.items() if name not in masked]
     inputs = [x.values for x in invocation.call.batch.inputs if x.continuous]
     # An input shorter than a kernel gives no output, and TensorFlow never writes its gradient.
-    if any(not v.size and np.size(declared.get(name, v)) for name, v in reference.outputs.items()):
+    if _returns_something(declared) and not _returns_something(reference.outputs):
         return False
     return all(map(all_finite, outputs)) and all(
         all_finite(values) and not beyond_range(values, precision).any()
         for values in (*inputs, *reference.gradients.values())
     )
+
+
+def _returns_something(outputs: Mapping[str, Array]) -> bool:
+    return any(values.size for name, values in outputs.items() if name.startswith(OUTPUT))
 
 
 def if_plainly_sound(

@@ -200,12 +200,26 @@ def test_the_seed_alone_decides_which_points_are_tried():
     assert tried(1) == tried(1) != tried(2)
 
 
-def test_a_size_that_leaves_an_output_empty_is_not_judged():
-    def valid_windows(x):
-        windows = x[:, 2:]
+class ValidWindows(tf.keras.layers.Layer):
+    def build(self, shape):
+        self.gain = self.add_weight("gain", (), initializer="ones")
+
+    def call(self, x):
         # A kernel that has nothing to compute returns whatever was in memory.
-        is_unwritten = not windows.shape[1] and x.dtype != tf.float32
-        return windows, x[:, 0] * (np.nan if is_unwritten else 1)
+        unwritten = 0 if x.shape[1] > 2 else 3 if x.dtype == tf.float32 else np.nan
+        read = tf.custom_gradient(lambda gain: (tf.identity(gain), lambda dy: dy + unwritten))
+        return x[:, 2:] * read(tf.convert_to_tensor(self.gain))
+
+
+def test_a_size_that_leaves_no_output_is_not_judged():
+    length = free("length", 6, down_to=2, up_to=64)
+    assert stress(ValidWindows, floats(4, length, 8)).status == PASS
+
+
+def test_an_empty_output_does_not_excuse_a_nan_in_another():
+    def windows_and_first(x):
+        breaks = x.shape[1] == 2 and x.dtype != tf.float32
+        return x[:, 2:], x[:, 0] * (np.nan if breaks else 1)
 
     length = free("length", 6, down_to=2, up_to=64)
-    assert stress(lambda: valid_windows, floats(4, length, 8)).status == PASS
+    assert stress(lambda: windows_and_first, floats(4, length, 8)).status == FAIL
