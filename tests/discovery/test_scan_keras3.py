@@ -1,4 +1,5 @@
 import importlib
+import runpy
 
 import keras
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from conformance.core.packages import version_of
 from conformance.discovery.importing import find_layer_classes
 from conformance.discovery.scan.pool import Limits, scan_module
+from conformance.discovery.scan.suite import write_suite
 
 pytestmark = pytest.mark.slow
 
@@ -25,6 +27,19 @@ class Hangs(keras.layers.Layer):
 
 class Next(keras.layers.Layer):
     pass
+"""
+CONVOLUTIONS = """
+import keras
+
+
+class Narrow(keras.layers.Conv2D):
+    def __init__(self):
+        super().__init__(8, 3)
+
+
+class Wide(keras.layers.Conv2D):
+    def __init__(self):
+        super().__init__(64, 7, padding="same")
 """
 
 
@@ -61,3 +76,13 @@ def test_keras_own_classes_have_the_paths_that_users_import():
     paths = find_layer_classes("keras.layers", keras.layers.Layer, ["Dense"]).paths
     assert paths["Dense"] == "keras.layers.Dense", "an excluded class is still public"
     assert paths["JaxLayer"] == "keras.layers.JaxLayer", "it is defined elsewhere"
+
+
+def test_a_size_grows_less_where_it_costs_many_multiplications(tmp_path, monkeypatch):
+    (tmp_path / "convolutions.py").write_text(CONVOLUTIONS)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    write_suite(scan_module("convolutions", Limits()), tmp_path / "suite.py")
+    targets = runpy.run_path(str(tmp_path / "suite.py"))["TARGETS"]
+    sides = {target.name: target.inputs[0].shape[1].up_to for target in targets}
+    assert sides == {"Narrow": 256, "Wide": 48}

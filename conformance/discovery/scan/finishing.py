@@ -28,7 +28,7 @@ from conformance.results.cells import FAIL, WARN
 
 _COMPUTE, _FLOAT32 = 'dtype="compute"', 'dtype="float32"'
 # A size grows no further than this much work for one call, which keeps `stress` to seconds.
-_MOST_ELEMENTS, _MOST_OPS = 5e7, 3000
+_MOST_ELEMENTS, _MOST_OPS, _MOST_MULTIPLICATIONS = 5e7, 3000, 4e8
 _SATURATION_DRAWS = 4
 _SURELY_CHEAP = 1 / 16  # of those, up to which a call is measured, and not estimated
 
@@ -171,11 +171,15 @@ def _cost(session: TargetSession, name: str, value: int) -> float:
     try:
         batch = session.batch(FLOAT32, Variation(sizes=((name, value),)))
         call = replace(session.call(FLOAT32, training=True), batch=batch)
-        session.run(Invocation(REFERENCE, call), trace)
+        run = session.run(Invocation(REFERENCE, call), trace)
     except (Crash, Unavailable):
         return math.inf
     elements = sum(math.prod(output.shape) for op in trace.ops for output in op.outputs)
-    return max(elements / _MOST_ELEMENTS, (1 + len(trace.ops)) / _MOST_OPS)
+    return max(
+        elements / _MOST_ELEMENTS,
+        (1 + len(trace.ops)) / _MOST_OPS,
+        sum(run.matmul_work.values()) / _MOST_MULTIPLICATIONS,
+    )
 
 
 def _argument_of(tensor_name: str) -> str:
