@@ -57,7 +57,7 @@ class Instance:
         return str(obj.__module__ if inspect.isroutine(obj) else type(obj).__module__)
 
     @property
-    def _library(self) -> str:
+    def library(self) -> str:
         """Its top-level package, unless that is a framework, which looks after its own state."""
         package = self.module.partition(".")[0]
         return "" if package in self.backend.framework_modules else package
@@ -145,7 +145,7 @@ class Instance:
         recorder = Recorder(trace, observer, path_of) if trace is not None else None
         guard = self.backend.guarded(observer, self.global_policy, stage, path_of, recorder)
         try:
-            with restored_after_a_crash(self._library), guard:
+            with restored_after_a_crash(self.library), guard:
                 yield observer
         finally:
             self.sublayers.note(observer)

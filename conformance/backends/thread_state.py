@@ -10,18 +10,28 @@ import functools
 import sys
 import threading
 from contextlib import contextmanager
-from typing import Iterator
+from typing import Callable, Iterator
+
+
+def saved_state(package: str) -> Callable[[], None]:
+    """A function that puts the package's variables back as they are now."""
+    before = [(vars(local), dict(vars(local))) for local in _thread_locals(package)]
+
+    def restore() -> None:
+        for state, values in before:
+            state.clear()
+            state.update(values)
+
+    return restore
 
 
 @contextmanager
 def restored_after_a_crash(package: str) -> Iterator[None]:
-    before = [(vars(local), dict(vars(local))) for local in _thread_locals(package)]
+    restore = saved_state(package)
     try:
         yield
     except Exception:
-        for state, values in before:
-            state.clear()
-            state.update(values)
+        restore()
         raise
 
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from conformance.backends import framework_class, keras_adapter
 from conformance.backends.patching import patched
+from conformance.backends.thread_state import saved_state
 from conformance.numerics.formats import format_of
 from conformance.reproducers.calls import Attempt
 from conformance.reproducers.script import keras_environment
@@ -53,11 +54,11 @@ def _first_that_shows(bug: Bug, write: Callable[[Attempt], str]) -> Attempt:
     needs_luck = bug.symptom is Symptom.NON_FINITE and bug.drawing_ops and not bug.has_weights
     for seed in range(_SEEDS_WITH_NOISE if needs_luck else _SEEDS):
         attempt = Attempt(seed, must_widen)
-        result = dry_run(write(attempt))
+        result = dry_run(write(attempt), bug.reference.library)
         is_in_doubt = bug.symptom is Symptom.WRONG or result.status != 1
         if is_in_doubt and can_widen and not must_widen and seed < _SEEDS:
             widening = Attempt(seed, widens_sums=True)
-            widened = dry_run(write(widening))
+            widened = dry_run(write(widening), bug.reference.library)
             if result.status != 1 or _sums_matter(bug, result, widened):
                 attempt, result = widening, widened
         if result.status == 1:
@@ -94,11 +95,12 @@ def _sums_matter(bug: Bug, plain: DryRun, widened: DryRun) -> bool:
     return not np.sqrt(np.mean(np.where(same, 0, first - second) ** 2)) <= tolerance * typical
 
 
-def dry_run(script: str) -> DryRun:
+def dry_run(script: str, library: str = "") -> DryRun:
     """Run a script in this process, much as a new one would, and leave nothing of it behind."""
     module = ModuleType(_MODULE)
     status, error = 0, None
     with contextlib.ExitStack() as stack:
+        stack.callback(saved_state(library))  # the script catches the crash that it shows
         _isolate(stack, module, script)
         try:
             exec(compile(script, _FILE, "exec", dont_inherit=True), vars(module))

@@ -43,6 +43,20 @@ class Jittered(tf.keras.layers.Layer):
     def call(self, x):
         return x + self.generator.uniform(x.shape, dtype=x.dtype)
 """
+SCOPED = """
+import threading
+
+SCOPE = threading.local()
+
+
+class Scoped(tf.keras.layers.Layer):
+    def call(self, x):
+        assert not getattr(SCOPE, "is_open", False)
+        SCOPE.is_open = True
+        y = x + tf.ones(4) if x.dtype == tf.float16 else x
+        SCOPE.is_open = False
+        return y
+"""
 TESTS = """
 import conformance, library
 
@@ -93,3 +107,13 @@ def test_a_real_failure_stays_one(run):
 
 def test_the_global_generator_is_no_variable_of_the_build_that_first_asks_for_it(run):
     assert run[0][f"Jittered-{F16}-parity"].status == "pass"
+
+
+def test_a_script_that_crashes_in_a_library_s_scope_leaves_it_closed(tmp_path):
+    tests = "import conformance, library\n" + declaration(
+        'conformance.Target("Scoped", library.Scoped, [conformance.floats(8, 4)])'
+    )
+    write_modules(tmp_path, "import tensorflow as tf", library=SCOPED, test_layers=tests)
+    cells, _ = run_cells(tmp_path, ".", "--check=forward")
+    assert cells[f"Scoped-{F16}-forward"].outcome == "fail (dtype-mismatch)"
+    assert cells[f"Scoped-{BF16}-forward"].outcome == "pass"

@@ -1,4 +1,4 @@
-"""The augmentations of keras-cv that take labels too, or for which a scan guesses wrongly."""
+"""The layers of keras-cv that take labels too, or for which a scan guesses wrongly."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from keras_conformance import Case, Target, floats
 images = floats(4, 16, 16, 3, low=0, high=255)
 image = floats(16, 16, 3, low=0, high=255)
 labelled = {"images": images, "labels": np.eye(4, 6, dtype="float32")}
+boxes = np.array([[[2, 2, 22, 26], [10, 6, 30, 30]]], "float32")
+roi_pooler = partial(layers.ROIPooler, "xyxy", target_size=(2, 2), image_shape=(32, 32, 3))
 
 TARGETS = [
     Target("MixUp[keras_cv]", layers.MixUp, [labelled]),
@@ -20,6 +22,7 @@ TARGETS = [
     Target("Mosaic[keras_cv]", layers.Mosaic, [labelled]),
     Target("RandomAspectRatio[keras_cv]", partial(layers.RandomAspectRatio, (0.9, 1.1)), [image]),
     Target("RandomBrightness[keras_cv]", partial(layers.RandomBrightness, 0.2), [images]),
+    Target("ROIPooler[keras_cv]", roi_pooler, [floats(1, 8, 8, 4), boxes]),
 ]
 
 
