@@ -1,4 +1,4 @@
-"""keras-hub's image converters, which return their input as it is until a preset sets them up."""
+"""keras-hub's image converters, which do nothing until a preset sets them up, and a video one."""
 
 from __future__ import annotations
 
@@ -28,6 +28,13 @@ TARGETS = [
     for name in dir(layers)
     if name.endswith("ImageConverter")
 ]
+TARGETS.append(
+    Target(
+        "Gemma4VideoConverter[keras_hub.layers]",
+        partial(layers.Gemma4VideoConverter, patch_size=4, max_soft_tokens=4, num_frames=2),
+        [floats(2, 4, 24, 32, 3, low=0, high=255)],
+    )
+)
 
 
 @conformance.parametrize(TARGETS)

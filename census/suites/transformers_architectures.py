@@ -37,7 +37,7 @@ DISENTANGLED = {"relative_attention": True, "pos_att_type": ["c2p", "p2c"]}
 SAM_VISION = {"global_attn_indexes": [1], "num_hidden_layers": 2, "window_size": 2}
 # By model type: sizes that depend on each other, and what the checkpoints set but no default does.
 EXCEPTIONS: dict[str, dict[str, Any]] = {
-    "blip_vision_model": {"num_channels": 3},
+    "blip_vision_model": {"num_channels": 3, "initializer_range": 0.02},  # the default is 1e-10
     "cvt": {"image_size": IMAGE, "depth": [1, 2], "cls_token": [False, True]},
     "deberta": DISENTANGLED,
     "deberta-v2": {**DISENTANGLED, "position_buckets": 4},

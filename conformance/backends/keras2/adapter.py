@@ -14,6 +14,7 @@ from conformance.backends import paths
 from conformance.backends.adapter import Optimizer, StepWatcher
 from conformance.backends.interception import Around
 from conformance.backends.keras2 import hooks
+from conformance.backends.patching import patched
 from conformance.backends.tensorflow.proxy import ModuleProxy
 from conformance.core.errors import ConformanceError
 from conformance.core.policies import FLOAT32
@@ -49,7 +50,7 @@ class Keras2Adapter(hooks.Keras2Hooks):
 
     def named_variables(self, root: Any, created: list[Any]) -> list[tuple[str, Any]]:
         found = [(path, v) for path, v in self.walk(root) if isinstance(v, tf.Variable)]
-        weights = root.weights if isinstance(root, tf.keras.layers.Layer) else []
+        weights = _weights_of(root) if isinstance(root, tf.keras.layers.Layer) else []
         own = [v for v in weights if isinstance(v, tf.Variable)]  # a lookup table poses as a weight
         others = [] if isinstance(root, tf.keras.Model) else created
         variables = (*own, *(v for _, v in found), *others)
@@ -193,3 +194,11 @@ def _other_keras(situation: str, other: str) -> ConformanceError:
 
 
 ADAPTER = Keras2Adapter()
+
+
+def _weights_of(layer: Any) -> Any:
+    """A model that only runs through its other methods is never `built`, and would refuse."""
+    if layer.built:
+        return layer.weights
+    with patched(layer, "built", True):
+        return layer.weights
