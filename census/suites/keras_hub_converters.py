@@ -1,4 +1,4 @@
-"""keras-hub's image converters, which do nothing until a preset sets them up, and a video one."""
+"""keras-hub's image and video converters, most of which do nothing until a preset sets them up."""
 
 from __future__ import annotations
 
@@ -16,25 +16,25 @@ PRESET = {
     "scale": [1 / 255 / deviation for deviation in DEVIATIONS],
     "offset": [-mean / deviation for mean, deviation in zip(MEANS, DEVIATIONS)],
 }
-OWN_SETTINGS = {"BLIP2ImageConverter": {"image_size": (16, 16)}}  # it fixes the other two
-images = floats(2, 24, 32, 3, low=0, high=255)
+OWN_SETTINGS = {
+    "BLIP2ImageConverter": {"image_size": (16, 16)},  # it fixes the other two
+    "Gemma4VideoConverter": {"patch_size": 4, "max_soft_tokens": 4, "num_frames": 2},
+}
+INPUTS = {
+    "ImageConverter": floats(2, 24, 32, 3, low=0, high=255),
+    "VideoConverter": floats(2, 4, 24, 32, 3, low=0, high=255),
+}
 
 TARGETS = [
     Target(
         f"{name}[keras_hub.layers]",
         partial(getattr(layers, name), **OWN_SETTINGS.get(name, PRESET)),
-        [images],
+        [pixels],
     )
     for name in dir(layers)
-    if name.endswith("ImageConverter")
+    for ending, pixels in INPUTS.items()
+    if name.endswith(ending)
 ]
-TARGETS.append(
-    Target(
-        "Gemma4VideoConverter[keras_hub.layers]",
-        partial(layers.Gemma4VideoConverter, patch_size=4, max_soft_tokens=4, num_frames=2),
-        [floats(2, 4, 24, 32, 3, low=0, high=255)],
-    )
-)
 
 
 @conformance.parametrize(TARGETS)
