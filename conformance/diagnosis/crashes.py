@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 import traceback
+from contextlib import suppress
 from types import FrameType
 from typing import NamedTuple
 
-from conformance.backends.trace import Op
+from conformance.backends.trace import Frame, Op
 from conformance.checks.soundness import pass_the_policy
 from conformance.core.policies import FLOAT32
 from conformance.diagnosis.fixes import Operands, with_fix
@@ -54,6 +56,11 @@ def explain_crash(crash: Crash, session: Replayable, locator: SourceLocator) -> 
         mismatch = _NAMES_WIDE.search(text) and not _SAYS_UNSUPPORTED.search(text)
         cause = causes.DTYPE_MISMATCH if mismatch else causes.UNSUPPORTED_DTYPE
         diagnosis = diagnosis._replace(cause=cause)
+        spec = _refusing_input_spec(raised.error)
+        if spec is not None:
+            evidence = "Keras casts the input to the compute dtype, and this spec then refuses it."
+            fix = "Leave `dtype` out of this `InputSpec`."
+            return diagnosis._replace(frames=(spec,), evidence=evidence, fix=fix)
     if not session.backend.observes_ops or crash.invocation.setup.fresh:
         return diagnosis
     graph = Graph(session, crash.invocation, locator)
@@ -69,6 +76,25 @@ def explain_crash(crash: Crash, session: Replayable, locator: SourceLocator) -> 
     if diagnosis.cause is None and _SAYS_NON_FINITE.search(text):
         return _behind_an_assertion(graph, crash, diagnosis)
     return diagnosis
+
+
+def _refusing_input_spec(error: BaseException) -> Frame | None:
+    """Keras checks a spec before `call`, so no line of the layer is in the traceback."""
+    stack = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    names = [frame.f_code.co_name for frame in stack]
+    if "assert_input_compatibility" not in names:
+        return None
+    classes = type(
+        stack[names.index("assert_input_compatibility") - 1].f_locals.get("self")
+    ).__mro__
+    for method in (m for cls in classes for m in vars(cls).values() if inspect.isfunction(m)):
+        with suppress(OSError):
+            lines, start = inspect.getsourcelines(method)
+            for number, line in enumerate(lines, start):
+                if "InputSpec(" in line:
+                    file = inspect.unwrap(method).__code__.co_filename
+                    return Frame(file, number, method.__qualname__)
+    return None
 
 
 def _behind_an_assertion(graph: Graph, crash: Crash, diagnosis: Diagnosis) -> Diagnosis:
