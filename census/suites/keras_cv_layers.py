@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from keras_cv import layers
@@ -16,6 +17,23 @@ labelled = {"images": images, "labels": np.eye(4, 6, dtype="float32")}
 boxes = np.array([[[2, 2, 22, 26], [10, 6, 30, 30]]], "float32")
 roi_pooler = partial(layers.ROIPooler, "xyxy", target_size=(2, 2), image_shape=(32, 32, 3))
 
+
+def with_shared_noise(layer_class: Any, *arguments: Any, **options: Any) -> Any:
+    """Runs can share neither a seed that is counted in Python, nor the draws of an inner graph."""
+    layer = layer_class(*arguments, **options)
+    layer.auto_vectorize = False
+    for name, value in list(vars(layer).items()):
+        if type(value).__name__ == "SeedGenerator":
+            setattr(layer, name, None)
+    return layer
+
+
+NOISY = {
+    layers.DropBlock2D: (0.2, 2),
+    layers.DropPath: (0.2,),
+    layers.RandomChannelShift: ((0, 255), 0.2),
+    layers.RandomCropAndResize: ((8, 8), (0.5, 1.0), (0.75, 1.33)),
+}
 TARGETS = [
     Target("MixUp[keras_cv]", layers.MixUp, [labelled]),
     Target("FourierMix[keras_cv]", layers.FourierMix, [labelled]),
@@ -23,6 +41,10 @@ TARGETS = [
     Target("RandomAspectRatio[keras_cv]", partial(layers.RandomAspectRatio, (0.9, 1.1)), [image]),
     Target("RandomBrightness[keras_cv]", partial(layers.RandomBrightness, 0.2), [images]),
     Target("ROIPooler[keras_cv]", roi_pooler, [floats(1, 8, 8, 4), boxes]),
+    *(
+        Target(f"{cls.__name__}[keras_cv]", partial(with_shared_noise, cls, *arguments), [images])
+        for cls, arguments in NOISY.items()
+    ),
 ]
 
 

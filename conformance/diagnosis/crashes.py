@@ -84,9 +84,8 @@ def _refusing_input_spec(error: BaseException) -> Frame | None:
     names = [frame.f_code.co_name for frame in stack]
     if "assert_input_compatibility" not in names:
         return None
-    classes = type(
-        stack[names.index("assert_input_compatibility") - 1].f_locals.get("self")
-    ).__mro__
+    caller = stack[names.index("assert_input_compatibility") - 1]
+    classes = type(caller.f_locals.get("self")).__mro__
     for method in (m for cls in classes for m in vars(cls).values() if inspect.isfunction(m)):
         with suppress(OSError):
             lines, start = inspect.getsourcelines(method)

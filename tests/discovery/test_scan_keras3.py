@@ -40,6 +40,15 @@ class Narrow(keras.layers.Conv2D):
 class Wide(keras.layers.Conv2D):
     def __init__(self):
         super().__init__(64, 7, padding="same")
+
+
+class Cropped(keras.layers.Layer):
+    def __init__(self):
+        super().__init__()
+        self.input_spec = keras.layers.InputSpec(ndim=4)
+
+    def call(self, x):
+        return x[:, 4:, 4:]
 """
 
 
@@ -78,11 +87,12 @@ def test_keras_own_classes_have_the_paths_that_users_import():
     assert paths["JaxLayer"] == "keras.layers.JaxLayer", "it is defined elsewhere"
 
 
-def test_a_size_grows_less_where_it_costs_many_multiplications(tmp_path, monkeypatch):
+def test_a_size_stops_short_of_many_multiplications_and_of_an_empty_output(tmp_path, monkeypatch):
     (tmp_path / "convolutions.py").write_text(CONVOLUTIONS)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     write_suite(scan_module("convolutions", Limits()), tmp_path / "suite.py")
     targets = runpy.run_path(str(tmp_path / "suite.py"))["TARGETS"]
-    sides = {target.name: target.inputs[0].shape[1].up_to for target in targets}
-    assert sides == {"Narrow": 256, "Wide": 48}
+    sides = {target.name: target.inputs[0].shape[1] for target in targets}
+    ranges = {name: (side.down_to, side.up_to) for name, side in sides.items()}
+    assert ranges == {"Narrow": (4, 256), "Wide": (4, 48), "Cropped": (6, 256)}

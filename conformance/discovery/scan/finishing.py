@@ -11,7 +11,7 @@ from typing import Iterator, NamedTuple
 import numpy as np
 
 from conformance.backends import load_backend
-from conformance.backends.protocol import Unavailable
+from conformance.backends.protocol import Run, Unavailable
 from conformance.backends.trace import Trace
 from conformance.checks.verdicts import Judge
 from conformance.core.policies import FLOAT32, MIXED_POLICIES
@@ -81,7 +81,8 @@ class Finisher:
             if most is None:
                 break
             if most > size:
-                return _freed(guess, Free.of(size.name, size, size.least, most), batch)
+                least = size if self._is_emptied(_freed(guess, size, batch), size) else size.least
+                return _freed(guess, Free.of(size.name, size, int(least), most), batch)
         return guess
 
     def _parameter(self, argument: str) -> Parameter:
@@ -146,6 +147,14 @@ class Finisher:
             )
         return _Trouble(forward.count(FAIL), inputs.count(FAIL), inputs.count(WARN))
 
+    def _is_emptied(self, guess: Guess, size: Free) -> bool:
+        """Whether the least size leaves no output. Some kernels then crash, in float32 too."""
+        session = self._session(guess)
+        with self._backend.isolated(), suppress(Crash, Unavailable):
+            outputs = _run_at(session, size.name, size.least).outputs
+            return any(output.size == 0 for output in outputs.values())
+        return False
+
     def _largest_affordable(self, guess: Guess, size: Free) -> int | None:
         """It doubles the size while the same weights fit, and counts work, since a clock varies.
 
@@ -165,13 +174,17 @@ class Finisher:
         return min(value, size.most)
 
 
+def _run_at(session: TargetSession, name: str, value: int, trace: Trace | None = None) -> Run:
+    batch = session.batch(FLOAT32, Variation(sizes=((name, value),)))
+    call = replace(session.call(FLOAT32, training=True), batch=batch)
+    return session.run(Invocation(REFERENCE, call), trace)
+
+
 def _cost(session: TargetSession, name: str, value: int) -> float:
     """The work of a call as a share of the most that is allowed, or inf if it raises."""
     trace = Trace()
     try:
-        batch = session.batch(FLOAT32, Variation(sizes=((name, value),)))
-        call = replace(session.call(FLOAT32, training=True), batch=batch)
-        run = session.run(Invocation(REFERENCE, call), trace)
+        run = _run_at(session, name, value, trace)
     except (Crash, Unavailable):
         return math.inf
     elements = sum(math.prod(output.shape) for op in trace.ops for output in op.outputs)
