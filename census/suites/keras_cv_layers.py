@@ -21,7 +21,8 @@ roi_pooler = partial(layers.ROIPooler, "xyxy", target_size=(2, 2), image_shape=(
 def with_shared_noise(layer_class: Any, *arguments: Any, **options: Any) -> Any:
     """Runs can share neither a seed that is counted in Python, nor the draws of an inner graph."""
     layer = layer_class(*arguments, **options)
-    layer.auto_vectorize = False
+    if hasattr(layer, "auto_vectorize"):
+        layer.auto_vectorize = False
     for name, value in list(vars(layer).items()):
         if type(value).__name__ == "SeedGenerator":
             setattr(layer, name, None)
@@ -29,10 +30,10 @@ def with_shared_noise(layer_class: Any, *arguments: Any, **options: Any) -> Any:
 
 
 NOISY = {
-    layers.DropBlock2D: (0.2, 2),
-    layers.DropPath: (0.2,),
-    layers.RandomChannelShift: ((0, 255), 0.2),
-    layers.RandomCropAndResize: ((8, 8), (0.5, 1.0), (0.75, 1.33)),
+    "DropBlock2D": (layers.DropBlock2D, 0.2, 2),
+    "DropPath": (layers.DropPath, 0.2),
+    "RandomChannelShift(unvectorized)": (layers.RandomChannelShift, (0, 255), 0.2),
+    "RandomCropAndResize(unvectorized)": (layers.RandomCropAndResize, (8, 8), (0.5, 1), (0.8, 1.2)),
 }
 TARGETS = [
     Target("MixUp[keras_cv]", layers.MixUp, [labelled]),
@@ -42,8 +43,8 @@ TARGETS = [
     Target("RandomBrightness[keras_cv]", partial(layers.RandomBrightness, 0.2), [images]),
     Target("ROIPooler[keras_cv]", roi_pooler, [floats(1, 8, 8, 4), boxes]),
     *(
-        Target(f"{cls.__name__}[keras_cv]", partial(with_shared_noise, cls, *arguments), [images])
-        for cls, arguments in NOISY.items()
+        Target(f"{name}[keras_cv]", partial(with_shared_noise, *arguments), [images])
+        for name, arguments in NOISY.items()
     ),
 ]
 

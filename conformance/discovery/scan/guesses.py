@@ -40,7 +40,9 @@ class Free(int):
         return size
 
     def __repr__(self) -> str:
-        return f"{self.name}_{int(self)}_to_{self.most}"
+        """The name of a variable in the suite, which no other range may share."""
+        only_grows = self.least == self and self.name in ("side", "length")
+        return f"{self.name}_{int(self)}_{'up_' * only_grows}to_{self.most}"
 
     @property
     def definition(self) -> str:
