@@ -62,6 +62,7 @@ class Framework(Protocol):
     device: str
     notes: Sequence[str] = ()
     observes_ops: bool = True  # whether it shares noise, counts matrix products and traces
+    eager_op_cost: int = 1  # the time of a small op and its gradient, as a multiple of TensorFlow's
     widens: bool  # whether accelerator arithmetic stands in for a CPU's
     replicas: Replicas | None = None
     switches: ClassVar[Sequence[Switch]]  # its process-wide settings that can change a verdict

@@ -12,6 +12,7 @@ from conformance.plugin.messages import message_of
 _MOST_GROWTH = 768 * 2**20
 # Libraries such as cuDNN load when a target first needs them, and a new worker would load them too.
 _ACCELERATOR_LIBRARIES = 4 * 2**30
+_SECONDS_TO_EXIT = 20
 
 
 def peak_memory() -> int:
@@ -49,4 +50,6 @@ class WorkerRenewal:
         session: Any = self._config.pluginmanager.getplugin("dsession")
         is_needed = session.sched.workqueue and not session.shuttingdown
         if node in self._grown and error is None and is_needed:
+            node.gateway.exit()  # xdist would keep the process, and its memory, until the run ends
+            node.gateway.join(_SECONDS_TO_EXIT)
             session._clone_node(node)

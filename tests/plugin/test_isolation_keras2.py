@@ -164,6 +164,9 @@ def test_a_worker_that_has_grown_is_replaced_and_no_case_is_lost(project):
                 HELD.append(np.ones(2**30, "uint8"))
             with open("processes", "a") as log:
                 print(index, os.getpid(), file=log)
+            if index == 4:  # the first worker holds no memory any more
+                first = open("processes").read().split()[1]
+                assert open(f"/proc/{first}/statm").read().split()[1] == "0"
             return Dense()
         return build
     """

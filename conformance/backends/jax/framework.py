@@ -58,6 +58,7 @@ class Framework(interfaces.Framework):
         XLA: None,
     }
     fit_mode = XLA
+    eager_op_cost = 5
     switches = (
         _switch("jax_enable_x64", False),
         _switch("jax_numpy_dtype_promotion", "standard"),

@@ -190,7 +190,7 @@ def _cost(session: TargetSession, name: str, value: int) -> float:
     elements = sum(math.prod(output.shape) for op in trace.ops for output in op.outputs)
     return max(
         elements / _MOST_ELEMENTS,
-        (1 + len(trace.ops)) / _MOST_OPS,
+        (1 + len(trace.ops)) * session.backend.framework.eager_op_cost / _MOST_OPS,
         sum(run.matmul_work.values()) / _MOST_MULTIPLICATIONS,
     )
 
