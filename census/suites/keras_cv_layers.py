@@ -15,6 +15,16 @@ images = floats(4, 16, 16, 3, low=0, high=255)
 image = floats(16, 16, 3, low=0, high=255)
 labelled = {"images": images, "labels": np.eye(4, 6, dtype="float32")}
 boxes = np.array([[[2, 2, 22, 26], [10, 6, 30, 30]]], "float32")
+corners = np.tile(np.array([[2, 2, 10, 12], [6, 4, 14, 14]], "float32"), (4, 1, 1))
+classes = np.ones((4, 2), "float32")
+with_boxes = {"images": images, "bounding_boxes": {"boxes": corners, "classes": classes}}
+MOVING_BOXES: dict[str, dict[str, Any]] = {
+    "JitteredResize": {"target_size": (16, 16), "scale_factor": (0.8, 1.25)},
+    "RandomFlip": {},
+    "RandomRotation": {"factor": 0.1},
+    "RandomShear": {"x_factor": 0.2},
+    "RandomTranslation": {"height_factor": 0.1, "width_factor": 0.1},
+}
 roi_pooler = partial(layers.ROIPooler, "xyxy", target_size=(2, 2), image_shape=(32, 32, 3))
 
 
@@ -29,7 +39,7 @@ def with_shared_noise(layer_class: Any, *arguments: Any, **options: Any) -> Any:
     return layer
 
 
-NOISY = {
+NOISY: dict[str, tuple[Any, ...]] = {
     "DropBlock2D": (layers.DropBlock2D, 0.2, 2),
     "DropPath": (layers.DropPath, 0.2),
     "RandomChannelShift(unvectorized)": (layers.RandomChannelShift, (0, 255), 0.2),
@@ -45,6 +55,14 @@ TARGETS = [
     *(
         Target(f"{name}[keras_cv]", partial(with_shared_noise, *arguments), [images])
         for name, arguments in NOISY.items()
+    ),
+    *(
+        Target(
+            f"{name}(boxes)[keras_cv]",
+            partial(getattr(layers, name), bounding_box_format="xyxy", **options),
+            [with_boxes],
+        )
+        for name, options in MOVING_BOXES.items()
     ),
 ]
 

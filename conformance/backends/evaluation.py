@@ -178,7 +178,7 @@ class Evaluator:
             plan.float32_product,
             sorted({framework.device_of(t) for t in (*outputs.values(), *gradients.values())}),
             plan.paths,
-            observer.led_with_a_number,
+            observer.graph_advice,
         )
 
     def _named(self, found: Iterable[Output]) -> Iterator[tuple[str, Any]]:

@@ -47,7 +47,7 @@ class Observer:
         self.missing_kernels: dict[str, MissingKernel] = {}
         self.lacked_kernel = False
         self.read_in_build = False  # whether a `build` method read a variable
-        self.led_with_a_number = False  # whether an op got a Python float, and then a 16-bit tensor
+        self.graph_advice = ""  # as in a `Run`
         self.only_in_xla: set[str] = set()  # the ops that nothing else has a kernel for
         self.may_be_compiled = False  # whether a user might run these eager ops through XLA
         self.changed_an_op = False  # whether torch's hook made a result other than torch's own

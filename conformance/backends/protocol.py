@@ -92,7 +92,7 @@ class Run:
     float32_product: tuple[Frame, ...]  # where the largest float32 one is
     devices: Sequence[str] = ()  # the kinds that hold its outputs and gradients
     output_paths: Sequence[str] = ()  # the code for each output, if a plain object holds some
-    led_with_a_number: bool = False  # as `tf.maximum(0.0, x)` does, with `x` in 16 bits
+    graph_advice: str = ""  # how to mend an op that ran eagerly, should a graph refuse it
 
     @property
     def gradients(self) -> dict[str, Array]:

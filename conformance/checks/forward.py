@@ -20,7 +20,6 @@ from conformance.results import causes
 from conformance.results.cells import FAIL
 
 _ONLY_IN_A_GRAPH = "It runs eagerly, but not in a graph, which `fit()` uses."
-_FIX = "Cast the Python number to the dtype of the tensor that follows it, or put the tensor first."
 
 
 def outputs_are_finite(session: TargetSession, policy: str, earlier: Earlier) -> Outcome:
@@ -52,7 +51,7 @@ def _crashes_in_a_graph(session: TargetSession, policy: str) -> Iterator[Outcome
     """`fit()` traces the call, so one whose eager ops hint at a dtype error there is traced too."""
     for training in (True, False):
         invocation, run = session.plain_run(policy, training)
-        if not run.led_with_a_number:
+        if not run.graph_advice:
             continue
         call = replace(invocation.call, mode=GRAPH)
         try:
@@ -61,7 +60,8 @@ def _crashes_in_a_graph(session: TargetSession, policy: str) -> Iterator[Outcome
             with suppress(Crash, Unavailable):  # a graph may not run in float32 either
                 session.run(in_float32(call))
                 outcome = crashed(crash)
-                yield replace(outcome, message=f"{_ONLY_IN_A_GRAPH} {outcome.message}", fix=_FIX)
+                message = f"{_ONLY_IN_A_GRAPH} {outcome.message}"
+                yield replace(outcome, message=message, fix=run.graph_advice)
         except Unavailable:
             return
 

@@ -344,10 +344,12 @@ def test_coverage_and_import_paths_are_shown_where_the_results_have_them(page, s
     site.report(run(target("small"), target("Own"), declared=declared, public=public))
     visit(page, site, f"library=lib&policy={F16}")
     assert "1 of 3 public classes were checked" in page.inner_text("#summary")
+    assert "The share also counts 1 more" in page.inner_text("#summary")
     visit(page, site, "q=lib.nn.Conv")
     assert page.inner_text("#view .notice") == "Public, but not checked: lib.nn.Conv."
     visit(page, site, "q=lib.nn.Dense")
     follow(page, page.get_by_role("link", name="Dense"))
+    assert "It was checked in eager mode" in page.inner_text("#view")
     assert "Import path: lib.nn.Dense" in page.inner_text("#view .lede")
     visit(page, site, "class=Own")
     assert "No import path is recorded" in page.inner_text("#view .lede")

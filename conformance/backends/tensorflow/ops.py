@@ -29,6 +29,10 @@ from conformance.numerics.formats import SIXTEEN_BIT
 # Ops and dtypes that were seen to need nothing from us, and so keep the fast path.
 _plain: set[tuple[Any, ...]] = set()
 _SUMS = accumulation.widened("tensorflow") - arithmetic.PRODUCTS
+_CAST_THE_NUMBER = (
+    "Cast the Python number to the dtype of the tensor that follows it, or put the tensor first."
+)
+_WIDEN_THE_RANGE = "Make this range in float32 or in integers, and cast it afterwards."
 
 
 class OpHandler:
@@ -42,7 +46,9 @@ class OpHandler:
         self._observer.ops.add(op)
         signature = (op, *map(eager_hooks.dtype_code, arguments))
         if None in signature[1:3] and eager_hooks.leads_with_a_number(arguments):
-            self._observer.led_with_a_number = True
+            self._observer.graph_advice = _CAST_THE_NUMBER
+        if op == "Range" and any(code in eager_hooks.NARROW for code in signature):
+            self._observer.graph_advice = _WIDEN_THE_RANGE  # a graph cannot work out its length
         if op == "ReadVariableOp" and self._observer.may_be_compiled:  # as in the first call
             self._observer.read_in_build |= _is_in_a_build()
         if signature in _plain:

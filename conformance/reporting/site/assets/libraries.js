@@ -86,6 +86,11 @@ function librarySummary(subject, policies) {
   );
 }
 
+function beyondThePublic({ total, coverage }) {
+  const others = total - parseInt(coverage);
+  return others > 0 ? ` The share also counts ${others} more that are not in that list, such as functions and whole models.` : "";
+}
+
 function scoreCard(score, policy, classes) {
   const { percent: share, compatible, total, partial, coverage } = score;
   const cells = classes.map((group) => worstCell(group, policy));
@@ -107,7 +112,7 @@ function scoreCard(score, policy, classes) {
     h(
       "p.muted",
       h("b", "Coverage: "),
-      coverage ? `${coverage} public classes were checked.` : "these results do not say how many public classes the library has. The share speaks only for those listed here.",
+      coverage ? `${coverage} public classes were checked.${beyondThePublic(score)}` : "these results do not say how many public classes the library has. The share speaks only for those listed here.",
     ),
     named,
     unchecked.length > 0 && h("details", h("summary", `Public, but not checked (${unchecked.length})`), paths, more),

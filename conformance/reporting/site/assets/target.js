@@ -37,7 +37,12 @@ function classAnswer(group, policy) {
   const link = worst.check && worst.status !== "pass" && h("a", { href: targetCellAddress(worst.target, worst) }, worst.target.name);
   const share = count < cells.length ? `That is so for ${count} of ${cells.length} variants` : "That is so for every variant";
   const words = cells.length > 1 ? [share, link && [", such as ", link], "."] : link && ["See ", link, "."];
-  return answerCard(policy, worst, words);
+  return answerCard(policy, worst, words, onlyEagerNote(group, worst));
+}
+
+function onlyEagerNote(group, { status }) {
+  const isOnlyEager = group.every((target) => target.worst.every((cell) => cell.mode === "eager"));
+  return isOnlyEager && ["pass", "warn"].includes(status) && h("p.muted", "It was checked in eager mode, on the inputs of its variants. A compiled fit() or other inputs can still break it.");
 }
 
 function answerCard(policy, { status, partial }, words, ...more) {
