@@ -60,6 +60,7 @@ class Probe:
         self._latest: dict[Node, Value] = {}
         self._dtypes: dict[Node, set[str | None]] = defaultdict(set)
         self._is_reference = True
+        self._is_describing = False
         self.evaluations = 0  # of any expression, in the latest run
         self._frames: dict[Any, FrameType] = {}
         rewrite = Rewrite(code)
@@ -83,6 +84,8 @@ class Probe:
         self._frames.clear()
 
     def note(self, index: int, value: Any) -> Any:
+        if self._is_describing:  # a value's `dtype` or `shape` may be code of the probed file
+            return value
         node, frame = self._nodes[index], sys._getframe(1)
         if self._frames.get(frame.f_code) is not frame:
             self._frames[frame.f_code] = frame
@@ -97,12 +100,13 @@ class Probe:
     note.autograph_info__ = None  # type: ignore[attr-defined]  # so that AutoGraph leaves it alone
 
     def _record(self, node: Node, value: Any) -> None:
-        seen = _UNSEEN
+        seen, self._is_describing = _UNSEEN, True
         with suppress(Exception):  # any object may come by, and the probe must not disturb it
             seen = _describe(value)
             is_named = isinstance(node, (cst.Param, cst.Name))
             if is_named and seen.kind == TENSOR and any(_holds(value, y) for y in self._labels):
                 self._held_labels.add(node)
+        self._is_describing = False
         if not self._is_reference:
             self._latest[node] = seen
             self._dtypes[node].add(seen.dtype)
