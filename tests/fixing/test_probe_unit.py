@@ -5,15 +5,18 @@ from conformance.fixing.syntax import parse
 
 LIBRARY = """
 class Lazy:
+    name = "float16"
+
     @property
     def dtype(self):
-        return "float16"
+        return self.name
 
     shape = dtype
 
 
 def make():
-    return Lazy()
+    value = Lazy()
+    return value
 """
 
 
