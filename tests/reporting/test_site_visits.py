@@ -93,7 +93,9 @@ def test_what_fails_on_jax_is_found_in_every_environment_that_has_it(page, publi
     visit(page, published)
     page.get_by_label("Backend").select_option("jax")
     page.get_by_label("Verdict").select_option("fail")
-    assert sorted(row_names(page)) == sorted(name for _, name in failing)
+    rows = row_names(page)  # a loss and a metric of one name are told apart by their paths
+    assert {row.rpartition(".")[2] for row in rows} == {name for _, name in failing}
+    assert len(rows) == len(set(rows))
     page.get_by_label("Keras version").select_option("2")
     assert row_names(page) == []
     page.get_by_label("Backend").select_option("")

@@ -42,7 +42,7 @@ function classAnswer(group, policy) {
 
 function onlyEagerNote(group, { status }) {
   const isOnlyEager = group.every((target) => target.worst.every((cell) => cell.mode === "eager"));
-  return isOnlyEager && ["pass", "warn"].includes(status) && h("p.muted", "It was checked in eager mode, on the inputs of its variants. A compiled fit() or other inputs can still break it.");
+  return isOnlyEager && ["pass", "warn"].includes(status) && h("p.muted", "It was checked in eager mode, on a few inputs. A compiled fit() or other inputs can still break it.");
 }
 
 function answerCard(policy, { status, partial }, words, ...more) {
@@ -122,6 +122,7 @@ function answer(target, cells, policy) {
     deciding,
     worst.status !== "pass" && worst.message && [link(worst.check), ": ", worst.message],
     way ? h("p", link("Workaround"), ": ", way.summary.replace(/\.?$/, ". "), h("small", way.checks)) : worst.status === "fail" && h("p", "No workaround is known."),
+    onlyEagerNote([target], deciding),
   );
 }
 
