@@ -77,12 +77,14 @@ class Finisher:
         if any(tensor.is_fixed for _, tensor in guess.tensors):
             return guess
         for size, batch in _sizes_to_free(guess.first):
-            most = self._largest_affordable(_freed(guess, size, batch), size)
+            freed = _freed(guess, size, batch)
+            most = self._largest_affordable(freed, size)
             if most is None:
                 break
             if most > size:
-                least = size if self._is_emptied(_freed(guess, size, batch), size) else size.least
-                return _freed(guess, Free.of(size.name, size, int(least), most), batch)
+                shrinks = size.least < size and not self._is_emptied(freed, size)
+                least = size.least if shrinks else int(size)
+                return _freed(guess, Free.of(size.name, size, least, most), batch)
         return guess
 
     def _parameter(self, argument: str) -> Parameter:
