@@ -153,8 +153,20 @@ def _explain_error(graph: Graph, errors: _Errors, trail: list[Op]) -> Diagnosis:
     is_rounding = counterpart is not None and all(
         step.outputs[0].id in errors.counterparts for step in steps
     )
+    fork = None if is_rounding else _first_other_step(graph, errors.counterparts, op)
+    if fork is not None:
+        where = graph.locator.short(graph.site(op).frames)
+        evidence = f"this line runs ops that the float32 run does not. Then, at {where}, {leaves}."
+        return graph.blame(fork, None, evidence)
     evidence = f"{leaves}. {_on_gpus(graph, op)}".strip()
     return graph.blame(op, causes.LOST_PRECISION if is_rounding else None, evidence)
+
+
+def _first_other_step(graph: Graph, counterparts: Counterparts, op: Op) -> Op | None:
+    """An error cannot be measured in a branch that float32 does not take, but only behind it."""
+    branch = graph.upstream(op.inputs, lambda tensor: tensor.id not in counterparts)
+    steps = [step for step in branch if step.name not in ("Cast", "Const") and graph.line(step)]
+    return min(steps, key=graph.order.__getitem__, default=None)
 
 
 def _on_gpus(graph: Graph, op: Op) -> str:

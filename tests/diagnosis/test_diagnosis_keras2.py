@@ -156,6 +156,22 @@ def test_the_cause_is_unknown_where_the_evidence_does_not_decide(cells):
     assert cell.location.source == 'raise RuntimeError("not today")'
 
 
+def test_a_branch_that_only_16_bits_take_is_blamed_and_not_the_line_behind_it(cells):
+    def two_formulas(x):
+        if x.dtype == tf.float32:
+            y = tf.nn.log_softmax(x)
+        else:
+            clipped = tf.maximum(tf.nn.softmax(x), 0.01)
+            y = tf.math.log(clipped)
+        return tf.reduce_mean(y, axis=-1)
+
+    cell = cells(Target("a", lambda: two_formulas, [floats(8, 4, std=4)]), F16, "parity")
+    assert cell.status == "fail"
+    assert cell.location.source == "clipped = tf.maximum(tf.nn.softmax(x), 0.01)"
+    assert "the float32 run does not" in cell.evidence
+    assert "at Mean" in cell.evidence
+
+
 def test_passing_cells_are_not_diagnosed(cells, monkeypatch):
     traced = []
     monkeypatch.setattr(Tracer, "__init__", lambda *arguments: traced.append(arguments))
