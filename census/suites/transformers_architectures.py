@@ -164,19 +164,19 @@ def target_of(model: Any) -> Target:
     return target(f"{model.__name__}[tiny]", partial(build, model, options), [first], kwargs=inputs)
 
 
-def generating_target_of(model: Any) -> Target:
+def generating_target_of(model: Any, variant: str = "generate", **search: Any) -> Target:
     options = tiny_options(model.config_class())
     is_causal = model.config_class in transformers.TF_MODEL_FOR_CAUSAL_LM_MAPPING
     if is_causal:
         options["is_decoder"] = True
     inputs = inputs_of(model, model.config_class(**options))
     prompt = inputs.pop(next(iter(inputs)))
-    kwargs: dict[str, Any] = {"training": False}
+    kwargs: dict[str, Any] = {"training": False, **search}
     if "attention_mask" in inputs and "input_ids" not in inputs:  # or the mask is of another input
         length = prompt.shape[1]
         kept = (np.arange(length) < np.array([[length], [length // 2]])).astype("int32")
         kwargs["attention_mask"] = kept[:, ::-1] if is_causal else kept  # padded in front
-    name = f"{model.__name__}(generate)[tiny]"
+    name = f"{model.__name__}({variant})[tiny]"
     return target(name, partial(build, model, options), [prompt], kwargs=kwargs, call=generate)
 
 
@@ -201,6 +201,9 @@ TARGETS = [
         for model in dict.fromkeys(GENERATING)
         if model.can_generate() and model.__name__ not in CANNOT_GENERATE
     ),
+    # All models share the code of these searches. So small a top_p leaves one token to draw.
+    generating_target_of(transformers.TFGPT2LMHeadModel, "num_beams", num_beams=2),
+    generating_target_of(transformers.TFGPT2LMHeadModel, "top_p", do_sample=True, top_p=0.01),
 ]
 PUBLIC = {name: f"transformers.{name}" for name in public_classes()}
 

@@ -45,12 +45,14 @@ class _Stepper:
         self, instance: Instance, call: Call, sources: Sequence[str], learning_rate: float
     ) -> None:
         self._instance, self._evaluator = instance, instance.evaluator
-        adapter, inputs = instance.adapter, {x.name: x.values for x in call.batch.inputs}
+        adapter = instance.adapter
+        # Inputs stand for the weights of an earlier layer, so a target without any still steps.
+        # These start at 0, since a large value would round the step away.
+        inputs = {x.name: x.values for x in call.batch.inputs}
         with instance.on_replicas():
-            # Inputs stand for the weights of an earlier layer, so a target without any still steps.
             self._variables = {
-                name: adapter.new_variable(inputs[name]) if variable is None else variable
-                for name, variable in self._evaluator.sources(call).items()
+                name: adapter.new_variable(np.zeros_like(inputs[name])) if held is None else held
+                for name, held in self._evaluator.sources(call).items()
                 if GRADIENT + name in sources
             }
             scaled = POLICY[instance.global_policy].needs_loss_scaling
