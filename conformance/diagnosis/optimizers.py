@@ -57,6 +57,10 @@ def explain_refused_call(crash: Crash, session: TargetSession) -> Diagnosis:
     """For a crash with none of the optimizer's lines on its stack, as from a narrow signature."""
     methods = _own_methods(session)
     named = [name for name in re.findall(r"(\w+)\(\)", crash.raised.text) if name in methods]
+    if not named and "apply_gradients" in methods:
+        evidence = "Keras raises around its call of this method, and not inside it."
+        fix = "Let `apply_gradients` take and return what that of Keras does: in a graph, an op."
+        return Diagnosis(None, (methods["apply_gradients"],), "", evidence, fix)
     if not named:
         return Diagnosis(None, session.instance(REFERENCE).defined_at)
     evidence = f"The loss-scaling wrapper calls `{named[0]}` with more arguments than it takes."

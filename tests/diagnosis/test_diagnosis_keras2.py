@@ -172,6 +172,17 @@ def test_a_branch_that_only_16_bits_take_is_blamed_and_not_the_line_behind_it(ce
     assert "at Mean" in cell.evidence
 
 
+def test_an_optimizer_that_returns_no_op_is_blamed_at_that_method(cells):
+    class ReturnsNothing(tf.keras.optimizers.legacy.SGD):
+        def apply_gradients(self, *arguments, **options):
+            super().apply_gradients(*arguments, **options)
+
+    cell = cells(Target("a", ReturnsNothing), F16, "forward", "graph")
+    assert cell.status == "fail"
+    assert cell.location.source == "def apply_gradients(self, *arguments, **options):"
+    assert "return what that of Keras does" in cell.fix
+
+
 def test_passing_cells_are_not_diagnosed(cells, monkeypatch):
     traced = []
     monkeypatch.setattr(Tracer, "__init__", lambda *arguments: traced.append(arguments))
