@@ -129,6 +129,9 @@ def _explain_error(graph: Graph, errors: _Errors, trail: list[Op]) -> Diagnosis:
     leaves = f"the error leaves its budget at {op.name} ({size} against {budget:.2%})"
     counterpart = errors.counterparts.get(result.id)
     if op.name == "Const" and not result.sample.any():
+        if non_finite.given_value(op) == 0:
+            evidence = "this line reads zeros where float32 has other values, as from a stale copy."
+            return graph.blame(op, None, evidence)
         evidence = f"{non_finite.describe_epsilon(graph, op)}."
         return graph.blame(op, causes.EPSILON_UNDERFLOW, evidence, op)
     if counterpart is not None and result.dtype == "float16" and _is_tiny(counterpart, errors):

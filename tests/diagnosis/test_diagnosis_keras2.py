@@ -183,6 +183,16 @@ def test_an_optimizer_that_returns_no_op_is_blamed_at_that_method(cells):
     assert "return what that of Keras does" in cell.fix
 
 
+def test_zeros_that_were_never_anything_else_are_no_lost_epsilon(cells):
+    def shifted(x):
+        shift = [3.0 * (x.dtype == tf.float32)] * 4
+        return x + tf.constant(shift, x.dtype)
+
+    cell = cells(Target("a", lambda: shifted, X), F16, "parity")
+    assert (cell.status, cell.cause) == ("fail", "unknown")
+    assert "reads zeros where float32 has other values" in cell.evidence
+
+
 def test_passing_cells_are_not_diagnosed(cells, monkeypatch):
     traced = []
     monkeypatch.setattr(Tracer, "__init__", lambda *arguments: traced.append(arguments))
