@@ -123,14 +123,18 @@ import keras_conformance as conformance
 from keras_conformance import Target, floats, free, ints, mask
 
 batch_4_to_1024 = free("batch", 4, up_to=1024, down_to=4)
+batch_4_to_16 = free("batch", 4, up_to=16, down_to=4)
 batch_4_to_64 = free("batch", 4, up_to=64, down_to=4)
+batch_4_to_8 = free("batch", 4, up_to=8, down_to=4)
 length_6_to_1024 = free("length", 6, up_to=1024, down_to=2)
 length_6_to_192 = free("length", 6, up_to=192, down_to=2)
 length_6_to_384 = free("length", 6, up_to=384, down_to=2)
 length_6_to_48 = free("length", 6, up_to=48, down_to=2)
 length_6_to_768 = free("length", 6, up_to=768, down_to=2)
 length_6_to_96 = free("length", 6, up_to=96, down_to=2)
+length_6_up_to_1024 = free("length", 6, up_to=1024, down_to=6)
 side_16_to_256 = free("side", 16, up_to=256, down_to=4)
+side_6_to_192 = free("side", 6, up_to=192, down_to=4)
 side_6_to_24 = free("side", 6, up_to=24, down_to=4)
 side_6_to_256 = free("side", 6, up_to=256, down_to=4)
 side_6_to_48 = free("side", 6, up_to=48, down_to=4)
@@ -349,11 +353,15 @@ TARGETS = [
         Concatenate,
         [[floats(4, length_6_to_1024, 16), floats(4, length_6_to_1024, 16)]],
     ),
-    Target("Conv1D[keras.layers]", partial(Conv1D, filters=16, kernel_size=3), [floats(4, length_6_to_1024, 16)]),
+    Target(
+        "Conv1D[keras.layers]",
+        partial(Conv1D, filters=16, kernel_size=3),
+        [floats(4, length_6_up_to_1024, 16)],
+    ),
     Target(
         "Conv1D(example)[keras.layers]",
         partial(Conv1D, filters=16, kernel_size=3, activation="relu"),
-        [floats(4, length_6_to_1024, 16)],
+        [floats(4, length_6_up_to_1024, 16)],
     ),
     Target(
         "Conv1DTranspose[keras.layers]",
@@ -373,32 +381,32 @@ TARGETS = [
     Target(
         "Conv2DTranspose[keras.layers]",
         partial(Conv2DTranspose, filters=16, kernel_size=3),
-        [floats(2, side_6_to_256, side_6_to_256, 16)],
+        [floats(2, side_6_to_192, side_6_to_192, 16)],
     ),
     Target(
         "Conv2DTranspose(example)[keras.layers]",
         partial(Conv2DTranspose, filters=16, kernel_size=3, data_format="channels_last"),
-        [floats(2, side_6_to_256, side_6_to_256, 16)],
+        [floats(2, side_6_to_192, side_6_to_192, 16)],
     ),
     Target(
         "Conv3D[keras.layers]",
         partial(Conv3D, filters=16, kernel_size=3),
-        [floats(2, side_6_to_48, side_6_to_48, side_6_to_48, 16)],
+        [floats(2, side_6_to_24, side_6_to_24, side_6_to_24, 16)],
     ),
     Target(
         "Conv3D(example)[keras.layers]",
         partial(Conv3D, filters=16, kernel_size=3, activation="relu"),
-        [floats(2, side_6_to_48, side_6_to_48, side_6_to_48, 16)],
+        [floats(2, side_6_to_24, side_6_to_24, side_6_to_24, 16)],
     ),
     Target(
         "Conv3DTranspose[keras.layers]",
         partial(Conv3DTranspose, filters=16, kernel_size=3),
-        [floats(2, side_6_to_48, side_6_to_48, side_6_to_48, 16)],
+        [floats(2, side_6_to_24, side_6_to_24, side_6_to_24, 16)],
     ),
     Target(
         "Conv3DTranspose(example)[keras.layers]",
         partial(Conv3DTranspose, filters=16, kernel_size=3, data_format="channels_last"),
-        [floats(2, side_6_to_48, side_6_to_48, side_6_to_48, 16)],
+        [floats(2, side_6_to_24, side_6_to_24, side_6_to_24, 16)],
     ),
     Target(
         "ConvLSTM1D[keras.layers]",
@@ -479,19 +487,19 @@ TARGETS = [
     Target(
         "ConvLSTM3D[keras.layers]",
         partial(ConvLSTM3D, filters=16, kernel_size=3),
-        [floats(batch_4_to_64, 6, 6, 6, 6, 16)],
+        [floats(batch_4_to_8, 6, 6, 6, 6, 16)],
     ),
     Target(
         "ConvLSTM3D(mask)[keras.layers]",
         partial(ConvLSTM3D, filters=16, kernel_size=3),
-        [floats(batch_4_to_64, 6, 6, 6, 6, 16)],
-        kwargs={"mask": mask(batch_4_to_64, 6)},
+        [floats(batch_4_to_8, 6, 6, 6, 6, 16)],
+        kwargs={"mask": mask(batch_4_to_8, 6)},
     ),
     Target(
         "ConvLSTM3D(initial_state)[keras.layers]",
         partial(ConvLSTM3D, filters=16, kernel_size=3),
-        [floats(batch_4_to_64, 6, 6, 6, 6, 16)],
-        kwargs={"initial_state": [floats(batch_4_to_64, 4, 4, 4, 16, std=0.5), floats(batch_4_to_64, 4, 4, 4, 16, std=0.5)]},
+        [floats(batch_4_to_16, 6, 6, 6, 6, 16)],
+        kwargs={"initial_state": [floats(batch_4_to_16, 4, 4, 4, 16, std=0.5), floats(batch_4_to_16, 4, 4, 4, 16, std=0.5)]},
     ),
     Target(
         "ConvLSTM3D(dropout)[keras.layers]",
@@ -501,17 +509,17 @@ TARGETS = [
     Target(
         "ConvLSTM3D(return_sequences)[keras.layers]",
         partial(ConvLSTM3D, filters=16, kernel_size=3, return_sequences=True),
-        [floats(batch_4_to_64, 6, 6, 6, 6, 16)],
+        [floats(batch_4_to_8, 6, 6, 6, 6, 16)],
     ),
     Target(
         "ConvLSTM3D(return_state)[keras.layers]",
         partial(ConvLSTM3D, filters=16, kernel_size=3, return_state=True),
-        [floats(batch_4_to_64, 6, 6, 6, 6, 16)],
+        [floats(batch_4_to_8, 6, 6, 6, 6, 16)],
     ),
     Target(
         "ConvLSTM3D(go_backwards)[keras.layers]",
         partial(ConvLSTM3D, filters=16, kernel_size=3, go_backwards=True),
-        [floats(batch_4_to_64, 6, 6, 6, 6, 16)],
+        [floats(batch_4_to_8, 6, 6, 6, 6, 16)],
     ),
     # ConvLSTM3D: `stateful` is not exercised: Its output changes from one call to the next.
     Target("Cropping1D[keras.layers]", Cropping1D, [floats(4, length_6_to_1024, 16)]),
@@ -526,7 +534,7 @@ TARGETS = [
     Target(
         "DepthwiseConv1D[keras.layers]",
         partial(DepthwiseConv1D, kernel_size=3),
-        [floats(4, length_6_to_1024, 16)],
+        [floats(4, length_6_up_to_1024, 16)],
     ),
     Target(
         "DepthwiseConv2D[keras.layers]",
@@ -798,13 +806,13 @@ TARGETS = [
     Target(
         "MultiHeadAttention[keras.layers]",
         partial(MultiHeadAttention, num_heads=2, key_dim=16),
-        [floats(4, length_6_to_768, 16), floats(4, length_6_to_768, 16)],
+        [floats(4, length_6_to_1024, 16), floats(4, length_6_to_1024, 16)],
     ),
     Target(
         "MultiHeadAttention(key)[keras.layers]",
         partial(MultiHeadAttention, num_heads=2, key_dim=16),
-        [floats(4, length_6_to_768, 16), floats(4, length_6_to_768, 16)],
-        kwargs={"key": floats(4, length_6_to_768, 16)},
+        [floats(4, length_6_to_1024, 16), floats(4, length_6_to_1024, 16)],
+        kwargs={"key": floats(4, length_6_to_1024, 16)},
     ),
     Target(
         "MultiHeadAttention(attention_mask)[keras.layers]",
@@ -939,12 +947,12 @@ TARGETS = [
     Target(
         "SeparableConv1D[keras.layers]",
         partial(SeparableConv1D, filters=16, kernel_size=3),
-        [floats(4, length_6_to_1024, 16)],
+        [floats(4, length_6_up_to_1024, 16)],
     ),
     Target(
         "SeparableConv1D(example)[keras.layers]",
         partial(SeparableConv1D, filters=16, kernel_size=3, data_format="channels_last"),
-        [floats(4, length_6_to_1024, 16)],
+        [floats(4, length_6_up_to_1024, 16)],
     ),
     Target(
         "SeparableConv2D[keras.layers]",
@@ -1214,4 +1222,4 @@ def test_mixed_precision(case):
     case.run()
 
 
-# `conformance scan` replaces this file only while it matches this digest: 00ec59a9b0055abb
+# `conformance scan` replaces this file only while it matches this digest: b1a9765608069a0b

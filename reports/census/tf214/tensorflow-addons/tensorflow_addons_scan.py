@@ -381,7 +381,7 @@ TARGETS = [
     Target(
         "MultiHeadAttention[tensorflow_addons]",
         partial(MultiHeadAttention, head_size=16, num_heads=2),
-        [[floats(4, length_6_to_768, 16), floats(4, length_6_to_768, 16), floats(4, length_6_to_768, 16), floats(4, length_6_to_768, 16)]],
+        [[floats(4, length_6_to_1024, 16), floats(4, length_6_to_1024, 16), floats(4, length_6_to_1024, 16), floats(4, length_6_to_1024, 16)]],
     ),
     Target(
         "MultiHeadAttention(mask)[tensorflow_addons]",
@@ -397,7 +397,7 @@ TARGETS = [
     Target(
         "MultiHeadAttention(return_attn_coef)[tensorflow_addons]",
         partial(MultiHeadAttention, head_size=16, num_heads=2, return_attn_coef=True),
-        [[floats(4, length_6_to_768, 16), floats(4, length_6_to_768, 16), floats(4, length_6_to_768, 16), floats(4, length_6_to_768, 16)]],
+        [[floats(4, length_6_to_1024, 16), floats(4, length_6_to_1024, 16), floats(4, length_6_to_1024, 16), floats(4, length_6_to_1024, 16)]],
     ),
     Target(
         "NASCell[tensorflow_addons]",
@@ -662,7 +662,7 @@ TARGETS = [
 
 # Not covered: BeamSearchDecoder(cell=keras.layers.GRUCell(16), beam_width=16)(floats(4, 6, 16),
 #     ints(4, 6, high=6), floats(4, 6, 16), [floats(4, 16, std=0.5)]): ValueError: start_tokens must
-#     be a vector. None of 318 guesses ran.
+#     be a vector. None of 327 guesses ran.
 # Complete this target, and remove the comment signs:
 # import tensorflow as tf
 # from tensorflow_addons.seq2seq import BeamSearchDecoder
@@ -860,4 +860,4 @@ def test_mixed_precision(case):
     case.run()
 
 
-# `conformance scan` replaces this file only while it matches this digest: e592a2cbd2daf0cc
+# `conformance scan` replaces this file only while it matches this digest: f3a135ae7503ebb4

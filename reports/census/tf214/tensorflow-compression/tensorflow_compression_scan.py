@@ -21,9 +21,8 @@ from keras_conformance import Target, floats, free
 
 length_6_to_1024 = free("length", 6, up_to=1024, down_to=2)
 side_6_to_192 = free("side", 6, up_to=192, down_to=4)
+side_6_to_24 = free("side", 6, up_to=24, down_to=4)
 side_6_to_256 = free("side", 6, up_to=256, down_to=4)
-side_6_to_48 = free("side", 6, up_to=48, down_to=4)
-side_6_to_64 = free("side", 6, up_to=64, down_to=4)
 
 
 TARGETS = [
@@ -81,17 +80,17 @@ TARGETS = [
     Target(
         "SignalConv3D[tensorflow_compression]",
         partial(SignalConv3D, filters=16, kernel_support=2),
-        [floats(2, side_6_to_64, side_6_to_64, side_6_to_64, 16)],
+        [floats(2, side_6_to_24, side_6_to_24, side_6_to_24, 16)],
     ),
     Target(
         "SignalConv3D(corr)[tensorflow_compression]",
         partial(SignalConv3D, filters=16, kernel_support=2, corr=True),
-        [floats(2, side_6_to_48, side_6_to_48, side_6_to_48, 16)],
+        [floats(2, side_6_to_24, side_6_to_24, side_6_to_24, 16)],
     ),
     Target(
         "SignalConv3D(use_bias)[tensorflow_compression]",
         partial(SignalConv3D, filters=16, kernel_support=2, use_bias=True),
-        [floats(2, side_6_to_48, side_6_to_48, side_6_to_48, 16)],
+        [floats(2, side_6_to_24, side_6_to_24, side_6_to_24, 16)],
     ),
     # SignalConv3D: `channel_separable` is not exercised: NotImplementedError: The provided
     #     combination of SignalConv3D arguments is not currently implemented (filters=16,
@@ -122,4 +121,4 @@ def test_mixed_precision(case):
     case.run()
 
 
-# `conformance scan` replaces this file only while it matches this digest: 3ef2a85fb92c9cf5
+# `conformance scan` replaces this file only while it matches this digest: a3b3266b962bfc52

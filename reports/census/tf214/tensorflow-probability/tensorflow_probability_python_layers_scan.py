@@ -31,8 +31,12 @@ import keras_conformance as conformance
 from keras_conformance import Target, floats, free
 
 length_6_to_1024 = free("length", 6, up_to=1024, down_to=2)
+length_6_up_to_1024 = free("length", 6, up_to=1024, down_to=6)
 side_16_to_256 = free("side", 16, up_to=256, down_to=4)
+side_16_up_to_256 = free("side", 16, up_to=256, down_to=16)
+side_6_to_192 = free("side", 6, up_to=192, down_to=4)
 side_6_to_256 = free("side", 6, up_to=256, down_to=4)
+side_6_to_48 = free("side", 6, up_to=48, down_to=4)
 side_6_to_64 = free("side", 6, up_to=64, down_to=4)
 
 
@@ -47,12 +51,12 @@ TARGETS = [
     Target(
         "Convolution1DFlipout[tensorflow_probability.python.layers]",
         partial(Convolution1DFlipout, filters=16, kernel_size=3),
-        [floats(4, length_6_to_1024, 16)],
+        [floats(4, length_6_up_to_1024, 16)],
     ),
     Target(
         "Convolution1DReparameterization[tensorflow_probability.python.layers]",
         partial(Convolution1DReparameterization, filters=16, kernel_size=3),
-        [floats(4, length_6_to_1024, 16)],
+        [floats(4, length_6_up_to_1024, 16)],
     ),
     Target(
         "Convolution2DFlipout[tensorflow_probability.python.layers]",
@@ -62,12 +66,12 @@ TARGETS = [
     Target(
         "Convolution2DReparameterization[tensorflow_probability.python.layers]",
         partial(Convolution2DReparameterization, filters=16, kernel_size=3),
-        [floats(2, side_6_to_256, side_6_to_256, 16)],
+        [floats(2, side_6_to_192, side_6_to_192, 16)],
     ),
     Target(
         "Convolution3DFlipout[tensorflow_probability.python.layers]",
         partial(Convolution3DFlipout, filters=16, kernel_size=3),
-        [floats(2, side_6_to_64, side_6_to_64, side_6_to_64, 16)],
+        [floats(2, side_6_to_48, side_6_to_48, side_6_to_48, 16)],
     ),
     Target(
         "Convolution3DReparameterization[tensorflow_probability.python.layers]",
@@ -108,12 +112,12 @@ TARGETS = [
     Target(
         "MultivariateNormalTriL[tensorflow_probability.python.layers]",
         partial(MultivariateNormalTriL, event_size=2),
-        [floats(2, side_16_to_256, side_16_to_256, 1)],
+        [floats(2, side_16_up_to_256, side_16_up_to_256, 1)],
     ),
     Target(
         "MultivariateNormalTriL(validate_args)[tensorflow_probability.python.layers]",
         partial(MultivariateNormalTriL, event_size=2, validate_args=True),
-        [floats(2, side_16_to_256, side_16_to_256, 1)],
+        [floats(2, side_16_up_to_256, side_16_up_to_256, 1)],
     ),
     Target(
         "OneHotCategorical[tensorflow_probability.python.layers]",
@@ -263,4 +267,4 @@ def test_mixed_precision(case):
     case.run()
 
 
-# `conformance scan` replaces this file only while it matches this digest: 51106a51758152d9
+# `conformance scan` replaces this file only while it matches this digest: 7e45009f097c7a81
