@@ -159,12 +159,13 @@ def test_a_bug_report_is_that_of_the_cell_that_was_clicked(page, published):
 
 
 def test_a_finding_in_a_filtered_list_opens_a_cell_that_the_filters_select(page, published):
-    filters = {"view": "findings", "policy": BF16, "mode": "xla", "q": "Retrieval(temperature)"}
+    target = "TFBertModel(token_type_ids)"  # its finding describes another target, policy and mode
+    filters = {"view": "findings", "policy": BF16, "mode": "xla", "q": target}
     visit(page, published, urlencode(filters))
     row = page.locator(".finding").first
     message = row.locator("p").inner_text()
     follow(page, row)
-    assert page.locator("h1:visible").inner_text() == "Retrieval(temperature)"
+    assert page.locator("h1:visible").inner_text() == target
     assert f"under {BF16}, xla" in page.locator("#cell h2").inner_text()
     assert page.locator("#cell .message").inner_text().startswith(message[:100])
 
