@@ -106,6 +106,7 @@ def test_a_nan_in_the_data_is_named_and_gets_no_verdict():
 
 
 def test_the_users_model_and_optimizer_are_untouched():
+    keras.utils.set_random_seed(0)  # or the weights depend on the tests that ran before
     model = small()
     model.fit(X, Y, verbose=0)
 
